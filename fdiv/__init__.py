@@ -1,0 +1,1 @@
+"""Compare two samples by their density ratio and f-divergence."""

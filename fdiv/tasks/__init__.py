@@ -1,0 +1,1 @@
+"""The jobs that a density ratio is estimated for, one call each."""

@@ -1,0 +1,1 @@
+"""The built-in plugins. Each subpackage has its own entry point."""
