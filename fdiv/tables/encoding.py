@@ -1,42 +1,123 @@
-"""The encoding."""
+"""A learnt encoding: applied to new rows, and stored as plain JSON."""
 
 import json
+import warnings
+from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from fdiv._errors import InputError
-from fdiv.tables.frames import as_frame
+from fdiv._errors import FdivWarning, StorageError
+from fdiv.tables.alignment import locate
+from fdiv.tables.columns import Column, Source
+from fdiv.tables.frames import as_table
+from fdiv.tables.names import counted, distinct_names, listed
+from fdiv.tables.spelling import Spelling
+
+FORMAT = 1
 
 
 @attrs.frozen(eq=False)
 class Encoded:
-    values: np.ndarray
-    index: pd.Index
+    """Finite `values` (rows, features), which may share the input's memory, and the row labels."""
+
+    values: NDArray[Any]
+    index: "pd.Index[Any]"
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Encoding:
-    columns: tuple[str, ...]
-    features: tuple[str, ...]
-    sources: tuple[int, ...]
+    """How the columns of a table become features.
+
+    `columns` names the columns in use and `features` what they became; `sources` gives each
+    feature's position in `columns`. `notes` says what was encoded, filled in or left out.
+    """
+
+    rules: tuple[Column, ...]
+    inputs: tuple[str, ...]
+    named: bool
+    spelling: Spelling
     notes: tuple[str, ...]
+    columns: tuple[str, ...] = attrs.field(init=False)
+    features: tuple[str, ...] = attrs.field(init=False)
+    sources: tuple[int, ...] = attrs.field(init=False)
 
-    def encode(self, table, *, name="query"):
-        frame = as_frame(table)
-        if set(self.columns) <= set(frame.columns) and not isinstance(table, np.ndarray):
-            frame = frame[list(self.columns)]
-        if frame.shape[1] != len(self.columns):
-            raise InputError(f"{name} has {frame.shape[1]} columns, not {len(self.columns)}")
-        values = frame.to_numpy()
-        if not np.isfinite(values).all():
-            raise InputError(f"{name} is not finite")
-        return Encoded(values, frame.index)
+    def __attrs_post_init__(self) -> None:
+        pairs = [(at, name) for at, rule in enumerate(self.rules) for name in rule.features]
+        object.__setattr__(self, "columns", tuple(rule.name for rule in self.rules))
+        object.__setattr__(self, "features", tuple(distinct_names(name for _, name in pairs)))
+        object.__setattr__(self, "sources", tuple(at for at, _ in pairs))
 
-    def to_json(self):
-        return json.dumps(attrs.asdict(self))
+    def encode(self, table: object, *, name: str = "query") -> Encoded:
+        """Encode new rows. Columns are matched by name if both sides have names.
+
+        A level or a missing cell that the fit never saw gives an `FdivWarning`.
+        """
+        view = as_table(table, name, self.spelling)
+        if not len(view.index) and not view.named and len(view.names) <= 1:
+            return Encoded(np.zeros((0, len(self.features))), view.index)
+        positions = locate(view, self.columns, self.inputs, self.named)
+        plain = len(self.features) == len(self.rules) and not self.spelling.missing
+        if plain and all(rule.kind == "number" for rule in self.rules):
+            values = view.numbers(positions)
+            if values is not None:
+                return Encoded(values, view.index)
+        spelling = view.spelling.completed(self.spelling)
+        values = np.zeros((len(view.index), len(self.features)))
+        start = 0
+        for rule, position in zip(self.rules, positions, strict=True):
+            source, stop = Source(view, position, spelling), start + len(rule.features)
+            missing, unseen = rule.write(source, values[:, start:stop])
+            start = stop
+            news = []
+            if unseen:
+                news.append(f"levels that the fit never saw ({listed(unseen, 5)})")
+            if missing and not rule.flagged:
+                news.append(f"{counted(missing, 'missing cell')}, where the fit had none")
+            if news:
+                taken = "none of the known levels" if rule.kind == "text" else "the fitted median"
+                message = f"{source.where} has {' and '.join(news)}; taken as {taken}"
+                warnings.warn(message, FdivWarning, stacklevel=3)
+        return Encoded(values, view.index)
+
+    def to_json(self) -> str:
+        """The encoding as ASCII JSON. A column's entry omits the fields left at their defaults."""
+        return json.dumps(
+            {
+                "format": FORMAT,
+                "columns": [
+                    attrs.asdict(rule, filter=lambda field, value: value != field.default)
+                    for rule in self.rules
+                ],
+                "inputs": self.inputs,
+                "named": self.named,
+                "spelling": attrs.asdict(self.spelling),
+                "notes": self.notes,
+            },
+            allow_nan=False,
+        )
 
     @classmethod
-    def from_json(cls, text):
-        return cls(**{key: tuple(value) for key, value in json.loads(text).items()})
+    def from_json(cls, text: str) -> "Encoding":
+        """The inverse of `to_json`."""
+        try:
+            stored = json.loads(text)
+            if stored["format"] > FORMAT:
+                raise ValueError(f"format {stored['format']} needs a newer fdiv")
+            encoding = cls(
+                rules=tuple(
+                    Column(**rule | {"levels": tuple(rule.get("levels", ()))})
+                    for rule in stored["columns"]
+                ),
+                inputs=tuple(stored["inputs"]),
+                named=stored["named"],
+                spelling=Spelling.from_dict(stored["spelling"]),
+                notes=tuple(stored["notes"]),
+            )
+            if not set(encoding.columns) <= set(encoding.inputs):
+                raise ValueError("its columns are not among its inputs")
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise StorageError(f"the stored column encoding cannot be read: {error}") from error
+        return encoding

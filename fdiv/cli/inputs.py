@@ -1,0 +1,115 @@
+"""The options that every command shares for reading its tables.
+
+`fdiv --help` imports this module, so the libraries are imported only when a file is read.
+"""
+
+import argparse
+import csv
+from typing import TYPE_CHECKING, Any
+
+from fdiv._errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _names(text: str) -> list[str]:
+    cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
+    return [name for name in cells if name.strip()]
+
+
+def add_read_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that select columns and say how a file is written."""
+    group = parser.add_argument_group("reading tables", "What is not given is found from the file.")
+    for option, text in (
+        ("--columns", "use only these columns, even ones that would be left out"),
+        ("--ignore", "leave these columns out"),
+    ):
+        group.add_argument(option, type=_names, action="extend", metavar="A,B", help=text)
+    group.add_argument("--separator", metavar="CHAR", help="between cells: a character, or 'tab'")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
+    group.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns"
+    )
+    group.add_argument("--encoding", metavar="NAME", help="of the text, such as cp1251")
+    order = group.add_mutually_exclusive_group()
+    for option, value, month in (
+        ("--day-first", True, "February"),
+        ("--month-first", False, "January"),
+    ):
+        order.add_argument(
+            option,
+            dest="day_first",
+            action="store_const",
+            const=value,
+            help=f"01/02/2024 is in {month}",
+        )
+    group.add_argument(
+        "--missing",
+        action="append",
+        metavar="VALUE",
+        help="a value that marks a missing cell, such as -999; may be repeated",
+    )
+    group.add_argument(
+        "--sheet", metavar="NAME", help="the Excel sheet: a name, or a position from 0"
+    )
+
+
+def add_pair_arguments(parser: argparse.ArgumentParser, first: str, second: str) -> None:
+    """Add two files, called `first` and `second`, or one file and `--split`."""
+    parser.add_argument(
+        "first_file", metavar=first.upper(), help="a CSV, TSV, Excel, Parquet, NPY or netCDF file"
+    )
+    parser.add_argument(
+        "second_file", metavar=second.upper(), nargs="?", help="another; omit it with --split"
+    )
+    parser.add_argument(
+        "--split",
+        metavar="COLUMN=VALUE",
+        help=f"split one file: matching rows are {first.upper()}, the rest {second.upper()}",
+    )
+    add_read_options(parser)
+
+
+def read_one(path: str, args: argparse.Namespace) -> "pd.DataFrame":
+    """Read one file with the options of `add_read_options`."""
+    from fdiv.tables import read_table
+
+    return read_table(
+        path,
+        separator=args.separator,
+        decimal=args.decimal,
+        header=args.header,
+        encoding=args.encoding,
+        day_first=args.day_first,
+        missing=args.missing or (),
+        sheet=args.sheet,
+    )
+
+
+def read_pair(args: argparse.Namespace) -> "tuple[pd.DataFrame, pd.DataFrame]":
+    """Read the two samples of `add_pair_arguments`."""
+    if (args.split is None) == (args.second_file is None):
+        raise InputError("give either two files, or one file and --split COLUMN=VALUE")
+    if args.split is None:
+        return read_one(args.first_file, args), read_one(args.second_file, args)
+    from fdiv.tables.splitting import split_table
+
+    column, equals, value = args.split.partition("=")
+    if not equals:
+        raise InputError(f"--split takes COLUMN=VALUE, such as group=a, not {args.split!r}")
+    return split_table(read_one(args.first_file, args), column, value, args.first_file)
+
+
+def selection(args: argparse.Namespace) -> dict[str, Any]:
+    """The `columns` and `ignore` arguments for `fdiv.fit` or a task."""
+    columns, ignore = args.columns, args.ignore or []
+    if split := getattr(args, "split", None):
+        from fdiv.tables.names import match
+
+        def without_split(names: list[str]) -> list[str]:
+            gone = match([split.partition("=")[0]], names)[0]
+            return [name for position, name in enumerate(names) if position != gone]
+
+        columns, ignore = columns and without_split(columns), without_split(ignore)
+    return {"columns": columns, "ignore": tuple(ignore)}

@@ -1,0 +1,144 @@
+"""How one column becomes features: a number as itself, a date as days, text as indicators."""
+
+import re
+from typing import Literal
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from fdiv._errors import InputError
+from fdiv.tables.cells import Cells, Floats, Series, row_name, spell
+from fdiv.tables.dates import days, parse_dates
+from fdiv.tables.frames import Table
+from fdiv.tables.names import quoted
+from fdiv.tables.numerals import Numerals
+from fdiv.tables.spelling import Spelling
+
+
+def level_key(text: str, keep_case: bool) -> str:
+    """What two spellings of one level share. A file's "01" may have been read as the number 1."""
+    if re.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9]+)?", text):
+        return spell(float(text))
+    return text if keep_case else text.casefold().removesuffix(".") or text
+
+
+@attrs.define(eq=False, slots=False)
+class Source:
+    """One column of one sample, parsed on demand and at most once."""
+
+    table: Table
+    position: int
+    spelling: Spelling
+
+    def __attrs_post_init__(self) -> None:
+        self.series: Series = self.table.column(self.position)
+        self.where = f"{self.table.name} column {quoted(self.table.names[self.position])}"
+        self.kind = self.series.dtype.kind
+        self._cells: Cells | None = None
+        self._numerals: Numerals | None = None
+        if self.kind == "c":
+            raise InputError(f"{self.where} holds complex numbers; pass their two parts as columns")
+
+    @property
+    def categorical(self) -> bool:
+        """Whether the user declared the column's values to be labels."""
+        return isinstance(self.series.dtype, pd.CategoricalDtype)
+
+    @property
+    def cells(self) -> Cells:
+        """The distinct cells."""
+        if self._cells is None:
+            self._cells = Cells.of(self.series, self.spelling.missing)
+        return self._cells
+
+    @property
+    def numerals(self) -> Numerals:
+        """The cells read as numbers."""
+        if self._numerals is None:
+            self._numerals = Numerals.of(self.cells)
+        return self._numerals
+
+    @property
+    def numeric(self) -> bool:
+        """Whether every cell is a number or missing."""
+        return self.kind in "biufm" or not self.numerals.strays
+
+    def stray_error(self) -> InputError:
+        """The error for a cell that is no number, in a column of numbers."""
+        cells, position = self.numerals.cells, self.numerals.strays[0]
+        return InputError(
+            f"{self.where} should hold numbers, but has {quoted(cells.texts[position])} in "
+            f"{row_name(self.table.index, cells.first_row(position))}; correct it, declare it with "
+            "--missing (missing= in fdiv.read_table), or leave the column out with --ignore (ignore=)"
+        )
+
+    def numbers(self) -> Floats:
+        """One number a row, NaN where missing. A duration is in seconds."""
+        if not self.numeric:
+            raise self.stray_error()
+        if self.kind in "biufm":
+            series = self.series.dt.total_seconds() if self.kind == "m" else self.series
+            values = series.astype("Float64" if self.kind == "b" else series.dtype).to_numpy(
+                dtype=float, na_value=np.nan
+            )
+        else:
+            values = self.numerals.values(self.spelling.decimal)
+        if self.spelling.missing:
+            values = np.where(self.spelling.marked(values), np.nan, values)
+        if (infinite := np.isinf(values)).any():
+            row = row_name(self.table.index, int(infinite.argmax()))
+            raise InputError(f"{self.where} holds infinity in {row}; remove or replace it")
+        return values
+
+    def days(self) -> Floats:
+        """One date a row, as days since 1970; NaN where missing."""
+        if self.kind == "M":
+            return days(self.series)
+        return days(parse_dates(self.cells, self.spelling.day_first, self.where))
+
+
+@attrs.frozen
+class Column:
+    """The rule for one column.
+
+    `fill` replaces a missing number or date. `flagged` adds a feature that is 1 where the cell
+    is missing. Two levels share one indicator; more have one each.
+    """
+
+    name: str
+    kind: Literal["number", "date", "text"] = "number"
+    fill: float = 0.0
+    flagged: bool = False
+    levels: tuple[str, ...] = ()
+    keep_case: bool = False
+
+    @property
+    def features(self) -> list[str]:
+        """The names of this column's features."""
+        names = [self.name]
+        if self.kind == "text":
+            shown = self.levels if len(self.levels) > 2 else self.levels[1:]
+            names = [f"{self.name}={level}" for level in shown]
+        return [*names, f"{self.name} (missing)"] if self.flagged else names
+
+    def write(self, source: Source, out: Floats) -> tuple[int, list[str]]:
+        """Fill `out` (rows, features), which is zero. Returns the missing count and new levels."""
+        unseen: list[str] = []
+        if self.kind == "text":
+            cells = source.cells
+            known = {level_key(text, self.keep_case): i for i, text in enumerate(self.levels)}
+            places = [known.get(level_key(text, self.keep_case), -1) for text in cells.texts]
+            unseen = [text for text, place in zip(cells.texts, places, strict=True) if place < 0]
+            codes, missing = np.array([*places, -1])[cells.codes], cells.codes < 0
+            if len(self.levels) == 2:
+                out[:, 0] = np.where(codes < 0, 0.5, codes)
+            elif len(self.levels) > 2:
+                out[codes >= 0, codes[codes >= 0]] = 1
+        else:
+            values = source.days() if self.kind == "date" else source.numbers()
+            missing = np.isnan(values)
+            out[:, 0] = np.where(missing, self.fill, values)
+        if self.flagged:
+            out[:, -1] = missing
+        return int(missing.sum()), unseen

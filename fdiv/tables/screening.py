@@ -1,0 +1,134 @@
+"""Columns that label rows rather than measure them, and would separate any two samples.
+
+Values alone condemn a numeric column only if it counts the rows. Being sorted or all distinct
+is normal for a measurement.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.tables.cells import Cells
+from fdiv.tables.frames import Table
+from fdiv.tables.names import words
+
+Parts = Sequence[NDArray[Any]]
+
+DATED = "it holds dates or times"
+SENTINELS = frozenset(
+    {sign * (10**digits - 1) for sign in (1, -1) for digits in range(3, 10)}
+    | {-9, -99, -99.9, -99.99, -999.9, -999.99, 999.9, 9999.9, -100, -200, -1000, -32768, -32767}
+)
+_INDEX = re.compile(r"(?:unnamed: ?\d+(?:\.\d+)?|__index_level_\d+__|\.\.\.1|row[. _]?names?)?")
+# Spreadsheet serials, yyyymmdd, and seconds to nanoseconds since 1970: about 1950 to 2100.
+_DATE_RANGES = [(18e3, 74e3), (19e6, 21.1e6), *((1e8 * k, 4.2e9 * k) for k in (1, 1e3, 1e6, 1e9))]
+
+
+@lru_cache(maxsize=4096)
+def name_suggests(name: str) -> str | None:
+    """What a column's name says it is: "id", "numbering", "date", "prose", or None."""
+    parts = words(name) or [""]
+    if {"id", "uuid", "guid", "identifier"} & {parts[0], parts[-1]} or parts in (["idx"], ["key"]):
+        return "id"
+    if {"date", "datetime", "timestamp"} & set(parts) or (len(parts) > 1 and parts[-1] == "at"):
+        return "date"
+    if parts[-1] in ("#", "no", "nr", "num", "number", "index", "row", "serial"):
+        return "numbering"
+    if parts[-1].removesuffix("s") in ("comment", "note", "remark", "description"):
+        return "prose"
+    return None
+
+
+def _whole(values: NDArray[Any]) -> bool:
+    return bool((values == np.round(values)).all())
+
+
+def is_spare(table: Table, position: int) -> str | None:
+    """Why a column may go even if the other samples lack it, if it may."""
+    name = table.names[position].strip().casefold()
+    nameless = _INDEX.fullmatch(name)
+    if len(table.names) == 1 or not (nameless or name in ("index", "level_0")):
+        return None
+    column = table.column(position)
+    if column.isna().all():
+        return "it is empty" if len(column) else None
+    if column.dtype.kind in "iuf":
+        values = column.dropna().to_numpy(dtype=float)
+        # Frames joined end to end repeat their index.
+        saved = _whole(values) and (column.is_unique or (np.diff(values) == 1).mean() > 0.5)
+    else:
+        saved = column.astype(str).is_unique
+    return "it is a saved index" if saved else None
+
+
+def _counts_rows(parts: Parts) -> bool:
+    steps = [np.diff(part) for part in parts]
+    if all(len(step) >= 4 and (step == 1).all() for step in steps):
+        return True
+    pooled, every = np.concatenate(parts), np.concatenate(steps)
+    if len(pooled) < 20:
+        return False
+    if (every > 0).all() and (every == 1).mean() > 0.7:  # some rows were filtered out
+        return True
+    # Rows that were numbered, then shuffled or split.
+    return any(
+        all(np.ptp(part) == len(part) - 1 == len(np.unique(part)) - 1 for part in group)
+        for group in ([pooled], parts)
+    )
+
+
+def number_label(name: str, parts: Parts) -> str | None:
+    """Why a numeric column is no measurement, if it is not. `parts` has no missing cells."""
+    parts = [np.asarray(part, dtype=float) for part in parts if len(part)]
+    hint = name_suggests(name)
+    low, high = min(part.min() for part in parts), max(part.max() for part in parts)
+    if hint == "date" and any(start <= low and high <= end for start, end in _DATE_RANGES):
+        return DATED
+    if max(-low, high) > 1e30 or not all(_whole(part[:20]) and _whole(part) for part in parts):
+        return None
+    if _counts_rows(parts):
+        return "it counts the rows"
+    rows = sum(map(len, parts))
+    if hint == "id" and sum(len(np.unique(part)) for part in parts) > max(
+        0.5 * rows, 4 * len(parts)
+    ):
+        return "it is an id"
+    if hint == "numbering" and sum((np.diff(part) == 1).sum() for part in parts) > 0.8 * rows > 20:
+        return "it counts the rows"
+    return None
+
+
+def text_label(name: str, parts: Sequence[Cells], levels: int) -> str | None:
+    """Why a text column with that many levels is no category, if it is not."""
+    counts = np.concatenate([part.counts for part in parts])
+    hint = name_suggests(name)
+    # Counted within each sample, so that rows the samples share do not hide an id.
+    variety = len(counts) / counts.sum()
+    if (variety > 0.5 and levels > 12) or (variety > 0.9 and levels >= 5):
+        return f"it looks like an id or free text ({levels} different values)"
+    if hint == "id" and levels > 50:
+        return "it is an id"
+    texts = [text for part in parts for text in part.texts[:200]]
+    sentences = np.mean([text.count(" ") for text in texts]) >= 4 and (counts == 1).mean() > 0.3
+    if levels > 5 and (sentences or hint == "prose"):
+        return "it is free text"
+    return None
+
+
+def sentinel(parts: Parts) -> float | None:
+    """A value such as -999 that stands far from the rest of a column, if there is one."""
+    parts = [part for part in parts if len(part)]
+    ends = (float(min(part.min() for part in parts)), float(max(part.max() for part in parts)))
+    for value in ends:
+        if round(value, 2) in SENTINELS:
+            rest = np.unique(np.concatenate([part[part != value] for part in parts]).astype(float))
+            if len(rest) >= 5:
+                gap = np.abs(rest - value).min()
+                other_sign = value < 0 <= rest[0]
+                if gap > (rest[-1] - rest[0]) / (50 if other_sign else 2):
+                    return round(value, 2)
+    return None
