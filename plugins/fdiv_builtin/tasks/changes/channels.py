@@ -1,0 +1,123 @@
+"""Make a series fit for Gaussian likelihoods, without moving its steps or bending its trends.
+
+Counts are spread over their resolution, so that a run of equal values is not infinitely likely.
+Spikes are pulled in toward a running median. And a smooth series, in which every wiggle would be
+significant, is given a floor of noise.
+"""
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import median_filter
+from scipy.special import ndtri
+
+from fdiv.contracts import FloatArray, IntArray
+
+# A wholly smooth channel is taken to be known to this share of its standard deviation.
+_RESOLUTION = 0.03
+_ROUNDING = 1e-4
+_MEDIAN_ROWS = 11
+_MAX_PARENTS = 3
+_MIN_OBSERVED = 8
+
+
+@attrs.frozen(eq=False)
+class Channels:
+    """Standardised channels, shape (rows, channels), with gaps filled by the last value.
+
+    `observed` marks the cells that count. `floor` is each channel's least noise variance. A channel
+    is modelled given its `parents`: earlier channels, shape (channels, slots), -1 in a spare slot.
+    """
+
+    values: FloatArray
+    observed: NDArray[np.bool_]
+    floor: FloatArray
+    parents: IntArray
+
+
+def prepare(series: FloatArray, rng: np.random.Generator) -> tuple[Channels, Channels] | None:
+    """The channels that vary, and the same as normal scores. None if there are none."""
+    present = ~np.isnan(series)
+    usable = [
+        column
+        for column in np.argsort(-present.sum(axis=0), kind="stable")
+        if present[:, column].sum() >= _MIN_OBSERVED
+        and np.ptp(series[present[:, column], column]) > 0
+    ]
+    if not usable:
+        return None
+    present = present[:, usable]
+    values, scores = np.empty((2, *present.shape))
+    floor = np.empty(len(usable))
+    for channel, column in enumerate(usable):
+        seen = present[:, channel]
+        y = _dither(_standardise(series[seen, column]), rng)
+        smoothness = _smoothness(y)
+        latest = np.maximum(np.cumsum(seen) - 1, 0)
+        scores[:, channel] = normal_scores(y, rng)[latest]
+        # What a running median cuts off a smooth series are its turning points, not spikes.
+        kept = smoothness**4
+        values[:, channel] = _standardise(kept * y + (1 - kept) * _without_spikes(y))[latest]
+        floor[channel] = (_RESOLUTION * smoothness**2) ** 2 + _ROUNDING**2
+    parents = _parents(values, present)
+    observed = present & (present[:, parents] | (parents < 0)).all(axis=2)
+    return Channels(values, observed, floor, parents), Channels(scores, observed, floor, parents)
+
+
+def normal_scores(y: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Gaussian quantiles in the order of `y`, with ties broken at random."""
+    ranks = np.lexsort((rng.random(len(y)), y)).argsort()
+    return np.asarray(ndtri((ranks + 0.5) / len(y)))
+
+
+def _standardise(y: FloatArray) -> FloatArray:
+    return np.asarray((y - y.mean()) / (y.std() or 1.0))
+
+
+def _dither(y: FloatArray, rng: np.random.Generator) -> FloatArray:
+    levels = np.unique(y)
+    if len(levels) >= len(y) / 2:
+        return y
+    # Levels that the series seldom moves between are plateaus, and tell nothing of its resolution.
+    resolution = min(float(np.median(np.diff(levels))), 20 * np.abs(np.diff(y)).mean())
+    return y + resolution * rng.uniform(-0.5, 0.5, len(y))
+
+
+def typical_step(y: FloatArray, lag: int = 1) -> FloatArray:
+    """The mean size of a difference over `lag` rows, without the largest tenth, which has jumps."""
+    sizes = np.sort(np.abs(y[lag:] - y[:-lag]), axis=0)
+    return np.asarray(sizes[: int(0.9 * len(sizes))].mean(axis=0))
+
+
+def _smoothness(y: FloatArray) -> float:
+    """0 for white noise, with or without jumps; near 1 for a trend or a random walk."""
+    near, far = typical_step(y), typical_step(y, min(8, len(y) // 3))
+    return float(1 - (near / far) ** 2) if far > near else 0.0
+
+
+def _without_spikes(y: FloatArray) -> FloatArray:
+    """Shrink each deviation from a running median to at most the Gaussian one of its rank."""
+    width = min(_MEDIAN_ROWS, len(y) // 8 * 2 + 1)
+    level = median_filter(y, width, mode="mirror")
+    size = np.abs(y - level)
+    # The local scale takes over in a loud stretch, whose rows are not spikes.
+    scale = np.maximum(np.quantile(size, 0.68), median_filter(size, 2 * width - 1, mode="mirror"))
+    ranks = (size / (scale + 1e-12)).argsort(kind="stable").argsort()
+    limit = scale * np.maximum(ndtri(0.5 + (ranks + 0.5) / (2 * len(y))), 1.0)
+    return np.asarray(level + np.clip(y - level, -limit, limit))
+
+
+def _parents(values: FloatArray, present: NDArray[np.bool_]) -> IntArray:
+    """The earlier channels that move most with each one, so that shared noise counts once."""
+    count = values.shape[1]
+    steps = np.diff(values, axis=0)
+    steps /= np.linalg.norm(steps, axis=0) + 1e-12
+    strength = np.abs(steps.T @ steps)
+    overlap = present.T.astype(float) @ present
+    parents = np.full((count, min(count - 1, _MAX_PARENTS)), -1)
+    for channel in range(1, count):
+        # A parent's gaps become its child's, so a parent must have few that the child lacks.
+        able = np.flatnonzero(overlap[channel, :channel] >= 0.75 * overlap[channel, channel])
+        chosen = able[np.argsort(-strength[channel, able], kind="stable")][:_MAX_PARENTS]
+        parents[channel, : len(chosen)] = chosen
+    return parents
