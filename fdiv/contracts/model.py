@@ -1,0 +1,132 @@
+"""A ratio model: something that is fitted to two samples and then scores rows.
+
+A model sees rows that are already scaled and projected, and never the basis. What it can do beyond
+the minimum is declared by subclassing the capabilities below, several at once if need be.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.contracts.component import Component
+from fdiv.contracts.divergence import Divergence
+from fdiv.contracts.grid import Grid, Params
+from fdiv.contracts.samples import FloatArray, Samples, Scores, Stream
+
+State: TypeAlias = Mapping[str, NDArray[Any]]
+
+
+class RatioFit(ABC):
+    """A fitted model. It must be picklable, and safe to call from several threads."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def score(self, rows: FloatArray) -> FloatArray:
+        """Finite scores of shape (rows,), on the scale of the divergence it was fitted with."""
+
+    @property
+    def penalty(self) -> float:
+        """What the fit added to the divergence's mean losses before minimising them."""
+        return 0.0
+
+    def scores(self, samples: Samples) -> Scores:
+        return Scores(self.score(samples.numerator), self.score(samples.denominator))
+
+
+@attrs.frozen(kw_only=True)
+class RatioModel(Component):
+    """Subclasses give `fit`, and `grid` if they have hyperparameters."""
+
+    def grid(self, samples: Samples) -> Grid:
+        """The hyperparameter values to choose from on these samples."""
+        return Grid()
+
+    @abstractmethod
+    def fit(self, divergence: Divergence, samples: Samples, params: Params, seed: int) -> RatioFit:
+        """Fit at one grid point. The same seed on the same rows gives the same fit."""
+
+    def holdout_scores(
+        self, divergence: Divergence, train: Samples, test: Samples, grid: Grid, seed: int
+    ) -> Scores:
+        """Scores of `test`, shape (grid points, rows), from fits on `train`.
+
+        Override it to share work between grid points; the outcome must equal this loop's.
+        """
+        each = [self.fit(divergence, train, point, seed).scores(test) for point in grid.points()]
+        return Scores(*(np.stack(side) for side in zip(*each, strict=True)))
+
+    def refusals(self, divergence: Divergence) -> list[str]:
+        """The reasons, if any, why this model cannot be fitted under `divergence`."""
+        return []
+
+
+class DifferentiableFit(ABC):
+    """The penalised optimum of a model on two samples, as a function of their rows."""
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def value(self) -> float:
+        """The variational bound on the training rows, less the penalty."""
+
+    @abstractmethod
+    def gradient(self) -> Samples:
+        """The derivative of `value` by each training row, shaped as the samples.
+
+        The coefficients are optimal, so by the envelope theorem they are held fixed. Rows that
+        also serve as centres count in both roles.
+        """
+
+
+@attrs.frozen(kw_only=True)
+class DifferentiableModel(RatioModel):
+    """A model that a gradient-based subspace search can climb."""
+
+    @abstractmethod
+    def optimum(
+        self, divergence: Divergence, samples: Samples, params: Params, seed: int
+    ) -> DifferentiableFit:
+        """What `fit` attains with the same arguments, with its gradient."""
+
+    def for_search(self) -> "DifferentiableModel":
+        """The model to search with, which may be a cheaper one than the final fit deserves."""
+        return self
+
+
+@attrs.frozen(kw_only=True)
+class LeaveOneOutModel(RatioModel):
+    """A model that can score each row as if it had been left out, without refitting."""
+
+    @abstractmethod
+    def leave_one_out_scores(
+        self, divergence: Divergence, samples: Samples, grid: Grid, seed: int
+    ) -> Scores:
+        """Scores of shape (grid points, rows)."""
+
+
+@attrs.frozen(kw_only=True)
+class StreamingModel(RatioModel):
+    """A model whose fit needs only sums over rows, so that it scales past memory."""
+
+    @abstractmethod
+    def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
+        """Carry `pilot`, this model's fit on a subsample, over to all the rows."""
+
+
+@attrs.frozen(kw_only=True)
+class StorableModel(RatioModel):
+    """A model whose fits can be saved as named numeric arrays."""
+
+    @abstractmethod
+    def dump(self, fit: RatioFit) -> State:
+        """Everything needed to score rows again. The names must be ASCII identifiers."""
+
+    @abstractmethod
+    def restore(self, divergence: Divergence, state: State) -> RatioFit:
+        """The inverse of `dump`. It must go on reading what earlier releases wrote."""

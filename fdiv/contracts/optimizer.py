@@ -1,0 +1,92 @@
+"""A subspace optimizer: it finds the directions in which two samples differ."""
+
+import enum
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+
+from fdiv.contracts.component import Component
+from fdiv.contracts.samples import FloatArray, Samples
+
+
+class Status(enum.StrEnum):
+    """How a search ended."""
+
+    DIRECT = "direct"
+    CONVERGED = "converged"
+    STEP_LIMIT = "step-limit"
+
+
+@attrs.frozen(eq=False)
+class SearchResult:
+    """A basis of shape (components, features) with orthonormal rows, and how it was reached.
+
+    `trace` holds the objective after each step; a direct method leaves it empty.
+    """
+
+    basis: FloatArray
+    status: Status = Status.DIRECT
+    trace: Sequence[float] = ()
+
+
+class Objective(ABC):
+    """The function of the basis to maximise, with the model's hyperparameters frozen."""
+
+    @property
+    @abstractmethod
+    def validation(self) -> float:
+        """The cross-validated value at the basis where it was tuned, for comparing starts."""
+
+    @abstractmethod
+    def value(self, basis: FloatArray) -> float: ...
+
+    @abstractmethod
+    def gradient(self, basis: FloatArray) -> FloatArray:
+        """The ordinary gradient, shaped as `basis`. It is cheap right after `value` there."""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class SearchProblem:
+    """All that an optimizer sees. `objective_at(basis)` tunes the model there, then freezes it."""
+
+    samples: Samples
+    n_components: int
+    objective_at: Callable[[FloatArray], Objective]
+
+
+Proposals: TypeAlias = Mapping[str, Callable[[], SearchResult]]
+
+
+@attrs.frozen(kw_only=True)
+class SubspaceOptimizer(Component):
+    """Subclasses give `search`."""
+
+    @abstractmethod
+    def search(self, problem: SearchProblem, rng: np.random.Generator) -> SearchResult:
+        """Find `problem.n_components` directions, drawing any randomness from `rng`."""
+
+    @property
+    def needs_objective(self) -> bool:
+        """Whether `search` calls `objective_at`, which takes a differentiable model."""
+        return False
+
+    def dimensions(self, n_features: int) -> Sequence[int]:
+        """The dimensions to choose from when the config gives none."""
+        return range(1, min(n_features, 3) + 1)
+
+    def propose(
+        self, problem: SearchProblem, dimensions: Sequence[int], rng: np.random.Generator
+    ) -> Proposals:
+        """Named searches for validation to choose among, the simplest first.
+
+        By default there is one for each dimension. The names must not depend on the rows, because
+        each fold proposes afresh. Only the searches that are needed get called.
+        """
+        return {
+            f"m={m}": partial(self.search, attrs.evolve(problem, n_components=m), child)
+            for m, child in zip(dimensions, rng.spawn(len(dimensions)), strict=True)
+        }

@@ -1,0 +1,80 @@
+"""A model selector: it picks from a grid by scores on rows that the fits did not see.
+
+The same contract serves twice. The inner tuning is over a model's hyperparameters. The outer one is
+over candidate subspaces, and there each holdout reruns the whole search.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from fdiv.contracts.component import Component
+from fdiv.contracts.divergence import LOG_RATIO_CEILING, LOG_RATIO_FLOOR, Divergence
+from fdiv.contracts.grid import Grid
+from fdiv.contracts.samples import FloatArray, Rows, Scores
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Tuning:
+    """All that a selector sees. Both callables give scores of shape (grid points, rows).
+
+    `holdout(train, test)` may be called from several threads. `leave_one_out` is None where there
+    is no shortcut for it.
+    """
+
+    divergence: Divergence
+    grid: Grid
+    sizes: tuple[int, int]
+    holdout: Callable[[Rows, Rows], Scores]
+    leave_one_out: Callable[[], Scores] | None = None
+
+
+@attrs.frozen(eq=False)
+class Blend:
+    """Several fits as one: its log ratio is `offset` plus the weighted sum of theirs."""
+
+    weights: FloatArray
+    offset: float = 0.0
+
+    def score(
+        self, divergence: Divergence, scores: Sequence[FloatArray] | FloatArray
+    ) -> FloatArray:
+        """Combine one score array for each weight."""
+        total = self.offset + self.weights @ divergence.plain_log_ratio(np.asarray(scores))
+        return divergence.to_score(np.clip(total, LOG_RATIO_FLOOR, LOG_RATIO_CEILING))
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Selection:
+    """A selector's answer.
+
+    `loss` has shape (grid points,) and `best` is a position in it. `scores` are the held-out
+    scores of the choice, shape (rows,), which the divergence is estimated from. An outer selector
+    may give a `blend`, with a weight for each grid point, to be used in place of `best` alone.
+    """
+
+    loss: FloatArray
+    best: int
+    scores: Scores
+    blend: Blend | None = None
+
+
+@attrs.frozen(kw_only=True)
+class ModelSelector(Component):
+    """Subclasses give `select`."""
+
+    @abstractmethod
+    def select(self, tuning: Tuning, rng: np.random.Generator) -> Selection:
+        """Choose a grid point, drawing any randomness from `rng`."""
+
+    @property
+    def needs_leave_one_out(self) -> bool:
+        """Whether `select` calls `tuning.leave_one_out`."""
+        return False
+
+    @property
+    def blends(self) -> bool:
+        """Whether `select` may return a blend, which only an outer selector can."""
+        return False

@@ -1,0 +1,94 @@
+"""One level of threads, with BLAS held to a single thread beneath it.
+
+fdiv's matrices are too small for BLAS threads to help, so the cores go to widths, folds and row
+blocks. Work is cut up the same way whatever the number of threads, so results do not depend on it.
+"""
+
+import contextlib
+import contextvars
+import functools
+import numbers
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401 - loads scipy's own BLAS before the controller looks for it
+from threadpoolctl import ThreadpoolController
+
+from fdiv._errors import ConfigError
+
+__all__ = ["thread_map", "threads"]
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_workers: contextvars.ContextVar[int | None] = contextvars.ContextVar("workers", default=None)
+
+
+class _SingleBlasThread:
+    """BLAS's limit is process-wide, so only the last of several overlapping users restores it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._undo = contextlib.ExitStack()
+
+    @functools.cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._undo.enter_context(self._controller.limit(limits=1, user_api="blas"))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._undo.close()
+
+
+_single_blas_thread = _SingleBlasThread()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def threads(n_jobs: int | None = None) -> Iterator[int]:
+    """Let `thread_map` use `n_jobs` threads within this block, and yield their number.
+
+    -1 is every core. None keeps an enclosing block's number, and is otherwise every core.
+    """
+    if n_jobs is None:
+        count = _workers.get() or _cores()
+    elif isinstance(n_jobs, numbers.Integral) and (n_jobs == -1 or n_jobs >= 1):
+        count = _cores() if n_jobs == -1 else int(n_jobs)
+    else:
+        raise ConfigError(f"n_jobs must be at least 1, or -1 for every core, not {n_jobs!r}")
+    token = _workers.set(count)
+    try:
+        with _single_blas_thread:
+            yield count
+    finally:
+        _workers.reset(token)
+
+
+def thread_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """`[function(item) for item in items]` on the available threads. Nested maps run serially."""
+    items = list(items)
+    count = min(_workers.get() or 1, len(items))
+    if count <= 1:
+        return [function(item) for item in items]
+    context = contextvars.copy_context()
+    context.run(_workers.set, 1)
+    pool = ThreadPoolExecutor(count)
+    try:
+        return list(pool.map(lambda item: context.copy().run(function, item), items))
+    finally:
+        pool.shutdown(cancel_futures=True)

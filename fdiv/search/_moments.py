@@ -1,0 +1,58 @@
+"""The directions in which means and covariances differ: a strong start that is nearly free."""
+
+import numpy as np
+
+from fdiv.contracts import FloatArray, Samples
+from fdiv.search._geometry import orthonormalize
+
+
+class Moments:
+    """The first two moments of two samples, on the principal axes of both together.
+
+    With more features than rows there are only as many axes as the rows span.
+
+    Attributes:
+        mean: The pooled mean, shape (features,).
+        axes: The pooled principal axes, shape (axes, features).
+        variances: The pooled variance along each axis.
+    """
+
+    def __init__(self, samples: Samples) -> None:
+        pooled = np.concatenate(samples)
+        self.mean: FloatArray = pooled.mean(axis=0)
+        pooled -= self.mean
+        n, d = pooled.shape
+        wide = d > n
+        variances, vectors = np.linalg.eigh((pooled @ pooled.T if wide else pooled.T @ pooled) / n)
+        keep = variances > max(1e-10 * variances[-1], 1e-280)
+        self.variances: FloatArray = variances[keep]
+        self.axes: FloatArray = vectors[:, keep].T
+        if wide:
+            self.axes = self.axes @ pooled / np.sqrt(n * self.variances)[:, None]
+        self._mean_variance = float(variances.sum() / min(n, d))
+
+        # The pooled moments are known, so the smaller sample's determine the other's.
+        sizes = samples.sizes
+        small = (pooled[: sizes[0]] if sizes[0] <= sizes[1] else pooled[sizes[0] :]) @ self.axes.T
+        odds = len(small) / (n - len(small))
+        mean, second = small.mean(axis=0), small.T @ small / len(small)
+        self._shift = (1 + odds) * mean
+        self._stretch = (1 + odds) * (second - np.diag(self.variances))
+        self._stretch -= (1 - odds**2) * np.outer(mean, mean)
+
+    def whitening(self, shrinkage: float) -> FloatArray:
+        """Each axis's factor for whitening by the covariance plus `shrinkage` mean variances."""
+        return np.asarray(1 / np.sqrt(self.variances + shrinkage * self._mean_variance))
+
+    def directions(self, n_components: int, shrinkage: float = 0.1) -> FloatArray:
+        """A basis of the directions that differ most, in order.
+
+        With δ and Δ the differences of the whitened means and covariances, they are the leading
+        eigenvectors of δδᵀ + Δ²/2, mapped back.
+        """
+        factor = self.whitening(shrinkage)
+        shift, stretch = self._shift * factor, self._stretch * np.outer(factor, factor)
+        vectors = np.linalg.eigh(np.outer(shift, shift) + stretch @ stretch.T / 2)[1]
+        leading = (vectors[:, ::-1][:, :n_components].T * factor) @ self.axes
+        missing = np.zeros((n_components - len(leading), len(self.mean)))
+        return orthonormalize(np.vstack([leading, missing]))
