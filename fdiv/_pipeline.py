@@ -1,0 +1,161 @@
+"""From two tables to a `Fitted`: encode, scale, search, tune, fit, describe.
+
+Search and selection use a pilot of at most `max_rows` rows a sample, which for most data is all of
+them. The chosen model is then fitted on every row.
+"""
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+from fdiv._candidates import FULL_SPACE, NO_DIFFERENCE, Candidates, Choice, Subspace
+from fdiv._config import component
+from fdiv._errors import ConfigError, ConvergenceWarning, OverlapWarning
+from fdiv._fitted import Fitted
+from fdiv._inputs import Inputs, open_inputs
+from fdiv._predictor import Member, Predictor
+from fdiv._results import Outcome, build_result
+from fdiv._scaling import Scaling, learn_scaling
+from fdiv._sources import SourceStream
+from fdiv._tuning import Learner, Tuned
+from fdiv.contracts import (
+    Blend,
+    LeaveOneOutModel,
+    Params,
+    Samples,
+    Scores,
+    Selection,
+    Status,
+    StreamingModel,
+)
+from fdiv.parallel import thread_map
+
+if TYPE_CHECKING:
+    from fdiv._estimator import Estimator
+
+
+def learner_of(estimator: "Estimator", seed: int) -> Learner:
+    default = "loo" if isinstance(estimator.model, LeaveOneOutModel) else "kfold"
+    selector = estimator.selector or component("selector", default)
+    return Learner(estimator.divergence, estimator.model, selector, seed)
+
+
+def fit_tables(
+    estimator: "Estimator",
+    numerator: object,
+    denominator: object,
+    seed: int,
+    columns: Sequence[str] | None,
+    ignore: Sequence[str],
+) -> Fitted:
+    inputs = open_inputs(estimator, numerator, denominator, seed, columns, ignore)
+    scaling = learn_scaling(inputs.pilot, inputs.sources, scale=estimator.scale)
+    pilot = Samples(*map(scaling, inputs.pilot))
+    learner = learner_of(estimator, seed)
+    notes = _input_notes(inputs, scaling)
+
+    choice, tuned = _choose(estimator, learner, pilot, scaling, notes)
+    best, blend = choice.selection.best, choice.selection.blend
+    used = [best, *(k for k in choice.subspaces if k != best)]
+    used = [k for k in used if not choice.subspaces[k].is_empty]
+    winner = choice.subspaces[best]
+    if tuned is None and not winner.is_empty:
+        projected = winner.project(pilot)
+        tuned = learner.tune(projected) if learner.model.grid(projected).axes else None
+    params = {best: tuned.params} if tuned else {}
+    members = thread_map(
+        lambda k: _fit_member(learner, choice.subspaces[k], params.get(k), pilot), used
+    )
+    if inputs.is_subsampled:
+        members = [
+            _refit_member(learner, member, params.get(k), pilot, inputs, scaling)
+            for k, member in zip(used, members, strict=True)
+        ]
+    if blend is not None:
+        blend = Blend(blend.weights[used], blend.offset)
+    predictor = Predictor(estimator.divergence, scaling, tuple(members), blend)
+
+    if winner.status is Status.STEP_LIMIT:
+        message = "the subspace search was still improving at its step limit; raise max_steps"
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    outcome = Outcome(inputs, pilot, predictor, choice, tuned, notes)
+    result, overlap = build_result(estimator, seed, outcome)
+    if overlap:
+        warnings.warn(overlap, OverlapWarning, stacklevel=4)
+    return Fitted(estimator, inputs.encoding, predictor, result)
+
+
+def _input_notes(inputs: Inputs, scaling: Scaling) -> list[str]:
+    encoding = inputs.encoding
+    varying = {encoding.sources[feature] for feature in scaling.active}
+    notes = list(encoding.notes)
+    notes += [
+        f"column {name!r} has the same constant in both samples and is ignored"
+        for position, name in enumerate(encoding.columns)
+        if position not in varying
+    ]
+    if inputs.is_subsampled:
+        notes.append(
+            f"search, selection and the estimates used {inputs.pilot.sizes[0]} and "
+            f"{inputs.pilot.sizes[1]} random rows (max_rows); the ratio is fitted on all rows"
+        )
+    return notes
+
+
+def _choose(
+    estimator: "Estimator", learner: Learner, pilot: Samples, scaling: Scaling, notes: list[str]
+) -> tuple[Choice, Tuned | None]:
+    """The subspaces to use, and the model's tuning if choosing them already took it."""
+    if pilot.n_features == 0:
+        flat = Scores(*(learner.divergence.to_score(np.zeros(n)) for n in pilot.sizes))
+        selection = Selection(loss=np.zeros(1), best=0, scores=flat)
+        return Choice((NO_DIFFERENCE,), selection, {0: Subspace(np.zeros((0, 0)))}), None
+    if estimator.optimizer is None:
+        tuned = learner.tune(pilot)
+        loss = tuned.selection.loss[[tuned.selection.best]]
+        selection = attrs.evolve(tuned.selection, loss=loss, best=0)
+        return Choice((FULL_SPACE,), selection, {0: Subspace(None)}), tuned
+
+    d = len(scaling.center)
+    asked = estimator.n_components or estimator.optimizer.dimensions(pilot.n_features)
+    if min(asked) > d:
+        raise ConfigError(f"n_components is {min(asked)}, but the samples have only {d} features")
+    if max(asked) > pilot.n_features:
+        notes.append(f"n_components is capped at the {pilot.n_features} features that vary")
+    dimensions = tuple(sorted({min(m, pilot.n_features) for m in asked}))
+    candidates = Candidates(learner, estimator.optimizer, dimensions)
+    selector = estimator.outer_selector or component(
+        "selector", {"name": "kfold", "folds": 3, "tolerance": 1.0}
+    )
+    if estimator.dimension_rule == "paper":
+        return candidates.choose_as_paper(pilot, selector), None
+    return candidates.choose(pilot, selector), None
+
+
+def _fit_member(
+    learner: Learner, subspace: Subspace, params: Params | None, pilot: Samples
+) -> Member:
+    return Member(subspace.basis, learner.fit(subspace.project(pilot), params))
+
+
+def _refit_member(
+    learner: Learner,
+    member: Member,
+    params: Params | None,
+    pilot: Samples,
+    inputs: Inputs,
+    scaling: Scaling,
+) -> Member:
+    """Carry a fit on the pilot over to all the rows."""
+    prepare = partial(scaling.project, member.basis)
+    if isinstance(learner.model, StreamingModel):
+        stream = SourceStream(inputs.sources, prepare)
+        return Member(member.basis, learner.model.refit(learner.divergence, stream, member.fit))
+    if params is None:
+        params = learner.tune(Subspace(member.basis).project(pilot)).params
+    width = pilot.n_features if member.basis is None else len(member.basis)
+    return Member(member.basis, learner.fit(inputs.whole(prepare, width), params))

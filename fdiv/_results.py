@@ -1,0 +1,171 @@
+"""The one builder of a fit's Dataset, and the stamp that every result carries."""
+
+import functools
+import json
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fdiv import _diagnostics
+from fdiv._candidates import Choice
+from fdiv._checks import checked_scores
+from fdiv._config import COMPONENT_KEYS
+from fdiv._inputs import Inputs
+from fdiv._predictor import Predictor
+from fdiv._registry import registry
+from fdiv._tuning import Tuned
+from fdiv.contracts import FloatArray, Samples, Scores
+from fdiv.tables import Encoding
+
+if TYPE_CHECKING:
+    from fdiv._estimator import Estimator
+
+Variables = dict[str, Any]
+
+
+@attrs.frozen(eq=False)
+class Outcome:
+    """What a fit found. `pilot` is scaled; `tuned` belongs to the winning subspace."""
+
+    inputs: Inputs
+    pilot: Samples
+    predictor: Predictor
+    choice: Choice
+    tuned: Tuned | None
+    notes: list[str]
+
+
+@functools.cache
+def _library_versions() -> dict[str, str]:
+    return {name: version(name) for name in ("fdiv", "numpy", "scipy", "pandas", "xarray")}
+
+
+def stamp(
+    estimator: "Estimator", seed: int, notes: Iterable[str] = (), warnings: Iterable[str] = ()
+) -> dict[str, Any]:
+    """A result's attributes. Lists and mappings are JSON strings, which netCDF can hold."""
+    entries = (registry().entry_of(type(getattr(estimator, key))) for key in COMPONENT_KEYS)
+    plugins = {entry.plugin: entry.origin for entry in entries if entry is not None}
+    return {
+        "config": json.dumps(estimator.to_config(), default=repr),
+        "seed": seed if seed < 2**31 else str(seed),
+        "versions": json.dumps(_library_versions()),
+        "plugins": json.dumps(plugins),
+        "notes": json.dumps(list(notes)),
+        "warnings": json.dumps(list(warnings)),
+    }
+
+
+def row_coordinate(index: "pd.Index[Any]", name: str = "row") -> dict[str, Any]:
+    """A table's index as the coordinate of one dimension."""
+    return {name: index.to_flat_index().rename(name)}
+
+
+def build_result(
+    estimator: "Estimator", seed: int, outcome: Outcome
+) -> tuple[xr.Dataset, str | None]:
+    """The Dataset, and the warning about overlap if it calls for one."""
+    encoding, predictor, choice = outcome.inputs.encoding, outcome.predictor, outcome.choice
+    selection = choice.selection
+    winner = choice.subspaces[selection.best]
+    weights = np.eye(len(choice.names))[selection.best]
+    variables: Variables = {
+        **_estimates(estimator, outcome),
+        "n_rows": ("sample", np.array(outcome.inputs.sizes)),
+        "n_components": predictor.n_components,
+        **_subspace(encoding, predictor),
+        **_columns(outcome, np.random.default_rng([seed, 4])),
+        "candidate_loss": ("candidate", np.asarray(selection.loss, dtype=float)),
+        "candidate_weight": ("candidate", selection.blend.weights if selection.blend else weights),
+        "search_trace": ("step", np.array(winner.trace, dtype=float)),
+    }
+    coordinates: Variables = {
+        "sample": ["numerator", "denominator"],
+        "feature": list(encoding.columns),
+        "component": np.arange(predictor.n_components),
+        "candidate": list(choice.names),
+    }
+    if "encoded_basis" in variables:
+        coordinates["encoded"] = list(encoding.features)
+    _add_selection(outcome.tuned, variables, coordinates)
+
+    disjoint = predictor.scaling.active[_diagnostics.disjoint_features(outcome.pilot)]
+    named = dict.fromkeys(encoding.columns[encoding.sources[feature]] for feature in disjoint)
+    overlap = _diagnostics.overlap_warning(selection.scores, list(named))
+    attributes = {
+        "winner": choice.names[selection.best],
+        "status": str(winner.status),
+        **stamp(estimator, seed, outcome.notes, [overlap] if overlap else []),
+    }
+    return xr.Dataset(variables, coordinates, attributes), overlap
+
+
+def _estimates(estimator: "Estimator", outcome: Outcome) -> Variables:
+    predictor, held_out = outcome.predictor, outcome.choice.selection.scores
+    losses = estimator.divergence.row_losses(held_out)
+    seen = Scores(*map(predictor.score_scaled, outcome.pilot))
+    seen = checked_scores(estimator.model, seen, outcome.pilot.sizes)
+    bound = float(estimator.divergence.bound(seen))
+    penalty = sum(member.fit.penalty for member in predictor.members)
+    return {
+        "divergence": 0.0 - float(losses.mean()),
+        "divergence_se": float(losses.standard_error()),
+        "divergence_a": bound,
+        "divergence_b": bound - penalty,
+        "auc": _diagnostics.separation(held_out),
+    }
+
+
+def _subspace(encoding: Encoding, predictor: Predictor) -> Variables:
+    """The basis and scaling by column and, where a column became several features, by feature."""
+    basis, scaling = predictor.basis(), predictor.scaling
+
+    def over(dimension: str, prefix: str, loadings: FloatArray, features: Any) -> Variables:
+        return {
+            f"{prefix}basis": (("component", dimension), loadings),
+            f"{prefix}center": (dimension, scaling.center[features].copy()),
+            f"{prefix}scale": (dimension, scaling.scale[features].copy()),
+        }
+
+    if encoding.features == encoding.columns:
+        return over("feature", "", basis, slice(None))
+    sources = np.array(encoding.sources)
+    first = np.unique(sources, return_index=True)[1]
+    lengths = np.zeros((len(encoding.columns), len(basis)))
+    np.add.at(lengths, sources, np.square(basis.T))
+    by_column = np.copysign(np.sqrt(lengths.T), basis[:, first])
+    return over("feature", "", by_column, first) | over("encoded", "encoded_", basis, slice(None))
+
+
+def _columns(outcome: Outcome, rng: np.random.Generator) -> Variables:
+    encoding = outcome.inputs.encoding
+    columns = np.array(encoding.sources)[outcome.predictor.scaling.active]
+    marginal = np.zeros(len(encoding.columns))
+    np.maximum.at(marginal, columns, _diagnostics.marginal_differences(outcome.pilot, rng))
+    importance = _diagnostics.column_importance(
+        outcome.predictor, outcome.pilot, columns, marginal, rng
+    )
+    return {
+        "feature_importance": ("feature", importance),
+        "marginal_difference": ("feature", marginal),
+    }
+
+
+def _add_selection(tuned: Tuned | None, variables: Variables, coordinates: Variables) -> None:
+    if tuned is None or not tuned.grid.axes:
+        # With nothing else to tune, the only selection was among the candidates.
+        variables["selection_loss"] = variables["candidate_loss"]
+        return
+    loss = np.asarray(tuned.selection.loss, dtype=float).reshape(tuned.grid.shape)
+    variables["selection_loss"] = (tuple(tuned.grid.axes), loss)
+    params = tuned.params
+    for name, axis in tuned.grid.axes.items():
+        coordinates[name] = list(axis.labels)
+        variables[f"selected_{name}"] = params[name]
+        if axis.unit is not None:
+            variables[f"{name}_unit"] = axis.unit

@@ -1,0 +1,64 @@
+"""Centring and scaling, so that the units of a column do not matter."""
+
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv._sources import Source
+from fdiv.contracts import FloatArray, IntArray, Samples
+
+# Any larger coordinate is as far away as this one, whose square is still finite.
+_FAR = 1e100
+
+
+@attrs.frozen(eq=False)
+class Scaling:
+    """Each feature's centre and scale, and the positions of the features that vary at all."""
+
+    center: FloatArray
+    scale: FloatArray
+    active: IntArray
+
+    def __call__(self, rows: NDArray[Any]) -> FloatArray:
+        """The active features of `rows`, scaled."""
+        with np.errstate(over="ignore"):
+            scaled: FloatArray = rows - self.center
+            scaled /= self.scale
+        np.clip(scaled, -_FAR, _FAR, out=scaled)
+        return scaled if len(self.active) == len(self.center) else scaled[:, self.active]
+
+    def project(self, basis: FloatArray | None, rows: NDArray[Any]) -> FloatArray:
+        return self(rows) if basis is None else self(rows) @ basis.T
+
+
+def _squares(features: IntArray, center: FloatArray, block: NDArray[Any]) -> FloatArray:
+    return np.asarray(np.square(block[:, features] - center).sum(axis=0))
+
+
+def learn_scaling(pilot: Samples, sources: tuple[Source, Source], *, scale: bool) -> Scaling:
+    """Use the mean and standard deviation of the pilot rows of both samples together."""
+    pooled = np.concatenate(pilot)
+    low, high = pooled.min(axis=0), pooled.max(axis=0)
+    # Work relative to the range, so that no magnitude overflows or underflows when squared.
+    middle, reach = low / 2 + high / 2, high / 2 - low / 2
+    pooled -= middle
+    pooled /= np.where(reach > 0, reach, 1.0)
+    mean = pooled.mean(axis=0)
+    pooled -= mean
+    center = middle + reach * mean
+    spread = reach * np.sqrt(np.einsum("ij,ij->j", pooled, pooled) / len(pooled))
+
+    flat = np.flatnonzero(spread == 0)
+    n_rows = sum(source.n_rows for source in sources)
+    if len(flat) and n_rows > len(pooled):
+        # A rare value may have missed the pilot.
+        squares = sum(source.total(partial(_squares, flat, center[flat])) for source in sources)
+        spread[flat] = np.sqrt(squares / n_rows)
+
+    active = np.flatnonzero(spread > 0)
+    if not scale:
+        return Scaling(np.zeros_like(center), np.ones_like(center), active)
+    return Scaling(center, np.where(spread > 0, spread, 1.0), active)
