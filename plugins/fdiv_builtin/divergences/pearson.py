@@ -1,0 +1,33 @@
+"""The Pearson divergence, whose score is the ratio itself and whose losses are Eq. 1."""
+
+import attrs
+import numpy as np
+
+from fdiv.contracts import LOG_RATIO_CEILING, LOG_RATIO_FLOOR, Divergence, FloatArray, Loss
+
+
+@attrs.frozen(kw_only=True)
+class Pearson(Divergence):
+    """½ E_de (r - 1)²."""
+
+    @property
+    def quadratic(self) -> bool:
+        return True
+
+    def numerator_loss(self, score: FloatArray) -> Loss:
+        return Loss(-score, np.full_like(score, -1.0), np.zeros_like(score))
+
+    def denominator_loss(self, score: FloatArray) -> Loss:
+        return Loss(0.5 * (score * score + 1), score, np.ones_like(score))
+
+    def clip(self, score: FloatArray) -> FloatArray:
+        return np.clip(score, 0.0, np.exp(LOG_RATIO_CEILING))
+
+    def ratio(self, score: FloatArray) -> FloatArray:
+        return self.clip(score)
+
+    def log_ratio(self, score: FloatArray) -> FloatArray:
+        return np.log(np.maximum(self.clip(score), np.exp(LOG_RATIO_FLOOR)))
+
+    def to_score(self, plain_log_ratio: FloatArray) -> FloatArray:
+        return np.exp(np.minimum(plain_log_ratio, LOG_RATIO_CEILING))

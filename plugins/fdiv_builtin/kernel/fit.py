@@ -1,0 +1,80 @@
+"""A fitted sum of Gaussian kernels, and the derivative of its optimum by the training rows."""
+
+from functools import partial
+
+import attrs
+import numpy as np
+
+from fdiv.contracts import (
+    DifferentiableFit,
+    Divergence,
+    FloatArray,
+    IntArray,
+    RatioFit,
+    Samples,
+    Scores,
+)
+from fdiv_builtin import newton
+from fdiv_builtin.gaussian import gaussian, squared_distances
+
+
+@attrs.frozen(eq=False)
+class KernelFit(RatioFit):
+    """g(x) = Σ θ_l exp(-|x - c_l|² / 2σ²)."""
+
+    centers: FloatArray
+    sigma: float
+    regularization: float
+    coefficients: FloatArray
+
+    def score(self, rows: FloatArray) -> FloatArray:
+        return gaussian(squared_distances(rows, self.centers), self.sigma) @ self.coefficients
+
+    @property
+    def penalty(self) -> float:
+        return float(self.regularization * self.coefficients @ self.coefficients / 2)
+
+
+class KernelOptimum(DifferentiableFit):
+    """The solution of Eq. 4, with the kernel values that its gradient reuses."""
+
+    def __init__(
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        center_rows: IntArray,
+        sigma: float,
+        regularization: float,
+    ) -> None:
+        centers = samples.numerator[center_rows]
+        numerator, denominator = (gaussian(squared_distances(x, centers), sigma) for x in samples)
+        coefficients, _ = newton.minimize(
+            partial(newton.mean_expansion, divergence, (numerator, denominator)),
+            regularization,
+            np.zeros(len(centers)),
+            quadratic=divergence.quadratic,
+        )
+        self.fit = KernelFit(centers, sigma, regularization, coefficients)
+        self._divergence, self._samples, self._center_rows = divergence, samples, center_rows
+        self._kernels = numerator, denominator
+        self._scores = Scores(numerator @ coefficients, denominator @ coefficients)
+
+    @property
+    def value(self) -> float:
+        return float(self._divergence.bound(self._scores)) - self.fit.penalty
+
+    def gradient(self) -> Samples:
+        # Eq. 11: with s_i the row's weighted slope, the pair (i, l) pushes row i and centre l
+        # apart by s_i θ_l φ_il (u_i - c_l)/σ².
+        theta, centers = self.fit.coefficients, self.fit.centers
+        by_row, by_center = [], np.zeros_like(centers)
+        sides = zip(self._samples, self._kernels, self._scores, (True, False), strict=True)
+        for rows, kernels, score, is_numerator in sides:
+            slope = newton.row_loss(self._divergence, score, is_numerator).slope[:, None]
+            slope = slope / (len(rows) * self.fit.sigma**2)
+            by_row.append(slope * (score[:, None] * rows - kernels @ (theta[:, None] * centers)))
+            by_center += theta[:, None] * (
+                (kernels.T @ slope) * centers - kernels.T @ (slope * rows)
+            )
+        by_row[0][self._center_rows] += by_center
+        return Samples(*by_row)

@@ -1,0 +1,125 @@
+"""The kernel model of section 2.2: Gaussians on numerator rows, no intercept, and a ridge."""
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from fdiv.contracts import (
+    MAX_CENTERS,
+    Axis,
+    DifferentiableModel,
+    Divergence,
+    FloatArray,
+    Grid,
+    LeaveOneOutModel,
+    Params,
+    RatioFit,
+    Samples,
+    Scores,
+    State,
+    StorableModel,
+    Stream,
+    StreamingModel,
+    settings,
+)
+from fdiv.parallel import thread_map
+from fdiv_builtin.gaussian import choose_centers, gaussian, squared_distances, width_axis
+from fdiv_builtin.kernel import stream as streaming
+from fdiv_builtin.kernel.fit import KernelFit, KernelOptimum
+from fdiv_builtin.kernel.path import Kernels, Path
+
+_WIDTHS = (0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 5.0)
+_RIDGES = tuple(float(f"{ridge:.3g}") for ridge in np.logspace(-3, 1, 9))
+_SEARCH_WIDTHS = (0.35, 0.6, 1.0)
+_SEARCH_RIDGES = (0.01, 0.1, 1.0)
+
+
+def _kernels(distances: list[FloatArray], sigma: float) -> Kernels:
+    return gaussian(distances[0], sigma), gaussian(distances[1], sigma)
+
+
+@attrs.frozen(kw_only=True)
+class KernelModel(DifferentiableModel, LeaveOneOutModel, StreamingModel, StorableModel):
+    """A sum of Gaussian kernels: uLSIF under `pearson`, and log-linear under the log divergences."""
+
+    n_centers: int = settings.integer(100, maximum=MAX_CENTERS)
+    search_centers: int = settings.integer(30, maximum=MAX_CENTERS)
+    sigma: tuple[float, ...] | None = settings.positive_values()
+    regularization: tuple[float, ...] | None = settings.positive_values()
+
+    def grid(self, samples: Samples) -> Grid:
+        sigma = width_axis(self.sigma, _WIDTHS, samples)
+        return Grid({"sigma": sigma, "regularization": Axis(self.regularization or _RIDGES)})
+
+    def for_search(self) -> DifferentiableModel:
+        return _SearchModel(
+            n_centers=min(self.n_centers, self.search_centers),
+            sigma=self.sigma,
+            regularization=self.regularization or _SEARCH_RIDGES,
+        )
+
+    def optimum(
+        self, divergence: Divergence, samples: Samples, params: Params, seed: int
+    ) -> KernelOptimum:
+        rows = choose_centers(samples.sizes[0], self.n_centers, seed)
+        return KernelOptimum(divergence, samples, rows, params["sigma"], params["regularization"])
+
+    def fit(self, divergence: Divergence, samples: Samples, params: Params, seed: int) -> RatioFit:
+        return self.optimum(divergence, samples, params, seed).fit
+
+    def holdout_scores(
+        self, divergence: Divergence, train: Samples, test: Samples, grid: Grid, seed: int
+    ) -> Scores:
+        centers = train.numerator[choose_centers(train.sizes[0], self.n_centers, seed)]
+        held = [squared_distances(side, centers) for side in test]
+        return _over_grid(
+            divergence, train, centers, grid, lambda path, sigma: path.scores(_kernels(held, sigma))
+        )
+
+    def leave_one_out_scores(
+        self, divergence: Divergence, samples: Samples, grid: Grid, seed: int
+    ) -> Scores:
+        rows = choose_centers(samples.sizes[0], self.n_centers, seed)
+        return _over_grid(
+            divergence, samples, samples.numerator[rows], grid, lambda p, _: p.leave_one_out(rows)
+        )
+
+    def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
+        assert isinstance(pilot, KernelFit)
+        return streaming.refit(divergence, stream, pilot)
+
+    def dump(self, fit: RatioFit) -> State:
+        assert isinstance(fit, KernelFit)
+        return {name: np.asarray(value, dtype=float) for name, value in attrs.asdict(fit).items()}
+
+    def restore(self, divergence: Divergence, state: State) -> RatioFit:
+        sigma, regularization = float(state["sigma"]), float(state["regularization"])
+        return KernelFit(state["centers"], sigma, regularization, state["coefficients"])
+
+
+@attrs.frozen(kw_only=True)
+class _SearchModel(KernelModel):
+    """Retuning needs only a coarse grid, and narrow widths would roughen the objective."""
+
+    def grid(self, samples: Samples) -> Grid:
+        sigma = width_axis(self.sigma, _SEARCH_WIDTHS, samples)
+        return Grid({"sigma": sigma, "regularization": Axis(self.regularization or _RIDGES)})
+
+
+def _over_grid(
+    divergence: Divergence,
+    samples: Samples,
+    centers: FloatArray,
+    grid: Grid,
+    read: Callable[[Path, float], Scores],
+) -> Scores:
+    """Solve each width's path in its own thread, from one set of distances, and `read` scores."""
+    distances = [squared_distances(side, centers) for side in samples]
+    ridges = grid.axes["regularization"].values
+
+    def at_width(sigma: float) -> Scores:
+        return read(Path(divergence, _kernels(distances, sigma), ridges), sigma)
+
+    each = thread_map(at_width, grid.axes["sigma"].values)
+    return Scores(*(np.concatenate(side) for side in zip(*each, strict=True)))

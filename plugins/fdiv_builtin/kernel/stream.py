@@ -1,0 +1,73 @@
+"""The kernel model's fit as sums over row blocks, in single precision where that is safe."""
+
+from functools import partial
+
+import attrs
+import numpy as np
+
+from fdiv.contracts import Divergence, FloatArray, Stream
+from fdiv_builtin import newton
+from fdiv_builtin.gaussian import gaussian, squared_distances
+from fdiv_builtin.kernel.fit import KernelFit
+
+# Single precision leaves an error near 1e-7 in H's entries, and 1e-7 |c|²/σ² in an exponent. The
+# ridge must dwarf the first, and the second must stay small. Short streams gain too little.
+_SINGLE_MIN_ROWS = 100_000
+_SINGLE_MIN_RIDGE_PER_CENTER = 1e-5
+_SINGLE_MAX_EXPONENT = 300.0
+_SINGLE_FLOOR = np.float32(-40.0)
+
+
+class _SingleKernels:
+    """Kernel values in single precision, from one matrix product and one exponential."""
+
+    def __init__(self, fit: KernelFit) -> None:
+        self._fit = fit
+        self._origin = fit.centers.mean(axis=0)
+        centers = (fit.centers - self._origin) / fit.sigma
+        halves = np.einsum("ij,ij->i", centers, centers) / 2
+        self.reach = float(halves.max())
+        right = np.vstack([centers.T, np.full(len(centers), -0.5), -halves])
+        self._right = np.clip(right, -1e30, 1e30).astype(np.float32)
+
+    def __call__(self, block: FloatArray) -> FloatArray:
+        d = block.shape[1]
+        left = np.empty((d + 2, len(block)), np.float32)
+        with np.errstate(over="ignore"):
+            np.subtract(block.T, self._origin[:, None], out=left[:d], casting="same_kind")
+            left[:d] /= np.float32(self._fit.sigma)
+            left[d] = np.einsum("ij,ij->j", left[:d], left[:d])
+        left[d + 1] = 1
+        farthest = float(left[d].max())
+        if not farthest < 1e30:
+            return _double_kernels(self._fit, block)
+        exponent = left.T @ self._right
+        if (np.sqrt(farthest / 2) + np.sqrt(self.reach)) ** 2 > -_SINGLE_FLOOR:
+            np.maximum(exponent, _SINGLE_FLOOR, out=exponent)
+        kernels: FloatArray = np.exp(exponent, out=exponent)
+        return kernels
+
+
+def _double_kernels(fit: KernelFit, block: FloatArray) -> FloatArray:
+    return gaussian(squared_distances(block, fit.centers), fit.sigma)
+
+
+def refit(divergence: Divergence, stream: Stream, pilot: KernelFit) -> KernelFit:
+    single = _SingleKernels(pilot)
+    # Newton's method compares losses too closely for single precision.
+    is_safe = (
+        divergence.quadratic
+        and sum(stream.sizes) >= _SINGLE_MIN_ROWS
+        and pilot.regularization >= _SINGLE_MIN_RIDGE_PER_CENTER * len(pilot.centers) * (1 - 1e-9)
+        and single.reach <= _SINGLE_MAX_EXPONENT
+    )
+    features = single if is_safe else partial(_double_kernels, pilot)
+    start = np.zeros_like(pilot.coefficients) if divergence.quadratic else pilot.coefficients
+    coefficients, _ = newton.minimize(
+        partial(newton.stream_expansion, divergence, stream, features),
+        pilot.regularization,
+        start,
+        quadratic=divergence.quadratic,
+        tolerance=1e-8,
+    )
+    return attrs.evolve(pilot, coefficients=coefficients)

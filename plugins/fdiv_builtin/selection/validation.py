@@ -1,0 +1,63 @@
+"""Cross-validation: score every row by a fit that did not see it, and take the smallest loss."""
+
+import attrs
+import numpy as np
+
+import fdiv
+from fdiv.contracts import ModelSelector, Rows, Scores, Selection, Tuning, settings
+from fdiv.parallel import thread_map
+
+
+def out_of_fold_scores(tuning: Tuning, folds: int, rng: np.random.Generator) -> Scores:
+    """Scores of shape (grid points, rows). Each sample is split on its own, as evenly as can be."""
+    folds = min(folds, *tuning.sizes)
+    labels = [rng.permutation(size) % folds for size in tuning.sizes]
+    scores = Scores(*(np.empty((tuning.grid.size, size)) for size in tuning.sizes))
+
+    def run(fold: int) -> None:
+        train = Rows(*(np.flatnonzero(side != fold) for side in labels))
+        test = Rows(*(np.flatnonzero(side == fold) for side in labels))
+        for out, rows, values in zip(scores, test, tuning.holdout(train, test), strict=True):
+            out[:, rows] = values
+
+    thread_map(run, range(folds))
+    return scores
+
+
+def _pick(tuning: Tuning, scores: Scores, tolerance: float) -> Selection:
+    losses = tuning.divergence.row_losses(scores)
+    loss = losses.mean()
+    best = int(loss.argmin())
+    if tolerance > 0:
+        excess = Scores(*(side - side[best] for side in losses))
+        best = int(np.argmax(excess.mean() <= tolerance * excess.standard_error()))
+    return Selection(loss=loss, best=best, scores=scores.at(best))
+
+
+@attrs.frozen(kw_only=True)
+class KFold(ModelSelector):
+    """K-fold cross-validation.
+
+    With a `tolerance` it takes the first grid point within that many standard errors of the best,
+    which among dimensions is the smallest.
+    """
+
+    folds: int = settings.integer(5, minimum=2)
+    tolerance: float = settings.number(0.0)
+
+    def select(self, tuning: Tuning, rng: np.random.Generator) -> Selection:
+        return _pick(tuning, out_of_fold_scores(tuning, self.folds, rng), self.tolerance)
+
+
+@attrs.frozen(kw_only=True)
+class LeaveOneOut(ModelSelector):
+    """Leave-one-out cross-validation, for models that can do it without refitting."""
+
+    @property
+    def needs_leave_one_out(self) -> bool:
+        return True
+
+    def select(self, tuning: Tuning, rng: np.random.Generator) -> Selection:
+        if tuning.leave_one_out is None:
+            raise fdiv.ConfigError("selector 'loo' needs leave-one-out scores; use 'kfold' here")
+        return _pick(tuning, tuning.leave_one_out(), 0.0)
