@@ -1,0 +1,108 @@
+"""The options and the output that the analysis commands share."""
+
+import argparse
+import json
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fdiv._errors import InputError
+from fdiv._extras import require
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from fdiv._fitted import Fitted
+
+_JSON_ATTRIBUTES = ("config", "versions", "plugins", "notes", "warnings")
+
+
+def add_method_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--method", help="a preset's name, or the path of a TOML config")
+    parser.add_argument("--seed", type=int, default=0, help="the random seed (default: 0)")
+    parser.add_argument("--jobs", type=int, help="the number of threads (default: every core)")
+
+
+def method_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Keyword arguments for `fdiv.fit` or a task. Without --method, the call's default stands."""
+    options = {"seed": args.seed, "n_jobs": args.jobs}
+    return options if args.method is None else options | {"method": args.method}
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object, not a summary")
+    parser.add_argument("--report", metavar="OUT.html", help="write a self-contained HTML page")
+
+
+def check_outputs(args: argparse.Namespace, inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace another file."""
+    taken = {Path(name).resolve() for name in inputs if name}
+    for option in ("report", "out", "save"):
+        if not (name := getattr(args, option, None)):
+            continue
+        path = Path(name).resolve()
+        if path in taken:
+            raise InputError(
+                f"--{option} {name} is already an input or output; choose another name"
+            )
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"--{option} {name} must name a file in a folder that exists")
+        taken.add(path)
+    if getattr(args, "report", None):
+        require("matplotlib", "plot")
+        require("jinja2", "plot")
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def as_json(result: "xr.Dataset", skip: Sequence[str] = ()) -> dict[str, Any]:
+    """A result's variables and attributes as plain data. One over text labels becomes a mapping."""
+    data: dict[str, Any] = {}
+    for name, variable in result.data_vars.items():
+        if name in skip:
+            continue
+        values = _strict(variable.values.tolist())
+        labels = variable[variable.dims[0]].values.tolist() if variable.ndim == 1 else []
+        is_named = labels and all(isinstance(label, str) for label in labels)
+        unique = is_named and len(set(labels)) == len(labels)
+        data[str(name)] = dict(zip(labels, values, strict=True)) if unique else values
+    for name, value in result.attrs.items():
+        data[name] = json.loads(value) if name in _JSON_ATTRIBUTES else value
+    return data
+
+
+def print_json(data: dict[str, Any]) -> None:
+    print(json.dumps(data, allow_nan=False, default=str))
+
+
+def maybe_report(
+    args: argparse.Namespace,
+    result: "xr.Dataset",
+    *,
+    names: Sequence[str],
+    tables: Sequence[object],
+    fit: "Fitted | None" = None,
+) -> None:
+    """Write the page if --report was given. `names` say what the input `tables` are called."""
+    if args.report:
+        from fdiv.report import write_report
+
+        write_report(args.report, result, names=names, tables=tables, fit=fit)
+
+
+def pair_names(args: argparse.Namespace) -> tuple[str, str]:
+    """What a person would call the two samples of `inputs.add_pair_arguments`."""
+    if args.split:
+        return args.split, "the other rows"
+    first, second = Path(args.first_file).name, Path(args.second_file).name
+    return (first, second) if first != second else (args.first_file, args.second_file)
+
+
+def print_summary(text: str) -> None:
+    """Print a summary, without the warnings that the command has already given on stderr."""
+    print("\n".join(line for line in text.splitlines() if not line.startswith("Warning: ")))

@@ -1,0 +1,82 @@
+"""The command's entry point: dispatch, and one-line errors and warnings.
+
+Each command is a module with `add_arguments(parser)` and `run(args)`. It imports the library only
+inside `run`, so that help is instant.
+"""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import fdiv
+from fdiv._errors import FdivError, FdivWarning
+
+_COMMANDS = {
+    "fit": "estimate the ratio and divergence of two samples, and where they differ",
+    "score": "score new rows with a saved fit",
+    "weights": "weight training rows toward a target sample",
+    "outliers": "rank candidate rows against a clean reference",
+    "test": "test whether two samples differ",
+    "changes": "find change points in a series",
+    "compare": "rank methods on generated problems or on your samples",
+    "plugins": "list the installed components and presets",
+    "demo": "show plain uLSIF beside subspace methods on a problem with a known answer",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    parser = _Parser(prog="fdiv", description="Compare two samples by their density ratio.")
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for name, purpose in _COMMANDS.items():
+        description = f"{purpose[0].upper()}{purpose[1:]}."
+        command = commands.add_parser(name, help=purpose, description=description)
+        if name in argv[:1]:
+            module = import_module(f"fdiv.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"fdiv: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = _parser(argv)
+    args = parser.parse_args(argv)
+    if args.version:
+        print(f"fdiv {fdiv.__version__}")
+        return 0
+    if "run" not in args:
+        parser.print_help()
+        return 2
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A column's name may hold letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", FdivWarning)
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        try:
+            return int(args.run(args) or 0)
+        except BrokenPipeError:
+            # The reader has left; Python's own flush at exit must not fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
+        except (FdivError, OSError) as error:
+            _say("error", error)
+            return 1
+        except KeyboardInterrupt:
+            _say("error", "interrupted")
+            return 130
