@@ -70,7 +70,8 @@ class Source:
         return InputError(
             f"{self.where} should hold numbers, but has {quoted(cells.texts[position])} in "
             f"{row_name(self.table.index, cells.first_row(position))}; correct it, declare it with "
-            "--missing (missing= in fdiv.read_table), or leave the column out with --ignore (ignore=)"
+            "--missing (missing= in fdiv.read_table), or leave the column out with --ignore "
+            "(ignore=)"
         )
 
     def numbers(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Dates and times of day. Telling that a column holds them never needs the order of day and month."""
+"""Dates and times of day. Recognising them never needs the order of day and month."""
 
 import re
 import warnings

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import attrs
 import numpy as np
@@ -21,6 +22,9 @@ from fdiv.tables.numerals import is_number, read_cell
 from fdiv.tables.spelling import Spelling
 
 _SEPARATORS = "\t;|,"
+# Before 3.1, pandas may get a number's last digit wrong unless asked not to.
+_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 
 
 def _decode(path: Path, encoding: str | None, usual: str | None) -> str:
@@ -45,7 +49,14 @@ def _records(text: str, separator: str) -> Iterator[list[str]]:
 
 def _spaced(text: str) -> str:
     """Columns lined up with spaces and tabs, as fields with spaces between them."""
-    return re.sub(r"(?m) +$", "", text.replace("\t", " "))
+    text = re.sub(r"(?m) +$", "", text.replace("\t", " "))
+    # numpy.savetxt puts "# " before the header. Any other comment is quoted, to stay one cell.
+    top = re.match(r"(?:#.*\n)*?(# )(.*)\n([^#].*)", text)
+    if top and len(top[2].split()) == len(top[3].split()):
+        text = text[: top.start(1)] + text[top.end(1) :]
+    return re.sub(
+        r"(?m)^#.*", lambda line: '"# ' + line[0].replace('"', "").lstrip("# ") + '"', text
+    )
 
 
 def _score(text: str, separator: str) -> tuple[int, float] | None:
@@ -59,21 +70,25 @@ def _score(text: str, separator: str) -> tuple[int, float] | None:
     if not lower or 2 * sum(len(row) > 1 for row in lower) < len(lower):
         return None
     widths = Counter(map(len, rows))
-    cells = [tidy(cell) for row in lower[:10] for cell in row[:200]]
-    numbers = sum(map(is_number, cells))
-    # Spaces also stand inside the cells of a single column: "New York", "1 360", "5 kg".
-    one_name = len(rows[0]) == 1 and len(rows) > 1 and any(map(is_number, rows[1]))
-    if separator == " " and (2 * numbers <= len(cells) or (one_name and max(widths) < 4)):
-        return None
+    cells = [cell for row in lower[:10] for cell in row[:200]]
+    numbers = sum(is_number(tidy(cell)) for cell in cells if "\t" not in cell.strip())
+    if separator == " ":
+        # Spaces also stand inside the cells of a single column: "New York", "1 360", "5 kg".
+        one_name = len(rows[0]) == 1 and max(widths) < 4
+        if 2 * numbers <= len(cells) or one_name or len(set(map(len, lower))) > 1:
+            return None
     return numbers, max(widths.values()) / len(rows)
 
 
 def _find_separator(text: str, decimal: str | None, notes: list[str]) -> str:
     scores = {mark: score for mark in _SEPARATORS if (score := _score(text, mark))}
     lines = [line.strip() for line in text[:20_000].split("\n")[:HEAD_ROWS] if line.strip()]
-    if set(scores) <= {","} and (score := _score(_spaced(text[:5_000_000]), " ")):
-        scores[" "] = (score[0], score[1] - 1)  # a tie goes to the comma
     separator = max(scores, key=scores.__getitem__, default="\t")
+    numbers, share = scores.get(separator, (0, 0.0))
+    if not numbers or share < 1:
+        spaced = _score(_spaced(text[:5_000_000]), " ")
+        if spaced and (not numbers or (spaced[0] >= numbers and spaced[1] > share)):
+            return " "
     if separator == "," and all(map(is_number, lines[1:-1] or lines[-1:])):
         # Lines such as "1,5" are one column with decimal commas, or two of whole numbers.
         if "," in lines[0] and not is_number(lines[0]):
@@ -121,7 +136,7 @@ def _check_widths(text: str, separator: str, layout: Layout, width: int, path: P
                     f"where the table has {width}; quote cells that hold {separator!r}, or name "
                     "the separator with --separator (separator= in fdiv.read_table)"
                 )
-        elif 1 < len(row) < width and any(row):
+        elif len(row) < width and any(row) and (len(row) > 1 or is_number(row[0])):
             short.append(layout.start + number + 1)
     if short:
         layout.notes.append(
@@ -141,7 +156,7 @@ def read_delimited(
         separator, text = separator or declared[1], text[declared.end() :]
     separator = separator or _find_separator(text, given.decimal or usual.decimal, notes)
     if separator == " ":
-        text = re.sub(r"(?m)\A# (?=.*\n[^#])", "", _spaced(text))
+        text = _spaced(text)
     records = list(islice(_records(text, separator), HEAD_ROWS))
     if not text.strip():
         raise InputError(f"{path} is empty: it has no rows")
@@ -180,8 +195,8 @@ def read_delimited(
         na_values=[""],
         skip_blank_lines=False,
         skipinitialspace=True,
-        float_precision="round_trip",
         low_memory=False,
+        **_EXACT,
     )
     if names is not None:
         layout = attrs.evolve(layout, header=[*names, *[""] * width][:width])

@@ -35,6 +35,11 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except (FdivError, MemoryError):
         raise
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not a table in {error.encoding} text ({error.reason} at byte "
+            f"{error.start}); name its encoding with --encoding (encoding= in fdiv.read_table)"
+        ) from error
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
         raise InputError(f"cannot read {path}: {reason}") from error

@@ -1,4 +1,4 @@
-"""One view of every accepted input: named columns, a row index, and the numbers if all are clean."""
+"""One view of every accepted input: named columns, a row index, and its numbers if clean."""
 
 import os
 import re

@@ -5,15 +5,15 @@ The lower rows show which columns hold numbers or dates. A header is a row that 
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 import attrs
+import numpy as np
 import pandas as pd
 
 from fdiv.tables.cells import NO_NUMBER, spell
 from fdiv.tables.dates import is_date
 from fdiv.tables.names import counted, default_names, distinct_names, quoted
-from fdiv.tables.numerals import is_number
+from fdiv.tables.numerals import is_number, read_cell
 
 HEAD_ROWS = 200
 
@@ -69,31 +69,39 @@ def _typed_columns(body: Sequence[Row]) -> list[int]:
 
 
 def _is_numbered_header(row: Row, body: Sequence[Row], typed: Sequence[int]) -> bool:
-    """Whether `row` names columns by even steps (0, 1, 2 or years), unlike the rows below."""
-
-    def stepping(cells: Row) -> list[int]:
-        texts = [cells[position] for position in typed if _is_value(cells[position])]
-        if not all(re.fullmatch("[0-9]{1,6}", text) for text in texts):
-            return []
-        steps = {int(after) - int(before) for before, after in pairwise(texts)}
-        return list(map(int, texts)) if len(steps) == 1 and min(steps) > 0 else []
-
-    numbers = stepping(row)
-    if not numbers or any(map(stepping, body[:3])):
+    """Whether `row` names columns by rising numbers (0, 1, 2, or years), unlike the rows below."""
+    columns = [position for position in typed if is_number(row[position])]
+    if len(columns) < 2 or not body:
         return False
-    whole = any(
-        all(re.fullmatch(r"-?\d*", other[position]) for other in body)
-        for position in typed
-        if _is_value(row[position])
-    )
-    usual = numbers[:2] == [0, 1] or 1900 <= numbers[0] < numbers[-1] <= 2100
-    return len(numbers) >= 5 or (usual and (not whole or not row[0] or len(numbers) > 3))
+    values = np.array([[np.fmin(*read_cell(r[i])[:2]) for i in columns] for r in [row, *body[:9]]])
+    values[np.isinf(values)] = np.nan
+    steps = np.diff(np.clip(values, -1e300, 1e300))
+    rising, years = (steps > 0).all(axis=1), ((values >= 1900) & (values <= 2100)).all(axis=1)
+    if not rising[0]:
+        return False
+    if len(columns) >= 10 and not rising[1:].any():
+        return True
+    if not all(row[position].isdecimal() for position in columns):
+        return False
+    if years[0]:
+        return not years[1:].any()
+    if np.ptp(steps[0]) or (steps[1:4] == steps[0]).all(axis=1).any():
+        return False
+    fractional = (values[1:] % 1 > 0).any(axis=0).all()
+    counting = values[0, :2].tolist() == [0, 1] and (fractional or not row[0] or len(columns) > 3)
+    return bool(counting or len(columns) >= 5)
 
 
 def _header_row(rows: dict[int, Row], typed: Sequence[int], expected: bool) -> int | None:
     """Which of the rows that are not blank is the header, if any."""
     numbers = list(rows)
-    used = sum(any(column) for column in zip(*rows.values(), strict=True))
+    lower = zip(*(rows[number] for number in numbers[len(numbers) // 2 :]), strict=True)
+    occupied = [position for position, column in enumerate(lower) if any(column)]
+    used = len(occupied)
+
+    def variety(row: Row) -> int:
+        return len({row[position] for position in occupied} - {""})
+
     best: int | None = None
     values_seen = 0
     for place, number in enumerate(numbers[:60]):
@@ -114,7 +122,7 @@ def _header_row(rows: dict[int, Row], typed: Sequence[int], expected: bool) -> i
             if best is None or _is_comment(rows[best]):
                 best = number
             elif not (_is_comment(row) or recurring):
-                gain = len(set(row) - {""}) - len(set(rows[best]) - {""})
+                gain = variety(row) - variety(rows[best])
                 # Of two full rows of words the lower names the columns, unless it gives units
                 # or could be a row of data with one mistyped number.
                 apart = number > best + 1 or (words > 1 and not _is_units(row))
@@ -124,13 +132,22 @@ def _header_row(rows: dict[int, Row], typed: Sequence[int], expected: bool) -> i
         elif values:
             # Lines such as "Rows,30" above a narrow table look like data, but end in a gap.
             values_seen += 1
-            if values_seen > 5 or not any(
-                n + 1 not in rows for n in numbers[place : place + 5][:-1]
-            ):
-                break
-            if best is not None:
+            gap_ahead = any(n + 1 not in rows for n in numbers[place : place + 5][:-1])
+            if values_seen > 5 or not gap_ahead:
                 break
     return best
+
+
+def _gives_units(row: Row, typed: Sequence[int], body: Sequence[Row]) -> bool:
+    """Whether the row below the header describes the columns, and is not data with gaps."""
+    labels = [row[position] for position in typed]
+    text = {i: cell for i, cell in enumerate(row) if cell.strip("-:") and i not in typed}
+    if not any(labels) or any(map(_is_value, row)):
+        return False
+    if any(other[i] == cell for i, cell in text.items() for other in body if other is not row):
+        return False
+    words = sum(map(_is_word, labels))
+    return words > 1 or (_is_units(row) and (words > 0 or not text))
 
 
 def find_layout(head: Sequence[Row], header: bool | None, *, expected: bool = True) -> Layout:
@@ -164,19 +181,15 @@ def find_layout(head: Sequence[Row], header: bool | None, *, expected: bool = Tr
             )
         return Layout(None, top, notes)
     names, start = list(rows[found]), found + 1
-    names[0] = names[0].removeprefix("# ")
+    names[0] = re.sub(r"^# (?!of )", "", names[0])  # as numpy.savetxt writes it
     if header is None and any(_is_value(names[position]) for position in typed):
         notes.append(
             "the first row holds numbers but was read as the header; "
             "if it is data, pass --no-header (header=False in fdiv.read_table)"
         )
-    if typed and start in rows:
-        row = rows[start]
-        labels = [row[position] for position in typed]
-        wordy = sum(map(_is_word, labels)) > 1 and not any(map(_is_value, row))
-        if wordy or (_is_units(row) and any(labels)):
-            notes.append("skipped a row of units below the header")
-            start += 1
+    if start in rows and _gives_units(rows[start], typed, lower):
+        notes.append("skipped a row of units below the header")
+        start += 1
     return Layout(names, start, notes)
 
 
@@ -209,6 +222,11 @@ def cut_table(body: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[st
     empty = blank.all(axis=1)
     if empty.any():
         notes.append(f"skipped {counted(int(empty.sum()), 'blank row')}")
+    if body.shape[1] > 1 and (alone := blank.iloc[:, 1:].all(axis=1) & ~empty).any():
+        comments = body.index[alone][body[0][alone].astype(str).str.startswith("# ")]
+        if len(comments):
+            notes.append(f"skipped {counted(len(comments), 'comment')} among the rows")
+            empty.loc[comments] = True
     header = layout.header
     if header is not None and body.shape[1] > 1:
         named = [position for position, name in enumerate(header) if name]

@@ -19,7 +19,9 @@ from fdiv.tables.names import counted, listed, quoted
 from fdiv.tables.screening import (
     DATED,
     SENTINELS,
+    SERIALS,
     Parts,
+    looks_like_serials,
     name_suggests,
     number_label,
     sentinel,
@@ -67,6 +69,11 @@ class _Learner:
                     f"column {quoted(name)} is named like an id but its values are not one to a "
                     "row, so it is used as a number; leave it out with --ignore (ignore=)"
                 )
+            if looks_like_serials(parts):
+                self.notes.append(
+                    f"column {quoted(name)} is used as a number, but could be a spreadsheet's "
+                    "dates; if it is, leave it out with --ignore (ignore=)"
+                )
         if (value := sentinel(parts)) is not None:
             self.sentinels.setdefault(value, []).append(name)
         return True
@@ -79,7 +86,8 @@ class _Learner:
         ends = probe[:, [0, -1]].tolist()
         rules: list[Column | None] = []
         for at, (name, fill) in enumerate(zip(names, _median(probe.T).tolist(), strict=True)):
-            suspect = whole[at] or (not self.bare and name_suggests(name))
+            serials = SERIALS[0] <= ends[at][0] <= SERIALS[1]
+            suspect = whole[at] or (not self.bare and (serials or name_suggests(name)))
             suspect = suspect or any(round(end, 2) in SENTINELS for end in ends[at])
             keep = not suspect or self.keeps_numbers(name, [block[:, at] for block in blocks])
             rules.append(Column(name, fill=fill) if keep else None)
@@ -177,8 +185,9 @@ class _Learner:
             notes
             + self.notes
             + [
-                f"{value:.12g} looks like a marker of missing cells in {listed(names)}, but is used as "
-                f"a number; if it is one, pass --missing={value:.12g} (missing= in fdiv.read_table)"
+                f"{value:.12g} looks like a marker of missing cells in {listed(names, 6)}, but is "
+                f"used as a number; if it is a marker, pass --missing={value:.12g} (missing= in "
+                "fdiv.read_table)"
                 for value, names in self.sentinels.items()
             ]
         )

@@ -19,10 +19,12 @@ from fdiv.tables.names import words
 Parts = Sequence[NDArray[Any]]
 
 DATED = "it holds dates or times"
+SERIALS = (32874, 51136)
 SENTINELS = frozenset(
     {sign * (10**digits - 1) for sign in (1, -1) for digits in range(3, 10)}
     | {-9, -99, -99.9, -99.99, -999.9, -999.99, 999.9, 9999.9, -100, -200, -1000, -32768, -32767}
 )
+_MANY_IDS = 50  # with fewer values, a column such as "store_id" is a grouping
 _INDEX = re.compile(r"(?:unnamed: ?\d+(?:\.\d+)?|__index_level_\d+__|\.\.\.1|row[. _]?names?)?")
 # Spreadsheet serials, yyyymmdd, and seconds to nanoseconds since 1970: about 1950 to 2100.
 _DATE_RANGES = [(18e3, 74e3), (19e6, 21.1e6), *((1e8 * k, 4.2e9 * k) for k in (1, 1e3, 1e6, 1e9))]
@@ -34,9 +36,11 @@ def name_suggests(name: str) -> str | None:
     parts = words(name) or [""]
     if {"id", "uuid", "guid", "identifier"} & {parts[0], parts[-1]} or parts in (["idx"], ["key"]):
         return "id"
-    if {"date", "datetime", "timestamp"} & set(parts) or (len(parts) > 1 and parts[-1] == "at"):
+    if any(part.endswith(("date", "datetime", "timestamp")) for part in parts) or parts[1:] == [
+        "at"
+    ]:
         return "date"
-    if parts[-1] in ("#", "no", "nr", "num", "number", "index", "row", "serial"):
+    if parts[-1] in ("#", "no", "nr", "num", "number", "row", "serial"):
         return "numbering"
     if parts[-1].removesuffix("s") in ("comment", "note", "remark", "description"):
         return "prose"
@@ -93,13 +97,23 @@ def number_label(name: str, parts: Parts) -> str | None:
     if _counts_rows(parts):
         return "it counts the rows"
     rows = sum(map(len, parts))
-    if hint == "id" and sum(len(np.unique(part)) for part in parts) > max(
-        0.5 * rows, 4 * len(parts)
-    ):
-        return "it is an id"
-    if hint == "numbering" and sum((np.diff(part) == 1).sum() for part in parts) > 0.8 * rows > 20:
+    if hint == "id":
+        distinct = sum(len(np.unique(part)) for part in parts)
+        if distinct > max(0.5 * rows, 4 * len(parts)) or distinct > _MANY_IDS * len(parts):
+            return "it is an id"
+    if hint == "numbering" and sum((np.diff(part) > 0).sum() for part in parts) > 0.8 * rows > 20:
         return "it counts the rows"
     return None
+
+
+def looks_like_serials(parts: Parts) -> bool:
+    """Whether a column could be a spreadsheet's dates: in order, and within 1990 to 2040."""
+    return all(
+        len(part) >= 10
+        and SERIALS[0] <= part.min() < part.max() <= SERIALS[1]
+        and ((part[1:] >= part[:-1]).all() or (part[1:] <= part[:-1]).all())
+        for part in parts
+    )
 
 
 def text_label(name: str, parts: Sequence[Cells], levels: int) -> str | None:
@@ -110,7 +124,7 @@ def text_label(name: str, parts: Sequence[Cells], levels: int) -> str | None:
     variety = len(counts) / counts.sum()
     if (variety > 0.5 and levels > 12) or (variety > 0.9 and levels >= 5):
         return f"it looks like an id or free text ({levels} different values)"
-    if hint == "id" and levels > 50:
+    if hint == "id" and levels > _MANY_IDS:
         return "it is an id"
     texts = [text for part in parts for text in part.texts[:200]]
     sentences = np.mean([text.count(" ") for text in texts]) >= 4 and (counts == 1).mean() > 0.3
