@@ -1,0 +1,134 @@
+"""A fit as one netCDF file: its result under the usual names, and what scoring needs as `fdiv_*`.
+
+The file holds only numbers and text. Every later release must read what is written here: add to
+the layout freely, but raise `netcdf.FORMAT` if an older release would misread the addition.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from fdiv._atomic import write_atomically
+from fdiv._config import mention
+from fdiv._errors import StorageError
+from fdiv._estimator import Estimator
+from fdiv._fitted import Fitted
+from fdiv._predictor import Member, Predictor
+from fdiv._scaling import Scaling
+from fdiv._storage import components, netcdf
+from fdiv.contracts import Blend, RatioModel, StorableModel
+from fdiv.tables import Encoding
+
+_PREFIX = "fdiv_"
+
+
+def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
+    """Write `fitted` to `path`, whole or not at all."""
+    result, predictor = fitted.result, fitted._predictor
+    check_storable(fitted.estimator)
+    try:
+        model = _storable(fitted.estimator.model)
+        header = {
+            "estimator": components.describe(fitted.estimator),
+            "encoding": fitted._encoding.to_json(),
+            "n_members": len(predictor.members),
+            "variables": list(result.data_vars),
+            "coordinates": list(result.coords),
+            "attrs": result.attrs,
+        }
+        arrays = {str(name): variable for name, variable in result.variables.items()}
+        for name, values in _flatten(model, predictor).items():
+            dims = [f"{_PREFIX}{name}_{axis}" for axis in range(np.ndim(values))]
+            arrays[_PREFIX + name] = xr.Variable(dims, np.asarray(values))
+        data = netcdf.to_bytes(arrays, header, result.attrs)
+    except StorageError as error:
+        raise StorageError(f"cannot save this fit: {error}") from error
+    write_atomically(path, data, StorageError)
+
+
+def load(path: str | os.PathLike[str]) -> Fitted:
+    """Open a file that `Fitted.save` wrote. The fit predicts exactly as it did before.
+
+    Raises:
+        StorageError: The file is damaged, is no saved fit, comes from a newer release, or needs a
+            divergence or a model that is not installed.
+    """
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            arrays, header = netcdf.from_file(file)
+        estimator = components.rebuild(header["estimator"])
+        encoding = Encoding.from_json(header["encoding"])
+        flat = _under(_PREFIX, {name: variable.values for name, variable in arrays.items()})
+        predictor = _assemble(estimator, flat, header["n_members"])
+    except (OSError, StorageError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise StorageError(f"cannot open {path}: {reason}") from error
+    variables, coordinates = (
+        {name: arrays[name] for name in header[kind]} for kind in ("variables", "coordinates")
+    )
+    result = xr.Dataset(variables, coordinates, header["attrs"])
+    return Fitted(estimator, encoding, predictor, result)
+
+
+def check_storable(estimator: Estimator) -> None:
+    """Say, before any fit, if this estimator's fits cannot be saved."""
+    try:
+        _storable(estimator.model)
+        components.describe(estimator)
+    except StorageError as error:
+        raise StorageError(f"cannot save this fit: {error}") from error
+
+
+def _storable(model: RatioModel) -> StorableModel:
+    if not isinstance(model, StorableModel):
+        raise StorageError(
+            f"{mention('model', model)} cannot be stored as plain arrays, as it is not a "
+            "StorableModel; choose another model, or pickle the fit"
+        )
+    return model
+
+
+def _under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+
+def _flatten(model: StorableModel, predictor: Predictor) -> dict[str, ArrayLike]:
+    flat: dict[str, ArrayLike] = {}
+    for name, part in (("scaling", predictor.scaling), ("blend", predictor.blend)):
+        if part is not None:
+            flat |= {f"{name}_{k}": v for k, v in attrs.asdict(part, recurse=False).items()}
+    for k, member in enumerate(predictor.members):
+        if member.basis is not None:
+            flat[f"member{k}_basis"] = member.basis
+        for name, values in model.dump(member.fit).items():
+            if np.asarray(values).dtype.kind not in "biufc":
+                raise StorageError(
+                    f"{mention('model', model)} dumped {name!r}, which is not a numeric array"
+                )
+            flat[f"member{k}_state_{name}"] = values
+    return flat
+
+
+def _assemble(estimator: Estimator, flat: Mapping[str, NDArray[Any]], n_members: int) -> Predictor:
+    model = _storable(estimator.model)
+    members = []
+    for k in range(n_members):
+        try:
+            fit = model.restore(estimator.divergence, _under(f"member{k}_state_", flat))
+        except Exception as error:
+            raise StorageError(
+                f"{mention('model', model)} cannot restore what was saved ({type(error).__name__}: "
+                f"{error}); install the version of that plugin which saved it"
+            ) from error
+        members.append(Member(flat.get(f"member{k}_basis"), fit))
+    scaling = Scaling(flat["scaling_center"], flat["scaling_scale"], flat["scaling_active"])
+    blend = None
+    if "blend_weights" in flat:
+        blend = Blend(flat["blend_weights"], float(flat["blend_offset"]))
+    return Predictor(estimator.divergence, scaling, tuple(members), blend)

@@ -1,0 +1,43 @@
+"""`fdiv score`: the ratio of a saved fit at new rows."""
+
+import argparse
+
+import fdiv
+from fdiv._errors import InputError
+from fdiv.cli import common, inputs
+from fdiv.cli.csv_output import write_csv
+
+_SPELLING_OPTIONS = ("separator", "decimal", "header", "encoding", "day_first", "missing", "sheet")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fit", metavar="FIT.nc", help="a file from `fdiv fit --save`")
+    parser.add_argument("rows", metavar="ROWS", help="a table with the columns that the fit uses")
+    parser.add_argument("--out", metavar="OUT.csv", help="write the CSV here; else it is printed")
+    parser.add_argument(
+        "--components", action="store_true", help="add each row's coordinates in the subspace"
+    )
+    inputs.add_read_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    import pandas as pd
+
+    from fdiv.tables.frames import as_table
+
+    if args.columns or args.ignore:
+        raise InputError(
+            "a saved fit has fixed its columns; give --columns or --ignore to fdiv fit"
+        )
+    common.check_outputs(args, [args.fit, args.rows])
+    fit = fdiv.load(args.fit)
+    if any(getattr(args, option) is not None for option in _SPELLING_OPTIONS):
+        rows: object = inputs.read_one(args.rows, args)
+    else:
+        # A few rows may not show their decimal mark or order of dates, but the fitted files did.
+        rows = as_table(args.rows, "query", fit._encoding.spelling).data
+    ratio = fit.ratio(rows)
+    columns = {"ratio": ratio.values, "log_ratio": fit.log_ratio(rows).values}
+    if args.components:
+        columns |= {f"component_{k}": x for k, x in enumerate(fit.transform(rows).values.T)}
+    write_csv(pd.DataFrame(columns, index=ratio.indexes["row"]), args.out)
