@@ -1,0 +1,108 @@
+"""Kernel mean matching and kernel logistic regression, in Nyström features.
+
+With K the kernel matrix of some rows of both samples, ψ(x) = K^(-1/2) φ(x) has inner products that
+approximate the kernel, exactly so if every row is a centre. Each method then minimises a convex
+loss of g = aᵀψ + c, plus λ|a|²/2, with no rows × rows array.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from fdiv.contracts import Divergence, FloatArray, Loss, Samples, settings
+from fdiv_builtin import newton
+from fdiv_builtin.baselines.expansion import ExpansionModel, Features, Sums
+from fdiv_builtin.baselines.plain import floored_log
+from fdiv_builtin.divergences.logarithmic import JensenShannon
+from fdiv_builtin.gaussian import choose_centers
+
+_SMALLEST_EIGENVALUE = 1e-9
+# The intercept is free. This only keeps Newton's system solvable where the loss is flat.
+_INTERCEPT_RIDGE = 1e-9
+
+
+@attrs.frozen(kw_only=True)
+class _NystromModel(ExpansionModel):
+    widths: ClassVar[tuple[float, ...]] = (0.15, 0.25, 0.4, 0.6, 1.0, 2.0)
+
+    regularization: tuple[float, ...] | None = settings.positive_values()
+
+    @abstractmethod
+    def losses(self) -> Divergence: ...
+
+    def centers(self, samples: Samples, seed: int) -> FloatArray:
+        # Half come from each sample, unless one has too few rows.
+        first = min(
+            samples.sizes[0], max(-(-self.n_centers // 2), self.n_centers - samples.sizes[1])
+        )
+        shares = zip(samples, (first, self.n_centers - first), strict=True)
+        return np.concatenate([side[choose_centers(len(side), n, seed)] for side, n in shares])
+
+    def features(self, centers: FloatArray, sigma: float) -> Features:
+        values, vectors = np.linalg.eigh(Features(centers, sigma)(centers))
+        keep = values > _SMALLEST_EIGENVALUE * values[-1]
+        return Features(centers, sigma, vectors[:, keep] / np.sqrt(values[keep]))
+
+    def solve(
+        self, sums: Sums, penalties: Sequence[float], start: FloatArray | None = None
+    ) -> list[FloatArray]:
+        theta, solved = np.zeros(sums.count) if start is None else start, {}
+        for penalty in sorted(penalties, reverse=True):
+            ridge = np.append(np.full(sums.count - 1, penalty), _INTERCEPT_RIDGE)
+            theta = solved[penalty] = newton.minimize(sums.of(self.losses()), ridge, theta)[0]
+        return [solved[penalty] for penalty in penalties]
+
+
+@attrs.frozen(kw_only=True)
+class KernelLogistic(_NystromModel):
+    """Logistic regression of numerator against denominator rows.
+
+    The two samples weigh the same whatever their sizes, so the log odds are the log ratio.
+    """
+
+    def penalties(self) -> tuple[float, ...]:
+        return self.regularization or (1e-5, 1e-4, 1e-3, 1e-2, 1.0)
+
+    def losses(self) -> Divergence:
+        return JensenShannon()
+
+    def log_ratio(self, linear: FloatArray) -> FloatArray:
+        return linear
+
+
+@attrs.frozen(kw_only=True)
+class _MatchingDual(Divergence):
+    """On a denominator row, the maximum of w (1 + g) - w²/2 over the weights w in the box."""
+
+    max_weight: float
+
+    def numerator_loss(self, score: FloatArray) -> Loss:
+        return Loss(-score, np.full_like(score, -1.0), np.zeros_like(score))
+
+    def denominator_loss(self, score: FloatArray) -> Loss:
+        free = 1 + score
+        weight = np.clip(free, 0.0, self.max_weight)
+        return Loss(weight * (free - weight / 2), weight, (weight == free).astype(float))
+
+
+@attrs.frozen(kw_only=True)
+class MeanMatching(_NystromModel):
+    """Kernel mean matching: weights w on denominator rows, in [0, `max_weight`] with mean 1.
+
+    They minimise |mean_de wψ - mean_nu ψ|²/2 + λ mean_de w²/2. The dual has one unknown for each
+    feature, and gives w = clip(1 + g), a function that also scores new rows.
+    """
+
+    max_weight: float = settings.number(1000.0, minimum=1.001)
+
+    def penalties(self) -> tuple[float, ...]:
+        return self.regularization or (1e-3, 1e-2, 1e-1, 1.0, 10.0)
+
+    def losses(self) -> Divergence:
+        return _MatchingDual(max_weight=self.max_weight)
+
+    def log_ratio(self, linear: FloatArray) -> FloatArray:
+        return floored_log(np.minimum(1 + linear, self.max_weight))
