@@ -1,0 +1,140 @@
+"""`fdiv compare`: rank methods on generated problems or on two tables, or merge saved rankings."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import fdiv
+from fdiv._errors import FdivError, InputError
+from fdiv.cli import common, inputs
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_COMPONENTS = ("divergence", "model", "optimizer", "selector")
+_SWEEP = ("methods", *_COMPONENTS, "problems", "n_features", "n_rows", "loss", "repeats", "seed")
+_RUNNING = ("n_jobs", "client", "checkpoint")
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _counts(text: str) -> list[int]:
+    if not all(name.isdecimal() for name in _names(text) or [""]):
+        raise argparse.ArgumentTypeError(f"expected whole numbers such as 2,5,10, not {text!r}")
+    return [int(name) for name in _names(text)]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "first_file", metavar="NUMERATOR", nargs="?", help="a table; omit it for generated problems"
+    )
+    parser.add_argument(
+        "second_file", metavar="DENOMINATOR", nargs="?", help="another; omit it with --split"
+    )
+    parser.add_argument("--split", metavar="COLUMN=VALUE", help="split one file in two samples")
+    listed: dict[str, Any] = {"type": _names, "action": "extend", "metavar": "A,B"}
+
+    group = parser.add_argument_group("what to compare", "Every combination of the lists is run.")
+    group.add_argument(
+        "--methods",
+        "--method",
+        **listed,
+        help="presets or TOML files (default: auto, ulsif, d3-lfda and d3-lhss)",
+    )
+    for kind in _COMPONENTS:
+        group.add_argument(f"--{kind}", f"--{kind}s", **listed, help=f"{kind}s, by name")
+
+    group = parser.add_argument_group("on what")
+    group.add_argument(
+        "--problems",
+        "--problem",
+        **listed,
+        help="generated problems, as NAME or NAME:FEATURES (default: separate,overlapped,dependent)",
+    )
+    for option, metavar, text in (
+        ("features", "D,D", "the problems' dimensions (default: 10)"),
+        ("rows", "N[,N]", "their rows a sample, or a size for each (default: 1000)"),
+    ):
+        group.add_argument(
+            f"--{option}", dest=f"n_{option}", type=_counts, metavar=metavar, help=text
+        )
+    group.add_argument(
+        "--loss", metavar="DIVERGENCE", help="scores held-out rows (default: relative-pearson)"
+    )
+    group.add_argument("--repeats", type=int, metavar="N", help="how many seeds (default: 10)")
+    group.add_argument("--seed", type=int, help="the first seed (default: 0)")
+
+    group = parser.add_argument_group("running")
+    group.add_argument(
+        "--jobs", dest="n_jobs", type=int, metavar="N", help="processes (default: every core)"
+    )
+    group.add_argument("--scheduler", dest="client", metavar="ADDRESS", help="of a Dask cluster")
+    group.add_argument(
+        "--checkpoint",
+        metavar="FILE",
+        help="keep finished fits here, and reuse them (default: beside --out, until it is written)",
+    )
+
+    group = parser.add_argument_group("output")
+    group.add_argument("--out", metavar="FILE.nc", help="write every run to a netCDF file")
+    group.add_argument("--json", action="store_true", help="print one JSON object, not a table")
+    group.add_argument("--strict", action="store_true", help="exit with 1 if any fit failed")
+    group.add_argument(
+        "--merge", nargs="+", metavar="PATH", help="run nothing; combine these results or folders"
+    )
+    inputs.add_read_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from fdiv._atomic import write_atomically
+    from fdiv.comparison.table import rows_of
+
+    read = [args.first_file, args.second_file, args.checkpoint, *(args.methods or ())]
+    common.check_outputs(args, [*read, *(args.merge or ())])
+    if args.out and Path(args.out).suffix.lower() in (".csv", ".json", ".tsv", ".txt", ".xlsx"):
+        raise InputError(f"--out writes netCDF, so name it FILE.nc, not {args.out}; or use --json")
+    scratch = f"{args.out}.partial" if args.out and not (args.checkpoint or args.merge) else None
+    result = _merged(args) if args.merge else _swept(args, scratch)
+    if args.out:
+        write_atomically(args.out, bytes(result.to_netcdf(engine="scipy")))
+    if scratch:
+        Path(scratch).expanduser().unlink(missing_ok=True)
+
+    if args.json:
+        details = {name: json.loads(result.attrs[name]) for name in ("loss", "versions", "notes")}
+        criterion = result.attrs["criterion"]
+        common.print_json({"criterion": criterion, "rows": rows_of(result), **details})
+    else:
+        print(result.attrs["table"])
+    if not (result["status"] == "ok").any():
+        raise FdivError("no method gave a result; the reasons are listed above")
+    if args.strict and (failed := int((result["status"] == "failed").sum())):
+        raise FdivError(f"{failed} fit(s) failed; the reasons are listed above")
+
+
+def _given(args: argparse.Namespace) -> dict[str, Any]:
+    values = {name: getattr(args, name) for name in (*_SWEEP, *_RUNNING)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _swept(args: argparse.Namespace, scratch: str | None) -> "xr.Dataset":
+    options = {"checkpoint": scratch} | _given(args) | inputs.selection(args)
+    for name in ("n_features", "n_rows"):
+        if len(options.get(name, ())) == 1:
+            options[name] = options[name][0]
+    if args.first_file or args.split:
+        if not args.first_file:
+            raise InputError("--split needs the file to split")
+        options["samples"] = inputs.read_pair(args)
+    return fdiv.compare(**options)
+
+
+def _merged(args: argparse.Namespace) -> "xr.Dataset":
+    from fdiv.comparison.merging import merge, read_results
+
+    if _given(args) or args.first_file:
+        raise InputError("--merge runs nothing, so it takes only --out, --json and --strict")
+    return merge(read_results(args.merge))

@@ -1,0 +1,112 @@
+"""The problems of a sweep: generated ones with a known truth, or the user's two samples."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from fdiv import problems
+from fdiv._errors import ConfigError
+from fdiv._limits import MAX_FEATURES, MIN_ROWS
+from fdiv.contracts import Rows, Samples
+from fdiv.tables import encode_samples
+
+DEFAULT_PROBLEMS = ("separate", "overlapped", "dependent")
+FOLDS = 5
+
+
+@attrs.frozen(eq=False)
+class Draw:
+    """One repeat's rows to fit, its rows to score, and the truth if it is known."""
+
+    train: Samples
+    test: Samples
+    truth: problems.Problem | None = None
+
+
+@attrs.frozen
+class Description:
+    """All that identifies a problem. `data` is "generated", or a digest of the user's rows."""
+
+    case: str
+    n_features: int
+    numerator_rows: int
+    denominator_rows: int
+    data: str = "generated"
+
+
+@attrs.frozen(eq=False)
+class Case:
+    description: Description
+    samples: Samples | None = None
+
+    def draw(self, seed: int) -> Draw:
+        about = self.description
+        sizes = about.numerator_rows, about.denominator_rows
+        if self.samples is None:
+            truth = problems.make(about.case, about.n_features, sizes, seed=seed)
+            return Draw(Samples(truth.numerator, truth.denominator), truth.fresh(), truth)
+        # Consecutive seeds are the folds of one shuffle, so that every row gets scored.
+        shuffle, fold = divmod(seed, FOLDS)
+        rng = np.random.default_rng([shuffle, 5])
+        held = [rng.permutation(size) % FOLDS == fold for size in sizes]
+        train = Rows(*(np.flatnonzero(~side) for side in held))
+        test = Rows(*(np.flatnonzero(side) for side in held))
+        return Draw(self.samples.take(train), self.samples.take(test))
+
+
+Cases: TypeAlias = dict[str, Case]
+
+
+def whole_number(name: str, value: Any, minimum: int, maximum: int = 2**31 - 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < minimum:
+        raise ConfigError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+    if value > maximum:
+        raise ConfigError(f"{name} is {value}, and the most is {maximum}")
+    return int(value)
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def generated_cases(names: Any, n_features: Any, n_rows: Any) -> Cases:
+    """Each name at each of `n_features`. A name may carry its own, as in "bumps:20"."""
+    sizes = list(n_rows) if _is_list(n_rows) else [n_rows, n_rows]
+    if len(sizes) != 2:
+        raise ConfigError(f"n_rows must be one number, or one for each sample, not {n_rows!r}")
+    sizes = [whole_number("n_rows", size, MIN_ROWS) for size in sizes]
+    cases: Cases = {}
+    for spec in names if _is_list(names) else [names]:
+        if not isinstance(spec, str):
+            raise ConfigError(
+                f"a problem is a name such as 'overlapped' or 'overlapped:5', not a "
+                f"{type(spec).__name__}; give data of your own as samples=(numerator, denominator)"
+            )
+        name, colon, own = spec.partition(":")
+        asked = [int(own) if own.isdecimal() else own] if colon else n_features
+        for given in asked if _is_list(asked) else [asked]:
+            d = whole_number(f"n_features of {name!r}", given, 1, MAX_FEATURES)
+            problems.make(name, min(d, 2), 1)  # refuses an unknown name, or too few features
+            cases[f"{name}:{d}" if _is_list(asked) else name] = Case(Description(name, d, *sizes))
+    if not cases:
+        raise ConfigError("there is no problem to run; give at least one name and one n_features")
+    return cases
+
+
+def given_case(
+    samples: Any, columns: Sequence[str] | None, ignore: Sequence[str]
+) -> tuple[Cases, tuple[str, ...]]:
+    """The user's samples and the notes on them. They are encoded once, for every fold alike."""
+    if not isinstance(samples, tuple | list) or len(samples) != 2:
+        raise ConfigError("samples must be a pair of tables: (numerator, denominator)")
+    tables = dict(zip(("numerator", "denominator"), samples, strict=True))
+    encoding, encoded = encode_samples(tables, columns=columns, ignore=ignore, min_rows=2 * FOLDS)
+    rows = Samples(*(np.ascontiguousarray(side.values, dtype=float) for side in encoded))
+    digest = hashlib.sha256()
+    for side in rows:
+        digest.update(side.data)
+    description = Description("samples", rows.n_features, *rows.sizes, digest.hexdigest()[:32])
+    return {"samples": Case(description, rows)}, encoding.notes

@@ -1,0 +1,102 @@
+"""Several saved comparisons as one, ranked afresh.
+
+Sweeps may vary different components, so the merged one has a single "method" dimension. Runs share
+a row only if their settings and data are the same.
+"""
+
+import itertools
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import xarray as xr
+
+from fdiv._errors import StorageError
+from fdiv.comparison.cases import Description
+from fdiv.comparison.dataset import Cell, build_dataset
+from fdiv.comparison.table import method_axes
+from fdiv.comparison.trial import Record
+
+_VARIABLES = (*attrs.fields_dict(Record), *attrs.fields_dict(Description), "config")
+_ATTRIBUTES = ("loss", "versions", "plugins", "notes")
+
+
+def read_results(paths: Iterable[str]) -> dict[str, xr.Dataset]:
+    """The comparisons in these netCDF files. A folder stands for the .nc files in it."""
+    results = {}
+    for given in map(Path, paths):
+        files = sorted(given.glob("*.nc")) if given.is_dir() else [given]
+        if not files or not given.exists():
+            raise StorageError(f"there is no result at {given}; write one with `--out FILE.nc`")
+        for path in files:
+            try:
+                result = xr.load_dataset(path)
+            except Exception as error:
+                raise StorageError(f"{path} is not a whole netCDF file; write it again") from error
+            if not ({*_VARIABLES} <= {*result.variables} and {*_ATTRIBUTES} <= {*result.attrs}):
+                raise StorageError(f"{path} is not the result of a comparison; leave it out")
+            results[str(path)] = result
+    return results
+
+
+def _problems(result: xr.Dataset) -> list[Description]:
+    columns = (result[name].values.tolist() for name in attrs.fields_dict(Description))
+    return [Description(*fields) for fields in zip(*columns, strict=True)]
+
+
+def _problem_labels(problems: Iterable[Description]) -> dict[Description, str]:
+    """The shortest form of label that tells all these problems apart."""
+    distinct = list(dict.fromkeys(problems))
+    form = ""
+    for part in ("{case}", ":{n_features}", " {numerator_rows}+{denominator_rows}", " {data}"):
+        form += part
+        labels = {about: form.format(**attrs.asdict(about)) for about in distinct}
+        if len(set(labels.values())) == len(distinct):
+            break
+    return labels
+
+
+def merge(results: Mapping[str, xr.Dataset]) -> xr.Dataset:
+    """Combine results, given by the names that errors call them. Of two equal runs, one is kept."""
+    labels = _problem_labels(about for result in results.values() for about in _problems(result))
+    claims: dict[str, tuple[object, str]] = {}
+
+    def agree(subject: str, value: object, name: str) -> None:
+        first, claimant = claims.setdefault(subject, (value, name))
+        if value != first:
+            raise StorageError(
+                f"{claimant} and {name} differ in {subject}; run one again, or leave it out"
+            )
+
+    records: dict[Cell, Record] = {}
+    configs: dict[str, str] = {}
+    plugins: dict[str, str] = {}
+    notes: list[str] = []
+    for name, result in results.items():
+        agree("their held-out loss", result.attrs["loss"], name)
+        agree("fdiv's version", json.loads(result.attrs["versions"])["fdiv"], name)
+        plugins |= json.loads(result.attrs["plugins"])
+        notes += json.loads(result.attrs["notes"])
+        methods = [" + ".join(each) for each in itertools.product(*method_axes(result).values())]
+        for method, config in zip(methods, result["config"].values.ravel(), strict=True):
+            agree(f"the settings of {method!r}", config, name)
+            configs[method] = str(config)
+        cells = itertools.product(_problems(result), methods, result["repeat"].values.tolist())
+        columns = {key: result[key].values.ravel().tolist() for key in attrs.fields_dict(Record)}
+        for k, (about, method, seed) in enumerate(cells):
+            cell, record = (labels[about], (method,), seed), _record(columns, k)
+            if record.status != "missing" and records.get(cell, Record()).status != "ok":
+                records[cell] = record
+
+    attributes = {key: next(iter(results.values())).attrs[key] for key in _ATTRIBUTES}
+    attributes |= {"plugins": json.dumps(plugins), "notes": json.dumps(list(dict.fromkeys(notes)))}
+    problems = {label: about for about, label in labels.items()}
+    seeds = sorted({seed for _, _, seed in records})
+    axes = {"method": list(configs)}
+    return build_dataset(problems, axes, seeds, records, list(configs.values()), attributes)
+
+
+def _record(columns: Mapping[str, list[Any]], position: int) -> Record:
+    return Record(**{name: column[position] for name, column in columns.items()})

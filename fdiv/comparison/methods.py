@@ -1,0 +1,139 @@
+"""The methods of a sweep: labelled axes, and an estimator or a refusal at each point of them."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from fdiv._config import name_of, read_config, setting_names
+from fdiv._errors import ConfigError
+from fdiv._estimator import Estimator
+from fdiv.contracts import Component
+
+DEFAULT_METHODS = ("auto", "ulsif", "d3-lfda", "d3-lhss")
+
+Axes = dict[str, list[str]]
+
+
+@attrs.frozen
+class Contender:
+    """One point of the axes. A combination that cannot work has a `refusal` and no estimator."""
+
+    labels: tuple[str, ...]
+    estimator: Estimator | None
+    refusal: str = ""
+
+    @property
+    def config(self) -> str:
+        if self.estimator is None:
+            return ""
+        return json.dumps(self.estimator.to_config(), default=repr)
+
+
+def contenders(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, list[Contender]]:
+    """Every combination of a method with the listed components, in the order of the axes.
+
+    A lone method or component applies to them all, and gets no axis. A mistake, such as an unknown
+    name, is raised rather than recorded.
+    """
+    given = {kind: spec for kind, spec in components.items() if spec is not None}
+    varied = {kind: spec for kind, spec in given.items() if _is_many(kind, spec)}
+    if methods is None:
+        methods = {} if varied else DEFAULT_METHODS
+    if _is_many("method", methods):
+        varied = {"method": methods} | varied
+    elif not varied:
+        varied = {"method": [methods]}
+    options = {axis: _labelled(axis, specs) for axis, specs in varied.items()}
+
+    found = []
+    for labels in itertools.product(*options.values()):
+        chosen = given | {
+            axis: options[axis][label] for axis, label in zip(options, labels, strict=True)
+        }
+        base = _as_config(chosen.pop("method", methods))
+        try:
+            estimator = Estimator.from_config(base | chosen | {"n_jobs": None})
+        except ConfigError as error:
+            if not str(error).startswith("this combination cannot work"):
+                raise
+            found.append(Contender(labels, None, str(error).partition(": ")[2]))
+        else:
+            found.append(Contender(labels, estimator))
+    return {axis: list(labelled) for axis, labelled in options.items()}, found
+
+
+def _is_many(axis: str, spec: object) -> bool:
+    if isinstance(spec, Mapping):
+        # A mapping is either one config or a label for each of several.
+        keys = ["preset", *setting_names(Estimator)] if axis == "method" else ["name"]
+        return bool(spec) and not any(key in spec for key in keys)
+    return isinstance(spec, Iterable) and not isinstance(spec, str | bytes)
+
+
+def _labelled(axis: str, specs: Any) -> dict[str, Any]:
+    if isinstance(specs, Mapping):
+        pairs = [(str(label), spec) for label, spec in specs.items()]
+    else:
+        pairs = [(_label(spec), spec) for spec in specs]
+    if not pairs:
+        raise ConfigError(f"the list of {axis}s is empty; name at least one, or leave it out")
+    labels = [label for label, _ in pairs]
+    for label in labels:
+        if labels.count(label) > 1:
+            raise ConfigError(
+                f"two {axis}s are both called {label!r}; drop one, or label them in a mapping"
+            )
+    return dict(pairs)
+
+
+def _as_config(method: Any) -> dict[str, Any]:
+    if isinstance(method, Estimator):
+        return attrs.asdict(method, recurse=False)
+    if isinstance(method, Mapping):
+        return dict(method)
+    config = read_config(method)
+    # A preset stays a preset, so that naming one of its own components keeps that one's settings.
+    return config if _is_file(method) else {"preset": method}
+
+
+def _is_file(method: object) -> bool:
+    return isinstance(method, os.PathLike) or (
+        isinstance(method, str)
+        and (method.lower().endswith(".toml") or Path(method).name != method)
+    )
+
+
+def _label(spec: Any) -> str:
+    """A name, then any settings that set it apart: "relative-pearson(alpha=0.1)"."""
+    if isinstance(spec, Component | Estimator):
+        changed = {
+            field.name: value
+            for field in attrs.fields(type(spec))
+            if field.init and not _is_default(value := getattr(spec, field.name), field.default)
+        }
+        if isinstance(spec, Estimator):
+            return _label(changed)
+        name, cls = name_of(spec), type(spec)
+        is_registered = name != f"{cls.__module__}.{cls.__qualname__}"
+        return _label({"name": name if is_registered else cls.__name__, **changed})
+    if isinstance(spec, Mapping):
+        rest = dict(spec)
+        name = rest.pop("name", None) or rest.pop("preset", None)
+        settings = ", ".join(f"{key}={_label(value)}" for key, value in rest.items())
+        return f"{name}({settings})" if name and settings else str(name or settings or "default")
+    if isinstance(spec, list | tuple):
+        return _label(spec[0]) if len(spec) == 1 else f"[{', '.join(map(_label, spec))}]"
+    if _is_file(spec):
+        return Path(spec).name
+    return "none" if spec is None else " ".join(str(spec).split())
+
+
+def _is_default(value: object, default: object) -> bool:
+    if isinstance(value, Component) and isinstance(default, str):
+        return _label(value) == default
+    return repr(value) == repr(default)

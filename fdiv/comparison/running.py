@@ -1,0 +1,119 @@
+"""Where trials run: here, in a pool of processes, or on a Dask cluster.
+
+A fit holds the interpreter's lock for much of its time, so threads would not help. Each runner
+yields (position, record) as trials finish.
+"""
+
+import contextlib
+import copy
+import warnings
+from collections.abc import Generator, Sequence
+from concurrent.futures import CancelledError
+from concurrent.futures.process import BrokenProcessPool
+from pickle import PicklingError
+from typing import Any, TypeAlias
+
+import joblib
+
+from fdiv._errors import ConfigError, FdivError, PluginError, PluginWarning
+from fdiv._extras import require
+from fdiv._registry import Entry, registry
+from fdiv.comparison.cases import Case, Cases
+from fdiv.comparison.trial import Record, Trial, failure
+
+Finished: TypeAlias = Generator[tuple[int, Record], None, None]
+
+_CONNECT_SECONDS = 10
+
+
+def run_trials(trials: Sequence[Trial], cases: Cases, n_jobs: int, client: Any) -> Finished:
+    if client is not None:
+        yield from _on_cluster(trials, cases, client)
+    elif min(n_jobs, len(trials)) > 1:
+        yield from _in_processes(trials, cases, min(n_jobs, len(trials)))
+    else:
+        for position, trial in enumerate(trials):
+            yield position, trial.run(cases[trial.problem])
+
+
+def _is_local(entry: Entry) -> bool:
+    return entry.origin.startswith("registered in code")
+
+
+def _local_entries() -> list[Entry]:
+    """What `register_plugin` added, which another process cannot discover for itself."""
+    return [entry for entry in registry().entries if _is_local(entry)]
+
+
+def _work(position: int, trial: Trial, case: Case, local: list[Entry]) -> tuple[int, Record]:
+    if not registry.cache_info().currsize:
+        # The caller has already been told of any broken plugin.
+        with warnings.catch_warnings(action="ignore", category=PluginWarning):
+            registry()
+    registry().entries = [entry for entry in registry().entries if not _is_local(entry)] + local
+    return position, trial.run(case)
+
+
+def _in_processes(trials: Sequence[Trial], cases: Cases, n_jobs: int) -> Finished:
+    pending, local = dict(enumerate(trials)), _local_entries()
+
+    def attempt(positions: list[int]) -> Generator[tuple[int, Record], None, bool]:
+        """Run these trials, and say whether the pool survived."""
+        with joblib.parallel_config("loky", inner_max_num_threads=1):
+            pool = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        jobs = ((k, trials[k], cases[trials[k].problem], local) for k in positions)
+        try:
+            for position, record in pool(joblib.delayed(_work)(*job) for job in jobs):
+                del pending[position]
+                yield position, record
+        except (BrokenProcessPool, PicklingError) as error:
+            if type(error).__name__ == "TerminatedWorkerError":
+                return False
+            cause = str(error.__cause__ or error).strip("\"'\n ").splitlines()[-1]
+            raise PluginError(
+                f"a component cannot be sent to a worker process ({cause}); make it picklable and "
+                "its module importable, or use n_jobs=1"
+            ) from error
+        return True
+
+    while pending and not (yield from attempt(list(pending))):
+        # A crash takes the whole pool down. Running the oldest trials alone finds the culprit.
+        for position in list(pending)[:n_jobs]:
+            if not (yield from attempt([position])):
+                del pending[position]
+                reason = "the worker process died, by a crash or for lack of memory"
+                yield position, Record(status="failed", reason=reason)
+
+
+def _on_cluster(trials: Sequence[Trial], cases: Cases, client: Any) -> Finished:
+    distributed = require("distributed", "dask")
+    with contextlib.ExitStack() as stack:
+        if isinstance(client, str):
+            client = stack.enter_context(_connect(distributed, client))
+        elif not isinstance(client, distributed.Client):
+            raise ConfigError(
+                f"client must be a dask.distributed.Client or a scheduler's address, not {client!r}"
+            )
+        local = _local_entries()
+        # As a task, each case is sent once, and is rebuilt if the worker that holds it dies.
+        sent = {name: client.submit(copy.copy, case, pure=False) for name, case in cases.items()}
+        futures = {
+            client.submit(_work, k, trial, sent[trial.problem], local, pure=False, priority=-k): k
+            for k, trial in enumerate(trials)
+        }
+        stack.callback(lambda: [future.release() for future in futures])
+        for future in distributed.as_completed(futures, loop=client.loop):
+            try:
+                record = future.result()[1]
+            except CancelledError as error:
+                raise FdivError(f"the Dask cluster dropped the sweep: {error}") from error
+            except Exception as error:
+                record = failure(error)
+            yield futures[future], record
+
+
+def _connect(distributed: Any, address: str) -> Any:
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"cannot reach a Dask scheduler at {address!r}: {error}") from error
