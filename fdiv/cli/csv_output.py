@@ -2,11 +2,9 @@
 
 import re
 import sys
-import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fdiv._errors import InputError
+from fdiv._atomic import write_atomically
 
 if TYPE_CHECKING:
     import os
@@ -48,18 +46,5 @@ def write_csv(frame: "pd.DataFrame", path: "str | os.PathLike[str] | None") -> N
     text = _render(frame)
     if path is None:
         sys.stdout.write(text)
-        return
-    target, data = Path(path).expanduser(), text.encode(errors="backslashreplace")
-    try:
-        if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
-            target.write_bytes(data)
-            return
-        target = target.resolve()
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".fdiv-") as folder:
-            draft = Path(folder, target.name)
-            draft.write_bytes(data)
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+    else:
+        write_atomically(path, text.encode(errors="backslashreplace"))

@@ -28,8 +28,8 @@ def spell(value: object) -> str:
         return tidy(value)
     if isinstance(value, bytes):
         return tidy(value.decode(errors="replace"))
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e16:
-        return str(int(value))
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return f"{value:.0f}" if value else "0"
     return tidy(str(value))
 
 

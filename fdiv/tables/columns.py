@@ -12,14 +12,14 @@ from fdiv.tables.cells import Cells, Floats, Series, row_name, spell
 from fdiv.tables.dates import days, parse_dates
 from fdiv.tables.frames import Table
 from fdiv.tables.names import quoted
-from fdiv.tables.numerals import Numerals
+from fdiv.tables.numerals import Numerals, read_cell
 from fdiv.tables.spelling import Spelling
 
 
 def level_key(text: str, keep_case: bool) -> str:
     """What two spellings of one level share. A file's "01" may have been read as the number 1."""
-    if re.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9]+)?", text):
-        return spell(float(text))
+    if re.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9]+)?(?: ?%)?", text):
+        return spell(read_cell(text)[0])
     return text if keep_case else text.casefold().removesuffix(".") or text
 
 
@@ -80,9 +80,7 @@ class Source:
             raise self.stray_error()
         if self.kind in "biufm":
             series = self.series.dt.total_seconds() if self.kind == "m" else self.series
-            values = series.astype("Float64" if self.kind == "b" else series.dtype).to_numpy(
-                dtype=float, na_value=np.nan
-            )
+            values: Floats = np.asarray(series.to_numpy(dtype=float, na_value=np.nan))
         else:
             values = self.numerals.values(self.spelling.decimal)
         if self.spelling.missing:

@@ -120,7 +120,7 @@ def to_container(table: object, name: str) -> "NDArray[Any] | pd.DataFrame | Ser
 
 def column_names(frame: pd.DataFrame) -> tuple[list[str], bool]:
     """The frame's labels as distinct strings, and whether they are more than positions."""
-    labels = frame.columns.tolist()
+    labels: list[Any] = frame.columns.tolist()
     if all(type(label) is int for label in labels) and sorted(labels) == list(range(len(labels))):
         return [f"x{label}" for label in labels], labels != sorted(labels)
     texts = (" ".join(map(str, x)).strip() if isinstance(x, tuple) else str(x) for x in labels)

@@ -33,10 +33,6 @@ _OTHER_DATE = re.compile(
 _TIME_OF_DAY = re.compile(_TIME + _ZONE, re.IGNORECASE)
 
 
-class AmbiguousDateError(InputError):
-    """The order of day and month cannot be told."""
-
-
 def is_date(text: str) -> bool:
     """Whether `text` is spelt like a date or a time of day."""
     return any(form.fullmatch(text) for form in (_OTHER_DATE, _DAY_AND_MONTH, _TIME_OF_DAY))
@@ -75,7 +71,7 @@ def _year_first(text: str, day_first: bool | None, where: str) -> str:
         return re.sub("[年月]", "-", text).replace("日", "") if is_date(text) else "no date"
     first, second, year = int(parts[1]), int(parts[3]), int(parts[4])
     if day_first is None and first != second:
-        raise AmbiguousDateError(
+        raise InputError(
             f"{where} holds {quoted(text)}, which is day {first} of month {second} or day {second} "
             f"of month {first}; pass --day-first or --month-first (day_first= in fdiv.read_table)"
         )

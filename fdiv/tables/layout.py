@@ -76,7 +76,8 @@ def _is_numbered_header(row: Row, body: Sequence[Row], typed: Sequence[int]) -> 
     values = np.array([[np.fmin(*read_cell(r[i])[:2]) for i in columns] for r in [row, *body[:9]]])
     values[np.isinf(values)] = np.nan
     steps = np.diff(np.clip(values, -1e300, 1e300))
-    rising, years = (steps > 0).all(axis=1), ((values >= 1900) & (values <= 2100)).all(axis=1)
+    rising = np.asarray((steps > 0).all(axis=1))
+    years = np.asarray(((values >= 1900) & (values <= 2100)).all(axis=1))
     if not rising[0]:
         return False
     if len(columns) >= 10 and not rising[1:].any():

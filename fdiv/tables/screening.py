@@ -63,7 +63,8 @@ def is_spare(table: Table, position: int) -> str | None:
     if column.dtype.kind in "iuf":
         values = column.dropna().to_numpy(dtype=float)
         # Frames joined end to end repeat their index.
-        saved = _whole(values) and (column.is_unique or (np.diff(values) == 1).mean() > 0.5)
+        following = (values[1:] == values[:-1] + 1).sum() > len(values) / 2
+        saved = _whole(values) and (column.is_unique or bool(following))
     else:
         saved = column.astype(str).is_unique
     return "it is a saved index" if saved else None

@@ -32,7 +32,7 @@ class Spelling:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Spelling":
         """The inverse of `attrs.asdict`, also after a trip through JSON."""
-        return cls(**fields | {"missing": tuple(fields.get("missing", ()))})
+        return attrs.evolve(cls(**fields), missing=tuple(fields.get("missing", ())))
 
     @classmethod
     def shared(cls, spellings: Sequence["Spelling"]) -> "Spelling":

@@ -24,7 +24,7 @@ def _matching(cells: Cells, value: str) -> list[bool]:
     distinct = Cells(np.arange(len(cells.texts)), cells.texts, cells.stored)
     if holds_dates(wanted) and holds_dates(cells):
         day = parse_dates(wanted, None, "--split").iloc[0]
-        return (parse_dates(distinct, None, "the --split column") == day).tolist()
+        return list(parse_dates(distinct, None, "the --split column") == day)
     return list(Numerals.of(distinct).values(None) == Numerals.of(wanted).values(None)[0])
 
 

@@ -63,6 +63,7 @@ def test_a_constant_in_one_sample_is_a_difference(pair):
     assert most_important(fit(pair[0].assign(mass=70.0), pair[1])) == "mass"
 
 
+@pytest.mark.filterwarnings("ignore::fdiv.OverlapWarning")
 def test_text_and_booleans_are_encoded_and_ranked_by_column(pair):
     a = pair[1].assign(colour=["red", "green", "green", "blue"] * 20, member=[True, False] * 40)
     b = pair[1].assign(colour=["green", "blue"] * 40, member=[True, False] * 40)
