@@ -5,6 +5,8 @@ Spikes are pulled in toward a running median. And a smooth series, in which ever
 significant, is given a floor of noise.
 """
 
+import functools
+
 import attrs
 import numpy as np
 from numpy.typing import NDArray
@@ -25,14 +27,23 @@ _MIN_OBSERVED = 8
 class Channels:
     """Standardised channels, shape (rows, channels), with gaps filled by the last value.
 
-    `observed` marks the cells that count. `floor` is each channel's least noise variance. A channel
-    is modelled given its `parents`: earlier channels, shape (channels, slots), -1 in a spare slot.
+    `observed` marks the cells that count. A channel's `smoothness` is 0 for white noise and near 1
+    for a trend. It is modelled given its `parents`: earlier channels, shape (channels, slots), with
+    -1 in a spare slot.
     """
 
     values: FloatArray
     observed: NDArray[np.bool_]
-    floor: FloatArray
+    smoothness: FloatArray
     parents: IntArray
+
+    @functools.cached_property
+    def floor(self) -> FloatArray:
+        """Each channel's least noise variance."""
+        return (_RESOLUTION * self.smoothness**2) ** 2 + _ROUNDING**2
+
+    def backward(self) -> "Channels":
+        return attrs.evolve(self, values=self.values[::-1], observed=self.observed[::-1])
 
 
 def prepare(series: FloatArray, rng: np.random.Generator) -> tuple[Channels, Channels] | None:
@@ -48,23 +59,23 @@ def prepare(series: FloatArray, rng: np.random.Generator) -> tuple[Channels, Cha
         return None
     present = present[:, usable]
     values, scores = np.empty((2, *present.shape))
-    floor = np.empty(len(usable))
+    smoothness = np.empty(len(usable))
     for channel, column in enumerate(usable):
         seen = present[:, channel]
         y = _dither(_standardise(series[seen, column]), rng)
-        smoothness = _smoothness(y)
+        smoothness[channel] = _smoothness(y)
         latest = np.maximum(np.cumsum(seen) - 1, 0)
-        scores[:, channel] = normal_scores(y, rng)[latest]
+        scores[:, channel] = _normal_scores(y, rng)[latest]
         # What a running median cuts off a smooth series are its turning points, not spikes.
-        kept = smoothness**4
+        kept = smoothness[channel] ** 4
         values[:, channel] = _standardise(kept * y + (1 - kept) * _without_spikes(y))[latest]
-        floor[channel] = (_RESOLUTION * smoothness**2) ** 2 + _ROUNDING**2
     parents = _parents(values, present)
     observed = present & (present[:, parents] | (parents < 0)).all(axis=2)
-    return Channels(values, observed, floor, parents), Channels(scores, observed, floor, parents)
+    channels = Channels(values, observed, smoothness, parents)
+    return channels, attrs.evolve(channels, values=scores)
 
 
-def normal_scores(y: FloatArray, rng: np.random.Generator) -> FloatArray:
+def _normal_scores(y: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Gaussian quantiles in the order of `y`, with ties broken at random."""
     ranks = np.lexsort((rng.random(len(y)), y)).argsort()
     return np.asarray(ndtri((ranks + 0.5) / len(y)))

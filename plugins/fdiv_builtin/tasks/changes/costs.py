@@ -22,7 +22,7 @@ _LOOSEST = 0.002
 # A slope fits part of any step, so it pays this much more than its degree of freedom.
 _SLOPE_PRICE = 2.0
 _RIDGE = 1e-8
-_BATCH_CELLS = 500_000
+_BATCH_CELLS = 50_000
 
 
 @attrs.frozen
@@ -51,7 +51,7 @@ class Regression:
     """
 
     def __init__(self, channels: Channels, kind: Kind, rarity: float = 1.0) -> None:
-        self.channels, self.kind = channels, kind
+        self.channels, self.kind, self.rarity = channels, kind, rarity
         self.n_rows, n_channels = channels.values.shape
         self.order = kind.order if self.n_rows >= 40 else 1
         terms = _terms(channels, self.order)
@@ -67,11 +67,21 @@ class Regression:
         self.min_size = max(10, 3 * self.n_own) if kind.variance else 2 + self.n_own
         # A jump passes through shared lags, so the rows just after it say nothing about them.
         self.transient = 0 if "past" in kind.terms else self.order
+        self.transient_price = 2 * np.log(self.n_rows)
         levels = np.minimum(_LEVEL * np.arange(1, self.n_rows + 1) ** 1.5 / self.n_rows, _LOOSEST)
         levels[0] /= rarity
         distinct, position = np.unique(levels, return_inverse=True)
         surcharge = _SLOPE_PRICE * ("time" in kind.terms)
         self.penalties: FloatArray = chdtri(self.freedom, distinct)[position] + surcharge
+
+    def description(self, changes: int) -> float:
+        """The price of the parameters and of that many changes."""
+        used = (changes + 1) * (self.n_own + self.kind.variance) + changes + self.order
+        if used >= self.n_rows - 1:
+            return np.inf
+        price = self.penalties[:changes].sum() + self.n_parameters * np.log(self.n_rows)
+        # As in the corrected AIC, parameters cost more when few rows are left to check them.
+        return float(price * self.n_rows / (self.n_rows - used))
 
     def fitted(self, edges: IntArray) -> "Costs":
         """The costs under the shared terms and variance that fit these segments best."""
@@ -105,7 +115,7 @@ class Costs:
     def __init__(
         self, model: Regression, response: FloatArray, variance: FloatArray, transient: int
     ) -> None:
-        self.model, self.transient = model, transient
+        self.model, self.response, self.transient = model, response, transient
         self.variance = variance + model.channels.floor
         rows = np.concatenate([model.design[..., : model.n_own], response[..., None]], axis=2)
         self._moments = _running(rows[..., :, None] * rows[..., None, :])
@@ -114,18 +124,18 @@ class Costs:
         """The cost of each segment [start, end)."""
         size = max(1, _BATCH_CELLS // self._moments[0].size)
         batches = range(0, max(len(starts), 1), size)
-        return np.concatenate([self._cost(starts[i : i + size], ends[i : i + size]) for i in batches])
+        return np.concatenate(
+            [self._cost(starts[i : i + size], ends[i : i + size]) for i in batches]
+        )
 
     def total(self, edges: IntArray) -> float:
         """The cost of all the segments and of describing them, comparable between kinds."""
-        model, changes = self.model, len(edges) - 2
-        used = (changes + 1) * (model.n_own + model.kind.variance) + changes + model.order
-        if used >= model.n_rows - 1:
-            return np.inf
-        description = model.penalties[:changes].sum() + model.n_parameters * np.log(model.n_rows)
-        # As in the corrected AIC, parameters cost more when few rows are left to check them.
-        inflation = model.n_rows / (model.n_rows - used)
-        return float(self(edges[:-1], edges[1:]).sum() + description * inflation)
+        return float(self(edges[:-1], edges[1:]).sum() + self.model.description(len(edges) - 2))
+
+    def coefficients(self, start: int, end: int) -> FloatArray:
+        """A segment's own terms, fitted after its transient. Shape (channels, terms)."""
+        moments = self._moments[end] - self._moments[min(start + self.transient, end)]
+        return _solve(moments[:, :-1, :-1], moments[:, :-1, -1:])[..., 0]
 
     def _cost(self, starts: IntArray, ends: IntArray) -> FloatArray:
         cost = self._plain(starts, ends)
@@ -133,15 +143,15 @@ class Costs:
             return cost
         # A segment may leave its first rows unexplained, at a price unless the series opens there.
         model, later = self.model, np.minimum(starts + self.transient, ends)
-        skipped = (model.counts[later] - model.counts[starts]) @ (np.log(self.variance) + 1)
-        price = np.where(starts > 0, 2 * np.log(model.n_rows), 0.0)
+        skipped = _between(model.counts, starts, later) @ (np.log(self.variance) + 1)
+        price = np.where(starts > 0, model.transient_price, 0.0)
         excused = self._plain(later, ends) + skipped + price
         return np.where(ends - later > model.n_own + 1, np.minimum(cost, excused), cost)
 
     def _plain(self, starts: IntArray, ends: IntArray) -> FloatArray:
         model, floor = self.model, self.model.channels.floor
-        count = model.counts[ends] - model.counts[starts]
-        squares = _residual_squares(self._moments[ends] - self._moments[starts]) + count * floor
+        count = _between(model.counts, starts, ends)
+        squares = _residual_squares(_between(self._moments, starts, ends)) + count * floor
         common = squares / self.variance + count * np.log(self.variance)
         if not model.kind.variance:
             return np.asarray(common.sum(axis=1))
@@ -173,6 +183,12 @@ def _running(rows: FloatArray) -> FloatArray:
     sums = np.zeros((len(rows) + 1, *rows.shape[1:]))
     np.cumsum(rows, axis=0, out=sums[1:])
     return sums
+
+
+def _between(sums: FloatArray, starts: IntArray, ends: IntArray) -> FloatArray:
+    difference = sums.take(ends, axis=0)
+    difference -= sums.take(starts, axis=0)
+    return difference
 
 
 def _solve(matrices: FloatArray, right: FloatArray) -> FloatArray:

@@ -1,16 +1,15 @@
 """Change points without a threshold: the shortest description of the series wins.
 
 Each kind of change gets its best partition, and competes with the others and with no change at all
-by penalised likelihood. Where the rows look independent, two more steps follow on their normal
-scores, which are then Gaussian whatever the noise. The winner must beat no change there too, so
-that heavy tails raise no more alarms than light ones. And if nothing stands, kernels look for a
-change of shape that moments would miss.
+by penalised likelihood. That likelihood is Gaussian, so a winner must beat no change twice more:
+under heavy-tailed noise and, if the rows look independent, on their normal scores, which are then
+Gaussian whatever the noise. If nothing stands, kernels look for a change of shape.
 """
 
+import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 from scipy.special import chdtri
 
@@ -20,6 +19,7 @@ from fdiv_builtin.tasks.changes import costs as kinds
 from fdiv_builtin.tasks.changes.channels import Channels, prepare
 from fdiv_builtin.tasks.changes.costs import Costs, Kind, Regression
 from fdiv_builtin.tasks.changes.partition import improve, relocate
+from fdiv_builtin.tasks.changes.tails import heavy_tailed_total
 
 _PIECE_ROWS = 8192
 _PIECE_CELLS = 2**17
@@ -35,6 +35,9 @@ class Partition(NamedTuple):
     total: float
     edges: IntArray
     kind: Kind
+
+
+_total = operator.attrgetter("total")
 
 
 def find_changes(series: FloatArray, seed: int) -> IntArray:
@@ -64,18 +67,21 @@ def _in_piece(series: FloatArray, rarity: float, rng: np.random.Generator) -> In
     whole = np.array([0, len(series)])
     best = Partition(np.inf, whole, kinds.LEVEL)
     for kind in _kinds(*channels.values.shape):
-        rivals = _partitions(Regression(channels, kind, rarity), best.edges)
-        best = min(best, *rivals, key=lambda partition: partition.total)
-    independent = _looks_independent(scores)
-    if len(best.edges) > 2 and (
-        not independent or _beats_no_change(Regression(scores, best.kind, rarity), best.edges)
-    ):
-        return _placed(Regression(channels, best.kind), best.edges)
-    n_rows, n_channels = channels.values.shape
-    if not independent or n_rows < _ROWS_FOR_SHAPE or n_channels > _FEW_CHANNELS:
-        return whole[1:-1]
-    model = Regression(_kernel_channels(scores), kinds.LEVEL, rarity)
-    return _placed(model, min(_partitions(model, whole), key=lambda p: p.total).edges)
+        model = Regression(channels, kind, rarity)
+        unchanged, *changed = _partitions(model, best.edges)
+        best = min(best, unchanged, key=_total)
+        rival = min([best, *changed], key=_total)
+        if rival is not best and _is_confirmed(model, scores, rival.edges):
+            best = rival
+    if len(best.edges) > 2:
+        return _placed(channels, best)
+    if channels.values.shape[1] <= _FEW_CHANNELS:
+        for kernels in _kernel_channels(scores):
+            model = Regression(kernels, kinds.LEVEL, rarity * channels.values.shape[1])
+            best = min(_partitions(model, whole), key=_total)
+            if len(best.edges) > 2:
+                return _placed(kernels, best)
+    return whole[1:-1]
 
 
 def _kinds(n_rows: int, n_channels: int) -> Iterator[Kind]:
@@ -118,38 +124,54 @@ def _descent(costs: Costs, edges: IntArray) -> Iterator[Partition]:
         previous = total
 
 
-def _looks_independent(scores: Channels) -> bool:
-    """Whether the Box-Pierce test on two lags passes the observed scores at level 0.005."""
-    statistic = 0.0
-    for values, seen in zip(scores.values.T, scores.observed.T, strict=True):
-        z = values[seen]
-        statistic += ((z[1:] @ z[:-1]) ** 2 + (z[2:] @ z[:-2]) ** 2) / max(len(z), 1)
-    return bool(statistic < chdtri(2 * scores.values.shape[1], 0.005))
-
-
-def _beats_no_change(model: Regression, edges: IntArray) -> bool:
+def _is_confirmed(model: Regression, scores: Channels, edges: IntArray) -> bool:
+    """Whether `edges` also beat no change when the noise is not taken to be Gaussian."""
     whole = edges[[0, -1]]
-    return model.fitted(edges).total(edges) < model.fitted(whole).total(whole)
+    changed, unchanged = (heavy_tailed_total(model.fitted(e), e) for e in (edges, whole))
+    if changed >= unchanged:
+        return False
+    # The ranks of a few rows cannot show even a plain jump.
+    if model.n_rows < _ROWS_FOR_VARIANCE or not all(map(_looks_independent, _observed(scores))):
+        return True
+    ranked = Regression(scores, model.kind, model.rarity)
+    return ranked.fitted(edges).total(edges) < ranked.fitted(whole).total(whole)
 
 
-def _placed(model: Regression, edges: IntArray) -> IntArray:
-    return relocate(model.fitted(edges), edges, median=True)[1:-1]
+def _observed(channels: Channels) -> list[FloatArray]:
+    return [y[seen] for y, seen in zip(channels.values.T, channels.observed.T, strict=True)]
 
 
-def _kernel_channels(scores: Channels) -> Channels:
-    """Gaussian kernels of each channel's normal scores, decorrelated, as channels of their own.
+def _looks_independent(z: FloatArray) -> bool:
+    """Whether normal scores pass the Box-Pierce test on two lags."""
+    return bool((z[1:] @ z[:-1]) ** 2 + (z[2:] @ z[:-2]) ** 2 <= len(z) * chdtri(2, 0.005))
+
+
+def _placed(channels: Channels, partition: Partition) -> IntArray:
+    """The final positions of a partition's changes."""
+
+    def settle(view: Channels, edges: IntArray) -> IntArray:
+        return relocate(Regression(view, partition.kind).fitted(edges), edges, median=True)[1:-1]
+
+    forward, n = settle(channels, partition.edges), len(channels.values)
+    if "past" not in partition.kind.terms:
+        return forward
+    # Lags reach back across a change and make it look late; read backward, it looks as early.
+    backward = n - settle(channels.backward(), n - partition.edges[::-1])[::-1]
+    return np.asarray((forward + backward + 1) // 2)
+
+
+def _kernel_channels(scores: Channels) -> Iterator[Channels]:
+    """For each channel of independent rows, Gaussian kernels of its normal scores, decorrelated.
 
     A level change in these is a change of density: the squares that a split explains are the
     least-squares estimate of the Pearson divergence of its parts from the whole, on these kernels.
     """
     n, count = len(scores.values), len(_SHAPE_CENTERS)
-    kernels = gaussian((scores.values.T[..., None] - _SHAPE_CENTERS) ** 2, _SHAPE_WIDTH)
-    basis = np.linalg.qr(kernels - kernels.mean(axis=1, keepdims=True))[0] * np.sqrt(n)
-    values = basis.swapaxes(0, 1).reshape(n, -1)
-    return attrs.evolve(
-        scores,
-        values=values,
-        observed=np.repeat(scores.observed, count, axis=1),
-        floor=np.repeat(scores.floor, count),
-        parents=np.zeros((values.shape[1], 0), dtype=np.intp),
-    )
+    for z, seen in zip(_observed(scores), scores.observed.T, strict=True):
+        if len(z) < _ROWS_FOR_SHAPE or not _looks_independent(z):
+            continue
+        kernels = gaussian((z[:, None] - _SHAPE_CENTERS) ** 2, _SHAPE_WIDTH)
+        features = np.zeros((n, count))
+        features[seen] = np.linalg.qr(kernels - kernels.mean(axis=0))[0] * np.sqrt(len(z))
+        observed = np.repeat(seen[:, None], count, axis=1)
+        yield Channels(features, observed, np.zeros(count), np.zeros((count, 0), dtype=np.intp))
