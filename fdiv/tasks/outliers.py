@@ -1,0 +1,186 @@
+"""Rank rows by how unusual they are against a clean reference.
+
+The ratio p_reference / p_candidates falls below 1 where the candidates hold rows that the reference
+lacks, so it finds outliers that come in groups, in whatever subspace they share. It says little
+about a lone row and cannot rank rows far from the data, so it is added to a score of isolation
+among the reference rows, which does both.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from fdiv._errors import InputError
+from fdiv._estimator import Estimator, Method, check_seed
+from fdiv._fitted import Fitted
+from fdiv._limits import MIN_ROWS
+from fdiv._registry import task_engine
+from fdiv._results import row_coordinate
+from fdiv._scaling import Scaling, learn_scaling
+from fdiv._sources import ArraySource
+from fdiv.contracts import FloatArray, Samples
+from fdiv.parallel import threads
+from fdiv.tables import Encoded
+from fdiv.tasks._pair import Pair, plain_log_ratio
+from fdiv.tasks._summaries import outliers_summary
+
+_REFERENCE_ROWS = 4096
+_RATIO_ROWS = 20
+# What a ratio of 0 adds to the score, in standard deviations of the reference's isolation.
+_RATIO_WEIGHT = 2.0
+_EXPLAINED_ROWS = 200
+
+
+class OutlierModel:
+    """Scores rows against a reference. `fdiv.outlier_model` makes one; do not build it directly.
+
+    Attributes:
+        result: The Dataset of `fdiv.outlier_scores` for the candidates, with no rows if none
+            were given.
+    """
+
+    def __init__(self, pair: Pair, n_jobs: int | None) -> None:
+        self._encoding, self._n_jobs = pair.encoding, n_jobs
+        reference, candidates = pair.values[0], pair.values[-1]
+        pilot = pair.pilot(_REFERENCE_ROWS)
+        self._scaling = _reference_scaling(pilot, pair.sources, scale=pair.estimator.scale)
+        self._isolation = task_engine("isolation")(self._scaling(pilot.numerator))
+        self._fit: Fitted | None = None
+        notes = []
+        if len(pair.values) == 2 and min(map(len, pair.values)) >= _RATIO_ROWS:
+            self._fit = pair.fit(reference, candidates)
+        elif len(pair.values) == 2:
+            notes.append(f"no ratio is fitted, since that takes {_RATIO_ROWS} rows a sample")
+        if len(reference) > _REFERENCE_ROWS:
+            notes.append(f"distances are measured to {_REFERENCE_ROWS} random reference rows")
+        self._clean = np.sort(self._combine(self._isolation.own, self._log_ratio(pilot.numerator)))
+
+        scored = pair.samples[-1]
+        if len(pair.samples) == 1:
+            scored = Encoded(scored.values[:0], scored.index[:0])
+        variables = self._variables(scored)
+        departures = self._departures(scored.values, variables["score"][1], variables["threshold"])
+        variables["feature_importance"] = ("feature", pair.shares(departures))
+        coordinates = row_coordinate(scored.index)
+        self.result = pair.dataset("outliers", variables, coordinates, self._fit, notes)
+
+    def score(self, rows: object) -> xr.DataArray:
+        """The score of each fresh row, on the same scale as the candidates'."""
+        encoded = self._encoding.encode(rows)
+        with threads(self._n_jobs):
+            scores = ArraySource(encoded.values).apply(self._score_block, (2,))[:, 0]
+        return xr.DataArray(scores, row_coordinate(encoded.index), ("row",), "score")
+
+    def p_value(self, scores: object) -> FloatArray:
+        """For each score, about how often a clean row scores at least as high."""
+        below = self._clean.searchsorted(np.asarray(scores, dtype=float) - 1e-6)
+        return np.asarray(1 - below / (1 + len(self._clean)))
+
+    def _log_ratio(self, rows: NDArray[Any]) -> FloatArray:
+        return np.zeros(len(rows)) if self._fit is None else plain_log_ratio(self._fit, rows)
+
+    def _combine(self, isolation: FloatArray, log_ratio: FloatArray) -> FloatArray:
+        # If the candidates are mostly clean, 1 - r is the chance that one at this place is not.
+        suspicion = -np.expm1(np.minimum(log_ratio, 0.0))
+        # Beyond every reference row the true ratio is 0, whatever the model extrapolates.
+        beyond = np.clip((isolation - self._isolation.own.max()) / _RATIO_WEIGHT, 0.0, 1.0)
+        return np.asarray(isolation + _RATIO_WEIGHT * np.maximum(suspicion, beyond))
+
+    def _score_block(self, rows: NDArray[Any]) -> FloatArray:
+        log_ratio = self._log_ratio(rows)
+        score = self._combine(self._isolation.score(self._scaling(rows)), log_ratio)
+        return np.column_stack([score, log_ratio])
+
+    def _variables(self, scored: Encoded) -> dict[str, Any]:
+        score, log_ratio = ArraySource(scored.values).apply(self._score_block, (2,)).T
+        return {
+            "score": ("row", score),
+            "p_value": ("row", self.p_value(score)),
+            "log_ratio": ("row", log_ratio),
+            "threshold": float(np.quantile(self._clean, 0.99)),
+        }
+
+    def _departures(self, rows: NDArray[Any], score: FloatArray, threshold: float) -> FloatArray:
+        """Each feature's share of how the top rows differ from their neighbours, summed."""
+        if len(rows) == 0:
+            return np.zeros(rows.shape[1])
+        count = np.clip(np.count_nonzero(score > threshold), 1, _EXPLAINED_ROWS)
+        squares = np.square(
+            self._isolation.departures(self._scaling(rows[score.argsort()[-count:]]))
+        )
+        return np.asarray((squares / (squares.sum(axis=1, keepdims=True) + 1e-300)).sum(axis=0))
+
+    def __repr__(self) -> str:
+        return outliers_summary(self.result)
+
+
+def _reference_scaling(
+    pilot: Samples, sources: tuple[ArraySource, ArraySource], *, scale: bool
+) -> Scaling:
+    """Scale by the reference alone, so that outliers cannot shrink their own distance.
+
+    A column that is constant there still counts: it takes the scale of both samples together.
+    """
+    alone = Samples(pilot.numerator, pilot.numerator[:0])
+    own = learn_scaling(alone, (sources[0], sources[0]), scale=scale)
+    spread = learn_scaling(pilot, sources, scale=scale).scale
+    spread[own.active] = own.scale[own.active]
+    return Scaling(own.center, spread, np.arange(len(spread)))
+
+
+def outlier_model(
+    reference: object,
+    candidates: object = None,
+    method: Method = "auto",
+    *,
+    seed: int = 0,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    n_jobs: int | None = None,
+) -> OutlierModel:
+    """What `outlier_scores` fits, kept so that `.score(rows)` can score fresh rows.
+
+    Without candidates there is no ratio to fit, and rows are scored by their isolation alone.
+    """
+    estimator, seed = Estimator.from_config(method), check_seed(seed)
+    tables = {"reference": reference} | ({} if candidates is None else {"candidates": candidates})
+    n_jobs = estimator.n_jobs if n_jobs is None else n_jobs
+    with threads(n_jobs):
+        pair = Pair.open(estimator, seed, tables, columns, ignore, min_rows=1)
+        if len(pair.values[0]) < MIN_ROWS:
+            raise InputError(
+                f"reference has {len(pair.values[0])} row(s), and the minimum is {MIN_ROWS}; "
+                "give it more rows"
+            )
+        return OutlierModel(pair, n_jobs)
+
+
+def outlier_scores(
+    reference: object,
+    candidates: object,
+    method: Method = "auto",
+    *,
+    seed: int = 0,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    n_jobs: int | None = None,
+) -> xr.Dataset:
+    """Score each candidate against a reference that holds no outliers.
+
+    Args:
+        reference: Clean rows, in any form that `fdiv.fit` takes.
+        candidates: The rows to rank, with the same columns.
+        method: Fits the ratio of the reference to the candidates.
+        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+
+    Returns:
+        A Dataset with `score(row)`, which is higher for a more unusual row, and `p_value(row)`.
+    """
+    if candidates is None:
+        raise InputError("candidates is None; to score rows later, use fdiv.outlier_model")
+    return outlier_model(
+        reference, candidates, method, seed=seed, columns=columns, ignore=ignore, n_jobs=n_jobs
+    ).result

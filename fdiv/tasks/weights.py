@@ -1,0 +1,187 @@
+"""Weights that make training rows stand for a target sample: the ratio p_target / p_train.
+
+The plain ratio is fitted and calibrated first. The relative form and the flattening are applied to
+the outcome, so they trade balance for variance exactly as much as was asked.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import attrs
+import numpy as np
+import xarray as xr
+from scipy.special import logsumexp, ndtri, softmax
+
+from fdiv._errors import ConfigError
+from fdiv._estimator import Estimator, Method, check_seed
+from fdiv._results import row_coordinate
+from fdiv._scaling import Scaling, learn_scaling
+from fdiv._sources import ArraySource
+from fdiv._summary import finds_difference
+from fdiv.contracts import Divergence, FloatArray, settings
+from fdiv.parallel import threads
+from fdiv.tasks._calibration import ScaledRows, calibrate, effective_size, noise_tolerance
+from fdiv.tasks._pair import Pair, estimates, plain_log_ratio
+
+# A relative fit cannot tell how far the plain ratio goes once it nears its own bound of 1/α.
+_RELATIVE_REACH = 0.99
+_BALANCED = 0.1
+
+
+@attrs.frozen(kw_only=True)
+class Softening:
+    """The settings that tame the plain ratio r, to (r / (α r + 1 - α))^τ."""
+
+    alpha: float | None = settings.number(None, below=1.0)
+    tau: float = settings.number(1.0)
+    calibrate: bool = settings.flag(True)
+
+    def __attrs_post_init__(self) -> None:
+        if self.tau > 1:
+            raise ConfigError(f"tau must be a number from 0 to 1, not {self.tau!r}")
+
+
+def own_alpha(divergence: Divergence) -> float:
+    """The α of a relative divergence, read from the bound of its ratio; 0 for any other."""
+    return round(float(np.exp(-divergence.log_ratio(divergence.to_score(np.array([60.0])))[0])), 12)
+
+
+def with_alpha(estimator: Estimator, alpha: float | None) -> Estimator:
+    """A relative method estimates the relative ratio directly, so it is given the α to use."""
+    if alpha is None or own_alpha(estimator.divergence) in (0.0, alpha):
+        return estimator
+    if "alpha" not in attrs.fields_dict(type(estimator.divergence)):
+        raise ConfigError("the method's ratio is relative, with an alpha that cannot be set")
+    changes = {"alpha": alpha}
+    return attrs.evolve(estimator, divergence=attrs.evolve(estimator.divergence, **changes))
+
+
+class Shift:
+    """One fitted and calibrated ratio at the training rows, from which any α and τ follow.
+
+    The pair's samples are the training rows, then the target.
+    """
+
+    def __init__(self, pair: Pair, *, calibrated: bool) -> None:
+        self._pair, self._notes = pair, list[str]()
+        train, target = pair.values
+        self._fit = pair.fit(target, train)
+        self._alpha = own_alpha(pair.estimator.divergence)
+        self._log_ratio = ArraySource(train).apply(partial(plain_log_ratio, self._fit))
+        if self._alpha > 0:
+            odds = _RELATIVE_REACH / (1 - _RELATIVE_REACH) * (1 - self._alpha) / self._alpha
+            self._log_ratio = np.minimum(self._log_ratio, np.log(odds))
+
+        scaling = _pooled_scaling(pair)
+        self._rows, self._goal = ScaledRows(train, scaling), ScaledRows(target, scaling).mean()
+        self._calibrated = calibrated and self._calibrate()
+
+    def _calibrate(self) -> bool:
+        sizes, d = [len(rows) for rows in self._pair.values], len(self._goal)
+        if d == 0:
+            return False
+        error = np.sqrt(1 / sizes[0] + 1 / sizes[1])
+        means_differ = np.abs(self._rows.mean() - self._goal).max() > -ndtri(0.005 / d) * error
+        if not means_differ and not finds_difference(self._fit.result):
+            self._notes.append("the samples show no difference, so the weights are not calibrated")
+            return False
+        size = effective_size(softmax(self._log_ratio))
+        # Weights that already vary widely are little the worse for some more noise.
+        tolerance = noise_tolerance(d, error, 0.005 + 0.03 * np.log(sizes[0] / size))
+        least_size = min(size / 2, max(10.0, min(sizes) / 20))
+        tilt = calibrate(self._rows, self._log_ratio, self._goal, tolerance, least_size)
+        if not tilt.any():
+            return False
+        tilted = self._rows.tilted(self._log_ratio, tilt)
+        # The relative form needs the ratio's level too, which the tilt must leave as it was.
+        self._log_ratio = tilted - logsumexp(tilted) + logsumexp(self._log_ratio)
+        gap = np.abs(self._rows.mean(softmax(tilted)) - self._goal).max()
+        if gap > max(_BALANCED, tolerance + 0.02):
+            self._notes.append(
+                f"calibration left a gap of {gap:.2g} standard deviations in the means, since "
+                "closing it would put the weight on too few rows"
+            )
+        return True
+
+    def weights(self, alpha: float | None, tau: float) -> FloatArray:
+        """The weight of each training row, with mean 1."""
+        alpha, log_ratio = self._alpha if alpha is None else alpha, self._log_ratio
+        if alpha > 0:
+            log_ratio = -np.logaddexp(np.log(alpha), np.log1p(-alpha) - log_ratio)
+        weights = np.exp(tau * (log_ratio - log_ratio.max()))
+        return np.asarray(weights / weights.mean())
+
+    def result(self, alpha: float | None, tau: float) -> xr.Dataset:
+        pair, weights = self._pair, self.weights(alpha, tau)
+
+        def balance(weighted: FloatArray | None) -> tuple[str, FloatArray]:
+            gaps = np.zeros(len(pair.encoding.features))
+            gaps[self._rows.scaling.active] = self._rows.mean(weighted) - self._goal
+            return "feature", pair.largest(gaps)
+
+        variables = {
+            "weight": ("row", weights),
+            "effective_sample_size": effective_size(weights),
+            "balance_before": balance(None),
+            "balance_after": balance(weights),
+            "feature_importance": (
+                "feature",
+                pair.shares(self._fit.result["feature_importance"].values),
+            ),
+            **estimates(self._fit),
+            "alpha": float(self._alpha if alpha is None else alpha),
+            "tau": float(tau),
+            "calibrated": self._calibrated,
+        }
+        rows = row_coordinate(pair.samples[0].index)
+        return pair.dataset("weights", variables, rows, self._fit, self._notes)
+
+
+def _pooled_scaling(pair: Pair) -> Scaling:
+    """Scale by the standard deviation of all the rows of both samples together."""
+    rough = learn_scaling(pair.pilot(pair.estimator.max_rows), pair.sources, scale=True)
+    sizes = [len(rows) for rows in pair.values]
+    mean, square = (
+        np.average([ScaledRows(rows, rough).mean(power=k) for rows in pair.values], 0, sizes)
+        for k in (1, 2)
+    )
+    scale = rough.scale.copy()
+    scale[rough.active] *= np.sqrt(square - mean**2)
+    return attrs.evolve(rough, scale=scale)
+
+
+def importance_weights(
+    train: object,
+    target: object,
+    method: Method = "auto",
+    *,
+    alpha: float | None = None,
+    tau: float = 1.0,
+    calibrate: bool = True,
+    seed: int = 0,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    n_jobs: int | None = None,
+) -> xr.Dataset:
+    """Weight the rows of `train` so that they resemble `target`.
+
+    Args:
+        train: The rows to weight, in any form that `fdiv.fit` takes.
+        target: Rows from the population that matters, with the same columns.
+        method: Fits the ratio r of the target to the training rows.
+        alpha: In [0, 1), for the relative weights r / (α r + 1 - α). The default is the
+            method's own, which is 0, the plain ratio, unless its divergence is relative.
+        tau: In [0, 1], the power that flattens the weights. 0 makes them equal.
+        calibrate: Adjust the ratio to match the features' means, if the samples differ.
+        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+
+    Returns:
+        A Dataset with `weight(row)` of mean 1, `effective_sample_size`, and the standardised
+        differences of the means in `balance_before(feature)` and `balance_after(feature)`.
+    """
+    options = Softening(alpha=alpha, tau=tau, calibrate=calibrate)
+    estimator = with_alpha(Estimator.from_config(method), options.alpha)
+    tables = {"train": train, "target": target}
+    with threads(estimator.n_jobs if n_jobs is None else n_jobs):
+        pair = Pair.open(estimator, check_seed(seed), tables, columns, ignore)
+        return Shift(pair, calibrated=options.calibrate).result(options.alpha, options.tau)
