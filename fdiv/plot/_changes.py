@@ -1,0 +1,75 @@
+"""A series above its change score."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from fdiv.contracts import FloatArray, IntArray
+from fdiv.plot import _canvas
+from fdiv.plot._canvas import BLUE, INK, ORANGE, label
+
+
+def change_scores(changes: xr.Dataset, *, top: int = 4, ax: Axes | None = None) -> Axes:
+    """The channels of a series above its score, with a line at each change point.
+
+    `changes` comes from `fdiv.change_points`. The `top` channels that change most are shown. The
+    place of `ax` is divided among the panels, and `ax` becomes the first of them.
+    """
+    result = _canvas.result_with(changes, "change_point", "fdiv.change_points")
+    _canvas.check_top(top)
+    values, points = result["value"].values, result["change_point"].values
+    shown = np.sort(np.argsort(-segment_steps(values, points).sum(axis=0), kind="stable")[:top])
+    panels = _canvas.split(_canvas.axes(ax, (8.0, 2.6 + len(shown))), [3] * len(shown) + [2])
+    times, title = _time_axis(result.indexes["time"])
+    for panel, channel in zip(panels, shown, strict=False):
+        seen = ~np.isnan(values[:, channel])
+        panel.plot(times[seen], values[seen, channel], color=BLUE, linewidth=0.9)
+        name = label(result["feature"].values[channel], 30)
+        panel.set_title(name, loc="left", fontsize="medium", pad=3)
+        panel.tick_params(labelbottom=False)
+    score = panels[-1]
+    score.plot(times, result["score"].values, color=INK, linewidth=1)
+    score.set_title("change score", loc="left", fontsize="medium", pad=3)
+    rest = f" ({len(shown)} of {values.shape[1]} channels)" * (len(shown) < values.shape[1])
+    score.set_xlabel(title + rest)
+    for panel in panels:
+        place = panel.get_xaxis_transform()
+        panel.vlines(times[points], 0, 1, ORANGE, "--", linewidth=1.1, transform=place)
+        panel.margins(x=0.01)
+    if times.dtype.kind == "M":
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        score.xaxis.set_major_locator(locator)
+        score.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    if len(points):
+        _canvas.legend(panels[0], [Line2D([], [], color=ORANGE, ls="--", label="change point")])
+    return _canvas.finish(*panels)
+
+
+def segment_steps(values: FloatArray, points: Sequence[int] | IntArray) -> FloatArray:
+    """How far each channel's mean and spread move at each change, in its overall spread.
+
+    `values` has shape (steps, channels) and the answer (changes, channels).
+    """
+    frame = pd.DataFrame(values / np.fmax(np.nanmax(np.abs(values), axis=0), 1e-300))
+    segments = (frame / frame.std()).groupby(np.searchsorted(points, range(len(frame)), "right"))
+    moves = (part.diff().abs().fillna(0).to_numpy() for part in (segments.mean(), segments.std()))
+    return np.asarray(sum(moves))[1:]
+
+
+def _time_axis(index: "pd.Index[Any]") -> tuple[NDArray[Any], str]:
+    """Dates or numbers if they increase; for any other labels, the rows' positions."""
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if isinstance(index, pd.DatetimeIndex):
+        index = index.tz_localize(None)
+    usable = index.dtype.kind in "iufM" and index.is_monotonic_increasing and index.is_unique
+    if usable and not index.equals(pd.RangeIndex(len(index))):
+        return index.to_numpy(), "time"
+    return np.arange(len(index)), "row"
