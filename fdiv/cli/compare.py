@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--problems",
         "--problem",
         **listed,
-        help="generated problems, as NAME or NAME:FEATURES (default: separate,overlapped,dependent)",
+        help="generated ones, as NAME or NAME:FEATURES (default: separate,overlapped,dependent)",
     )
     for option, metavar, text in (
         ("features", "D,D", "the problems' dimensions (default: 10)"),

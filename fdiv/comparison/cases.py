@@ -77,8 +77,9 @@ def generated_cases(names: Any, n_features: Any, n_rows: Any) -> Cases:
     sizes = list(n_rows) if _is_list(n_rows) else [n_rows, n_rows]
     if len(sizes) != 2:
         raise ConfigError(f"n_rows must be one number, or one for each sample, not {n_rows!r}")
-    sizes = [whole_number("n_rows", size, MIN_ROWS) for size in sizes]
-    cases: Cases = {}
+    first, second = (whole_number("n_rows", size, MIN_ROWS) for size in sizes)
+    dimensions = list(n_features) if _is_list(n_features) else [n_features]
+    found = []
     for spec in names if _is_list(names) else [names]:
         if not isinstance(spec, str):
             raise ConfigError(
@@ -86,14 +87,19 @@ def generated_cases(names: Any, n_features: Any, n_rows: Any) -> Cases:
                 f"{type(spec).__name__}; give data of your own as samples=(numerator, denominator)"
             )
         name, colon, own = spec.partition(":")
-        asked = [int(own) if own.isdecimal() else own] if colon else n_features
-        for given in asked if _is_list(asked) else [asked]:
+        for given in [int(own) if own.isdecimal() else own] if colon else dimensions:
             d = whole_number(f"n_features of {name!r}", given, 1, MAX_FEATURES)
             problems.make(name, min(d, 2), 1)  # refuses an unknown name, or too few features
-            cases[f"{name}:{d}" if _is_list(asked) else name] = Case(Description(name, d, *sizes))
-    if not cases:
+            if (name, d) in found:
+                raise ConfigError(f"the problem '{name}:{d}' is given twice; drop one")
+            found.append((name, d))
+    if not found:
         raise ConfigError("there is no problem to run; give at least one name and one n_features")
-    return cases
+    is_plain = not _is_list(n_features) and len(dict(found)) == len(found)
+    return {
+        name if is_plain else f"{name}:{d}": Case(Description(name, d, first, second))
+        for name, d in found
+    }
 
 
 def given_case(

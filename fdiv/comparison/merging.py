@@ -1,6 +1,6 @@
 """Several saved comparisons as one, ranked afresh.
 
-Sweeps may vary different components, so the merged one has a single "method" dimension. Runs share
+Sweeps may vary different components, so the merged one has a single dimension for them. Runs share
 a row only if their settings and data are the same.
 """
 
@@ -16,6 +16,7 @@ import xarray as xr
 from fdiv._errors import StorageError
 from fdiv.comparison.cases import Description
 from fdiv.comparison.dataset import Cell, build_dataset
+from fdiv.comparison.methods import METHOD_AXIS
 from fdiv.comparison.table import method_axes
 from fdiv.comparison.trial import Record
 
@@ -94,7 +95,7 @@ def merge(results: Mapping[str, xr.Dataset]) -> xr.Dataset:
     attributes |= {"plugins": json.dumps(plugins), "notes": json.dumps(list(dict.fromkeys(notes)))}
     problems = {label: about for about, label in labels.items()}
     seeds = sorted({seed for _, _, seed in records})
-    axes = {"method": list(configs)}
+    axes = {METHOD_AXIS: list(configs)}
     return build_dataset(problems, axes, seeds, records, list(configs.values()), attributes)
 
 

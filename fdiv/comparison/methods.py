@@ -16,6 +16,9 @@ from fdiv.contracts import Component
 
 DEFAULT_METHODS = ("auto", "ulsif", "d3-lfda", "d3-lhss")
 
+# Not "method": that is a keyword of xarray's `sel`, which would silently select nothing by it.
+METHOD_AXIS = "estimator"
+
 Axes = dict[str, list[str]]
 
 
@@ -44,10 +47,10 @@ def contenders(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, list[
     varied = {kind: spec for kind, spec in given.items() if _is_many(kind, spec)}
     if methods is None:
         methods = {} if varied else DEFAULT_METHODS
-    if _is_many("method", methods):
-        varied = {"method": methods} | varied
+    if _is_many(METHOD_AXIS, methods):
+        varied = {METHOD_AXIS: methods} | varied
     elif not varied:
-        varied = {"method": [methods]}
+        varied = {METHOD_AXIS: [methods]}
     options = {axis: _labelled(axis, specs) for axis, specs in varied.items()}
 
     found = []
@@ -55,7 +58,7 @@ def contenders(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, list[
         chosen = given | {
             axis: options[axis][label] for axis, label in zip(options, labels, strict=True)
         }
-        base = _as_config(chosen.pop("method", methods))
+        base = _as_config(chosen.pop(METHOD_AXIS, methods))
         try:
             estimator = Estimator.from_config(base | chosen | {"n_jobs": None})
         except ConfigError as error:
@@ -70,23 +73,24 @@ def contenders(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, list[
 def _is_many(axis: str, spec: object) -> bool:
     if isinstance(spec, Mapping):
         # A mapping is either one config or a label for each of several.
-        keys = ["preset", *setting_names(Estimator)] if axis == "method" else ["name"]
+        keys = ["preset", *setting_names(Estimator)] if axis == METHOD_AXIS else ["name"]
         return bool(spec) and not any(key in spec for key in keys)
     return isinstance(spec, Iterable) and not isinstance(spec, str | bytes)
 
 
 def _labelled(axis: str, specs: Any) -> dict[str, Any]:
+    kind = "method" if axis == METHOD_AXIS else axis
     if isinstance(specs, Mapping):
         pairs = [(str(label), spec) for label, spec in specs.items()]
     else:
         pairs = [(_label(spec), spec) for spec in specs]
     if not pairs:
-        raise ConfigError(f"the list of {axis}s is empty; name at least one, or leave it out")
+        raise ConfigError(f"the list of {kind}s is empty; name at least one, or leave it out")
     labels = [label for label, _ in pairs]
     for label in labels:
         if labels.count(label) > 1:
             raise ConfigError(
-                f"two {axis}s are both called {label!r}; drop one, or label them in a mapping"
+                f"two {kind}s are both called {label!r}; drop one, or label them in a mapping"
             )
     return dict(pairs)
 

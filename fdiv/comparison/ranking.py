@@ -32,12 +32,15 @@ def rank(
     """Mark the best and the comparable among methods, from arrays of shape (methods, repeats).
 
     A method that broke down in any repeat is not ranked: its mean would omit its hardest draws.
+    Merged sweeps may differ in their seeds; means are then over the shared ones, if there are any.
     """
     done = status == "ok"
     ranked = np.flatnonzero(done.any(axis=1) & (done | (status == "missing")).all(axis=1))
     best, comparable = np.zeros((2, len(values)), dtype=bool)
     if len(ranked):
-        winner = ranked[np.nanmean(values[ranked], axis=1).argmin()]
+        shared = done[ranked].all(axis=0)
+        judged = values[ranked][:, shared] if shared.any() else values[ranked]
+        winner = ranked[np.nanmean(judged, axis=1).argmin()]
         for method in ranked:
             differences = (values[method] - values[winner])[done[method] & done[winner]]
             comparable[method] = len(differences) > 1 and p_value(differences, overlap) >= LEVEL

@@ -74,9 +74,9 @@ def compare(
         progress: Whether to show a bar; by default, only on a terminal.
 
     Returns:
-        A Dataset over "problem", a dimension for each list given, and "repeat". It holds `error`,
-        `loss`, `angle`, `n_components`, `time`, `status` and `reason` for each fit, the marks
-        `best` and `comparable`, and a table to print in `attrs["table"]`.
+        A Dataset over "problem", "estimator" (the methods) or the varied components or both, and
+        "repeat". It holds `error`, `loss`, `angle`, `n_components`, `time`, `status` and `reason`
+        for each fit, the marks `best` and `comparable`, and a table to print in `attrs["table"]`.
     """
     first = whole_number("seed", seed, 0, 2**31 - 1 - MAX_TRIALS)
     seeds = range(first, first + whole_number("repeats", repeats, 1, MAX_TRIALS))

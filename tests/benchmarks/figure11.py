@@ -44,8 +44,8 @@ def print_largest(result):
             f"**{error:.4f}**" if marked else f"{error:.4f}"
             for error, marked in zip(mean.values, runs["comparable"].values, strict=True)
         ]
-        gain = float(mean.sel(method="ulsif") / mean.sel(method="d3-lhss"))
-        ones = (runs["n_components"] == 1).mean("repeat").sel(method=["d3-lfda", "d3-lhss"])
+        gain = float(mean.sel(estimator="ulsif") / mean.sel(estimator="d3-lhss"))
+        ones = (runs["n_components"] == 1).mean("repeat").sel(estimator=["d3-lfda", "d3-lhss"])
         print_row(case, *errors, f"{gain:.1f}", *(f"{share:.0%}" for share in ones.values))
 
 
@@ -54,7 +54,7 @@ def print_all(result):
     print_header("case", "method", *(f"d = {d}" for d in DIMENSIONS), "m = 1")
     for case in CASES:
         for method in COLOURS:
-            runs = by_dimension(result, case).sel(method=method)
+            runs = by_dimension(result, case).sel(estimator=method)
             marks = np.where(runs["best"], " *", np.where(runs["comparable"], " o", ""))
             means = runs["error"].mean("repeat").values
             cells = [f"{mean:.4f}{mark}" for mean, mark in zip(means, marks, strict=True)]
@@ -63,7 +63,7 @@ def print_all(result):
 
 def draw_errors(axes, runs):
     for method, colour in COLOURS.items():
-        own = runs.sel(method=method)
+        own = runs.sel(estimator=method)
         d, mean, top = own["n_features"], own["error"].mean("repeat"), own["comparable"].values
         axes.plot(d, mean, color=colour, label=method)
         axes.plot(d[top], mean[top], "o", color=colour, markerfacecolor="white")
@@ -84,13 +84,13 @@ def draw_choices(axes, chosen, most):
 def draw(result, path):
     figure = Figure(figsize=(10, 7.5), layout="constrained")
     grid = figure.subplots(len(CASES), 3, width_ratios=(1.6, 1, 1))
-    most = int(result["n_components"].drop_sel(method="ulsif").max())
+    most = int(result["n_components"].drop_sel(estimator="ulsif").max())
     for case, (left, *others) in zip(CASES, grid, strict=True):
         runs = by_dimension(result, case)
         draw_errors(left, runs)
         left.set(title=case, ylabel="mean error")
         for axes, method in zip(others, ("d3-lhss", "d3-lfda"), strict=True):
-            mesh = draw_choices(axes, runs["n_components"].sel(method=method), most)
+            mesh = draw_choices(axes, runs["n_components"].sel(estimator=method), most)
             axes.set_title(f"{case}: {method}")
     for axes in grid[-1]:
         axes.set_xlabel("dimension d")
