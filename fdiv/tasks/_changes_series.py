@@ -10,7 +10,7 @@ import pandas as pd
 
 from fdiv._errors import FdivWarning, InputError
 from fdiv._limits import MIN_ROWS
-from fdiv.contracts import FloatArray
+from fdiv.contracts import FloatArray, IntArray
 from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.columns import Source
 from fdiv.tables.dates import holds_dates, holds_times, parse_dates
@@ -33,7 +33,7 @@ class Series:
     warnings: list[str]
 
     @property
-    def observed_rows(self) -> Any:
+    def observed_rows(self) -> IntArray:
         return np.flatnonzero(~np.isnan(self.values).all(axis=1))
 
 

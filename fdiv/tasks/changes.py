@@ -72,17 +72,18 @@ def change_points(
     # The vectors on the two sides of a boundary overlap, and its step is in the middle of that.
     steps = rows[boundaries + (lag - 1) // 2]
     score = np.interp(np.arange(len(opened.values)), steps, scores, left=0.0, right=0.0)
-    result = xr.Dataset(
+    times = row_coordinate(opened.times, "time")
+    return xr.Dataset(
         {
             "change_point": ("change", changes),
+            "change_time": ("change", times["time"][changes]),
             "score": ("time", score),
             "value": (("time", "feature"), opened.values.copy()),
         },
-        {**row_coordinate(opened.times, "time"), "feature": opened.names},
+        {**times, "feature": opened.names},
         {"task": "changes", "window": window, "lag": lag}
         | stamp(estimator, seed, opened.notes, opened.warnings),
     )
-    return result.assign(change_time=("change", result["time"].values[changes]))
 
 
 def _sizes(n: int, window: object, lag: object) -> tuple[int, int]:

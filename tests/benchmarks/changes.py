@@ -127,14 +127,15 @@ def generate(kind, seed):
 
 
 def peer(cost, series):
-    """ruptures' exact penalised search, at every row, as a function of the penalty."""
+    """ruptures' exact penalised search, as a function of the penalty."""
     import ruptures
 
     x, shift = standardised(series), 0
     if cost == "rbf on 5 lags":
         x, shift = sliding_window_view(x, 5, axis=0).reshape(len(x) - 4, -1), 2
     if cost == "normal":
-        search = ruptures.Pelt("normal", min_size=20, jump=1)
+        # Every fifth row, as by default. That helps it here: the true changes are on such rows.
+        search = ruptures.Pelt("normal", min_size=20, jump=5)
     else:
         search = ruptures.KernelCPD(cost.split()[0], min_size=20)
     search.fit(x)

@@ -33,15 +33,17 @@ class Kind:
     terms: tuple[str, ...]
     variance: bool = True
     order: int = 2
+    min_size: int = 10
 
 
-LEVEL = Kind("level", ("constant",), variance=False)
-TREND = Kind("trend", ("constant", "time"), variance=False)
+LEVEL = Kind("level", ("constant",), variance=False, min_size=3)
+TREND = Kind("trend", ("constant", "time"), variance=False, min_size=4)
 SPREAD = Kind("spread", ())
 LEVEL_AND_SPREAD = Kind("level and spread", ("constant",))
 CORRELATION = Kind("correlation", ("constant", "parents"))
 DYNAMICS = Kind("dynamics", ("constant", "past"))
 LONG_DYNAMICS = Kind("dynamics", ("constant", "past"), order=6)
+SHAPE = Kind("shape", ("constant",), variance=False, min_size=25)
 
 
 class Regression:
@@ -64,7 +66,7 @@ class Regression:
         in_use = self.design[..., :-1].any(axis=0)
         self.n_parameters = int(in_use.sum()) + n_channels
         self.freedom = int(in_use[:, : self.n_own].sum()) + n_channels * kind.variance
-        self.min_size = max(10, 3 * self.n_own) if kind.variance else 2 + self.n_own
+        self.min_size = max(kind.min_size, 3 * self.n_own * kind.variance)
         # A jump passes through shared lags, so the rows just after it say nothing about them.
         self.transient = 0 if "past" in kind.terms else self.order
         self.transient_price = 2 * np.log(self.n_rows)

@@ -77,7 +77,7 @@ def _in_piece(series: FloatArray, rarity: float, rng: np.random.Generator) -> In
         return _placed(channels, best)
     if channels.values.shape[1] <= _FEW_CHANNELS:
         for kernels in _kernel_channels(scores):
-            model = Regression(kernels, kinds.LEVEL, rarity * channels.values.shape[1])
+            model = Regression(kernels, kinds.SHAPE, rarity * channels.values.shape[1])
             best = min(_partitions(model, whole), key=_total)
             if len(best.edges) > 2:
                 return _placed(kernels, best)
