@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from fdiv.tasks.changes import change_points as change_points
     from fdiv.tasks.conditional import conditional_density as conditional_density
     from fdiv.tasks.information import mutual_information as mutual_information
+    from fdiv.tasks.outliers import outlier_model as outlier_model
     from fdiv.tasks.outliers import outlier_scores as outlier_scores
     from fdiv.tasks.two_sample import two_sample_test as two_sample_test
     from fdiv.tasks.weights import importance_weights as importance_weights
@@ -67,7 +68,7 @@ _EXPORTS = {
     "tasks.changes": ["change_points"],
     "tasks.conditional": ["conditional_density"],
     "tasks.information": ["mutual_information"],
-    "tasks.outliers": ["outlier_scores"],
+    "tasks.outliers": ["outlier_model", "outlier_scores"],
     "tasks.two_sample": ["two_sample_test"],
     "tasks.weights": ["importance_weights"],
 }

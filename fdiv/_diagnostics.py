@@ -93,7 +93,7 @@ def disjoint_features(samples: Samples) -> IntArray:
     apart = (high < other_low) | (other_high < low)
     n = sum(samples.sizes)
     log_orderings = math.lgamma(n + 1) - sum(math.lgamma(size + 1) for size in samples.sizes)
-    if log_orderings < math.log(2000 * samples.n_features):
+    if log_orderings < math.log(2000 * max(samples.n_features, 1)):
         apart &= (low == high) & (other_low == other_high)
     return np.flatnonzero(apart)
 

@@ -15,6 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     common.check_outputs(args, [args.first_file, args.second_file])
+    if args.save and args.method:
+        from fdiv._storage import check_storable
+
+        check_storable(fdiv.Estimator.from_config(args.method))
     tables = inputs.read_pair(args)
     fit = fdiv.fit(*tables, **common.method_options(args), **inputs.selection(args))
     if args.save:
