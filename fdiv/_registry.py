@@ -7,9 +7,12 @@ import difflib
 import functools
 import inspect
 import os
+import re
+import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 import attrs
@@ -20,6 +23,7 @@ from fdiv._hooks import Hooks
 from fdiv.contracts import Divergence, ModelSelector, RatioModel, SubspaceOptimizer
 
 BLOCK_VARIABLE = "FDIV_BLOCK_PLUGINS"
+_lock = threading.RLock()
 
 CONTRACTS: dict[str, type] = {
     "divergence": Divergence,
@@ -62,7 +66,8 @@ def _fault(kind: str, name: object, value: object) -> str | None:
     if not isinstance(name, str) or not name or ":" in name:
         return "its name must be a non-empty string without a colon"
     if kind == "preset":
-        return None if isinstance(value, Mapping) else "it is not a config mapping"
+        is_config = isinstance(value, Mapping) and all(isinstance(key, str) for key in value)
+        return None if is_config else "it is not a config mapping"
     if kind == "engine":
         return None if callable(value) else "it is not callable"
     if not (isinstance(value, type) and issubclass(value, CONTRACTS[kind])):
@@ -73,28 +78,86 @@ def _fault(kind: str, name: object, value: object) -> str | None:
     return None
 
 
+def _described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"
+
+
+def _package(point: EntryPoint) -> str:
+    return point.dist.name if point.dist else point.module
+
+
+def _canonical(name: str) -> str:
+    """A name as package installers compare them."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _is_half_imported(point: EntryPoint) -> bool:
+    spec = getattr(sys.modules.get(point.value.partition(":")[0].strip()), "__spec__", None)
+    return bool(getattr(spec, "_initializing", False))
+
+
 class Registry:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
-        self.failures: list[tuple[str, str]] = []
         self.blocked: list[str] = []
+        self._faults: list[tuple[str, str]] = []
+        self._waiting: dict[str, EntryPoint] = {}
+        self._warned: list[tuple[str, str]] = []
 
-    def load_installed(self, blocked: Iterable[str]) -> None:
-        blocked = set(blocked)
-        for point in sorted(entry_points(group="fdiv"), key=lambda point: point.name):
-            package = point.dist.name if point.dist else point.module
-            if blocked & {point.name, package}:
-                self.blocked.append(point.name)
+    @property
+    def failures(self) -> list[tuple[str, str]]:
+        """Each problem as it stands now: the plugin's name, and words that follow it."""
+        first: dict[tuple[str, str], Entry] = {}
+        clashes = [
+            (
+                entry.plugin,
+                f"offers the {entry.kind} {entry.name!r}, as does {rival.plugin!r}; ask for "
+                f"{entry.qualified_name!r} or {rival.qualified_name!r}",
+            )
+            for entry in self.entries
+            if (rival := first.setdefault((entry.kind, entry.name), entry)) is not entry
+        ]
+        return self._faults + clashes
+
+    def discover(self, blocked: Iterable[str]) -> None:
+        """Queue the installed plugins. The built-ins go first, so that others may build on them."""
+        blocked, taken = set(map(_canonical, blocked)), set()
+        points = entry_points(group="fdiv")
+        for point in sorted(points, key=lambda p: (_package(p) != "fdiv", p.name, _package(p))):
+            # Two packages may choose one entry-point name; both must stay reachable.
+            name = f"{_package(point)}.{point.name}" if point.name in taken else point.name
+            taken.add(name)
+            if blocked & {_canonical(name), _canonical(_package(point))}:
+                self.blocked.append(name)
+            else:
+                self._waiting[name] = point
+
+    def load_waiting(self) -> None:
+        """Import the queued plugins.
+
+        One may itself ask for a component while it is imported. That call loads the others, and
+        finds this one either off the queue or half imported, in which case it waits its turn.
+        """
+        if not self._waiting:
+            return
+        for name, point in list(self._waiting.items()):
+            if _is_half_imported(point) or self._waiting.pop(name, None) is None:
                 continue
             try:
                 plugin = point.load()
             except (Exception, SystemExit) as error:
-                self._fail(point.name, f"failed to import ({type(error).__name__}: {error})")
+                self._fail(name, f"failed to import ({_described(error)})")
                 continue
-            # Two packages may choose one entry-point name; both must stay reachable.
-            taken = any(entry.plugin == point.name for entry in self.entries)
-            name = f"{package}.{point.name}" if taken else point.name
-            self.add(plugin, name, f"{package} {point.dist.version}" if point.dist else package)
+            version = f" {point.dist.version}" if point.dist else ""
+            self.add(plugin, name, _package(point) + version)
+        self.warn_of_new_failures()
+
+    def warn_of_new_failures(self) -> None:
+        """It comes after the loading, so that a warning turned into an error loses no plugin."""
+        before, self._warned = self._warned, self.failures
+        for plugin, reason in self._warned:
+            if (plugin, reason) not in before:
+                warnings.warn(f"plugin {plugin!r} {reason}", PluginWarning, stacklevel=3)
 
     def add(self, plugin: object, name: str, origin: str) -> None:
         manager = pluggy.PluginManager("fdiv")
@@ -102,27 +165,36 @@ class Registry:
         try:
             manager.register(plugin, name)
         except Exception as error:
-            self._fail(name, f"cannot be registered ({' '.join(str(error).split())})")
+            self._fail(name, f"cannot be registered ({_described(error)})")
             return
-        before = len(self.entries), len(self.failures)
         for caller in manager.get_hookcallers(plugin) or ():
             if not caller.has_spec():
                 hooks = listing(caller.name, HOOKS.values())
                 self._fail(name, f"implements an unknown hook {caller.name!r}; {hooks}")
+        for word in dir(plugin):
+            is_hook = word.startswith("fdiv_") and inspect.isroutine(getattr(plugin, word, None))
+            if is_hook and manager.parse_hookimpl_opts(plugin, word) is None:
+                self._fail(name, f"defines {word} but does not mark it with @fdiv.hookimpl")
         for kind, hook in HOOKS.items():
             self._collect(kind, getattr(manager.hook, hook), name, origin)
-        if before == (len(self.entries), len(self.failures)):
+        if name not in self.plugins():
             self._fail(name, "offers nothing; are its hooks marked with @fdiv.hookimpl?")
+
+    def plugins(self) -> set[str]:
+        """The name of every plugin that was loaded or tried."""
+        return {entry.plugin for entry in self.entries} | {name for name, _ in self._faults}
 
     def remove(self, name: str) -> None:
         self.entries = [entry for entry in self.entries if entry.plugin != name]
-        self.failures = [failure for failure in self.failures if failure[0] != name]
+        self._faults = [fault for fault in self._faults if fault[0] != name]
+        self._warned = [failure for failure in self._warned if failure[0] != name]
+        self._waiting.pop(name, None)
 
     def _collect(self, kind: str, hook: pluggy.HookCaller, plugin: str, origin: str) -> None:
         try:
             offers = hook()
-        except Exception as error:
-            self._fail(plugin, f"raised in {hook.name} ({type(error).__name__}: {error})")
+        except (Exception, SystemExit) as error:
+            self._fail(plugin, f"raised in {hook.name} ({_described(error)})")
             return
         for offer in offers:
             if not isinstance(offer, Mapping):
@@ -131,20 +203,16 @@ class Registry:
                 )
                 continue
             for name, value in offer.items():
+                entry = Entry(kind, name, value, plugin, origin)
                 if fault := _fault(kind, name, value):
                     self._fail(plugin, f"offers an unusable {kind} {name!r}: {fault}")
-                    continue
-                for rival in self._matches(kind, name):
-                    self._fail(
-                        plugin,
-                        f"offers the {kind} {name!r}, as does {rival.plugin!r}; ask for "
-                        f"'{plugin}:{name}' or {rival.qualified_name!r}",
-                    )
-                self.entries.append(Entry(kind, name, value, plugin, origin))
+                elif self._matches(kind, entry.qualified_name):
+                    self._fail(plugin, f"offers the {kind} {name!r} twice")
+                else:
+                    self.entries.append(entry)
 
     def _fail(self, plugin: str, reason: str) -> None:
-        self.failures.append((plugin, reason))
-        warnings.warn(f"plugin {plugin!r} {reason}", PluginWarning, stacklevel=2)
+        self._faults.append((plugin, reason))
 
     def _matches(self, kind: str, name: str) -> list[Entry]:
         return [e for e in self.entries if e.kind == kind and name in (e.name, e.qualified_name)]
@@ -159,6 +227,8 @@ class Registry:
 
     def find(self, kind: str, name: str, *, prefer: str | None = None) -> Entry:
         """The entry of that name. Of several, the one from the origin `prefer` is taken."""
+        with _lock:
+            self.load_waiting()
         matches = self._matches(kind, name)
         if len(matches) > 1:
             matches = [entry for entry in matches if entry.origin == prefer] or matches
@@ -183,24 +253,39 @@ class Registry:
 
 
 @functools.cache
-def registry() -> Registry:
+def _discovered() -> Registry:
     installed = Registry()
-    installed.load_installed(os.environ.get(BLOCK_VARIABLE, "").replace(",", " ").split())
+    installed.discover(os.environ.get(BLOCK_VARIABLE, "").replace(",", " ").split())
     return installed
+
+
+@functools.cache
+def registry() -> Registry:
+    # A plugin may call this while it is being imported, and must get the same object.
+    with _lock:
+        installed = _discovered()
+        installed.load_waiting()
+        return installed
 
 
 def register_plugin(plugin: object, name: str) -> None:
     """Add a module or object with hooks, without installing it. It replaces one of that name."""
-    registry().remove(name)
-    registry().add(plugin, name, f"registered in code as {name}")
+    if not isinstance(name, str) or not name or ":" in name:
+        raise ConfigError(f"a plugin's name must be a string without a colon, not {name!r}")
+    with _lock:
+        installed = registry()
+        installed.remove(name)
+        installed.add(plugin, name, f"registered in code as {name}")
+        installed.warn_of_new_failures()
 
 
 def unregister_plugin(name: str) -> None:
     """Withdraw everything that the plugin `name` offers, for the rest of this process."""
-    known = {entry.plugin for entry in registry().entries} | dict(registry().failures).keys()
-    if name not in known:
-        raise ConfigError(f"unknown plugin {name!r}; {listing(name, known)}")
-    registry().remove(name)
+    with _lock:
+        known = registry().plugins()
+        if name not in known:
+            raise ConfigError(f"unknown plugin {name!r}; {listing(name, known)}")
+        registry().remove(name)
 
 
 def task_engine(name: str) -> Callable[..., Any]:

@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import math
 import warnings
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fdiv._errors import PluginWarning
@@ -16,20 +18,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def _settings(entry: "Entry") -> dict[str, Any]:
+def _plain(value: Any) -> Any:
+    """A default as strict JSON can hold it. A plugin's may be anything."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    is_finite = isinstance(value, float) and math.isfinite(value)
+    return value if is_finite or isinstance(value, str | int | None) else repr(value)
+
+
+def _settings(entry: "Entry") -> Any:
     import attrs
 
     if entry.kind == "preset":
-        return dict(entry.value)
-    return {
-        field.alias: "required" if field.default is attrs.NOTHING else field.default
-        for field in attrs.fields(entry.value)
-        if field.init
-    }
+        return _plain(entry.value)
+
+    def default(value: Any) -> Any:
+        if value is attrs.NOTHING:
+            return "required"
+        return "computed" if hasattr(value, "takes_self") else _plain(value)
+
+    fields = attrs.fields(entry.value) if entry.kind != "engine" else ()
+    return {field.alias: default(field.default) for field in fields if field.init}
 
 
 def run(args: argparse.Namespace) -> None:
-    from fdiv._registry import CONTRACTS, registry
+    from fdiv._registry import HOOKS, registry
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PluginWarning)  # they are listed below
@@ -44,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
             for entry in sorted(installed.entries, key=lambda entry: entry.name)
             if entry.kind == kind
         }
-        for kind in ("preset", *CONTRACTS)
+        for kind in HOOKS
     }
     if args.json:
         failures = [{"plugin": name, "reason": reason} for name, reason in installed.failures]
@@ -55,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
         for name, entry in entries.items():
             print(f"  {name:<18} from {entry['plugin']} ({entry['origin']})")
             settings = entry["settings"].items()
-            if text := ", ".join(f"{k}={json.dumps(v, default=repr)}" for k, v in settings):
+            if text := ", ".join(f"{k}={json.dumps(v)}" for k, v in settings):
                 print(f"  {'':<18} {text}")
     for name, reason in installed.failures:
         print(f"problem: plugin {name!r} {reason}")

@@ -38,27 +38,27 @@ Expand: TypeAlias = Callable[[FloatArray], FloatArray]
 
 @attrs.frozen(eq=False)
 class Features:
-    """Gaussian kernels. With `mixing`, shape (centres, k), they are k mixtures and a constant."""
+    """Gaussian kernels, or k mixtures of them by `mixing` (centres, k), and perhaps a constant."""
 
     centers: FloatArray
     sigma: float
     mixing: FloatArray | None = None
+    intercept: bool = False
 
     @property
     def count(self) -> int:
-        return len(self.centers) if self.mixing is None else self.mixing.shape[1] + 1
+        return (len(self.centers) if self.mixing is None else self.mixing.shape[1]) + self.intercept
 
     def __call__(self, rows: FloatArray) -> FloatArray:
-        kernels = gaussian(squared_distances(rows, self.centers), self.sigma)
-        if self.mixing is None:
-            return kernels
-        return np.column_stack([kernels @ self.mixing, np.ones(len(rows))])
+        values = gaussian(squared_distances(rows, self.centers), self.sigma)
+        if self.mixing is not None:
+            values = values @ self.mixing
+        return np.column_stack([values, np.ones(len(rows))]) if self.intercept else values
 
     def unmix(self, solution: FloatArray) -> tuple[FloatArray, float]:
         """Coefficients of the features as those of the kernels, and an intercept."""
-        if self.mixing is None:
-            return solution, 0.0
-        return self.mixing @ solution[:-1], float(solution[-1])
+        theta, intercept = (solution[:-1], solution[-1]) if self.intercept else (solution, 0.0)
+        return theta if self.mixing is None else self.mixing @ theta, float(intercept)
 
 
 @attrs.frozen(eq=False)

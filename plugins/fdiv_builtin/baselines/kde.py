@@ -31,6 +31,7 @@ from fdiv_builtin.baselines.plain import HeldStream, as_score
 from fdiv_builtin.gaussian import choose_centers, gaussian, squared_distances, width_axis
 
 _WIDTHS = (0.07, 0.1, 0.14, 0.2, 0.28, 0.4, 0.6, 1.0, 2.5)
+_LEAST_RATIO = 1e-3
 _BLOCK_ROWS = 128
 _FLOOR_ROWS = 256
 _SIDES = ("numerator", "denominator")
@@ -90,6 +91,11 @@ def _bins(anchors: Samples, stream: Stream) -> tuple[Bins, Bins]:
     return side(anchors.numerator, first), side(anchors.denominator, second)
 
 
+def _log_ratio(above: FloatArray, below: FloatArray, log_floor: float | FloatArray) -> FloatArray:
+    """Of two log densities. Gaussian tails are so thin that one far row would rule the tuning."""
+    return np.asarray(np.maximum(above - np.maximum(below, log_floor), np.log(_LEAST_RATIO)))
+
+
 @attrs.frozen(eq=False)
 class DensityFit(RatioFit):
     """`anchors` are the rows that the bins formed around, for a refit to use again."""
@@ -105,12 +111,15 @@ class DensityFit(RatioFit):
             bins.log_density(rows, [sigma])[0]
             for bins, sigma in zip(self.bins, self.sigmas, strict=True)
         )
-        return as_score(self.divergence, above - np.maximum(below, self.log_floor))
+        return as_score(self.divergence, _log_ratio(above, below, self.log_floor))
 
 
 @attrs.frozen(kw_only=True)
 class DensityRatio(StreamingModel, StorableModel):
-    """The denominator's density is held above its `floor` quantile over that sample's own rows."""
+    """The denominator's density has a floor, so that its tails cannot blow the ratio up.
+
+    It is the `floor` quantile over that sample's own rows, or a lone row's peak if that is lower.
+    """
 
     n_centers: int = settings.integer(1000, maximum=MAX_CENTERS)
     numerator_sigma: tuple[float, ...] | None = settings.positive_values()
@@ -128,18 +137,20 @@ class DensityRatio(StreamingModel, StorableModel):
     def _anchors(self, samples: Samples, seed: int) -> Samples:
         return Samples(*(x[choose_centers(len(x), self.n_centers, seed)] for x in samples))
 
-    def _log_floor(self, bins: Bins, sigmas: Sequence[float]) -> FloatArray:
+    def _log_floor(self, bins: Bins, n_anchors: int, sigmas: Sequence[float]) -> FloatArray:
         # A bin's own kernel would dominate its density, the more so the more features there are.
         order = np.random.default_rng(0).permutation(len(bins.means))
         mixed = Bins(*(part[order] for part in bins))
         levels = mixed.log_density(mixed.means[:_FLOOR_ROWS], sigmas, skip_own=len(order) > 1)
-        return np.asarray(np.quantile(levels, self.floor, axis=1))
+        # Among duplicates even the lowest density is high, and would hide a value that they lack.
+        lone_peak = -np.log(n_anchors) - bins.means.shape[1] * np.log(sigmas)
+        return np.asarray(np.minimum(np.quantile(levels, self.floor, axis=1), lone_peak))
 
     def _fitted(
         self, divergence: Divergence, stream: Stream, anchors: Samples, sigmas: tuple[float, float]
     ) -> RatioFit:
         bins = _bins(anchors, stream)
-        log_floor = float(self._log_floor(bins[1], sigmas[1:])[0])
+        log_floor = float(self._log_floor(bins[1], anchors.sizes[1], sigmas[1:])[0])
         return DensityFit(divergence, bins, sigmas, log_floor, anchors)
 
     def fit(self, divergence: Divergence, samples: Samples, params: Params, seed: int) -> RatioFit:
@@ -149,14 +160,15 @@ class DensityRatio(StreamingModel, StorableModel):
     def holdout_scores(
         self, divergence: Divergence, train: Samples, test: Samples, grid: Grid, seed: int
     ) -> Scores:
-        bins = _bins(self._anchors(train, seed), HeldStream(train))
+        anchors = self._anchors(train, seed)
+        bins = _bins(anchors, HeldStream(train))
         sigmas = [grid.axes[f"{side}_sigma"].values for side in _SIDES]
-        log_floor = self._log_floor(bins[1], sigmas[1])[:, None]
+        log_floor = self._log_floor(bins[1], anchors.sizes[1], sigmas[1])[:, None]
 
         def every_pair(rows: FloatArray) -> FloatArray:
-            above = bins[0].log_density(rows, sigmas[0])
-            below = np.maximum(bins[1].log_density(rows, sigmas[1]), log_floor)
-            return as_score(divergence, (above[:, None] - below).reshape(grid.size, len(rows)))
+            above, below = (bins[k].log_density(rows, sigmas[k]) for k in (0, 1))
+            log_ratio = _log_ratio(above[:, None], below, log_floor)
+            return as_score(divergence, log_ratio.reshape(grid.size, len(rows)))
 
         return Scores(*map(every_pair, test))
 

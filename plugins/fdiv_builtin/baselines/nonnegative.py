@@ -14,7 +14,7 @@ import scipy.optimize
 
 import fdiv
 from fdiv.contracts import Divergence, FloatArray, Loss, Samples, settings
-from fdiv_builtin.baselines.expansion import ExpansionModel, Sums
+from fdiv_builtin.baselines.expansion import ExpansionModel, Features, Sums
 from fdiv_builtin.baselines.plain import floored_log
 from fdiv_builtin.divergences.pearson import Pearson
 from fdiv_builtin.gaussian import choose_centers
@@ -101,9 +101,16 @@ class Kliep(_NonnegativeModel):
 
     The constraint's multiplier is 1, so this minimises mean_de θᵀφ - mean_nu log θᵀφ. Projected
     Newton steps take about a dozen passes over the rows, where EM takes thousands.
+
+    With `intercept`, φ includes a constant. Without one, a single numerator row far from every
+    centre has a log ratio near -∞, and tuning flees to widths so large that the ratio is flat.
     """
 
+    intercept: bool = settings.flag(True)
     max_steps: int = settings.integer(200)
+
+    def features(self, centers: FloatArray, sigma: float) -> Features:
+        return Features(centers, sigma, intercept=self.intercept)
 
     def solve(
         self, sums: Sums, penalties: Sequence[float], start: FloatArray | None = None

@@ -44,7 +44,7 @@ class _NystromModel(ExpansionModel):
     def features(self, centers: FloatArray, sigma: float) -> Features:
         values, vectors = np.linalg.eigh(Features(centers, sigma)(centers))
         keep = values > _SMALLEST_EIGENVALUE * values[-1]
-        return Features(centers, sigma, vectors[:, keep] / np.sqrt(values[keep]))
+        return Features(centers, sigma, vectors[:, keep] / np.sqrt(values[keep]), intercept=True)
 
     def solve(
         self, sums: Sums, penalties: Sequence[float], start: FloatArray | None = None

@@ -1,0 +1,283 @@
+"""Checks of a ratio model: what every fit promises, then each capability against plain `fit`."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from fdiv._checks import checked_fit, checked_grid, checked_scores
+from fdiv._config import component
+from fdiv._registry import registry
+from fdiv.contracts import (
+    Axis,
+    DifferentiableModel,
+    Divergence,
+    FloatArray,
+    Grid,
+    LeaveOneOutModel,
+    Params,
+    RatioFit,
+    RatioModel,
+    Samples,
+    Scores,
+    StorableModel,
+    StreamingModel,
+)
+from fdiv.testing._tools import (
+    SEED,
+    draw,
+    expect,
+    expect_all_close,
+    expect_close,
+    expect_unwritten,
+    slope_at_zero,
+)
+
+# Their scores are the ratio, its log, and a relative ratio.
+_DIVERGENCES = ("pearson", "kl", "relative-pearson")
+
+
+def _divergences(model: RatioModel) -> list[Divergence]:
+    def accepted(candidates: list[Divergence]) -> list[Divergence]:
+        return [divergence for divergence in candidates if not model.refusals(divergence)]
+
+    def built(names: Any) -> list[Divergence]:
+        return [component("divergence", name) for name in names]
+
+    found = accepted(built(_DIVERGENCES)) or accepted(built(registry().names("divergence")))[:1]
+    expect(found, "refuses every registered divergence")
+    return found
+
+
+def _thinned(model: RatioModel, samples: Samples, count: int) -> Grid:
+    """The model's grid with each axis cut to `count` evenly spread values, short of its ends."""
+
+    def thin(axis: Axis) -> Axis:
+        positions = {len(axis.labels) * (k + 1) // (count + 1) for k in range(count)}
+        return Axis([axis.labels[k] for k in sorted(positions)], axis.unit)
+
+    axes = checked_grid(model, model.grid(samples)).axes
+    return Grid({name: thin(axis) for name, axis in axes.items()})
+
+
+def _middle(model: RatioModel, samples: Samples) -> Params:
+    return _thinned(model, samples, 1).points()[0]
+
+
+def _fits(model: RatioModel, samples: Samples) -> Iterator[tuple[Divergence, RatioFit]]:
+    params = _middle(model, samples)
+    for divergence in _divergences(model):
+        yield divergence, checked_fit(model, model.fit(divergence, samples, params, SEED))
+
+
+def _fresh() -> Samples:
+    return draw((23, 31), seed=1)
+
+
+def scores(model: RatioModel) -> None:
+    fresh = _fresh()
+    for _, fit in _fits(model, draw()):
+        together = checked_scores(model, fit.scores(fresh), fresh.sizes).numerator
+        apart = np.concatenate([fit.score(part) for part in np.split(fresh.numerator, [1, 4])])
+        expect_close(apart, together, "scores a row differently depending on the other rows")
+        far = fit.score(np.array([[1e6, -1e6], [0.0, 1e12]]))
+        expect(np.isfinite(far).all(), "gives a score that is not finite far from the samples")
+
+
+def learning(model: RatioModel) -> None:
+    """At its best grid point the model beats the constant ratio, on the divergence's own scale."""
+    train, test = draw((150, 110)), draw((600, 600), seed=1)
+    grid = _thinned(model, train, 3)
+    for divergence in _divergences(model):
+        held_out = model.holdout_scores(divergence, train, test, grid, SEED)
+        # The true ratio is at most 3.1. Clipping keeps a few rows from deciding the outcome.
+        limits = divergence.to_score(np.log([0.02, 3.1]))
+        clipped = Scores(*(np.clip(side, *limits) for side in held_out))
+        gain = -float(divergence.row_losses(clipped).mean().min())
+        expect(
+            gain > 0.01,
+            f"does no better than the constant ratio under {divergence!r}; is the numerator on "
+            "top, and does a plain log ratio go through divergence.to_score?",
+        )
+
+
+def determinism(model: RatioModel) -> None:
+    first, second = ([fit.scores(_fresh()) for _, fit in _fits(model, draw())] for _ in range(2))
+    for one, other in zip(first, second, strict=True):
+        expect_all_close(one, other, "gives two different fits for the same seed", 1e-12)
+
+
+def inputs_untouched(model: RatioModel) -> None:
+    train, test = draw(), _fresh()
+    divergence, fit = next(_fits(model, train))
+    fit.scores(test)
+    grid = _thinned(model, train, 1)
+    model.holdout_scores(divergence, train, test, grid, SEED)
+    if isinstance(model, LeaveOneOutModel):
+        model.leave_one_out_scores(divergence, train, grid, SEED)
+    if isinstance(model, DifferentiableModel):
+        model.optimum(divergence, train, grid.points()[0], SEED).gradient()
+    if isinstance(model, StreamingModel):
+        model.refit(divergence, _Blocks(train, 40), fit)
+    expect_unwritten([*train, *test], [*draw(), *_fresh()])
+
+
+def fit_pickling(model: RatioModel) -> None:
+    for _, fit in _fits(model, draw()):
+        copied = pickle.loads(pickle.dumps(fit)).scores(_fresh())
+        expect_all_close(copied, fit.scores(_fresh()), "scores differently once pickled", 1e-12)
+
+
+def holdout(model: RatioModel) -> None:
+    train, test = draw((130, 70)), _fresh()
+    grid = _thinned(model, train, 2)
+    for divergence in _divergences(model):
+        fast = model.holdout_scores(divergence, train, test, grid, SEED)
+        looped = RatioModel.holdout_scores(model, divergence, train, test, grid, SEED)
+        expect_all_close(fast, looped, "has holdout_scores unlike a loop over fit", 1e-4)
+
+
+def _without_each_row(
+    model: RatioModel, divergence: Divergence, samples: Samples, grid: Grid, side: int
+) -> FloatArray:
+    """Scores of one sample's rows, shape (grid points, row left out, row scored)."""
+    each = []
+    for row in range(samples.sizes[side]):
+        rest = samples._replace(**{Samples._fields[side]: np.delete(samples[side], row, axis=0)})
+        each.append(RatioModel.holdout_scores(model, divergence, rest, samples, grid, SEED)[side])
+    return np.stack(each, axis=1)
+
+
+def leave_one_out(model: LeaveOneOutModel) -> None:
+    """A shortcut may keep the centres and the 1/n weights, or take one Newton step.
+
+    So it is judged by each row's pull on its own score. By refitting, the pull is the row's score
+    when some other row is left out, less its score when it is left out itself.
+    """
+    samples = draw((26, 22))
+    grid = _thinned(model, samples, 2)
+    for divergence in _divergences(model)[:2]:
+        fast = model.leave_one_out_scores(divergence, samples, grid, SEED)
+        checked_scores(model, fast, samples.sizes, (grid.size,))
+        seen = RatioModel.holdout_scores(model, divergence, samples, samples, grid, SEED)
+        for side, n in enumerate(samples.sizes):
+            refits = _without_each_row(model, divergence, samples, grid, side)
+            others = np.ma.array(refits, mask=np.broadcast_to(np.eye(n, dtype=bool), refits.shape))
+            pull = others.mean(axis=1).data - np.diagonal(refits, axis1=1, axis2=2)
+            gap, size = seen[side] - fast[side] - pull, np.abs(pull)
+            # Refits also differ by chance, as when they draw other centres, and by their weights.
+            noise = others.std(axis=1).data.mean(axis=1)
+            slack = 1.5 * np.maximum(np.abs(seen[side]).mean(axis=1), 1.0) / n
+            holds = np.median(np.abs(gap) - 0.3 * size, axis=1) <= 1.5 * noise + slack
+            if divergence.quadratic:  # otherwise a Newton step may be far off on a few rows
+                allowed = 0.2 * size.mean(axis=1) + 2 * noise / np.sqrt(n) + slack
+                holds &= np.abs(gap.mean(axis=1)) <= allowed
+            expect(
+                holds.all(),
+                f"has leave-one-out scores of {Samples._fields[side]} rows unlike refitting under "
+                f"{divergence!r}; does a row still help to score itself, say as a centre?",
+            )
+
+
+def gradient(model: DifferentiableModel) -> None:
+    samples, rng = draw((130, 70)), np.random.default_rng(SEED)
+    for able in (model, model.for_search()):
+        params = _middle(able, samples)
+        for divergence in _divergences(model):
+            optimum = able.optimum(divergence, samples, params, SEED)
+            fit = able.fit(divergence, samples, params, SEED)
+            attained = divergence.bound(fit.scores(samples)) - fit.penalty
+            expect_close(optimum.value, attained, "has an optimum unlike its fit's penalised bound")
+            for name, by_row in zip(Samples._fields, optimum.gradient(), strict=True):
+                rows = getattr(samples, name)
+                expect(np.shape(by_row) == rows.shape, f"has a gradient not shaped as the {name}")
+                # One direction is random, and the other would show a wrong length most clearly.
+                noise = rng.standard_normal(rows.shape)
+                for direction in (noise, by_row / max(np.abs(by_row).max(), 1e-300)):
+                    value = partial(_moved, able, divergence, samples, params, name, direction)
+                    size = max(float(np.linalg.norm(by_row)), 1e-6)
+                    expect_close(
+                        np.vdot(by_row, direction) / size,
+                        slope_at_zero(value) / size,
+                        f"has a gradient by the {name} rows unlike finite differences",
+                        1e-3,
+                    )
+
+
+def _moved(
+    model: DifferentiableModel,
+    divergence: Divergence,
+    samples: Samples,
+    params: Params,
+    name: str,
+    direction: FloatArray,
+    nudge: float,
+) -> float:
+    moved = samples._replace(**{name: getattr(samples, name) + nudge * direction})
+    return model.optimum(divergence, moved, params, SEED).value
+
+
+@attrs.frozen(eq=False)
+class _Blocks:
+    """A stream that sends each statistic through pickle, as a cluster would."""
+
+    samples: Samples
+    block_rows: int
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.samples.sizes
+
+    def total(self, statistic: Callable[[FloatArray, bool], FloatArray]) -> FloatArray:
+        sent = pickle.loads(pickle.dumps(statistic))
+        parts = [
+            sent(block, is_numerator)
+            for side, is_numerator in zip(self.samples, (True, False), strict=True)
+            for block in np.split(side, range(self.block_rows, len(side), self.block_rows))
+        ]
+        return np.asarray(np.sum(parts, axis=0))
+
+
+def streaming(model: StreamingModel) -> None:
+    samples, fresh = draw(), _fresh()
+    for divergence, pilot in _fits(model, samples):
+        refit = partial(model.refit, divergence, pilot=pilot)
+        again = refit(_Blocks(samples, 1000)).scores(fresh)
+        expect_all_close(again, pilot.scores(fresh), "refits its own rows to another answer", 1e-3)
+        in_blocks = refit(_Blocks(samples, 17)).scores(fresh)
+        expect_all_close(in_blocks, again, "refits differently when the blocks are smaller", 1e-5)
+        for name, rows, more in zip(Samples._fields, samples, fresh[::-1], strict=True):
+            longer = samples._replace(**{name: np.concatenate([rows, more])})
+            moved = np.concatenate(refit(_Blocks(longer, 50)).scores(fresh))
+            is_read = np.abs(moved - np.concatenate(again)).max() > 1e-3
+            expect(is_read, f"ignores further {name} rows in refit")
+
+
+def storage(model: StorableModel) -> None:
+    for divergence, fit in _fits(model, draw()):
+        state = model.dump(fit)
+        for name, array in state.items():
+            is_word = isinstance(name, str) and name.isascii() and name.isidentifier()
+            expect(is_word, f"dumps under the name {name!r}, which is not an ASCII identifier")
+            is_numeric = isinstance(array, np.ndarray) and array.dtype.kind in "biuf"
+            expect(is_numeric, f"dumps {name!r}, which is not a numeric array")
+        restored = model.restore(divergence, {name: x.copy() for name, x in state.items()})
+        found: Scores = restored.scores(_fresh())
+        expect_all_close(found, fit.scores(_fresh()), "scores differently once restored", 1e-12)
+
+
+def checks(model: RatioModel) -> list[Callable[[Any], None]]:
+    found: list[Callable[[Any], None]] = [scores, learning, determinism, inputs_untouched]
+    found.append(fit_pickling)
+    if type(model).holdout_scores is not RatioModel.holdout_scores:
+        found.append(holdout)
+    capabilities: dict[type, Callable[[Any], None]] = {
+        LeaveOneOutModel: leave_one_out,
+        DifferentiableModel: gradient,
+        StreamingModel: streaming,
+        StorableModel: storage,
+    }
+    return found + [check for able, check in capabilities.items() if isinstance(model, able)]
