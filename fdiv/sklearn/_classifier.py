@@ -1,0 +1,66 @@
+"""The least-squares probabilistic classifier (LSPC) as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fdiv._errors import ConfigError, InputError
+from fdiv._estimator import check_seed
+from fdiv._limits import MAX_LEVELS, MIN_ROWS
+from fdiv._registry import task_engine
+from fdiv._sources import ArraySource
+from fdiv.contracts import FloatArray
+from fdiv.parallel import threads
+
+
+class LeastSquaresClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Class probabilities from one linear solve a class, tuned by cross-validation.
+
+    Args:
+        reduce: Also try the few columns, or the subspace, that inform on the class. It is slower,
+            and helps when many columns are irrelevant.
+        seed: The same seed gives the same result.
+        n_jobs: The number of threads; by default, every core.
+
+    Attributes:
+        classes_: The labels, in the order of `predict_proba`'s columns.
+        sigma_: The chosen kernel width, in scaled units.
+        regularization_: The chosen ridge, as a multiple of the largest eigenvalue.
+    """
+
+    def __init__(self, *, reduce: bool = False, seed: int = 0, n_jobs: int | None = None) -> None:
+        self.reduce = reduce
+        self.seed = seed
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        seed = check_seed(self.seed)
+        if not isinstance(self.reduce, bool | np.bool_):
+            raise ConfigError(f"reduce must be True or False, not {self.reduce!r}")
+        X, y = validate_data(self, X, y, ensure_min_samples=MIN_ROWS)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        if len(classes) > MAX_LEVELS:
+            raise InputError(f"y has {len(classes)} classes, and the limit is {MAX_LEVELS}")
+        sources = np.arange(X.shape[1]) if self.reduce else None
+        with threads(self.n_jobs):
+            self._classifier = task_engine("lspc")(X, codes, sources, seed)
+        self.classes_ = classes
+        self.sigma_, self.regularization_ = self._classifier.sigma, self._classifier.ridge
+        return self
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        """Positive probabilities that sum to 1, shape (rows, classes)."""
+        check_is_fitted(self)
+        rows = ArraySource(validate_data(self, X, reset=False))
+        with threads(self.n_jobs):
+            return rows.apply(self._classifier, (len(self.classes_),))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest label of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])

@@ -1,0 +1,157 @@
+"""Conditional density: p(y | x) = p(x, y) / p(x) is a density ratio too."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from fdiv._errors import InputError
+from fdiv._estimator import Estimator, Method, check_seed
+from fdiv._registry import task_engine
+from fdiv._results import row_coordinate
+from fdiv.contracts import FloatArray
+from fdiv.parallel import thread_map, threads
+from fdiv.tables import Encoding
+from fdiv.tables.names import counted, listed, quoted
+from fdiv.tasks._joint_ratio import JointRatio, class_counts, ratio_method, rows_to_fit
+from fdiv.tasks._paired_rows import PairedRows, Target, open_paired
+
+__all__ = ["ConditionalDensity", "conditional_density"]
+
+_BLOCK_ROWS = 2048
+
+_LogDensity = Callable[[NDArray[Any], FloatArray], FloatArray]
+
+
+@attrs.frozen(eq=False, repr=False)
+class ConditionalDensity:
+    """A fitted p(y | x). `fdiv.conditional_density` makes one; do not build it directly.
+
+    x and y are paired row by row, and a single row of either is paired with every row of the
+    other. `notes` says what was encoded or left out.
+    """
+
+    _encoding: Encoding
+    _target: Target
+    _log_density: _LogDensity
+    _n_jobs: int | None
+    notes: tuple[str, ...]
+
+    def density(self, x: object, y: object) -> xr.DataArray:
+        """The density in y's own units, or the probability of each label; over "row"."""
+        logs = self.log_density(x, y)
+        return logs.copy(data=np.exp(logs.to_numpy())).rename("density")
+
+    def log_density(self, x: object, y: object) -> xr.DataArray:
+        """The log of `density`, which stays finite far from the data. An unknown label has -inf."""
+        left = self._encoding.encode(x, name="x")
+        right = self._target.encoding.encode(y, name="y")
+        sizes = len(left.values), len(right.values)
+        if sizes[0] != sizes[1] and 1 not in sizes:
+            raise InputError(
+                f"x has {counted(sizes[0], 'row')} but y has {sizes[1]}; give one y for each x, "
+                "or a single row of either"
+            )
+        index = right.index if sizes[0] == 1 != sizes[1] else left.index
+        rows, values = (
+            np.broadcast_to(side, (len(index), side.shape[1]))
+            for side in (left.values, self._target.values(right))
+        )
+        logs = np.empty(len(index))
+
+        def fill(start: int) -> None:
+            block = slice(start, start + _BLOCK_ROWS)
+            found = self._log_density(rows[block], np.nan_to_num(values[block]))
+            logs[block] = np.where(np.isnan(values[block]).any(axis=1), np.nan, found)
+
+        with threads(self._n_jobs):
+            thread_map(fill, range(0, len(index), _BLOCK_ROWS))
+        return xr.DataArray(logs, row_coordinate(index), "row", "log_density")
+
+    def __repr__(self) -> str:
+        kind = "probability" if any(self._target.labels) else "density"
+        given = listed(self._encoding.columns)
+        head = (
+            f"Conditional {kind} of y ({counted(len(self._target.labels), 'column')}) given {given}"
+        )
+        return "\n".join([head, *(f"Note: {note}" for note in self.notes)])
+
+
+def _log_probability(
+    probabilities: Callable[[NDArray[Any]], FloatArray], x: NDArray[Any], y: FloatArray
+) -> FloatArray:
+    codes = y[:, 0].astype(int)
+    with np.errstate(divide="ignore"):
+        return np.where(codes < 0, -np.inf, np.log(probabilities(x)[np.arange(len(x)), codes]))
+
+
+def _posterior(ratio: JointRatio, prior: FloatArray, x: NDArray[Any]) -> FloatArray:
+    labels = np.arange(len(prior), dtype=float)[:, None]
+    return np.asarray(softmax(ratio.crossed(x, labels) + np.log(prior), axis=1))
+
+
+def _check_target(data: PairedRows) -> None:
+    names, labels = data.target.encoding.columns, data.target.labels
+    if any(labels) and len(labels) > 1:
+        raise InputError(
+            f"y column {quoted(names[labels.index(True)])} holds labels beside other columns; "
+            "give either one column of labels or any number of numeric ones"
+        )
+    for name, label, column in zip(names, labels, data.y.T, strict=True):
+        if not label and column.min() == column.max():
+            raise InputError(f"y column {quoted(name)} is constant, so it has no density")
+
+
+def _fit(data: PairedRows, estimator: Estimator | None, seed: int) -> Any:
+    codes = data.y[:, 0].astype(np.intp) if any(data.target.labels) else None
+    if estimator is None:
+        if codes is None:
+            return task_engine("lscde")(data.x, data.y, data.sources, seed)
+        return partial(_log_probability, task_engine("lspc")(data.x, codes, data.sources, seed))
+    rows = rows_to_fit(data, estimator, seed)
+    ratio = JointRatio.learn(estimator, data.x[rows], data.y[rows], class_counts(data), seed)
+    if codes is None:
+        return task_engine("conditional-from-ratio")(ratio.crossed, data.x, data.y, seed)
+    return partial(_log_probability, partial(_posterior, ratio, np.bincount(codes) / len(codes)))
+
+
+def conditional_density(
+    x: object,
+    y: object,
+    *,
+    method: Method = "lscde",
+    categorical: bool | None = None,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> ConditionalDensity:
+    """Estimate the whole distribution of y at each x.
+
+    Args:
+        x: Rows by features, in any form that `fdiv.fit` takes.
+        y: One value, or one row of values, for each row of x.
+        method: "lscde", or any method of `fdiv.fit`, whose ratio of the observed pairs to shuffled
+            ones then reweights the distribution of y.
+        categorical: Whether y holds class labels, which have probabilities and no density. By
+            default text does, and so does a single column of at most 20 different whole numbers.
+        columns: Use only these columns of x, even ones that would be left out.
+        ignore: Leave these columns of x out.
+        seed: The same seed gives the same result.
+        n_jobs: The number of threads; by default, every core.
+    """
+    estimator, seed = ratio_method(method, "lscde"), check_seed(seed)
+    n_jobs = estimator.n_jobs if estimator and n_jobs is None else n_jobs
+    data = open_paired(x, y, categorical, columns, ignore)
+    _check_target(data)
+    with threads(n_jobs):
+        log_density = _fit(data, estimator, seed)
+    notes = [*data.notes, *data.warnings]
+    if estimator and estimator.max_rows < len(data.y):
+        notes.append(f"the ratio was fitted on {estimator.max_rows} random rows (max_rows)")
+    return ConditionalDensity(data.encoding, data.target, log_density, n_jobs, tuple(notes))

@@ -1,0 +1,230 @@
+"""The few columns, or the subspace, of x that hold its information about y.
+
+Columns are added greedily by leave-one-out. A subspace is climbed by a registered optimizer, which
+can overfit, so it is judged on rows that its search never saw.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import fdiv
+from fdiv.contracts import FloatArray, IntArray, Samples, SearchProblem, SearchResult
+from fdiv.parallel import thread_map
+from fdiv.search import fix_signs, orthonormalize, tangent
+from fdiv_builtin.tasks.dependence.features import Scaler, pilot, target_features, wave_basis
+from fdiv_builtin.tasks.dependence.lsmi import InformationObjective, regress
+
+_SEARCH_ROWS = 3000
+_SEARCH_FEATURES = 300
+_SHORTLIST = 10
+_MOST_COLUMNS = 6
+_MOST_DIMENSIONS = 4
+_FOLDS = 3
+
+
+class Searcher(NamedTuple):
+    """An optimizer's `search`, and its `needs_objective`."""
+
+    search: Callable[[SearchProblem, np.random.Generator], SearchResult]
+    climbs: bool
+
+
+class View(NamedTuple):
+    """`basis` (components, features) projects scaled rows. `freedom` counts what choosing it
+    spent, in parameters, by which a likelihood on the same rows is flattered.
+    """
+
+    basis: FloatArray
+    freedom: float = 0.0
+
+
+def _search_targets(y: FloatArray, labels: Sequence[bool], seed: int) -> FloatArray:
+    return target_features(y, labels, int(np.clip(len(y) // 50, 2, 6)), 30, seed)
+
+
+def _screen(x: FloatArray, targets: FloatArray) -> FloatArray:
+    """A quick score of each feature on its own."""
+    waves = (wave_basis(column, 6)(column) for column in x.T[:, :, None])
+    n, q = targets.shape
+    return np.array([np.square(w.T @ targets).sum() / n - q * w.shape[1] for w in waves])
+
+
+def _improves(gains: FloatArray, rival: FloatArray, errors: float) -> bool:
+    """Whether row gains beat a rival's by that many standard errors."""
+    difference = gains - rival
+    return bool(difference.mean() > errors * difference.std() / np.sqrt(len(difference)) + 1e-9)
+
+
+def _moment_axes(x: FloatArray, targets: FloatArray) -> list[FloatArray]:
+    """Directions along which y moves the mean of whitened x, its spread, or both; best first."""
+    n, d = x.shape
+    targets = targets - targets.mean(axis=0)
+    means = x.T @ targets / n
+    spreads = np.zeros((d, d))
+    for target in targets.T:
+        second = (x.T * target) @ x / n
+        spreads += second @ second / 2
+    matrices = (means @ means.T, spreads, means @ means.T + spreads)
+    return [np.linalg.eigh(matrix)[1].T[::-1] for matrix in matrices]
+
+
+def _extend(basis: FloatArray, directions: FloatArray, size: int) -> FloatArray:
+    """`basis` completed to `size` rows by the first of `directions` that it does not cover."""
+    for direction in directions:
+        if len(basis) < size and np.square(new := tangent(basis, direction[None])).sum() > 0.4:
+            basis = np.vstack([basis, new / np.linalg.norm(new)])
+    return orthonormalize(np.vstack([basis, np.zeros((size - len(basis), basis.shape[1]))]))
+
+
+def _subspaces(
+    x: FloatArray, targets: FloatArray, sizes: Sequence[int], searcher: Searcher, seed: int
+) -> Iterator[FloatArray]:
+    """A basis of each size in turn, over x's own features; its projections are uncorrelated."""
+    scores = _screen(x, targets)
+    count = max(min(len(x) // 4, _SEARCH_FEATURES), max(sizes))
+    kept = np.argsort(-scores, kind="stable")[:count]
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(x[:, kept], rowvar=False)))
+    whitening = np.zeros((len(kept), x.shape[1]))
+    whitening[:, kept] = axes / np.sqrt(np.maximum(variances, 0) + 1e-3) @ axes.T
+    white = (x - x.mean(axis=0)) @ whitening.T
+    objective_at = partial(InformationObjective, white, targets, seed)
+    columns = orthonormalize(np.linalg.inv(whitening[:, kept]))
+    sources = [*_moment_axes(white, targets), columns]
+    basis, rng = np.zeros((0, len(kept))), np.random.default_rng([seed, 2])
+
+    def best(bases: list[FloatArray]) -> FloatArray:
+        return max(bases, key=lambda basis: objective_at(basis).validation)
+
+    def search(samples: Samples, size: int) -> FloatArray:
+        problem = SearchProblem(samples=samples, n_components=size, objective_at=objective_at)
+        return searcher.search(problem, rng).basis
+
+    for size in sizes:
+        if size == len(kept):
+            basis = _extend(basis, sources[2], size)
+        elif searcher.climbs:
+            # A climb sets out along the directions in which its samples differ.
+            start = best([_extend(basis, source, size) for source in sources])
+            basis = search(Samples(white + white @ start.T @ start, white), size)
+        else:
+            # A direct method needs two classes: the rows where a function of y is high or low.
+            highs = [target > target.mean() for target in targets.T[:3]]
+            splits = [Samples(white[high], white[~high]) for high in highs]
+            found = [search(split, size) for split in splits if min(split.sizes) > 1]
+            found = found or [_extend(basis, sources[2], size)]
+            basis = best([*found, *(_extend(basis, other, size) for other in found)])
+        yield basis @ whitening
+
+
+def _validated_sizes(
+    x: FloatArray, targets: FloatArray, most: int, searcher: Searcher, seed: int
+) -> Iterator[FloatArray]:
+    """Each row's gain from a subspace found without it, for sizes 1, 2, ... while they help."""
+    folds = [np.arange(len(x)) % _FOLDS == k for k in range(_FOLDS)]
+    sizes = range(1, most + 1)
+    searches = [_subspaces(x[~held], targets[~held], sizes, searcher, seed) for held in folds]
+
+    def held_out(k: int) -> FloatArray:
+        rows, held = x @ next(searches[k]).T, folds[k]
+        return regress(rows[~held], targets[~held], seed).gains_on(rows[held], targets[held])
+
+    previous = None
+    for _ in sizes:
+        gains = np.zeros(len(x))
+        for held, part in zip(folds, thread_map(held_out, range(_FOLDS)), strict=True):
+            gains[held] = part
+        if previous is not None and not _improves(gains, previous, 1.0):
+            return
+        yield (previous := gains)
+        if gains.mean() <= 0:
+            return
+
+
+def _forward_columns(
+    x: FloatArray, targets: FloatArray, sources: IntArray, seed: int
+) -> tuple[list[int], FloatArray]:
+    """The columns that help, in the order they were added, and each row's gain from them."""
+
+    def gains_of(*columns: int) -> FloatArray:
+        return regress(x[:, np.isin(sources, columns)], targets, seed).gains
+
+    ranked = sources[np.argsort(-_screen(x, targets), kind="stable")]
+    shortlist = list(dict.fromkeys(ranked.tolist()))[:_SHORTLIST]
+    chosen: list[int] = []
+    gains = np.zeros(len(x))
+    while shortlist and len(chosen) < _MOST_COLUMNS:
+        trials = thread_map(lambda column: gains_of(*chosen, column), shortlist)
+        best = int(np.argmax([trial.mean() for trial in trials]))
+        # The best of many useless columns gains a little by chance.
+        if not _improves(trials[best], gains, 1.5 if chosen else 0.5):
+            break
+        chosen.append(shortlist[best])
+        gains = trials[best]
+        # The worse a column has done so far, the sooner it is given up.
+        order = np.argsort([-trial.mean() for trial in trials], kind="stable")[1:]
+        shortlist = [shortlist[k] for k in order[: _SHORTLIST - 2 * len(chosen) + 1]]
+    return chosen, gains
+
+
+def find_view(
+    x: FloatArray, y: FloatArray, labels: Sequence[bool], sources: IntArray, seed: int
+) -> View:
+    """Choose among nothing, a few columns, a subspace and everything.
+
+    x is scaled and in random order; `sources` gives the column that each feature came from.
+    """
+    x, y = x[:_SEARCH_ROWS], y[:_SEARCH_ROWS]
+    targets, identity = _search_targets(y, labels, seed), np.eye(x.shape[1])
+    n_columns = len(np.unique(sources))
+    if targets.shape[1] == 0 or not x.any():
+        return View(identity[:0])
+    if x.shape[1] == 1:
+        return View(identity)
+    columns, gains = _forward_columns(x, targets, sources, seed)
+    # Picking the best of d is worth about 2 log d parameters, unless the choice is obvious.
+    view = View(identity[np.isin(sources, columns)], 2 * np.log(n_columns) * bool(columns))
+    if _improves(whole := regress(x, targets, seed, 100).gains, gains, 1.5):
+        view, gains = View(identity), whole
+    if n_columns == 1 or len(x) < 30:
+        return view
+    rotation = fdiv.component("optimizer", {"name": "rotation", "starts": 1, "max_steps": 40})
+    searcher = Searcher(rotation.search, climbs=True)
+    most = min(_MOST_DIMENSIONS, x.shape[1] - 1)
+    validated = list(_validated_sizes(x, targets, most, searcher, seed))
+    # Fewer dimensions are fitted more finely afterwards, so a near tie goes to them.
+    simpler = len(validated) < len(view.basis)
+    if _improves(validated[-1], gains, -1.0 if simpler else 1.5):
+        *_, basis = _subspaces(x, targets, range(1, len(validated) + 1), searcher, seed)
+        return View(basis, len(basis) * (int(basis.any(axis=0).sum()) - len(basis)))
+    return view
+
+
+def supervised_subspace(
+    x: NDArray[Any],
+    y: FloatArray,
+    labels: Sequence[bool],
+    size: int | None,
+    search: Callable[[SearchProblem, np.random.Generator], SearchResult],
+    climbs: bool,
+    seed: int,
+) -> tuple[FloatArray, FloatArray]:
+    """The mean of x, and directions (components, features) in its own units.
+
+    Without a `size`, it is the largest up to 8 that improves on the one before.
+    """
+    rows, searcher = pilot(*x.shape, seed, _SEARCH_ROWS), Searcher(search, climbs)
+    scaler = Scaler.learn(x[rows], tame=False)
+    scaled, targets = scaler(x[rows]), _search_targets(y[rows], labels, seed)
+    if targets.shape[1] == 0:
+        raise fdiv.InputError("y is constant, so no direction of x can inform on it")
+    if size is None:
+        most = min(x.shape[1], 8)
+        size = sum(1 for _ in _validated_sizes(scaled, targets, most, searcher, seed))
+    # Each dimension found is a start for the next.
+    sizes = [*range(1, min(size, _MOST_DIMENSIONS)), size]
+    *_, basis = _subspaces(scaled, targets, sizes, searcher, seed)
+    return scaler.center, fix_signs(basis) / scaler.scale
