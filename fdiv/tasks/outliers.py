@@ -6,6 +6,7 @@ about a lone row and cannot rank rows far from the data, so it is added to a sco
 among the reference rows, which does both.
 """
 
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from fdiv._errors import InputError
+from fdiv._errors import ConfigError, InputError
 from fdiv._estimator import Estimator, Method, check_seed
 from fdiv._fitted import Fitted
 from fdiv._limits import MIN_ROWS
@@ -79,6 +80,12 @@ class OutlierModel:
         below = self._clean.searchsorted(np.asarray(scores, dtype=float) - 1e-6)
         return np.asarray(1 - below / (1 + len(self._clean)))
 
+    def threshold(self, rate: float = 0.01) -> float:
+        """The score that about this share of clean rows exceed."""
+        if not isinstance(rate, numbers.Real) or not 0 < rate < 1:
+            raise ConfigError(f"the false alarm rate must be between 0 and 1, not {rate!r}")
+        return float(np.quantile(self._clean, 1 - rate))
+
     def _log_ratio(self, rows: NDArray[Any]) -> FloatArray:
         return np.zeros(len(rows)) if self._fit is None else plain_log_ratio(self._fit, rows)
 
@@ -100,7 +107,7 @@ class OutlierModel:
             "score": ("row", score),
             "p_value": ("row", self.p_value(score)),
             "log_ratio": ("row", log_ratio),
-            "threshold": float(np.quantile(self._clean, 0.99)),
+            "threshold": self.threshold(),
         }
 
     def _departures(self, rows: NDArray[Any], score: FloatArray, threshold: float) -> FloatArray:

@@ -108,7 +108,8 @@ class Shift:
         alpha, log_ratio = self._alpha if alpha is None else alpha, self._log_ratio
         if alpha > 0:
             log_ratio = -np.logaddexp(np.log(alpha), np.log1p(-alpha) - log_ratio)
-        weights = np.exp(tau * (log_ratio - log_ratio.max()))
+        # The floor keeps any subset of the rows, such as a fold, from weighing nothing.
+        weights = np.exp(np.maximum(tau * (log_ratio - log_ratio.max()), -100.0))
         return np.asarray(weights / weights.mean())
 
     def result(self, alpha: float | None, tau: float) -> xr.Dataset:

@@ -26,6 +26,12 @@ def _pooled(rows: FloatArray) -> Moments:
     return Moments(Samples(rows[:1], rows[1:]))
 
 
+def _spread_shrinkage(variances: FloatArray, noise: float) -> float:
+    """Large where `noise`, the columns per row, explains the variances' spread."""
+    spread = variances.var() / variances.mean() ** 2 if len(variances) else 0.0
+    return noise / max(float(spread) - noise, noise / 10)
+
+
 def _normal_scores(column: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The knots of the increasing map that makes a column standard normal, as far as ties allow."""
     values, counts = np.unique(column, return_counts=True)
@@ -63,7 +69,11 @@ class Statistics:
 
         moments = _pooled(scores)
         # An estimated covariance is the less worth whitening by, the more columns it has.
-        self._whiten = (moments.axes.T * moments.whitening(0.02 + d / n))[:, ::-1].copy()
+        factors = moments.whitening(0.02 + d / n)
+        self._whiten = (moments.axes.T * factors)[:, ::-1].copy()
+        # The means lose power to a needless whitening, where the covariances need it all.
+        gentler = moments.whitening(0.02 + max(d / n, _spread_shrinkage(moments.variances, d / n)))
+        self._mean_factors = (gentler / factors)[::-1]
         self._n_axes = min(_AXES, self._whiten.shape[1])
         self._upper = np.triu_indices(self._n_axes)
 
@@ -84,8 +94,9 @@ class Statistics:
         sizes = [self._whiten.shape[1], len(self._upper[0]), d * _DEGREE]
         self._ends = np.cumsum(sizes + [whiten.shape[1] for _, whiten in self._kernels])
         self.width = int(self._ends[-1])
-        self.shares = {"means": 0.4, "covariances": 0.2, "columns": 0.2}
-        self.shares |= {f"kernel:{multiple}": 0.2 / len(_WIDTHS) for multiple in _WIDTHS}
+        # A shift is the commonest difference, and its power falls fastest with its share.
+        self.shares = {"means": 0.58, "covariances": 0.14, "columns": 0.14}
+        self.shares |= {f"kernel:{multiple}": 0.14 / len(_WIDTHS) for multiple in _WIDTHS}
 
     def _scores(self, rows: FloatArray) -> FloatArray:
         pairs = zip(rows.T, self._knots, strict=True)
@@ -105,7 +116,7 @@ class Statistics:
             gaussian(distances, sigma).reshape(n, size, -1).mean(axis=1) @ whiten
             for sigma, whiten in self._kernels
         ]
-        return np.hstack([white.mean(axis=1), products, columns, *kernels])
+        return np.hstack([white.mean(axis=1) * self._mean_factors, products, columns, *kernels])
 
     def _stretch(self, products: FloatArray) -> FloatArray:
         """The difference of second moments, as symmetric matrices."""
@@ -120,10 +131,11 @@ class Statistics:
         variance.
         """
         means, products, columns, *kernels = np.split(contrasts, self._ends[:-1], axis=1)
-        # The 4-norm of the eigenvalues finds the directions that differ most without searching
+        # The 8-norm of the eigenvalues finds the directions that differ most without searching
         # for them, and unlike the largest eigenvalue it also adds up many small differences.
         stretch = self._stretch(products)
-        stretch = np.sqrt(np.square(stretch @ stretch, dtype=float).sum(axis=(1, 2)))
+        stretch = np.linalg.matrix_power(stretch / self._n_axes**0.5, 4)
+        stretch = np.square(stretch, dtype=float).sum(axis=(1, 2)) ** 0.25
         gains = np.square(columns).reshape(len(contrasts), -1, _DEGREE).cumsum(axis=2)
         by_column = (gains - _DEGREE_PRICE * np.arange(_DEGREE)).max(axis=2)
         squares = [np.square(part, dtype=float).sum(axis=1) for part in (means, *kernels)]

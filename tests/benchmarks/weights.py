@@ -1,0 +1,191 @@
+"""Importance weights: balance on the Lalonde samples, and test loss on shifted real tables.
+
+Run: python tests/benchmarks/weights.py DATA [--part balance|loss|calibration] [--seeds 3]
+
+DATA holds a folder `shift` with the Lalonde, wine, abalone, Parkinsons and bike-sharing tables.
+"""
+
+import argparse
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from densratio import densratio
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import fdiv
+from fdiv.sklearn import ImportanceWeightedCV
+
+COVARIATES = ["age", "education", "black", "hispanic", "married", "nodegree", "re74", "re75"]
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def standardized(train, target):
+    scaler = StandardScaler().fit(np.vstack([train, target]))
+    return scaler.transform(train), scaler.transform(target)
+
+
+def logistic_weights(train, target):
+    labels = np.repeat([0, 1], [len(train), len(target)])
+    model = LogisticRegression(max_iter=1000).fit(np.vstack([train, target]), labels)
+    odds = np.exp(model.decision_function(train))
+    return odds / odds.mean()
+
+
+def densratio_weights(train, target, seed):
+    np.random.seed(seed)  # noqa: NPY002 - densratio draws its centres from the global generator
+    return densratio(target, train, verbose=False).compute_density_ratio(train)
+
+
+def balance(folder, seeds, method):
+    experiment = pd.read_csv(folder / "lalonde_nsw.csv")
+    treated = experiment[experiment["treat"] == 1]
+    truth = treated["re78"].mean() - experiment.loc[experiment["treat"] == 0, "re78"].mean()
+    effect = f"effect on re78 (experiment: ${truth:,.0f})"
+    header("sample", "weights", "largest mean gap", "worst seed", "effective rows", effect)
+    for name in ("psid", "cps"):
+        controls = pd.read_csv(folder / f"lalonde_{name}.csv")
+        tables = controls[COVARIATES], treated[COVARIATES]
+        train, target = standardized(*(table.to_numpy(float) for table in tables))
+
+        def ours(tables=tables, **options):
+            return [
+                fdiv.importance_weights(*tables, method, seed=seed, **options)["weight"].values
+                for seed in seeds
+            ]
+
+        for label, runs in {
+            "none": [np.ones(len(train))],
+            "densratio": [densratio_weights(train, target, seeds[0])],
+            "logistic regression": [logistic_weights(train, target)],
+            "fdiv, not calibrated": ours(calibrate=False),
+            "fdiv": ours(),
+        }.items():
+            shares = np.array([weights / weights.sum() for weights in runs])
+            gaps = np.abs(shares @ train - target.mean(axis=0)).max(axis=1)
+            size = np.mean(1 / np.square(shares).sum(axis=1))
+            gain = treated["re78"].mean() - np.mean(shares @ controls["re78"].to_numpy())
+            figures = f"{gaps.mean():.3f}", f"{gaps.max():.3f}", f"{size:.0f}", f"{gain:,.0f}"
+            row(name.upper(), label, *figures)
+
+
+def shifts(folder):
+    """Each case's name, features, outcome, and which rows are the target."""
+    red, white = (pd.read_csv(folder / f"winequality-{c}.csv", sep=";") for c in ("red", "white"))
+    wine = pd.concat([white, red]).to_numpy()
+    yield "wine, white to red", wine[:, :11], wine[:, 11], np.arange(len(wine)) >= len(white)
+    white = white.to_numpy()
+    # A random choice by one column is a covariate shift and nothing else.
+    chance = 1 / (1 + np.exp(-1.5 * (white[:, 10] - white[:, 10].mean()) / white[:, 10].std()))
+    strong = np.random.default_rng(0).random(len(white)) < chance
+    yield "white wine, drawn by alcohol", white[:, :11], white[:, 11], strong
+    abalone = pd.read_csv(folder / "abalone.data", header=None)
+    x, y, infant = abalone.iloc[:, 1:8].to_numpy(), abalone[8].to_numpy(), abalone[0] == "I"
+    yield "abalone, adults to infants", x, y, infant.to_numpy()
+    yield "abalone, infants to adults", x, y, ~infant.to_numpy()
+    voice = pd.read_csv(folder / "parkinsons_updrs.data")
+    x, y = voice.iloc[:, 6:].to_numpy(), voice["total_UPDRS"].to_numpy()
+    yield "Parkinsons, men to women", x, y, (voice["sex"] == 1).to_numpy()
+    yield "Parkinsons, under 65 to older", x, y, (voice["age"] >= 65).to_numpy()
+    bikes = pd.read_csv(folder / "bike_hour.csv")
+    x = bikes[["hr", "workingday", "weathersit", "temp", "hum", "windspeed"]].to_numpy()
+    y = bikes["cnt"].to_numpy()
+    yield "bikes, other seasons to season 3", x, y, (bikes["season"] == 3).to_numpy()
+    yield "bikes, 2011 to 2012", x, y, (bikes["yr"] == 1).to_numpy()
+
+
+def errors(x, y, is_target, seed, method):
+    """Ridge regression's squared error on target rows that no weight or fit has seen."""
+    rng = np.random.default_rng(seed)
+    train, others = (rng.permutation(np.flatnonzero(rows)) for rows in (~is_target, is_target))
+    train, (target, test) = train[:1500], np.split(others, [min(1000, len(others) // 2)])
+    model = make_pipeline(StandardScaler(), Ridge())
+    search = ImportanceWeightedCV(model, x[target], method=method, seed=seed).fit(
+        x[train], y[train]
+    )
+    plain = fdiv.importance_weights(x[train], x[target], method, seed=seed)["weight"].values
+    raw = fdiv.importance_weights(x[train], x[target], method, seed=seed, calibrate=False)
+    relative = fdiv.importance_weights(x[train], x[target], method, seed=seed, alpha=0.5)
+    every = [np.ones(len(train)), plain, np.sqrt(plain) / np.sqrt(plain).mean()]
+    every += [relative["weight"].values, raw["weight"].values]
+    every += [logistic_weights(*standardized(x[train], x[target]))]
+    predictions = [
+        model.fit(x[train], y[train], ridge__sample_weight=weights).predict(x[test])
+        for weights in every
+    ]
+    predictions.insert(4, search.predict(x[test]))
+    return np.mean((np.array(predictions) - y[test]) ** 2, axis=1)
+
+
+def loss(folder, seeds, method):
+    names = "plain", "τ = 0.5", "α = 0.5", "chosen by CV", "plain, not calibrated", "logistic"
+    header("shift", "unweighted error", *names)
+    ratios = []
+    for name, *case in shifts(folder):
+        mean = np.mean([errors(*case, seed, method) for seed in seeds], axis=0)
+        ratios.append(mean[1:] / mean[0])
+        row(name, f"{mean[0]:.5g}", *(f"{ratio:.2f}" for ratio in ratios[-1]))
+    row("geometric mean", "", *(f"{x:.2f}" for x in np.exp(np.log(ratios).mean(axis=0))))
+
+
+def known_ratios(seed):
+    """Each case's name, training rows, target rows and true weights."""
+    rng = np.random.default_rng(seed)
+    for d, shift in ((10, 0.0), (10, 0.3), (100, 0.1)):
+        train, target = rng.standard_normal((2, 1000, d))
+        truth = np.exp(shift * train.sum(axis=1))
+        yield f"every mean shifted by {shift}, d = {d}", train, target + shift, truth
+    for d in (10, 50):
+        problem = fdiv.problems.make("overlapped", d, seed=seed)
+        truth = problem.ratio(problem.denominator)
+        yield f"overlapped, d = {d}", problem.denominator, problem.numerator, truth
+
+
+def calibration(_, seeds, method):
+    header(
+        "known ratio", "error, not calibrated", "calibrated", "gap, not calibrated", "calibrated"
+    )
+    figures = {}
+    for seed in seeds:
+        for name, train, target, truth in known_ratios(seed):
+            both = [
+                fdiv.importance_weights(train, target, method, seed=seed, calibrate=on)
+                for on in (False, True)
+            ]
+            figures.setdefault(name, []).append(
+                [np.mean((r["weight"].values - truth / truth.mean()) ** 2) / 2 for r in both]
+                + [np.abs(r["balance_after"].values).max() for r in both]
+            )
+    for name, runs in figures.items():
+        row(name, *(f"{x:.3f}" for x in np.mean(runs, axis=0)))
+
+
+def main():
+    parts = {"balance": balance, "loss": loss, "calibration": calibration}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--part", choices=parts, help="default: all")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--method", default="auto")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", fdiv.FdivWarning)
+    seeds = range(args.first_seed, args.first_seed + args.seeds)
+    for name in [args.part] if args.part else parts:
+        parts[name](args.data / "shift", seeds, args.method)
+
+
+if __name__ == "__main__":
+    main()
