@@ -6,6 +6,8 @@ yields (position, record) as trials finish.
 
 import contextlib
 import copy
+import functools
+import threading
 import warnings
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
@@ -24,6 +26,7 @@ from fdiv.comparison.trial import Record, Trial, failure
 Finished: TypeAlias = Generator[tuple[int, Record], None, None]
 
 _CONNECT_SECONDS = 10
+_loading = threading.Lock()
 
 
 def run_trials(trials: Sequence[Trial], cases: Cases, n_jobs: int, client: Any) -> Finished:
@@ -45,12 +48,17 @@ def _local_entries() -> list[Entry]:
     return [entry for entry in registry().entries if _is_local(entry)]
 
 
+@functools.cache
+def _load_plugins() -> None:
+    """Once in a worker, before any clock starts. The caller has been told of any broken plugin."""
+    with warnings.catch_warnings(action="ignore", category=PluginWarning):
+        registry()
+
+
 def _work(position: int, trial: Trial, case: Case, local: list[Entry]) -> tuple[int, Record]:
-    if not registry.cache_info().currsize:
-        # The caller has already been told of any broken plugin.
-        with warnings.catch_warnings(action="ignore", category=PluginWarning):
-            registry()
-    registry().entries = [entry for entry in registry().entries if not _is_local(entry)] + local
+    with _loading:
+        _load_plugins()
+        registry().entries = [entry for entry in registry().entries if not _is_local(entry)] + local
     return position, trial.run(case)
 
 
