@@ -196,7 +196,7 @@ def noise(args):
         seeds = range(FIRST_SEED, FIRST_SEED + (args.seeds * 5 if n < 1000 else args.seeds))
         return f"{sum(bool(detect(draw(np.random.default_rng(s), n))) for s in seeds)}/{len(seeds)}"
 
-    lengths = (20, 100, 500, 5000)
+    lengths = (20, 200, 2000)
     rows = ([name, *(alarms(draw, n) for n in lengths)] for name, draw in NOISES.items())
     table(["series with an alarm", *(f"{n} steps" for n in lengths)], rows)
 

@@ -63,7 +63,7 @@ class Regression:
         design = np.concatenate([*own, *shared, channels.values[..., None]], axis=2)
         self.design = design * channels.observed[..., None]
         self.counts = _running(channels.observed.astype(float))
-        in_use = self.design[..., :-1].any(axis=0)
+        in_use = np.asarray(self.design[..., :-1].any(axis=0))
         self.n_parameters = int(in_use.sum()) + n_channels
         self.freedom = int(in_use[:, : self.n_own].sum()) + n_channels * kind.variance
         self.min_size = max(kind.min_size, 3 * self.n_own * kind.variance)

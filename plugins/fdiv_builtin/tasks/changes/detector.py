@@ -18,7 +18,7 @@ from fdiv_builtin.gaussian import gaussian
 from fdiv_builtin.tasks.changes import costs as kinds
 from fdiv_builtin.tasks.changes.channels import Channels, prepare
 from fdiv_builtin.tasks.changes.costs import Costs, Kind, Regression
-from fdiv_builtin.tasks.changes.partition import improve, relocate
+from fdiv_builtin.tasks.changes.partition import improve, prune, relocate
 from fdiv_builtin.tasks.changes.tails import heavy_tailed_total
 
 _PIECE_ROWS = 8192
@@ -147,16 +147,17 @@ def _looks_independent(z: FloatArray) -> bool:
 
 
 def _placed(channels: Channels, partition: Partition) -> IntArray:
-    """The final positions of a partition's changes."""
+    """The final positions of the changes that are kept."""
 
     def settle(view: Channels, edges: IntArray) -> IntArray:
         return relocate(Regression(view, partition.kind).fitted(edges), edges, median=True)[1:-1]
 
-    forward, n = settle(channels, partition.edges), len(channels.values)
+    edges = prune(Regression(channels, partition.kind).fitted(partition.edges), partition.edges)
+    forward, n = settle(channels, edges), len(channels.values)
     if "past" not in partition.kind.terms:
         return forward
     # Lags reach back across a change and make it look late; read backward, it looks as early.
-    backward = n - settle(channels.backward(), n - partition.edges[::-1])[::-1]
+    backward = n - settle(channels.backward(), n - edges[::-1])[::-1]
     return np.asarray((forward + backward + 1) // 2)
 
 

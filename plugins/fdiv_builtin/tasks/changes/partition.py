@@ -14,6 +14,7 @@ _EXHAUSTIVE_ROWS = 64
 _MAX_CANDIDATES = 400
 _POSITIONS_PER_SCALE = 8
 _PENALTY_ROUNDS = 5
+_MAX_STRENGTH = 30.0
 
 
 def improve(costs: Costs, edges: IntArray) -> IntArray:
@@ -29,7 +30,7 @@ def candidates(costs: Costs) -> IntArray:
     if n <= _EXHAUSTIVE_ROWS:
         return np.arange(least, n - least + 1)
     shortest = max(least, 6)
-    reaches = shortest * 2 ** np.arange(int(np.log2(n / shortest)) + 1)
+    reaches = [shortest << doubling for doubling in range((n // shortest).bit_length())]
     grids = [np.arange(least, n - least + 1, max(1, h // _POSITIONS_PER_SCALE)) for h in reaches]
     splits, reach = np.concatenate(grids), np.repeat(reaches, [len(grid) for grid in grids])
     starts, ends = np.maximum(splits - reach, 0), np.minimum(splits + reach, n)
@@ -41,7 +42,9 @@ def candidates(costs: Costs) -> IntArray:
     return np.asarray(ranked[first][: min(_MAX_CANDIDATES, 40 + n // 16)])
 
 
-def best_subset(costs: Costs, positions: IntArray, expected: int) -> IntArray:
+def best_subset(
+    costs: Costs, positions: IntArray, expected: int, surcharge: float = 0.0
+) -> IntArray:
     """The cheapest edges among sorted `positions`, which run from 0 to the length.
 
     The penalty of a change falls with their number, so it starts from `expected` changes and is
@@ -52,7 +55,7 @@ def best_subset(costs: Costs, positions: IntArray, expected: int) -> IntArray:
     ends, starts = np.nonzero(positions[:, None] - positions >= costs.model.min_size)
     table = np.full((len(positions), len(positions)), np.inf)
     table[ends, starts] = costs(positions[starts], positions[ends])
-    penalties = costs.model.penalties
+    penalties = costs.model.penalties + surcharge
     penalty = penalties[max(expected - 1, 0)]
     for _ in range(_PENALTY_ROUNDS):
         path = cheapest_path(table, penalty)
@@ -60,6 +63,15 @@ def best_subset(costs: Costs, positions: IntArray, expected: int) -> IntArray:
         if penalty == previous:
             break
     return positions[path]
+
+
+def prune(costs: Costs, edges: IntArray) -> IntArray:
+    """Drop marginal changes from among strong ones, where they are more likely to be chance."""
+    changes = len(edges) - 2
+    before, at, after = edges[:-2], edges[1:-1], edges[2:]
+    gains = costs(before, after) - costs(before, at) - costs(at, after)
+    strength = np.clip(np.median(gains) / costs.model.penalties[changes - 1], 1.0, _MAX_STRENGTH)
+    return best_subset(costs, edges, changes, 2 * float(np.log(strength)))
 
 
 def cheapest_path(table: FloatArray, penalty: float) -> list[int]:
