@@ -2,6 +2,7 @@
 
 import functools
 import numbers
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -80,6 +81,18 @@ def label(value: object, width: int = 24) -> str:
     # A legend drops a label that starts with an underscore.
     text = f"\u200b{text}" if text.startswith("_") else text
     return text.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else text
+
+
+def sample_labels(names: Sequence[object], width: int = 18) -> list[str]:
+    """Two samples' names. If they are long, the words that both begin or end with go first."""
+    texts = [str(name) for name in names]
+    first, second = (re.split(r"(?=[\W_])", text) for text in texts)
+    for end in (-1, 0):
+        is_long = max(_width("".join(words)) for words in (first, second)) > width
+        while is_long and min(len(first), len(second)) > 1 and first[end] == second[end]:
+            del first[end], second[end]
+            texts = ["".join(words).lstrip("-_./ ") for words in (first, second)]
+    return [label(text, width) for text in texts]
 
 
 def name_rows(ax: Axes, names: Sequence[object]) -> None:

@@ -45,9 +45,9 @@ def histograms(ax: Axes, sides: Sequence[FloatArray], names: Sequence[str]) -> N
     if step / 10 < lattice < np.inf:
         step = lattice * np.ceil(step / lattice)
         start = pooled[pooled >= low].min() - lattice / 2
-    edges = start + step * np.arange(np.ceil((high - start) / step) + 1)
+    edges = start + step * np.arange(np.ceil((high - start) / step - 1e-9) + 1)
     for side, name, color in zip(sides, names, SAMPLE_COLORS, strict=True):
         shares = np.histogram(side, edges)[0] / len(side)
         ax.stairs(shares, edges, fill=True, facecolor=(color, 0.3), label=name)
         ax.stairs(shares, edges, color=color, linewidth=1.1)
-    ax.set(xlim=(low, high), yticks=[], ylabel="share of rows")
+    ax.set(xlim=(min(low, start), edges[-1]), yticks=[], ylabel="share of rows")

@@ -60,6 +60,8 @@ def selection(
         ticks = range(0, len(labels), -(-len(labels) // _MOST_TICKS))
         axis.set_ticks(ticks, [label(labels[k], 8) for k in ticks])
         axis.set_label_text(_axis_title(result, name))
+    ax.tick_params(labelsize="small")
+    ax.tick_params(axis="x", labelrotation=45 if values.shape[0] > 5 else 0)
     assert ax.figure is not None
     beyond = "max" if (values > high).any() else "neither"
     ax.figure.colorbar(image, ax=ax, label=_LOSS, extend=beyond)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, TwoSlopeNorm
 from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter
 from scipy.special import expit, logit
@@ -20,7 +20,7 @@ from fdiv._diagnostics import marginal_differences
 from fdiv._errors import ConfigError, InputError
 from fdiv._fitted import Fitted
 from fdiv._sources import pilot_rows
-from fdiv.contracts import FloatArray, Samples
+from fdiv.contracts import Divergence, FloatArray, Samples
 from fdiv.plot import _canvas, _samples
 from fdiv.plot._canvas import INK, SAMPLE_COLORS, label
 
@@ -72,9 +72,8 @@ def subspace(
         return _canvas.say(_canvas.axes(ax), "Every column is constant.")
     view = _view(fit, scaled, components)
     ax = _canvas.axes(ax)
-    limits = [_samples.limits(sides) for sides in zip(*(x.T for x in view.points), strict=True)]
     draw = _on_a_line if len(view.shown) == 1 else _on_a_plane
-    return _canvas.finish(ax, *draw(ax, view, limits, [label(name, 18) for name in names]))
+    return _canvas.finish(ax, *draw(ax, view, _canvas.sample_labels(names)))
 
 
 def _rows(fit: Fitted, table: object, name: str) -> FloatArray:
@@ -111,15 +110,22 @@ def _view(fit: Fitted, scaled: Samples, components: int | Sequence[int] | None) 
 
 
 def _component_title(fit: Fitted, component: int) -> str:
-    loadings = fit.result["basis"].values[component]
+    loadings = fit._predictor.basis()[component]
     order = np.argsort(-np.abs(loadings), kind="stable")
     order = order[np.abs(loadings[order]) >= 0.005]
-    names = fit.result["feature"].values
     terms = [
-        f"{loadings[k]:+.2f} {label(names[k], 16)}".replace("-", "−", 1 if loadings[k] < 0 else 0)
+        f"{'−' if loadings[k] < 0 else '+'}{abs(loadings[k]):.2f} "
+        + label(fit._encoding.features[k], 16)
         for k in order[:2]
     ]
     return f"component {component}\n" + "  ".join(terms) + ("  …" if len(order) > 2 else "")
+
+
+def ratio_name(divergence: Divergence) -> str:
+    """What a fit under `divergence` reports."""
+    plain = np.ones(1)
+    is_plain = np.allclose(divergence.log_ratio(divergence.to_score(plain)), plain)
+    return "ratio" if is_plain else "relative ratio"
 
 
 def _log_ratio(view: _View, grids: list[FloatArray]) -> tuple[FloatArray, FloatArray, str]:
@@ -129,19 +135,14 @@ def _log_ratio(view: _View, grids: list[FloatArray]) -> tuple[FloatArray, FloatA
     edges = [np.append(g - s / 2, g[-1] + s / 2) for g, s in zip(grids, steps, strict=True)]
     points = np.concatenate(view.points)
     equal = np.repeat(1 / np.array(view.points.sizes), view.points.sizes)
-    width = 0.2 * _CELLS * len(points) ** (-1 / (len(grids) + 4))
+    width = 0.16 * _CELLS * len(points) ** (-1 / (len(grids) + 4))
 
-    def smoothed(weights: FloatArray, cells: float = width) -> FloatArray:
+    def smoothed(weights: FloatArray) -> FloatArray:
         counts = np.histogramdd(points, edges, weights=weights)[0]
-        return np.asarray(gaussian_filter(counts, cells, mode="constant"), dtype=float)
+        return np.asarray(gaussian_filter(counts, width, mode="constant"), dtype=float)
 
     density = smoothed(equal)
-    one = np.ones(1)
-    title = (
-        "ratio"
-        if np.allclose(divergence.log_ratio(divergence.to_score(one)), one)
-        else "relative ratio"
-    )
+    title = ratio_name(divergence)
     if not predictor.members:
         score = divergence.to_score(np.zeros(density.size))
     elif len(predictor.members) == 1 and len(view.shown) == predictor.n_components:
@@ -157,9 +158,7 @@ def _log_ratio(view: _View, grids: list[FloatArray]) -> tuple[FloatArray, FloatA
     return values, density / max(density.max(), 1e-300), title
 
 
-def _on_a_line(
-    ax: Axes, view: _View, limits: list[tuple[float, float]], names: list[str]
-) -> list[Axes]:
+def _on_a_line(ax: Axes, view: _View, names: list[str]) -> list[Axes]:
     _samples.histograms(ax, [side[:, 0] for side in view.points], names)
     ax.set_xlabel(view.titles[0])
     grid = np.linspace(*ax.get_xlim(), _CELLS)
@@ -172,7 +171,8 @@ def _on_a_line(
     highest = float(np.nanmax(np.append(ratio, 1.0)))
     if highest > 30:
         right.set_yscale("log")
-        right.set_ylim(max(np.nanmin(np.append(ratio, 0.5)), 1 / highest), 1.5 * highest)
+        right.set_ylim(max(np.nanmin(np.append(ratio, 0.5)), 0.01), 1.5 * highest)
+        right.yaxis.set_major_formatter("{x:g}")
     else:
         right.set_ylim(0, max(1.08 * highest, 2))
     right.set_ylabel(title if view.fit.n_components else "ratio: no difference found")
@@ -180,19 +180,20 @@ def _on_a_line(
     return [right]
 
 
-def _on_a_plane(
-    ax: Axes, view: _View, limits: list[tuple[float, float]], names: list[str]
-) -> list[Axes]:
+def _on_a_plane(ax: Axes, view: _View, names: list[str]) -> list[Axes]:
+    limits = [_samples.limits([side[:, k] for side in view.points]) for k in range(2)]
     log_ratio, density, title = _log_ratio(view, [np.linspace(*ends, _CELLS) for ends in limits])
-    # The scale reaches a power of 2 or 10 each way. Colour fades where there are no rows.
-    reach = np.exp(np.quantile(np.abs(log_ratio[density >= 0.02 * density.max()]), 0.95))
-    end = next((end for end in (2, 4, 10) if reach <= end), 100)
+    # Each way, the scale reaches a round factor. Colour fades where there are no rows.
+    lowest, highest = np.quantile(log_ratio[density >= 0.02 * density.max()], [0.03, 0.97])
+    down, up = (
+        next((end for end in (2, 4, 10) if reach <= np.log(1.2 * end)), 100)
+        for reach in (-lowest, highest)
+    )
     image = ax.imshow(
         log_ratio.T,
         _SHADES,
-        vmin=-np.log(end),
-        vmax=np.log(end),
-        alpha=np.clip(density.T / 0.02, 0, 1),
+        TwoSlopeNorm(0, -np.log(down), np.log(up)),
+        alpha=density.T / (density.T + 0.01),
         extent=(*limits[0], *limits[1]),
         origin="lower",
         aspect="auto",
@@ -200,7 +201,7 @@ def _on_a_plane(
     )
     assert ax.figure is not None
     bar = ax.figure.colorbar(image, ax=ax, label=title, extend="both", aspect=25, pad=0.02)
-    bar.set_ticks([-np.log(end), 0, np.log(end)], labels=[f"1/{end}", "1", str(end)])
+    bar.set_ticks([-np.log(down), 0, np.log(up)], labels=[f"1/{down}", "1", str(up)])
 
     rng = np.random.default_rng(0)
     sides = [side[rng.permutation(len(side))[:_MOST_POINTS]] for side in view.points]

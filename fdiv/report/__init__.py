@@ -1,0 +1,39 @@
+"""The page that `--report` writes: a result in plain words, with its pictures. Internal."""
+
+import os
+import warnings
+from collections.abc import Sequence
+
+import xarray as xr
+
+from fdiv._atomic import write_atomically
+from fdiv._errors import FdivWarning
+from fdiv._fitted import Fitted
+from fdiv.report import changes, difference, outliers, weights
+from fdiv.report.page import render
+from fdiv.report.pair import Pair
+
+_PAIR_PAGES = {"weights": weights.page, "outliers": outliers.page, "test": difference.test_page}
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    result: xr.Dataset,
+    *,
+    names: Sequence[str],
+    tables: Sequence[object],
+    fit: Fitted | None = None,
+) -> None:
+    """Write the page for a task's `result`, or for `fit`, on the `tables` called `names`."""
+    with warnings.catch_warnings():
+        # The analysis has already warned about these tables, and the page lists what it said.
+        warnings.simplefilter("ignore", FdivWarning)
+        # The browser draws the letters, in its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        if fit is not None:
+            page = difference.fit_page(fit, Pair.of(result, names, tables))
+        elif result.attrs["task"] == "changes":
+            page = changes.page(result, names[0])
+        else:
+            page = _PAIR_PAGES[result.attrs["task"]](result, Pair.of(result, names, tables))
+    write_atomically(path, render(page, result).encode(errors="backslashreplace"))

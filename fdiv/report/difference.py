@@ -1,0 +1,217 @@
+"""The pages of a fit and of a two-sample test: whether, how much and where two samples differ."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+import fdiv
+from fdiv import plot
+from fdiv._fitted import Fitted
+from fdiv._notebook import divergence_name
+from fdiv._summary import finds_difference, leading
+from fdiv.plot import _canvas
+from fdiv.plot._subspace import ratio_name
+from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
+from fdiv.report.pair import MOST_COLUMNS, Pair
+from fdiv.tables.names import counted
+
+_LEVEL = 0.05
+_SIZES = ((0.6, "slightly"), (0.75, "moderately"), (0.95, "strongly"), (np.inf, "very strongly"))
+_NOT_PROOF = "That does not prove them equal: a small difference may take more rows to show."
+
+
+def fit_page(fit: Fitted, pair: Pair) -> Page:
+    result = fit.result
+    figures = [*sizes(result, pair), _divergence(result)]
+    if finds_difference(result):
+        auc = float(result["auc"])
+        headline = f"The samples differ {next(word for top, word in _SIZES if auc < top)}"
+        lead = [_how_much(auc), _where(result)]
+        figures.append((_percent(auc), "of pairs of rows are told apart; a guess gets 50%"))
+        sections = [
+            _columns(result, pair, {}),
+            _subspace(fit, pair, with_importance=True),
+            _rows(fit, pair),
+        ]
+    else:
+        headline = "No clear difference between the samples"
+        lead = [
+            "On rows that it had not seen, the fit could not tell the samples apart clearly "
+            f"better than by chance. {_NOT_PROOF}"
+        ]
+        if result["divergence"] < 0:
+            lead.append(
+                "A divergence below 0 means that the fit did worse than assuming no difference."
+            )
+        sections = [_alike(result, pair, {}), _subspace(fit, pair, with_importance=False)]
+    sections.append(_choice(fit))
+    return Page(
+        subject=pair.subject, headline=headline, lead=lead, figures=figures, sections=sections
+    )
+
+
+def test_page(result: xr.Dataset, pair: Pair) -> Page:
+    p_value, shuffles = float(result["p_value"]), result.sizes["permutation"]
+    figures = [*sizes(result, pair), (number(p_value, 2), "p-value; 0.05 or less is a difference")]
+    if np.isfinite(result["divergence"]):
+        figures.append(_divergence(result))
+    as_large = round(p_value * (shuffles + 1)) - 1
+    lead = [
+        f"The rows were shuffled between the samples {counted(shuffles, 'time')}, and "
+        f"{as_large or 'none'} of the shuffles gave a difference as large as the real one."
+    ]
+    measures = {"p-value alone": [number(p, 2) for p in result["feature_p_value"].values]}
+    if p_value <= _LEVEL:
+        headline, sections = "The samples differ", [_columns(result, pair, measures)]
+        lead.append(_where(result))
+        # The test keeps no ratio, so its method is fitted again to show which rows are affected.
+        config, seed = json.loads(result.attrs["config"]), int(result.attrs["seed"])
+        first, second = pair.tables
+        fit = fdiv.fit(first, second, config, seed=seed, columns=pair.used)
+        if finds_difference(fit.result):
+            lead.insert(1, _how_much(float(fit.result["auc"])))
+            sections += [_subspace(fit, pair, with_importance=False), _rows(fit, pair)]
+    else:
+        headline = "No clear difference between the samples"
+        sections = [_alike(result, pair, measures)]
+        lead.append(f"So chance alone can explain it. {_NOT_PROOF}")
+    caption = "The further right the real difference lies, the less chance can explain it."
+    shuffled = picture(caption, lambda ax: _shuffles(ax, result), 2.6)
+    sections.append(Section("The test", pictures=[shuffled]))
+    return Page(
+        subject=pair.subject, headline=headline, lead=lead, figures=figures, sections=sections
+    )
+
+
+def sizes(result: xr.Dataset, pair: Pair) -> list[tuple[str, str]]:
+    """How many rows each sample has, and what the notes and warnings call it."""
+    counts = zip(result["n_rows"].values, pair.names, result["sample"].values, strict=True)
+    return [(f"{n:,}", f"rows in {name} ({role})") for n, name, role in counts]
+
+
+def _divergence(result: xr.Dataset) -> tuple[str, str]:
+    value = f"{number(result['divergence'])} ± {number(result['divergence_se'], 2)}"
+    return value, f"divergence ({divergence_name(result)}), a lower bound; 0 for equal samples"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _how_much(auc: float) -> str:
+    return (
+        "Given one row from each sample, both new to it, the fit tells which is which "
+        f"{_percent(auc)} of the time."
+    )
+
+
+def _where(result: xr.Dataset) -> str:
+    used = [name for name, _ in leading(result["feature_importance"], 3, least=0.08)]
+    gaps = result["marginal_difference"]
+    alone = [name for name, _ in leading(gaps, 3, least=0.6 * float(gaps.max()))]
+    if not used:
+        return f"The difference is spread over many columns. Taken alone, {_differ(alone)} most."
+    text = f"The difference lies mainly in {in_words(used)}."
+    # Below this distance, which is Smirnov's at the 0.1% level, a column alone shows only noise.
+    noise = 1.95 * np.sqrt(np.sum(1 / np.minimum(result["n_rows"].values, 2000)))
+    if set(alone) <= set(used) or gaps.max() < noise:
+        return text
+    return f"{text} Taken one column at a time, {_differ(alone)} most."
+
+
+def _differ(names: Sequence[str]) -> str:
+    return f"{in_words(names) or 'none'} {'differ' if len(names) > 1 else 'differs'}"
+
+
+def _alone(result: xr.Dataset) -> dict[str, list[str]]:
+    return {"Difference alone": [f"{gap:.2f}" for gap in result["marginal_difference"].values]}
+
+
+def _columns(result: xr.Dataset, pair: Pair, measures: Mapping[str, list[str]]) -> Section:
+    shares = {"Importance": [f"{share:.0%}" for share in result["feature_importance"].values]}
+    return Section(
+        "Which columns differ",
+        "Importance is a column's share in telling the samples apart, with the others at hand. "
+        "The difference alone runs from 0, for the same values, to 1, for none in common.",
+        [pair.distribution(name) for name in pair.leading[:4]],
+        [pair.column_table(shares | _alone(result) | dict(measures))],
+    )
+
+
+def _alike(result: xr.Dataset, pair: Pair, measures: Mapping[str, list[str]]) -> Section:
+    return Section(
+        "The columns side by side",
+        "The difference alone runs from 0, for the same values, to 1, for none in common. "
+        "Chance always leaves some.",
+        [pair.distribution(name) for name in pair.leading[:2]],
+        [pair.column_table(_alone(result) | dict(measures))],
+    )
+
+
+def _subspace(fit: Fitted, pair: Pair, *, with_importance: bool) -> Section:
+    first, second = pair.tables
+    text = (
+        f"The {ratio_name(fit.estimator.divergence)} is above 1 where rows are more common in "
+        f"{pair.names[0]}, and below 1 where they are more common in {pair.names[1]}."
+    )
+    members = fit._predictor.members
+    if members and members[0].basis is not None:
+        text += " A component is a weighted sum of columns, each in its own standard deviations."
+    caption = "Both samples, seen from where they differ most."
+    pictures = [
+        picture(caption, lambda ax: plot.subspace(fit, first, second, names=pair.names, ax=ax))
+    ]
+    if with_importance:
+        height = rows_height(min(len(pair.used), MOST_COLUMNS))
+        caption = "How much the ratio relies on each column."
+        pictures.append(picture(caption, lambda ax: plot.feature_importance(fit, ax=ax), height))
+    return Section("All columns together", text, pictures)
+
+
+def _rows(fit: Fitted, pair: Pair) -> Section:
+    tables = []
+    for side, sign in enumerate((1, -1)):
+        ratio = fit.ratio(pair.tables[side]).values
+        caption = f"Rows of {pair.names[side]} that are least like {pair.names[1 - side]}."
+        tables.append(pair.row_table(caption, side, sign * ratio, {"Ratio": ratio}))
+    return Section("The most affected rows", tables=tables)
+
+
+def _choice(fit: Fitted) -> Section:
+    result, pictures = fit.result, []
+    if (n := result.sizes["candidate"]) > 1:
+        pictures.append(
+            picture(
+                "The views of the data that were tried, judged on rows that they had not seen.",
+                lambda ax: plot.selection(fit, over="candidate", ax=ax),
+                rows_height(min(n, 20)),
+            )
+        )
+    if "candidate" not in result["selection_loss"].dims and result["selection_loss"].size > 1:
+        caption = "The model's settings that were tried."
+        pictures.append(picture(caption, lambda ax: plot.selection(fit, ax=ax)))
+    if result.sizes["step"] > 1:
+        caption = "The search for the view, step by step."
+        pictures.append(picture(caption, lambda ax: plot.search_trace(fit, ax=ax), 2.6))
+    members = fit._predictor.members
+    if not members:
+        text = "Nothing did better than a ratio of 1 everywhere, so that is the fit."
+    elif members[0].basis is None:
+        text = "The fit uses the columns as they are."
+    else:
+        text = f"The fit views the columns through {counted(fit.n_components, 'component')}."
+    if len(members) > 1:
+        text += f" That is the best of {len(members)} views, whose ratios are averaged."
+    return Section("How the fit was chosen", text, pictures)
+
+
+def _shuffles(ax: Axes, result: xr.Dataset) -> None:
+    null, real = result["null_statistic"].values, float(result["statistic"])
+    _canvas.axes(ax)
+    ax.hist(null[np.isfinite(null)], bins=25, color=_canvas.GREY, label="shuffled rows")
+    ax.axvline(real, color=_canvas.ORANGE, linewidth=2, label="the real samples")
+    ax.set(xlabel="size of the difference (test statistic)", ylabel="shuffles")
+    _canvas.legend(ax)

@@ -1,0 +1,122 @@
+"""A page as plain text, tables and pictures, and the one template that turns it into HTML.
+
+The template escapes everything. Pictures are SVG inside `img` elements, where nothing can run.
+"""
+
+import base64
+import io
+import json
+import math
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+from typing import Any
+
+import attrs
+import jinja2
+import matplotlib.style
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+# The width in inches of half a desktop page, which a phone shows only slightly smaller.
+_NARROW = 4.5
+_WIDE = 9.3
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "fdiv", "font.size": 9.5}
+_MOST_NOTES = 200
+
+
+@attrs.frozen
+class Picture:
+    """`source` is a data URI, and `wide_source` one for a picture that spans a desktop page.
+
+    Unless it is `captioned`, the caption is only for readers who cannot see it.
+    """
+
+    caption: str
+    source: str
+    wide_source: str | None = None
+    captioned: bool = True
+
+
+@attrs.frozen
+class Table:
+    caption: str
+    head: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@attrs.frozen
+class Section:
+    title: str
+    text: str = ""
+    pictures: Sequence[Picture] = ()
+    tables: Sequence[Table] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Page:
+    """`lead` follows the headline. Each of the `figures` is a number and what it is."""
+
+    subject: str
+    headline: str
+    lead: Sequence[str]
+    figures: Sequence[tuple[str, str]]
+    sections: Sequence[Section]
+
+
+def picture(
+    caption: str, draw: Callable[[Any], object], height: float = 3.6, *, wide: bool = False
+) -> Picture:
+    """Call `draw` on new axes of `height` inches."""
+
+    def at(width: float) -> str:
+        svg = io.BytesIO()
+        with matplotlib.style.context(["default", _STYLE]):
+            figure = Figure((width, height), dpi=170, layout="constrained")
+            draw(figure.add_subplot())
+            figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator"]))
+        return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+    return Picture(caption, at(_NARROW), at(_WIDE) if wide else None)
+
+
+def rows_height(n_rows: int) -> float:
+    """The height of a picture with that many named rows."""
+    return 1.1 + 0.22 * max(n_rows, 3)
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """A number to read at a glance: its whole part, or else its first `digits` digits."""
+    value = float(value)
+    if not math.isfinite(value):
+        return "–"
+    if value == 0 or not 1e-4 <= abs(value) < 1e12:
+        return f"{value + 0.0:.{digits}g}"
+    whole = math.floor(math.log10(abs(value))) + 1
+    if whole >= digits:
+        return f"{value:,.0f}" if whole > 4 else f"{value:.0f}"
+    return np.format_float_positional(value, digits, fractional=False, trim="-")
+
+
+def digits_to_show(value: float, spread: float) -> int:
+    """Enough digits of `value` to show its `spread`, however small that is beside it."""
+    return int(np.clip(np.log10(abs(value) / spread + 1) + 2, 3, 12)) if spread else 6
+
+
+def in_words(names: Sequence[str]) -> str:
+    """Quoted names as in a sentence: “a”, “b” and “c”."""
+    quoted = [f"“{name}”" for name in names]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def render(page: Page, result: xr.Dataset) -> str:
+    """The whole document. The result gives the warnings, the notes and the settings."""
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    stamp = {k: json.loads(result.attrs[k]) for k in ("warnings", "notes", "config", "versions")}
+    if (more := len(stamp["notes"]) - _MOST_NOTES) > 0:
+        stamp["notes"][_MOST_NOTES:] = [f"and {more} more notes, which --json prints"]
+    stamp["config"] = json.dumps(stamp["config"], indent=2, ensure_ascii=False)
+    return environment.from_string(template).render(page=page, seed=result.attrs["seed"], **stamp)

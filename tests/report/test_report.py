@@ -1,0 +1,130 @@
+import base64
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fdiv.cli.main import main
+from fdiv.report.page import number
+
+SCRIPT = "<script>alert('$x$')</script>"
+
+
+class Page(HTMLParser):
+    """A report as a browser would take it: tags, addresses, text, and the rows of its tables."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.addresses, self.text, self.rows = [], [], "", []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.addresses += [value for key, value in attributes if key in ("src", "srcset", "href")]
+        if tag == "tr":
+            self.rows.append([])
+
+    def handle_data(self, data):
+        self.text += data
+        if self.tags[-1:] in (["td"], ["th"]) and data.strip():
+            self.rows[-1].append(data)
+
+
+@pytest.fixture
+def report(tmp_path):
+    def run(command, *tables, options=("--method", "rulsif")):
+        paths = [str(tmp_path / f"t&{k}.csv") for k in range(len(tables))]
+        for table, path in zip(tables, paths, strict=True):
+            table.to_csv(path, index=False)
+        assert main([command, *paths, *options, "--report", str(tmp_path / "out.html")]) == 0
+        page = Page((tmp_path / "out.html").read_text(encoding="utf-8"))
+        assert not {"script", "b", "link"} & set(page.tags)
+        assert page.addresses
+        for address in page.addresses:
+            kind, _, data = address.partition(",")
+            assert kind == "data:image/svg+xml;base64"
+            svg = ElementTree.fromstring(base64.b64decode(data))
+            assert not any(element.tag.endswith("script") for element in svg.iter())
+        return page
+
+    return run
+
+
+def table(shift, seed, n_rows=80):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "id": [f"<b>{seed}-{k}" for k in range(n_rows)],
+            SCRIPT: rng.normal(shift, 1, n_rows).round(3),
+            "種類": rng.choice(["=1+1", "<b>", None], n_rows),
+        }
+    )
+
+
+def test_a_fit(report):
+    a, b = table(2, 0, 81), table(0, 1, 81)
+    page = report("fit", a, b)
+    assert "The samples differ very strongly" in page.text
+    assert f"lies mainly in “{SCRIPT}”" in page.text
+    assert "column 'id' is left out" in page.text
+    described = next(row for row in page.rows if row[0] == SCRIPT)
+    for cell, sample in zip(described[1:], (a, b), strict=False):
+        assert float(cell.split()[0]) == pytest.approx(sample[SCRIPT].median(), abs=0.006)
+    first = page.rows.index(next(row for row in page.rows if row[0] == "Row")) + 1
+    row, ratio, name, value = page.rows[first][:4]
+    assert (name, float(value)) == tuple(a.loc[int(row), ["id", SCRIPT]])
+    assert float(ratio) > 1.5
+
+
+@pytest.mark.parametrize("command", ["fit", "test", "weights"])
+def test_equal_samples(report, command):
+    page = report(command, table(0, 2)[[SCRIPT]], table(0, 3)[[SCRIPT]])
+    assert "no clear difference" in page.text.lower()
+    assert "The samples differ" not in page.text
+
+
+def test_a_warning_is_shown(report):
+    page = report("fit", pd.DataFrame({"a": [1.0] * 8}), pd.DataFrame({"a": [2.0] * 8}))
+    assert "Warning: the samples do not overlap in column 'a'" in page.text
+
+
+def test_a_test(report):
+    page = report("test", table(1.5, 0)[[SCRIPT]], table(0, 1)[[SCRIPT]])
+    assert "999 times, and none of the shuffles" in page.text
+    assert "The most affected rows" in page.text
+
+
+def test_weights(report):
+    page = report("weights", table(0, 0), table(0.9, 1), options=["--method", "ulsif"])
+    assert "The samples differ, and weighting" in page.text
+    assert f"most of all in “{SCRIPT}”" in page.text
+
+
+def test_outliers(report):
+    candidates = table(0, 1, 30)
+    candidates.loc[17, SCRIPT] = 9.0
+    page = report("outliers", table(0, 0, 200), candidates)
+    assert "of 30 candidate rows" in page.text
+    assert [page.rows[1][k] for k in (0, 3, 4)] == ["17", "<b>1-17", "9"]
+
+
+def test_changes(report):
+    series = table(0, 0, 120)[[SCRIPT]].assign(day=pd.date_range("2024-01-01", periods=120))
+    series.loc[60:, SCRIPT] += 10
+    page = report("changes", series)
+    assert "The series changes once" in page.text
+    assert f"row 60 (2024-03-01), where “{SCRIPT}” goes from" in page.text
+    assert [row[:3] for row in page.rows[1:]] == [
+        ["0", "2024-01-01", "60"],
+        ["60", "2024-03-01", "60"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(0.012345, "0.0123"), (2024, "2024"), (1234567.8, "1,234,568"), (-0.0, "0"), (3e-9, "3e-09")],
+)
+def test_numbers(value, text):
+    assert number(value) == text
