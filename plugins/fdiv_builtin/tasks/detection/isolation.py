@@ -93,7 +93,8 @@ class Isolation:
 
     def __init__(self, reference: FloatArray) -> None:
         moments = Moments(Samples(reference[:1], reference[1:]))
-        floor = _SHRINKAGE * moments.variances.sum() / reference.shape[1]
+        varying = np.count_nonzero(np.ptp(reference, axis=0))
+        floor = _SHRINKAGE * moments.variances.sum() / max(varying, 1)
         self._axes = moments.axes
         self._squeeze = 1 - np.sqrt(floor / (moments.variances + floor))
         self._plain, self._white = _View(reference), _View(self._whiten(reference))

@@ -67,12 +67,15 @@ class Statistics:
         self._knots = [_normal_scores(column) for column in rows.T]
         scores = self._scores(rows)
 
-        moments = _pooled(scores)
+        # Constant columns are left out here, so that they cannot dilute the shrinkage.
+        varying = scores.any(axis=0) | (not scores.any())
+        moments, noise = _pooled(scores[:, varying]), varying.sum() / n
         # An estimated covariance is the less worth whitening by, the more columns it has.
-        factors = moments.whitening(0.02 + d / n)
-        self._whiten = (moments.axes.T * factors)[:, ::-1].copy()
+        factors = moments.whitening(0.02 + noise)
+        self._whiten = np.zeros((d, len(factors)))
+        self._whiten[varying] = (moments.axes.T * factors)[:, ::-1]
         # The means lose power to a needless whitening, where the covariances need it all.
-        gentler = moments.whitening(0.02 + max(d / n, _spread_shrinkage(moments.variances, d / n)))
+        gentler = moments.whitening(0.02 + max(noise, _spread_shrinkage(moments.variances, noise)))
         self._mean_factors = (gentler / factors)[::-1]
         self._n_axes = min(_AXES, self._whiten.shape[1])
         self._upper = np.triu_indices(self._n_axes)

@@ -1,0 +1,116 @@
+import itertools
+
+import attrs
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binom
+
+import fdiv
+from fdiv.contracts import RatioFit
+from fdiv.search import random_basis
+from fdiv.tasks import _permutation
+from fdiv.tasks._permutation import refitted_test, score_test
+
+FAST = {"preset": "rulsif", "model": {"name": "kernel", "sigma": 1.0, "regularization": 0.1}}
+
+
+def normal(n=200, d=5, seed=0):
+    return np.random.default_rng(seed).standard_normal((2, n, d))
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_refitted_p_values_are_uniform_under_ties_tails_and_unequal_sizes(batched, monkeypatch):
+    if batched:
+        monkeypatch.setattr(_permutation, "_LEAST_BATCHES", 3)
+        monkeypatch.setattr(_permutation, "_MAX_BATCHES", 12)
+    rng = np.random.default_rng(0)
+    p_values = np.array(
+        [
+            refitted_test(np.split(rng.standard_cauchy((40, 2)).round(), [12]), 19, rng).p_value
+            for _ in range(200)
+        ]
+    )
+    for level in (0.05, 0.5):
+        low, high = binom.interval(0.995, 200, level)
+        assert low <= np.sum(p_values <= level) <= high
+
+
+def test_a_method_that_memorises_its_rows_cannot_cause_rejections():
+    sharp = {"model": {"name": "kernel", "sigma": 0.05, "regularization": 1e-3}}
+    p_values = [
+        fdiv.two_sample_test(*normal(30, 2, seed), sharp, permutations=19)["part_p_value"][-1]
+        for seed in range(12)
+    ]
+    assert np.median(p_values) > 0.2
+
+
+def test_the_score_test_matches_every_relabelling():
+    first, second = np.array([31.0, 20, 20, 9]), np.array([0.0, 3, 20, 12, 25])
+    sums = [sum(chosen) for chosen in itertools.combinations([*first, *second], 4)]
+    exact = np.mean(np.array(sums) >= first.sum())
+    assert score_test(first, second, 20_000, np.random.default_rng(0)) == pytest.approx(exact, 0.05)
+
+
+def test_a_scale_change_in_one_of_thirty_directions_is_found():
+    a, b = normal(500, 30)
+    a[:, 0] *= 0.6
+    rotation = random_basis(30, 30, np.random.default_rng(1))
+    result = fdiv.two_sample_test(a @ rotation, b @ rotation, FAST, permutations=199)
+    assert result["p_value"] < 0.01
+    assert result["part_p_value"].idxmin() == "covariances"
+    assert np.corrcoef(result["feature_importance"], rotation[0] ** 2)[0, 1] > 0.6
+
+
+def test_the_default_names_the_columns_behind_a_difference():
+    a, b = (pd.DataFrame(x, columns=list("vwxyz")) for x in normal())
+    a["x"] += 0.8
+    a["kind"], b["kind"] = ["ash", "elm", "elm", "elm", "elm"] * 40, ["ash", "elm"] * 100
+    result = fdiv.two_sample_test(a, b)
+    assert result["p_value"] < 0.002
+    assert set(result["feature_importance"].to_series().nlargest(2).index) == {"x", "kind"}
+    assert list(result["feature"][result["feature_p_value"] < 0.05]) == ["x", "kind"]
+
+
+def test_a_plugins_model_finds_what_the_built_in_statistics_cannot():
+    class Parity(RatioFit):
+        def score(self, rows):
+            return 1 + 0.5 * np.sign(rows).prod(axis=1)
+
+    @attrs.frozen(kw_only=True)
+    class Knowing(fdiv.RatioModel):
+        def fit(self, divergence, samples, params, seed):
+            return Parity()
+
+    a, b = normal(100, 12)
+    a[:, 0] *= np.sign(a).prod(axis=1)
+    assert fdiv.two_sample_test(a, b, FAST)["p_value"] > 0.05
+    assert (
+        fdiv.two_sample_test(a, b, fdiv.Estimator(model=Knowing(), scale=False))["p_value"] < 0.002
+    )
+
+
+def test_large_samples_use_all_their_rows():
+    a, b = normal(60_000, 1)
+    result = fdiv.two_sample_test(a + 0.03, b, FAST | {"max_rows": 200}, permutations=199)
+    assert result["p_value"] < 0.01
+    assert "random rows" not in result.attrs["notes"]
+
+
+@pytest.mark.parametrize("rows", [normal(40)[0], np.ones((40, 2))])
+def test_a_sample_does_not_differ_from_itself(rows):
+    assert fdiv.two_sample_test(rows, rows, FAST, permutations=99)["p_value"] == 1
+
+
+def test_tiny_samples_are_tested_without_a_ratio():
+    a, b = normal(6, 1)
+    result = fdiv.two_sample_test(a + 10, b)
+    assert result["p_value"] < 0.02
+    assert np.isnan(result["divergence"])
+    assert "no ratio is fitted" in result.attrs["notes"]
+
+
+@pytest.mark.parametrize("permutations", [0, 5, 99.5, 10**9])
+def test_an_unusable_number_of_permutations_is_refused(permutations):
+    with pytest.raises(fdiv.ConfigError, match="permutations must"):
+        fdiv.two_sample_test(*normal(), permutations=permutations)
