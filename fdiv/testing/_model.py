@@ -244,14 +244,15 @@ class _Blocks:
 def streaming(model: StreamingModel) -> None:
     samples, fresh = draw(), _fresh()
     for divergence, pilot in _fits(model, samples):
-        refit = partial(model.refit, divergence, pilot=pilot)
-        again = refit(_Blocks(samples, 1000)).scores(fresh)
+        again = model.refit(divergence, _Blocks(samples, 1000), pilot).scores(fresh)
         expect_all_close(again, pilot.scores(fresh), "refits its own rows to another answer", 1e-3)
-        in_blocks = refit(_Blocks(samples, 17)).scores(fresh)
+        in_blocks = model.refit(divergence, _Blocks(samples, 17), pilot).scores(fresh)
         expect_all_close(in_blocks, again, "refits differently when the blocks are smaller", 1e-5)
         for name, rows, more in zip(Samples._fields, samples, fresh[::-1], strict=True):
             longer = samples._replace(**{name: np.concatenate([rows, more])})
-            moved = np.concatenate(refit(_Blocks(longer, 50)).scores(fresh))
+            moved = np.concatenate(
+                model.refit(divergence, _Blocks(longer, 50), pilot).scores(fresh)
+            )
             is_read = np.abs(moved - np.concatenate(again)).max() > 1e-3
             expect(is_read, f"ignores further {name} rows in refit")
 
