@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 
 from fdiv.contracts import FloatArray, IntArray, Samples
 from fdiv.search import Moments
-from fdiv_builtin.gaussian import squared_distances
 
 _NEAREST = 5
 _NEIGHBOURHOOD = 16
@@ -48,6 +47,9 @@ class _View:
     def __init__(self, reference: FloatArray) -> None:
         self.reference = reference
         self._tree = KDTree(reference) if reference.shape[1] <= _TREE_FEATURES else None
+        self._origin = reference.mean(axis=0)
+        centred = (reference - self._origin).T
+        self._targets = np.vstack([-2 * centred, np.square(centred).sum(axis=0)])
         self._k = min(_NEIGHBOURHOOD, len(reference) - 1)
         self._radius = float(np.sqrt(reference.var(axis=0).sum())) or 1.0
         distances, neighbours = self.nearest(reference, self._k + 1)
@@ -65,12 +67,16 @@ class _View:
         if self._tree is not None:
             distances, positions = self._tree.query(rows, range(1, k + 1))
             return np.asarray(distances), np.asarray(positions)
-        step = max(_BLOCK_CELLS // len(self.reference), 2 * min(rows.shape[1], 256))
+        # |x - c|² - |x|² has the order of the distances, and takes one product and no other pass.
+        rows = rows - self._origin
+        padded = np.column_stack([rows, np.ones(len(rows))])
+        step = max(_BLOCK_CELLS // len(self.reference), min(rows.shape[1], 256))
         blocks = [
-            _smallest(squared_distances(rows[start : start + step], self.reference), k)
+            _smallest(padded[start : start + step] @ self._targets, k)
             for start in range(0, len(rows), step)
         ]
-        return np.sqrt(np.vstack([b[0] for b in blocks])), np.vstack([b[1] for b in blocks])
+        squares = np.vstack([b[0] for b in blocks]) + np.square(rows).sum(axis=1, keepdims=True)
+        return np.sqrt(np.maximum(squares, 0.0)), np.vstack([b[1] for b in blocks])
 
     def _raw(self, gap: FloatArray, neighbours: IntArray) -> FloatArray:
         # Far from all the reference, it no longer matters which of its rows are nearest.
