@@ -121,7 +121,7 @@ def _given(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _swept(args: argparse.Namespace, scratch: str | None) -> "xr.Dataset":
-    options = {"checkpoint": scratch} | _given(args) | inputs.selection(args)
+    options: dict[str, Any] = {"checkpoint": scratch} | _given(args) | inputs.selection(args)
     for name in ("n_features", "n_rows"):
         if len(options.get(name, ())) == 1:
             options[name] = options[name][0]

@@ -62,6 +62,14 @@ def _work(position: int, trial: Trial, case: Case, local: list[Entry]) -> tuple[
     return position, trial.run(case)
 
 
+def _unsendable(error: Exception) -> PluginError:
+    cause = str(error.__cause__ or error).strip("\"'\n ").rpartition("\n")[2]
+    return PluginError(
+        f"a component cannot be sent to a worker process ({cause}); make it picklable and its "
+        "module importable, or run it here with n_jobs=1"
+    )
+
+
 def _in_processes(trials: Sequence[Trial], cases: Cases, n_jobs: int) -> Finished:
     pending, local = dict(enumerate(trials)), _local_entries()
 
@@ -77,11 +85,7 @@ def _in_processes(trials: Sequence[Trial], cases: Cases, n_jobs: int) -> Finishe
         except (BrokenProcessPool, PicklingError) as error:
             if type(error).__name__ == "TerminatedWorkerError":
                 return False
-            cause = str(error.__cause__ or error).strip("\"'\n ").splitlines()[-1]
-            raise PluginError(
-                f"a component cannot be sent to a worker process ({cause}); make it picklable and "
-                "its module importable, or use n_jobs=1"
-            ) from error
+            raise _unsendable(error) from error
         return True
 
     while pending and not (yield from attempt(list(pending))):
@@ -105,11 +109,14 @@ def _on_cluster(trials: Sequence[Trial], cases: Cases, client: Any) -> Finished:
         local = _local_entries()
         # As a task, each case is sent once, and is rebuilt if the worker that holds it dies.
         sent = {name: client.submit(copy.copy, case, pure=False) for name, case in cases.items()}
-        futures = {
-            client.submit(_work, k, trial, sent[trial.problem], local, pure=False, priority=-k): k
-            for k, trial in enumerate(trials)
-        }
+        futures: dict[Any, int] = {}
         stack.callback(lambda: [future.release() for future in futures])
+        for k, trial in enumerate(trials):
+            job = k, trial, sent[trial.problem], local
+            try:
+                futures[client.submit(_work, *job, pure=False, priority=-k)] = k
+            except TypeError as error:
+                raise _unsendable(error) from error
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 record = future.result()[1]

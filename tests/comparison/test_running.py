@@ -97,7 +97,7 @@ def test_a_scheduler_is_reached_by_its_address(cluster):
         fdiv.compare(client=2, **options)
 
 
-def test_a_component_that_cannot_travel_is_explained():
+def test_a_component_that_cannot_travel_is_explained(cluster):
     @attrs.frozen(kw_only=True)
     class Locked(fdiv.SubspaceOptimizer):
         lock: object = attrs.field(factory=threading.Lock)
@@ -105,5 +105,6 @@ def test_a_component_that_cannot_travel_is_explained():
         def search(self, problem, rng):
             return SearchResult(np.eye(2)[:1])
 
-    with pytest.raises(fdiv.PluginError, match=r"cannot be sent to a worker.*lock.*n_jobs=1"):
-        fdiv.compare(optimizer=[Locked()], n_jobs=2, **SMALL)
+    for place in ({"n_jobs": 2}, {"client": cluster.scheduler_address}):
+        with pytest.raises(fdiv.PluginError, match=r"cannot be sent to a worker.*lock.*n_jobs=1"):
+            fdiv.compare(optimizer=[Locked()], **place, **SMALL)
