@@ -18,8 +18,10 @@ def run(args: argparse.Namespace) -> None:
     from fdiv.tasks._summaries import outliers_summary
 
     common.check_outputs(args, [args.first_file, args.second_file])
-    tables = inputs.read_pair(args)
-    result = fdiv.outlier_scores(*tables, **common.method_options(args), **inputs.selection(args))
+    first, second = tables = inputs.read_pair(args)
+    result = fdiv.outlier_scores(
+        first, second, **common.method_options(args), **inputs.selection(args)
+    )
     if args.out:
         write_csv(result[["score", "p_value"]].to_dataframe(), args.out)
     common.maybe_report(args, result, names=common.pair_names(args), tables=tables)

@@ -19,9 +19,10 @@ def run(args: argparse.Namespace) -> None:
     from fdiv.tasks._summaries import test_summary
 
     common.check_outputs(args, [args.first_file, args.second_file])
-    tables = inputs.read_pair(args)
+    first, second = tables = inputs.read_pair(args)
     result = fdiv.two_sample_test(
-        *tables,
+        first,
+        second,
         permutations=args.permutations,
         **common.method_options(args),
         **inputs.selection(args),

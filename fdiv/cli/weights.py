@@ -30,9 +30,10 @@ def run(args: argparse.Namespace) -> None:
     from fdiv.tasks._summaries import weights_summary
 
     common.check_outputs(args, [args.first_file, args.second_file])
-    tables = inputs.read_pair(args)
+    first, second = tables = inputs.read_pair(args)
     result = fdiv.importance_weights(
-        *tables,
+        first,
+        second,
         alpha=args.alpha,
         tau=args.tau,
         calibrate=args.calibrate,

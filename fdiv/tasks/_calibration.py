@@ -49,7 +49,9 @@ class ScaledRows:
         return np.asarray(total / weights.sum())
 
     def tilted(self, log_weights: FloatArray, tilt: FloatArray) -> FloatArray:
-        return log_weights + np.concatenate([block @ tilt for _, block in self.blocks()])
+        return np.asarray(
+            log_weights + np.concatenate([block @ tilt for _, block in self.blocks()])
+        )
 
     def log_partition(self, log_weights: FloatArray, tilt: FloatArray) -> tuple[float, FloatArray]:
         """log Σ w exp(tiltᵀx) and its gradient, the tilted mean, in one pass."""
