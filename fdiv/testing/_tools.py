@@ -59,4 +59,4 @@ def true_basis(n_features: int) -> FloatArray:
 
 def slope_at_zero(function: Callable[[float], Any]) -> FloatArray:
     """By central differences."""
-    return (np.asarray(function(_NUDGE)) - np.asarray(function(-_NUDGE))) / (2 * _NUDGE)
+    return np.asarray(np.subtract(function(_NUDGE), function(-_NUDGE)) / (2 * _NUDGE))

@@ -13,6 +13,7 @@ import fdiv
 from fdiv.contracts import Samples
 from fdiv_builtin import newton
 from fdiv_builtin.baselines.nonnegative import nonnegative_step
+from fdiv_builtin.baselines.plain import HeldStream
 
 KL = fdiv.component("divergence", "kl")
 RNG = np.random.default_rng(0)
@@ -137,6 +138,17 @@ def test_a_centre_without_denominator_mass_stays_bounded(name):
     samples = Samples(np.vstack([SAMPLES.numerator, [[30.0, 30.0]]]), SAMPLES.denominator)
     ratio = fitted_ratio(name, {"sigma": 0.5, "regularization": 1e-3}, samples)
     assert ratio(samples.numerator[-1:]) == pytest.approx(32 / 21, rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["kliep", "lsif", "kmm", "logistic", "kde"])
+def test_a_refit_in_blocks_equals_a_fit_with_the_same_centres(name):
+    model = fdiv.component("model", name)
+    params = {"sigma": 0.6, "regularization": 0.01, **KDE_PARAMS}
+    # Repeating rows changes the weights of the sums, and offers no new centre.
+    longer = Samples(np.vstack([SAMPLES.numerator, SAMPLES.numerator[:9]]), SAMPLES.denominator)
+    refit = model.refit(KL, HeldStream(longer, 7), model.fit(KL, SAMPLES, params, 0))
+    wanted = fitted_ratio(name, params, longer)(QUERY)
+    np.testing.assert_allclose(np.exp(refit.score(QUERY)), wanted, atol=1e-4)
 
 
 def test_kliep_warns_at_its_step_limit():
