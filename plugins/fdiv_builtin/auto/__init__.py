@@ -1,0 +1,35 @@
+"""The default method: a portfolio of subspaces, an adaptive log-link model, and a blend of them."""
+
+from typing import Any
+
+import fdiv
+from fdiv_builtin.auto.blending import Blending
+from fdiv_builtin.auto.model import AdaptiveModel
+from fdiv_builtin.auto.portfolio import Portfolio
+
+
+@fdiv.hookimpl
+def fdiv_ratio_models() -> dict[str, type]:
+    return {"adaptive": AdaptiveModel}
+
+
+@fdiv.hookimpl
+def fdiv_subspace_optimizers() -> dict[str, type]:
+    return {"portfolio": Portfolio}
+
+
+@fdiv.hookimpl
+def fdiv_model_selectors() -> dict[str, type]:
+    return {"blend": Blending}
+
+
+@fdiv.hookimpl
+def fdiv_presets() -> dict[str, dict[str, Any]]:
+    return {
+        "auto": {
+            "divergence": "pearson",
+            "model": "adaptive",
+            "optimizer": "portfolio",
+            "outer_selector": "blend",
+        }
+    }

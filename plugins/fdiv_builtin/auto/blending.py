@@ -1,0 +1,110 @@
+"""An outer selector that averages the candidates which validate about equally well.
+
+Taking the smallest held-out loss picks by noise among near equals, and free stacking fits that
+noise. So each candidate is first rescaled on held-out rows, which undoes its search's overfitting,
+and then weighted by its held-out likelihood times a prior that falls with its place in the list.
+"""
+
+import attrs
+import numpy as np
+import scipy.optimize
+
+from fdiv.contracts import Blend, FloatArray, ModelSelector, Scores, Selection, Tuning, settings
+from fdiv_builtin.auto.evidence import Labels
+from fdiv_builtin.selection.validation import out_of_fold_scores
+
+# All gains are in nats of held-out log-likelihood, summed over the rows.
+_COST_OF_LOG_RANK = 4.0
+_TEMPERATURE = 2.5
+_MIN_SHARE = 0.1
+_GAIN_TO_JOIN = 6.0
+_MAX_JOINS = 3
+_MAX_SCALE = 1.3
+_RIDGE = 0.5
+
+
+def calibrate(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
+    """The likeliest offset and bounded, non-negative weights, and their gain over the constant."""
+    count = len(log_ratios)
+    weights, offset, loss = np.zeros(count), 0.0, labels.null_loss
+    probability = labels.probability(np.zeros(log_ratios.shape[1]))
+    for _ in range(30):
+        curvature = probability * (1 - probability) + 1e-10
+        residual = labels.is_numerator - probability
+        means = log_ratios @ curvature / curvature.sum()
+        centered = log_ratios - means[:, None]
+        hessian = (centered * curvature) @ centered.T
+        factor = np.linalg.cholesky(hessian + _RIDGE * np.eye(count))
+        target = np.linalg.solve(factor, hessian @ weights + centered @ residual)
+        step = np.minimum(scipy.optimize.nnls(factor.T, target)[0], _MAX_SCALE) - weights
+        shift = residual.sum() / curvature.sum() - means @ step
+        for length in 0.5 ** np.arange(12):
+            trial = weights + length * step
+            probability = labels.probability(offset + length * shift + trial @ log_ratios)
+            gain = loss - labels.row_losses(probability).sum() - _RIDGE * trial @ trial / 2
+            if gain >= -1e-9:
+                weights, offset, loss = trial, offset + length * shift, loss - gain
+                break
+        if gain < 1e-3:
+            break
+    return Blend(weights, float(offset)), float(labels.null_loss - loss)
+
+
+def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) -> Blend:
+    """Rescale the blend, and let in candidates that see a difference which it has missed."""
+    blend, _ = calibrate((weights @ log_ratios)[None], labels)
+    weights = weights * blend.weights[0]
+    for _ in range(_MAX_JOINS):
+        current = weights @ log_ratios
+        probability = labels.probability(blend.offset + current)
+        root = np.sqrt(probability * (1 - probability) + 1e-10)
+        known = np.linalg.qr(np.column_stack([root, root * current]))[0]
+        new = log_ratios * root
+        new -= new @ known @ known.T
+        slope = np.maximum(new @ ((labels.is_numerator - probability) / root), 0)
+        gains = slope**2 / (2 * np.einsum("ij,ij->i", new, new) + 2)
+        if gains.max() < _GAIN_TO_JOIN:
+            break
+        blend, _ = calibrate(np.vstack([current, log_ratios[gains.argmax()]]), labels)
+        weights = weights * blend.weights[0]
+        weights[gains.argmax()] += blend.weights[1]
+    return Blend(weights, blend.offset)
+
+
+@attrs.frozen(kw_only=True)
+class Blending(ModelSelector):
+    """K-fold validation by the logistic loss, ending in a weighted average of log ratios.
+
+    If the constant ratio is a candidate, it wins unless another gains `evidence` nats over it.
+    """
+
+    folds: int = settings.integer(5, minimum=2)
+    evidence: float = settings.number(5.5)
+
+    @property
+    def blends(self) -> bool:
+        return True
+
+    def select(self, tuning: Tuning, rng: np.random.Generator) -> Selection:
+        divergence, labels = tuning.divergence, Labels(tuning.sizes)
+        scores = out_of_fold_scores(tuning, self.folds, rng)
+        log_ratios = divergence.plain_log_ratio(np.hstack(scores))
+        alone = [calibrate(row[None], labels) for row in log_ratios]
+        scales = np.array([blend.weights[0] for blend, _ in alone])
+        gains = np.array([gain for _, gain in alone])
+        loss = 0.0 - gains / sum(tuning.sizes)
+
+        is_constant = np.abs(log_ratios).max(axis=1) < 1e-12
+        log_ranks = np.log(np.maximum(np.cumsum(~is_constant), 1))
+        if is_constant.any() and (gains - log_ranks).max() <= self.evidence:
+            best = int(is_constant.argmax())
+            return Selection(loss=loss, best=best, scores=scores.at(best))
+
+        merit = np.where(
+            gains >= gains.max() / 2 - 1e-6, gains - _COST_OF_LOG_RANK * log_ranks, -np.inf
+        )
+        shares = np.exp((merit - merit.max()) / _TEMPERATURE)
+        shares[shares < _MIN_SHARE] = 0
+        blend = _join_others(scales * shares / shares.sum(), log_ratios, labels)
+        held_out = Scores(*(blend.score(divergence, side) for side in scores))
+        return Selection(loss=loss, best=int(merit.argmax()), scores=held_out, blend=blend)

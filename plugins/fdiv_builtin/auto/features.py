@@ -1,0 +1,147 @@
+"""The terms that a log ratio is built from, in groups that the evidence can switch off.
+
+Linear and quadratic terms are exact for normal laws and cost few parameters. Smooth steps along
+each coordinate, and Gaussian kernels across them, take over for any other shape, and stay flat
+beyond the data. The more coordinates there are, the fewer kinds of term are affordable.
+"""
+
+import attrs
+import numpy as np
+
+from fdiv.contracts import FloatArray, IntArray
+from fdiv_builtin.auto.robust import location_and_scale, quantiles, squash
+from fdiv_builtin.gaussian import choose_centers, gaussian, squared_distances
+
+# The most coordinates for which each kind of term is used.
+_OWN_POLYNOMIAL = 3  # with a group for each coordinate
+_OWN_STEPS = 6
+_PRODUCTS = 12
+_STEPS = 16
+_SQUARES = 120
+_LINEAR = 300
+
+_KERNELS = 24
+_BROAD_STEPS = np.linspace(-0.8, 0.8, 4), np.full(4, 1.2)
+_EMPTY = np.zeros(0)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Features:
+    """A map from rows to terms. Saved fits hold these fields, so their meaning must not change.
+
+    Steps may run along one more coordinate than the rows have: the log of the whitened radius.
+    """
+
+    center: FloatArray
+    scale: FloatArray
+    low: FloatArray
+    high: FloatArray
+    linear: IntArray
+    products: IntArray  # the two coordinates of each product, shape (2, terms)
+    whitening: FloatArray = _EMPTY  # a square matrix, or empty for the identity
+    radius: FloatArray = _EMPTY  # the log radius's centre and scale, or empty for no radius
+    kernel_centers: FloatArray = _EMPTY
+    kernel_width: FloatArray = _EMPTY
+    step_coordinates: IntArray = _EMPTY.astype(np.intp)
+    step_places: FloatArray = _EMPTY
+    step_widths: FloatArray = _EMPTY
+
+    def coordinates(self, rows: FloatArray) -> FloatArray:
+        """Shape (coordinates, rows), which keeps each coordinate contiguous."""
+        inside = np.clip(rows.T, self.low[:, None], self.high[:, None], order="C")
+        inside -= self.center[:, None]
+        inside /= self.scale[:, None]
+        return squash(inside)
+
+    def white(self, z: FloatArray) -> FloatArray:
+        return self.whitening @ z if self.whitening.size else z
+
+    def __call__(self, rows: FloatArray) -> FloatArray:
+        """Shape (rows, terms), in the order of the groups that `design` gives."""
+        z = self.coordinates(rows)
+        parts = [np.ones((1, len(rows))), z[self.linear], z[self.products[0]] * z[self.products[1]]]
+        if self.radius.size:
+            white = self.white(z)
+            squares = np.einsum("ij,ij->j", white, white)
+            parts.append((squares[None] - len(z)) / np.sqrt(2 * len(z)))
+            if self.kernel_centers.size:
+                distances = squared_distances(self.kernel_centers, white.T)
+                parts.append(gaussian(distances, self.kernel_width[0]))
+            z = np.vstack([z, (np.log1p(squares) - self.radius[0]) / self.radius[1]])
+        steps = z[self.step_coordinates]
+        steps -= self.step_places[:, None]
+        steps /= self.step_widths[:, None]
+        return np.concatenate([*parts, np.tanh(steps, out=steps)]).T
+
+
+def _steps(ordered: FloatArray, count: int, overlap: float) -> tuple[FloatArray, FloatArray]:
+    """The places and widths of steps that share one sorted coordinate's rows about evenly."""
+    levels = (np.arange(count + 1) + 0.35) / (count + 0.7)
+    knots = np.unique(quantiles(ordered, levels).round(9))
+    return (knots[1:] + knots[:-1]) / 2, overlap * np.maximum(np.diff(knots), 1e-3)
+
+
+def design(rows: FloatArray, seed: int) -> tuple[Features, IntArray]:
+    """The terms for these rows, and the group of each. Group 0 is the intercept."""
+    m = rows.shape[1]
+    ordered = np.sort(rows, axis=0)
+    center, scale = location_and_scale(ordered)
+    every = np.arange(m)
+    products = np.tile(every[: m if m <= _SQUARES else 0], (2, 1))
+    if 1 < m <= _PRODUCTS:
+        products = np.hstack([products, np.triu_indices(m, 1)])
+    features = Features(
+        center=center,
+        scale=scale,
+        low=ordered[0] - scale / 2,
+        high=ordered[-1] + scale / 2,
+        linear=every[: m if m <= _LINEAR else 0],
+        products=products,
+    )
+
+    def own(coordinate: int, most: int) -> int:
+        return coordinate if m <= most else -1
+
+    labels = [("intercept", 0)] + [("linear", own(k, _OWN_POLYNOMIAL)) for k in features.linear]
+    labels += [
+        ("square", own(i, _OWN_POLYNOMIAL)) if i == j else ("product", 0) for i, j in products.T
+    ]
+    columns = squash((ordered - center) / scale).T if m <= _STEPS else np.zeros((0, 0))
+    if m == 1:
+        steps = [(0, 0, _BROAD_STEPS), (0, 1, _steps(columns[0], 12, 2.3))]
+    else:
+        features, radius = _add_joint_terms(features, rows, seed)
+        labels += [("radius", 0)] + [("kernel", 0)] * len(features.kernel_centers)
+        count = 7 if m <= _OWN_STEPS else 4
+        steps = [(k, own(k, _OWN_STEPS), _steps(x, count, 1.2)) for k, x in enumerate(columns)]
+        steps.append((m, m, _steps(radius, 4, 1.2)))
+    labels += [("steps", group) for _, group, (places, _) in steps for _ in places]
+    features = attrs.evolve(
+        features,
+        step_coordinates=np.array([k for k, _, (places, _) in steps for _ in places], np.intp),
+        step_places=np.concatenate([places for *_, (places, _) in steps]),
+        step_widths=np.concatenate([widths for *_, (_, widths) in steps]),
+    )
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    return features, np.array([numbers[label] for label in labels])
+
+
+def _add_joint_terms(
+    features: Features, rows: FloatArray, seed: int
+) -> tuple[Features, FloatArray]:
+    """Add the radius and the kernels, and return the sorted radius coordinate too."""
+    n, m = rows.shape
+    z = features.coordinates(rows)
+    if m <= min(n / 10, _LINEAR):
+        variances, axes = np.linalg.eigh(np.cov(z))
+        ridge = 0.01 * variances.mean() + 1e-12
+        features = attrs.evolve(features, whitening=(axes / np.sqrt(variances + ridge)) @ axes.T)
+    white = features.white(z)
+    radius = np.sort(np.log1p(np.einsum("ij,ij->j", white, white)))
+    center, scale = location_and_scale(radius[:, None])
+    features = attrs.evolve(features, radius=np.concatenate([center, scale]))
+    if m <= _PRODUCTS:
+        centers = white.T[choose_centers(n, _KERNELS, seed)]
+        width = np.array([0.5 * np.sqrt(m)])
+        features = attrs.evolve(features, kernel_centers=centers, kernel_width=width)
+    return features, (radius - center) / scale

@@ -1,0 +1,124 @@
+"""A model of the log ratio that chooses its own complexity, so it has no grid to search."""
+
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy.special import expit, softmax
+
+from fdiv.contracts import (
+    Divergence,
+    FloatArray,
+    Loss,
+    Params,
+    RatioFit,
+    Samples,
+    State,
+    StorableModel,
+    Stream,
+    StreamingModel,
+)
+from fdiv_builtin import newton
+from fdiv_builtin.auto.evidence import Labels, fit_logistic
+from fdiv_builtin.auto.features import Features, design
+from fdiv_builtin.divergences.logarithmic import JensenShannon
+
+# The share of rows above each possible ceiling, and how likely each is beforehand.
+_CEILING_SHARES = np.array([0.0, 0.004, 0.01, 0.02, 0.04, 0.08])
+_CEILING_PRIOR = np.array([5.0, 1.0, 1.0, 1.0, 1.0, 1.0])
+# Terms that a subsample could not justify get another chance on all the rows.
+_MAX_REFIT_RIDGE = 1e3
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class AdaptiveFit(RatioFit):
+    """The terms' weighted sum, kept above a floor and averaged over the ceilings it may have.
+
+    Few denominator rows lie where the ratio is largest, and an overestimate there costs most. The
+    average is taken over P(numerator | x), which is what minimises the expected squared error.
+    """
+
+    divergence: Divergence
+    features: Features
+    coefficients: FloatArray
+    ridges: FloatArray
+    floor: FloatArray
+    ceilings: FloatArray
+    ceiling_weights: FloatArray
+
+    def score(self, rows: FloatArray) -> FloatArray:
+        log_ratio = np.maximum(self.features(rows) @ self.coefficients, self.floor)
+        high = log_ratio > self.ceilings[-1]
+        capped = np.minimum(log_ratio[high, None], self.ceilings).clip(-200, 200)
+        odds = (expit(capped) @ self.ceiling_weights) / (expit(-capped) @ self.ceiling_weights)
+        log_ratio[high] = np.log(odds)
+        return self.divergence.to_score(log_ratio)
+
+
+@attrs.frozen(kw_only=True)
+class _Likelihood(Divergence):
+    """The summed logistic loss of samples of these sizes, in the form that Newton's method takes."""
+
+    sizes: tuple[int, int]
+
+    def _loss(self, score: FloatArray, side: int) -> Loss:
+        log_odds = score + np.log(self.sizes[0] / self.sizes[1])
+        halves = newton.row_loss(JensenShannon(), log_odds, side == 0)
+        return Loss(*(2 * self.sizes[side] * part for part in halves))
+
+    def numerator_loss(self, score: FloatArray) -> Loss:
+        return self._loss(score, 0)
+
+    def denominator_loss(self, score: FloatArray) -> Loss:
+        return self._loss(score, 1)
+
+
+@attrs.frozen(kw_only=True)
+class AdaptiveModel(StreamingModel, StorableModel):
+    """Polynomial, step and kernel terms under a log link, weighed by the evidence.
+
+    It is fitted by the logistic loss whatever the divergence, which sets only how it is reported.
+    """
+
+    def fit(self, divergence: Divergence, samples: Samples, params: Params, seed: int) -> RatioFit:
+        rows, labels = np.concatenate(samples), Labels(samples.sizes)
+        features, groups = design(rows, seed)
+        posterior = fit_logistic(features(rows), groups, labels)
+        ordered = np.sort(posterior.log_ratio)
+        ceilings = ordered[np.rint((1 - _CEILING_SHARES) * (len(rows) - 1)).astype(int)]
+        ceilings[0] += 0.2
+        high = np.flatnonzero(posterior.log_ratio > ceilings[-1])
+        capped = labels.probability(np.minimum(posterior.log_ratio[high], ceilings[:, None]))
+        loss = labels.row_losses(capped, high).sum(axis=1)
+        return AdaptiveFit(
+            divergence=divergence,
+            features=features,
+            coefficients=posterior.coefficients,
+            ridges=posterior.ridges,
+            floor=ordered[:1] - 0.5,
+            ceilings=ceilings,
+            ceiling_weights=softmax(np.log(_CEILING_PRIOR) - loss),
+        )
+
+    def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
+        assert isinstance(pilot, AdaptiveFit)
+        likelihood = _Likelihood(sizes=stream.sizes)
+        coefficients, _ = newton.minimize(
+            partial(newton.stream_expansion, likelihood, stream, pilot.features),
+            np.minimum(pilot.ridges, _MAX_REFIT_RIDGE),
+            pilot.coefficients,
+            tolerance=1e-4,
+        )
+        return attrs.evolve(pilot, coefficients=coefficients)
+
+    def dump(self, fit: RatioFit) -> State:
+        assert isinstance(fit, AdaptiveFit)
+        state = attrs.asdict(fit, recurse=False)
+        del state["divergence"], state["features"]
+        return state | attrs.asdict(fit.features)
+
+    def restore(self, divergence: Divergence, state: State) -> RatioFit:
+        rest: dict[str, Any] = dict(state)
+        features = Features(**{name: rest.pop(name) for name in attrs.fields_dict(Features)})
+        return AdaptiveFit(divergence=divergence, features=features, **rest)
