@@ -64,6 +64,8 @@ def format_table(result: xr.Dataset) -> str:
         )
         lines += [*_block([row for row in rows if row["problem"] == problem], axes, criterion), ""]
     lines.append(f"* the lowest mean {criterion}")
+    if any(sum(row["runs"].values()) < result.sizes["repeat"] for row in rows):
+        lines[-1] += " on the seeds that the methods share"
     if result.sizes["repeat"] > 1:
         lines[-1] += f"; o not separable from it by a paired t-test at {LEVEL:.0%}"
     else:
