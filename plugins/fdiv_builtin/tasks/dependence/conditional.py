@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -18,6 +18,9 @@ from fdiv_builtin.tasks.dependence.mixture import Experts, normalize, polish
 from fdiv_builtin.tasks.dependence.reduction import find_view
 
 _FOLDS = 5
+# The numbers of centres to try, as multiples of the root of the rows.
+_SIZES = (0.5, 1.2, 3.2)
+_MOST_CENTERS = 200
 _TUNING_ROWS = 2000
 _ANCHORS = 100
 _BACKGROUNDS = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3)
@@ -106,6 +109,19 @@ def _average(
     return np.asarray(logsumexp(each, axis=0) - np.log(len(members)))
 
 
+class _Member(NamedTuple):
+    """One fold's fit, with its log density at the held-out values `z`."""
+
+    experts: Experts
+    log_density: FloatArray
+    z: FloatArray
+
+
+def _pooled(members: list[_Member]) -> tuple[float, float]:
+    _, logs, targets = zip(*members, strict=True)
+    return _best_background(np.concatenate(logs), np.concatenate(targets))
+
+
 def fit_conditional(x: NDArray[Any], y: FloatArray, sources: IntArray, seed: int) -> LogDensity:
     """The average of LSCDE fits, each tuned and stopped early on its own held-out fold."""
     rows = pilot(*x.shape, seed)
@@ -116,29 +132,35 @@ def fit_conditional(x: NDArray[Any], y: FloatArray, sources: IntArray, seed: int
     seen, z = reduce(x[rows]), response(y[rows])[0]
     reach = np.stack([z.min(axis=0) - 0.5, z.max(axis=0) + 0.5])
 
-    def member(fold: int) -> tuple[Experts, FloatArray, FloatArray]:
+    def member(fold: int, size: int) -> _Member:
         held = np.arange(len(rows)) % _FOLDS == fold
         test, rng = (seen[held], z[held]), np.random.default_rng([seed, 4, fold])
-        others = np.delete(np.arange(len(x)), rows[held])
+        others = np.delete(np.arange(len(x)), rows[held]) if len(x) > len(rows) else None
+        train = seen[~held], z[~held]
 
-        def draw(size: int) -> tuple[FloatArray, FloatArray]:
-            at = others if len(others) <= size else others[rng.integers(len(others), size=size)]
-            return reduce(x[at]), response(y[at])[0]
+        def draw(count: int) -> tuple[FloatArray, FloatArray]:
+            if others is not None:
+                at = others[rng.integers(len(others), size=count)]
+                return reduce(x[at]), response(y[at])[0]
+            at = rng.choice(len(train[0]), min(count, len(train[0])), replace=False)
+            return train[0][at], train[1][at]
 
         def judge(experts: Experts) -> float:
             return _best_background(experts.log_density(*test, reach), test[1])[0]
 
-        train = seen[~held][:_TUNING_ROWS], z[~held][:_TUNING_ROWS]
-        start = fit_lscde(train, test, response.floor, seed + fold)
-        experts = polish(start, draw, judge, len(others), response.floor)
-        return experts, experts.log_density(*test, reach), test[1]
+        few = train[0][:_TUNING_ROWS], train[1][:_TUNING_ROWS]
+        start = fit_lscde(few, test, size, response.floor, seed + fold)
+        experts = polish(start, draw, judge, len(x) - len(test[0]), response.floor)
+        return _Member(experts, experts.log_density(*test, reach), test[1])
 
-    # Averaging makes up for scarce rows, so many rows need fewer members.
-    members, logs, targets = zip(
-        *thread_map(member, range(_FOLDS if len(x) < 5000 else 2)), strict=True
-    )
-    share = _best_background(np.concatenate(logs), np.concatenate(targets))[1]
-    return partial(_in_units, response, partial(_average, reduce, list(members), reach), share)
+    # Averaging makes up for scarce rows, so many rows need fewer folds.
+    trial_folds, folds = (2, _FOLDS) if len(x) < 3000 else (1, 2)
+    sizes = sorted({min(int(k * np.sqrt(len(rows))) + 2, _MOST_CENTERS) for k in _SIZES})
+    trials = thread_map(lambda size: [member(fold, size) for fold in range(trial_folds)], sizes)
+    size, members = max(zip(sizes, trials, strict=True), key=lambda pair: _pooled(pair[1])[0])
+    members += thread_map(lambda fold: member(fold, size), range(trial_folds, folds))
+    scaled = partial(_average, reduce, [each.experts for each in members], reach)
+    return partial(_in_units, response, scaled, _pooled(members)[1])
 
 
 def _reweighted(

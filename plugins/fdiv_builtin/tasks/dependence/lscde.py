@@ -1,8 +1,9 @@
 """Least-squares conditional density estimation, with separate widths for x and for y."""
 
 import numpy as np
+from scipy.cluster.vq import kmeans
 
-from fdiv.contracts import FloatArray
+from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.gaussian import choose_centers, gaussian, median_distance, squared_distances
 from fdiv_builtin.newton import solve
 from fdiv_builtin.tasks.dependence.mixture import Experts, normalize
@@ -10,7 +11,6 @@ from fdiv_builtin.tasks.dependence.mixture import Experts, normalize
 _X_WIDTHS = (0.04, 0.08, 0.16, 0.32, 0.64, 1.3)
 _Y_WIDTHS = (0.02, 0.04, 0.08, 0.15, 0.27, 0.45, 0.7)
 _RIDGES = (0.03, 0.3, 3.0)
-_CENTERS = 120
 
 
 def coefficients(
@@ -36,9 +36,18 @@ def _trend(x: FloatArray, y: FloatArray) -> FloatArray:
     return np.asarray((slopes * (left < 0.7 * y.var(axis=0))).T)
 
 
+def _spread_rows(rows: FloatArray, count: int, seed: int) -> IntArray:
+    """The rows nearest the means of k-means, which cover the data with few centres."""
+    means = kmeans(rows, rows[choose_centers(len(rows), count, seed)], thresh=1e-3)[0]
+    # A cluster of two rows is a tie, which the order of the rows decides, and not rounding.
+    order = np.linspace(0, 1e-7, len(rows))[:, None]
+    return np.unique((squared_distances(rows, means) + order).argmin(axis=0))
+
+
 def fit_lscde(
     train: tuple[FloatArray, FloatArray],
     held: tuple[FloatArray, FloatArray],
+    n_centers: int,
     floor: FloatArray,
     seed: int,
 ) -> Experts:
@@ -50,7 +59,7 @@ def fit_lscde(
     x, y = train
     residuals, held_residuals = y - x @ slopes.T, held[1] - held[0] @ slopes.T
     unit = np.maximum(residuals.std(axis=0), np.exp(floor))
-    at = choose_centers(len(x), _CENTERS, seed)
+    at = _spread_rows(np.hstack([x, residuals / unit]), n_centers, seed)
     u, v = x[at], residuals[at] / unit
     x_near, x_held = squared_distances(x, u), squared_distances(held[0], u)
     y_near, y_held = (squared_distances(part / unit, v) for part in (residuals, held_residuals))

@@ -17,7 +17,7 @@ from fdiv.contracts import FloatArray
 _LOG_ROOT_TAU = 0.5 * np.log(2 * np.pi)
 _BATCH = 256
 _CHECK_EVERY = 25
-_PATIENCE = 5
+_PATIENCE = 3
 
 
 def normalize(logs: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -93,7 +93,7 @@ def polish(
     It makes at least one pass over the rows. `floor` is the least log spread of each y column.
     """
     spread, width = np.exp(start.log_spread), np.exp(start.log_width)
-    rates = (0.0, 0.01, 0.03, 0.03 * spread, 0.03 * spread[:, None] / width[:, None], 0.015)
+    rates = (0.0, 0.02, 0.03, 0.03 * spread, 0.05 * spread[:, None] / width[:, None], 0.015)
     first, second = ([np.zeros_like(part) for part in start] for _ in range(2))
     current = smooth = best = start
     score, stale, one_pass = judge(start), 0, n_rows // _BATCH

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 import fdiv
 from fdiv.contracts import FloatArray, IntArray, Samples, SearchProblem, SearchResult
 from fdiv.parallel import thread_map
-from fdiv.search import fix_signs, orthonormalize, tangent
-from fdiv_builtin.tasks.dependence.features import Scaler, pilot, target_features, wave_basis
+from fdiv.search import fix_signs, orthonormalize
+from fdiv_builtin.tasks.dependence.features import Scaler, pilot, target_features
 from fdiv_builtin.tasks.dependence.lsmi import InformationObjective, regress
+from fdiv_builtin.tasks.dependence.starts import extend, moment_axes, screen, wave_axes
 
 _SEARCH_ROWS = 3000
 _SEARCH_FEATURES = 300
@@ -46,45 +47,17 @@ def _search_targets(y: FloatArray, labels: Sequence[bool], seed: int) -> FloatAr
     return target_features(y, labels, int(np.clip(len(y) // 50, 2, 6)), 30, seed)
 
 
-def _screen(x: FloatArray, targets: FloatArray) -> FloatArray:
-    """A quick score of each feature on its own."""
-    waves = (wave_basis(column, 6)(column) for column in x.T[:, :, None])
-    n, q = targets.shape
-    return np.array([np.square(w.T @ targets).sum() / n - q * w.shape[1] for w in waves])
-
-
 def _improves(gains: FloatArray, rival: FloatArray, errors: float) -> bool:
     """Whether row gains beat a rival's by that many standard errors."""
     difference = gains - rival
     return bool(difference.mean() > errors * difference.std() / np.sqrt(len(difference)) + 1e-9)
 
 
-def _moment_axes(x: FloatArray, targets: FloatArray) -> list[FloatArray]:
-    """Directions along which y moves the mean of whitened x, its spread, or both; best first."""
-    n, d = x.shape
-    targets = targets - targets.mean(axis=0)
-    means = x.T @ targets / n
-    spreads = np.zeros((d, d))
-    for target in targets.T:
-        second = (x.T * target) @ x / n
-        spreads += second @ second / 2
-    matrices = (means @ means.T, spreads, means @ means.T + spreads)
-    return [np.linalg.eigh(matrix)[1].T[::-1] for matrix in matrices]
-
-
-def _extend(basis: FloatArray, directions: FloatArray, size: int) -> FloatArray:
-    """`basis` completed to `size` rows by the first of `directions` that it does not cover."""
-    for direction in directions:
-        if len(basis) < size and np.square(new := tangent(basis, direction[None])).sum() > 0.4:
-            basis = np.vstack([basis, new / np.linalg.norm(new)])
-    return orthonormalize(np.vstack([basis, np.zeros((size - len(basis), basis.shape[1]))]))
-
-
 def _subspaces(
     x: FloatArray, targets: FloatArray, sizes: Sequence[int], searcher: Searcher, seed: int
 ) -> Iterator[FloatArray]:
     """A basis of each size in turn, over x's own features; its projections are uncorrelated."""
-    scores = _screen(x, targets)
+    scores = screen(x, targets)
     count = max(min(len(x) // 4, _SEARCH_FEATURES), max(sizes))
     kept = np.argsort(-scores, kind="stable")[:count]
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(x[:, kept], rowvar=False)))
@@ -92,9 +65,10 @@ def _subspaces(
     whitening[:, kept] = axes / np.sqrt(np.maximum(variances, 0) + 1e-3) @ axes.T
     white = (x - x.mean(axis=0)) @ whitening.T
     objective_at = partial(InformationObjective, white, targets, seed)
+    # Row j of the inverse is the whitened direction whose projection is feature j.
     columns = orthonormalize(np.linalg.inv(whitening[:, kept]))
-    sources = [*_moment_axes(white, targets), columns]
     basis, rng = np.zeros((0, len(kept))), np.random.default_rng([seed, 2])
+    guesses = [*moment_axes(white, targets), columns, wave_axes(white, targets[:, 0], rng)]
 
     def best(bases: list[FloatArray]) -> FloatArray:
         return max(bases, key=lambda basis: objective_at(basis).validation)
@@ -105,18 +79,18 @@ def _subspaces(
 
     for size in sizes:
         if size == len(kept):
-            basis = _extend(basis, sources[2], size)
+            basis = extend(basis, columns, size)
         elif searcher.climbs:
             # A climb sets out along the directions in which its samples differ.
-            start = best([_extend(basis, source, size) for source in sources])
+            start = best([extend(basis, guess, size) for guess in guesses])
             basis = search(Samples(white + white @ start.T @ start, white), size)
         else:
             # A direct method needs two classes: the rows where a function of y is high or low.
             highs = [target > target.mean() for target in targets.T[:3]]
             splits = [Samples(white[high], white[~high]) for high in highs]
             found = [search(split, size) for split in splits if min(split.sizes) > 1]
-            found = found or [_extend(basis, sources[2], size)]
-            basis = best([*found, *(_extend(basis, other, size) for other in found)])
+            found = found or [extend(basis, columns, size)]
+            basis = best([*found, *(extend(basis, other, size) for other in found)])
         yield basis @ whitening
 
 
@@ -152,7 +126,7 @@ def _forward_columns(
     def gains_of(*columns: int) -> FloatArray:
         return regress(x[:, np.isin(sources, columns)], targets, seed).gains
 
-    ranked = sources[np.argsort(-_screen(x, targets), kind="stable")]
+    ranked = sources[np.argsort(-screen(x, targets), kind="stable")]
     shortlist = list(dict.fromkeys(ranked.tolist()))[:_SHORTLIST]
     chosen: list[int] = []
     gains = np.zeros(len(x))

@@ -20,8 +20,6 @@ _WAVES = 14
 _CONTRASTS = 30
 _STEPS = 40
 _VAGUEST = 1e6
-# What a function must earn, in parameters, to stay. Without it, some stay by chance.
-_RENT = 0.5
 
 
 class Bins(NamedTuple):
@@ -46,7 +44,8 @@ def bin_target(column: FloatArray, is_label: bool, rows: IntArray) -> Bins:
         contrasts = scipy.linalg.null_space(np.sqrt(shares)[None]) / np.sqrt(shares)[:, None]
         return Bins(codes, shares, contrasts)
     middles = np.bincount(codes, column / counts[codes])[:, None]
-    waves = int(np.clip(len(rows) // 20, 2, _WAVES))
+    # A few distinct values may be codes in no order, so each gets a function.
+    waves = int(np.clip(len(rows) // 20, 2, _CONTRASTS if len(counts) <= _CONTRASTS else _WAVES))
     return Bins(codes, shares, wave_basis(middles[codes[rows]], waves, powers=True)(middles))
 
 
@@ -132,9 +131,12 @@ def fit_log_ratio(features: FloatArray, bins: Bins, rows: IntArray) -> LogRatio:
         if calm == 2:
             break
         last = likelihood - spent / 2
+        # A function must earn this many parameters to stay. The less there is to find, the more
+        # of what is found is chance.
+        rent = 0.3 + 2.5 / (1 + (max(likelihood - spent, 0.0) / 25) ** 2)
         # Rows and columns share one correction, so each takes about its root.
         by_row, by_column = (
-            np.clip((a**2 / prior).sum(axis) / (determined.sum(axis) + _RENT), 0.01, 50.0) ** 0.6
+            np.clip((a**2 / prior).sum(axis) / (determined.sum(axis) + rent), 0.01, 50.0) ** 0.6
             for axis in (1, 0)
         )
         prior = np.clip(prior * np.outer(by_row, by_column), 1e-14, _VAGUEST)
