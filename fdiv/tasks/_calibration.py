@@ -3,7 +3,7 @@
 Of all weights that come within a tolerance of the means, these are the nearest in KL divergence to
 the ones given (entropy balancing). β minimises the convex dual
 
-    log Σ w exp(βᵀ(x - goal)) + tolerance |β|₁ + ridge |β|²/2.
+    log Σ w exp(βᵀ(x - goal)) + Σ tolerance |β| + ridge |β|²/2.
 
 The tolerance keeps many columns from fitting noise. The ridge keeps β finite when the goal is out
 of reach, and is lowered only while enough rows still carry weight.
@@ -78,16 +78,20 @@ def noise_tolerance(n_features: int, standard_error: float, allowance: float) ->
 
 
 def calibrate(
-    rows: ScaledRows, log_weights: FloatArray, goal: FloatArray, tolerance: float, least_size: float
+    rows: ScaledRows,
+    log_weights: FloatArray,
+    goal: FloatArray,
+    tolerance: FloatArray,
+    least_size: float,
 ) -> FloatArray:
     """The tilt that comes nearest to `goal` with an effective size of at least `least_size`."""
     d = len(goal)
 
-    # β is split into its positive and negative parts, which makes |β|₁ smooth within bounds.
+    # β is split into its positive and negative parts, which makes |β| smooth within bounds.
     def dual(parts: FloatArray, ridge: float) -> tuple[float, FloatArray]:
         tilt = parts[:d] - parts[d:]
         value, mean = rows.log_partition(log_weights, tilt)
-        value += tolerance * parts.sum() + tilt @ (ridge / 2 * tilt - goal)
+        value += tolerance @ (parts[:d] + parts[d:]) + tilt @ (ridge / 2 * tilt - goal)
         slope = mean - goal + ridge * tilt
         return value, np.concatenate([tolerance + slope, tolerance - slope])
 

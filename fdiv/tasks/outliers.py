@@ -31,7 +31,7 @@ from fdiv.tasks._summaries import outliers_summary
 _REFERENCE_ROWS = 4096
 _RATIO_ROWS = 20
 # What a ratio of 0 adds to the score, in standard deviations of the reference's isolation.
-_RATIO_WEIGHT = 2.0
+_RATIO_WEIGHT = 4.0
 _EXPLAINED_ROWS = 200
 
 

@@ -81,27 +81,32 @@ class Shift:
         if d == 0:
             return False
         error = np.sqrt(1 / sizes[0] + 1 / sizes[1])
-        means_differ = np.abs(self._rows.mean() - self._goal).max() > -ndtri(0.005 / d) * error
-        if not means_differ and not finds_difference(self._fit.result):
+        # The level is strict, since a mean that passes by luck would be matched to its noise.
+        shifted = np.abs(self._rows.mean() - self._goal) > -ndtri(0.0005 / d) * error
+        if not shifted.any() and not finds_difference(self._fit.result):
             self._notes.append("the samples show no difference, so the weights are not calibrated")
             return False
         size = effective_size(softmax(self._log_ratio))
-        # Weights that already vary widely are little the worse for some more noise.
-        tolerance = noise_tolerance(d, error, 0.005 + 0.03 * np.log(sizes[0] / size))
+        # Matching a mean that really shifted is worth some noise; matching any other is worth
+        # little, unless the weights vary so widely that the noise is lost among them.
+        spread = np.log(sizes[0] / size)
+        tolerance = np.where(
+            shifted,
+            noise_tolerance(shifted.sum(), error, 0.02 + 0.03 * spread),
+            noise_tolerance(d - shifted.sum(), error, 0.001 + 0.005 * spread**2),
+        )
         least_size = min(size / 2, max(10.0, min(sizes) / 20))
         tilt = calibrate(self._rows, self._log_ratio, self._goal, tolerance, least_size)
-        if not tilt.any():
-            return False
         tilted = self._rows.tilted(self._log_ratio, tilt)
         # The relative form needs the ratio's level too, which the tilt must leave as it was.
         self._log_ratio = tilted - logsumexp(tilted) + logsumexp(self._log_ratio)
-        gap = np.abs(self._rows.mean(softmax(tilted)) - self._goal).max()
-        if gap > max(_BALANCED, tolerance + 0.02):
+        left = np.abs(self._rows.mean(softmax(tilted)) - self._goal)
+        if (left > np.maximum(_BALANCED, tolerance + 0.02)).any():
             self._notes.append(
-                f"calibration left a gap of {gap:.2g} standard deviations in the means, since "
-                "closing it would put the weight on too few rows"
+                f"calibration left a gap of {left.max():.2g} standard deviations in the means, "
+                "since closing it would put the weight on too few rows"
             )
-        return True
+        return bool(tilt.any())
 
     def weights(self, alpha: float | None, tau: float) -> FloatArray:
         """The weight of each training row, with mean 1."""

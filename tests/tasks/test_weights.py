@@ -111,7 +111,7 @@ def test_many_columns_are_not_matched_to_their_noise():
     train, target = shifted(150, 150, d=200, shift=np.eye(200)[0])
     result = fdiv.importance_weights(train, target, "ulsif")
     assert abs(result["balance_after"][0]) < 0.45 * abs(result["balance_before"][0])
-    assert result["effective_sample_size"] > 60
+    assert result["effective_sample_size"] > 0.8 * 150 / np.e  # the true weights give 150/e
 
 
 @pytest.mark.parametrize("method", ["ulsif", "rulsif", "auto"])
@@ -137,7 +137,7 @@ def test_calibration_matches_the_primal_problem():
     rng = np.random.default_rng(0)
     rows, prior, goal = rng.standard_normal((25, 2)), softmax(rng.random(25)), np.array([0.0, 0.6])
     scaled = ScaledRows(rows, Scaling(np.zeros(2), np.ones(2), np.arange(2)))
-    tilt = calibrate(scaled, np.log(prior), goal, 0.05, 1.0)
+    tilt = calibrate(scaled, np.log(prior), goal, np.full(2, 0.05), 1.0)
     primal = minimize(
         lambda w: w @ np.log(w / prior),
         prior,
