@@ -32,7 +32,7 @@ class Unavailable(SubspaceOptimizer, ModelSelector):
     def needs_objective(self) -> bool:
         return False
 
-    def _refuse(self, *_: object) -> NoReturn:
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise PluginError(f"this loaded fit scores rows, but cannot be fitted again: {self.reason}")
 
     search = select = _refuse

@@ -57,7 +57,11 @@ def _pack(name: str, variable: xr.Variable, names: _Names) -> tuple[dict[str, An
     values, dims = variable.values, [names[str(dim)] for dim in variable.dims]
     # BLAS rounds differently for each memory order, and predictions must not change at all.
     order = "F" if values.ndim > 1 and values.strides[0] < values.strides[-1] else "C"
-    entry = {"dims": variable.dims, "shape": values.shape, "dtype": values.dtype.str}
+    entry: dict[str, Any] = {
+        "dims": variable.dims,
+        "shape": values.shape,
+        "dtype": values.dtype.str,
+    }
     entry |= {"order": order, "attrs": variable.attrs}
     if values.size == 0:
         return entry | {"labels": []}, {}

@@ -25,10 +25,6 @@ def run(args: argparse.Namespace) -> None:
 
     from fdiv.tables.frames import as_table
 
-    if args.columns or args.ignore:
-        raise InputError(
-            "a saved fit has fixed its columns; give --columns or --ignore to fdiv fit"
-        )
     common.check_outputs(args, [args.fit, args.rows])
     fit = fdiv.load(args.fit)
     if any(getattr(args, option) is not None for option in _SPELLING_OPTIONS):
@@ -36,8 +32,29 @@ def run(args: argparse.Namespace) -> None:
     else:
         # A few rows may not show their decimal mark or order of dates, but the fitted files did.
         rows = as_table(args.rows, "query", fit._encoding.spelling).data
+    if args.columns or args.ignore:
+        rows = _selected(rows, args)
     ratio = fit.ratio(rows)
     columns = {"ratio": ratio.values, "log_ratio": fit.log_ratio(rows).values}
     if args.components:
         columns |= {f"component_{k}": x for k, x in enumerate(fit.transform(rows).values.T)}
     write_csv(pd.DataFrame(columns, index=ratio.indexes["row"]), args.out)
+
+
+def _selected(rows: object, args: argparse.Namespace) -> object:
+    """The columns that were asked for. Only a file without a header needs to lose any."""
+    from fdiv.tables import as_frame
+    from fdiv.tables.names import listed, match, quoted
+
+    frame = as_frame(rows)
+    present = list(frame.columns)
+
+    def positions(names: list[str]) -> list[int]:
+        found = match(names, present)
+        if None in found:
+            absent = quoted(names[found.index(None)])
+            raise InputError(f"{args.rows} has no column {absent}; it has {listed(present)}")
+        return [position for position in found if position is not None]
+
+    dropped = positions(args.ignore or [])
+    return frame.iloc[:, sorted(set(positions(args.columns or present)) - set(dropped))]

@@ -107,11 +107,12 @@ def rows_size(n_rows: int) -> tuple[float, float]:
     return 6.0, 1.3 + 0.26 * max(n_rows, 3)
 
 
-def legend(ax: Axes, handles: Sequence[Artist] | None = None, columns: int = 3) -> None:
+def legend(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
     """A legend above the axes, where it hides no data."""
     place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0.2}
-    spacing = {"handlelength": 1.2, "handletextpad": 0.5, "columnspacing": 1.2, "borderpad": 0.1}
-    ax.legend(handles=handles, ncols=columns, frameon=False, **place, **spacing)
+    place |= {"handlelength": 1.2, "handletextpad": 0.5, "columnspacing": 1.2, "borderpad": 0.1}
+    handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    ax.legend(handles=handles, ncols=3, frameon=False, **place)
 
 
 def say(ax: Axes, message: str) -> Axes:

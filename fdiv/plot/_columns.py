@@ -31,7 +31,7 @@ def feature_importance(
     texts = [f"{share:.0%}" if share >= 0.005 else "" for share in values]
     ax.bar_label(bars, texts, padding=3, color=INK, fontsize="small")
     _canvas.name_rows(ax, shares["feature"].values[order].tolist())
-    ax.set(xlim=(0, 1.15 * values[0]), xlabel="share of importance" + _of(len(order), shares.size))
+    ax.set(xlim=(0, 1.2 * values[0]), xlabel="share of importance" + _of(len(order), shares.size))
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=None if values[0] < 0.05 else 0))
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     return _canvas.finish(ax)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
@@ -23,6 +24,7 @@ _TITLES = {
     "time": "seconds",
 }
 _MARKERS = "osD^vPX"
+_FAR = 1e4
 
 
 def comparison(result: xr.Dataset, *, measure: str | None = None, ax: Axes | None = None) -> Axes:
@@ -58,15 +60,23 @@ def comparison(result: xr.Dataset, *, measure: str | None = None, ax: Axes | Non
     cases, sizes = (np.atleast_1d(result[name].values) for name in ("case", "n_features"))
     if len(set(cases)) < len(cases) == len(set(zip(cases, sizes, strict=True))):
         panels = _curves(ax, table, methods, cases, sizes)
-        axis = panels[0].yaxis
+        axis: Axis = panels[0].yaxis
     else:
         panels = [_rows(ax, table, methods, result["problem"].values.tolist())]
         axis = panels[0].xaxis
     axis.set_label_text(title)
+    direction = "x" if axis is panels[0].xaxis else "y"
     if logarithmic:
-        panels[0].set(**{f"{axis.axis_name}scale": "log"})
-        wide = np.nanmax(mean) > 100 * np.nanmin(mean)
-        axis.set_major_locator(LogLocator(subs=(1,) if wide else (1, 3)))
+        panels[0].set(**{f"{direction}scale": "log"})
+        # A method that blows up must not flatten the others, nor an error bar that reaches 0.
+        low, far = np.nanmin(mean), _FAR * np.nanmedian(mean)
+        high = mean[mean <= far].max()
+        panels[0].set(**{f"{direction}lim": (low / 2, high * 2)})
+        if beyond := int((mean > far).sum()):
+            axis.set_label_text(
+                title.replace(_TITLES[measure], f"{_TITLES[measure]}; {beyond} off the scale")
+            )
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 3)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(NullFormatter())
     return _canvas.finish(*panels)

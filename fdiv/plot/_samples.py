@@ -21,7 +21,7 @@ def _level_gap(values: FloatArray) -> float:
 def limits(sides: Sequence[FloatArray]) -> tuple[float, float]:
     """A range that holds each sample, less any few values that would squeeze out the rest."""
     ends = np.array([np.quantile(side, [0, 0.02, 0.98, 1]) for side in sides])
-    least, low, high, most = *ends[:, :2].min(axis=0), *ends[:, 2:].max(axis=0)
+    (least, low), (high, most) = ends[:, :2].min(axis=0), ends[:, 2:].max(axis=0)
     slack = 0.3 * (high - low) or np.inf
     low, high = max(least, low - slack), min(most, high + slack)
     margin = max(0.04 * (high - low), 0.6 * _level_gap(np.concatenate(sides)))
@@ -39,7 +39,7 @@ def histograms(ax: Axes, sides: Sequence[FloatArray], names: Sequence[str]) -> N
     low, high = limits(sides)
     pooled = np.concatenate(sides)
     n_bins = int(np.clip(1.3 * np.sqrt(min(map(len, sides))), 10, 45))
-    step, start = (high - low) / n_bins, low
+    step, start = (high - low) / n_bins, max(low, pooled.min())
     # On a lattice, such as whole numbers, every bin must span equally many of its points.
     lattice = np.diff(np.unique(pooled)).min(initial=np.inf)
     if step / 10 < lattice < np.inf:

@@ -100,25 +100,36 @@ def _view(fit: Fitted, scaled: Samples, components: int | Sequence[int] | None) 
             )
     if basis is None:
         features = scaling.active[shown]
-        titles = [label(fit._encoding.features[k], 36) for k in features]
+        titles = [_feature_title(fit, k) for k in features]
         origin, unit = scaling.center[features], scaling.scale[features]
     else:
-        titles = [_component_title(fit, k) for k in shown]
+        titles = [_component_title(fit, k, room) for k, room in zip(shown, (38, 28), strict=False)]
         origin, unit = np.zeros(len(shown)), np.ones(len(shown))
     points = Samples(*(origin + unit * side[:, shown] for side in projected))
     return _View(fit, scaled, points, shown, titles, origin, unit)
 
 
-def _component_title(fit: Fitted, component: int) -> str:
+def _feature_title(fit: Fitted, feature: int) -> str:
+    name, rule = (
+        fit._encoding.features[feature],
+        fit._encoding.rules[fit._encoding.sources[feature]],
+    )
+    return label(name, 36) + " (days since 1970)" * (rule.kind == "date" and name == rule.name)
+
+
+def _component_title(fit: Fitted, component: int, room: int) -> str:
+    """Its number, above as many of its largest loadings as `room` letters hold."""
     loadings = fit._predictor.basis()[component]
     order = np.argsort(-np.abs(loadings), kind="stable")
     order = order[np.abs(loadings[order]) >= 0.005]
     terms = [
         f"{'−' if loadings[k] < 0 else '+'}{abs(loadings[k]):.2f} "
-        + label(fit._encoding.features[k], 16)
-        for k in order[:2]
+        + label(fit._encoding.features[k], 22)
+        for k in order[:3]
     ]
-    return f"component {component}\n" + "  ".join(terms) + ("  …" if len(order) > 2 else "")
+    while len(terms) > 1 and len("  ".join(terms)) > room:
+        terms.pop()
+    return f"component {component}\n" + "  ".join(terms) + "  …" * (len(terms) < len(order))
 
 
 def ratio_name(divergence: Divergence) -> str:

@@ -198,7 +198,7 @@ def _choice(fit: Fitted) -> Section:
         pictures.append(picture(caption, lambda ax: plot.search_trace(fit, ax=ax), 2.6))
     members = fit._predictor.members
     if not members:
-        text = "Nothing did better than a ratio of 1 everywhere, so that is the fit."
+        text = "Nothing did clearly better than a ratio of 1 everywhere, so that is the fit."
     elif members[0].basis is None:
         text = "The fit uses the columns as they are."
     else:

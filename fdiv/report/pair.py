@@ -1,6 +1,7 @@
 """The two tables behind a result, as a reader knows them: typical values, and whole rows."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -144,11 +145,15 @@ def relevance(result: xr.Dataset) -> FloatArray:
     return np.asarray(result["feature_importance"].values + alone)
 
 
-def _cell(value: object) -> str:
-    if np.ndim(value) == 0 and pd.isna(np.array([value], dtype=object))[0]:
+def _cell(value: Any) -> str:
+    if np.ndim(value) == 0 and pd.isna(value):
         return "missing"
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if float(value).is_integer() and abs(value) < 1e16 else f"{value:.7g}"
+        return (
+            f"{value:.0f}"
+            if float(value).is_integer() and abs(float(value)) < 1e16
+            else f"{value:.7g}"
+        )
     text = str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
     return text if len(text) <= _CELL_LETTERS else f"{text[: _CELL_LETTERS - 1]}…"
 

@@ -40,12 +40,19 @@ def test_one_row_is_read_as_the_fitted_files_were(rows, capsys, tmp_path, text, 
     np.testing.assert_allclose(scores["ratio"], fdiv.load("fit.nc").ratio([[2, 1.25]]))
 
 
+def test_a_file_without_a_header_can_lose_a_column(rows, capsys):
+    rows.assign(extra=7.5)[["extra", "x", "y"]].to_csv("new.csv", index=False, header=False)
+    assert main(["score", "fit.nc", "new.csv", "--ignore", "x0"]) == 0
+    scores = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    np.testing.assert_allclose(scores["ratio"], fdiv.load("fit.nc").ratio(rows))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["a.csv", "b.csv"], "not a saved fit"),
         (["fit.nc", "b.csv", "--out", "fit.nc"], "already an input"),
-        (["fit.nc", "b.csv", "--ignore", "x"], "has fixed its columns"),
+        (["fit.nc", "b.csv", "--ignore", "z"], "has no column 'z'"),
     ],
 )
 def test_a_mistake_gets_one_line(rows, capsys, arguments, message):

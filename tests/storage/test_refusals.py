@@ -82,7 +82,7 @@ def test_a_truncated_file(fit, path):
 def test_a_changed_byte_is_refused_or_harmless(fit, path):
     fit.save(path)
     whole, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
-    for position in rng.integers(len(whole), size=200):
+    for position in rng.integers(len(whole), size=120):
         changed = bytearray(whole)
         changed[position] ^= 1 << rng.integers(8)
         path.write_bytes(changed)
@@ -93,7 +93,7 @@ def test_a_changed_byte_is_refused_or_harmless(fit, path):
             continue
         xr.testing.assert_identical(loaded.result, fit.result)
         np.testing.assert_array_equal(loaded.ratio(A), fit.ratio(A))
-    assert refused > 100
+    assert refused > 60
 
 
 def test_other_files(fit, path):

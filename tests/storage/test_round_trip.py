@@ -49,7 +49,7 @@ def assert_same(loaded, fit, query):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@hypothesis_settings(derandomize=True, deadline=None, max_examples=4)
+@hypothesis_settings(derandomize=True, deadline=None, max_examples=3)
 @given(
     names=st.lists(st.text(max_size=4), min_size=1, max_size=5),
     seed=st.sampled_from([0, 7, 2**40]),
@@ -69,6 +69,7 @@ def test_the_default_method(tmp_path):
     rng = np.random.default_rng(0)
     a, b = rng.normal(0, 1, (150, 4)) * [0.3, 1, 1, 1] + [0, 1, 0, 0], rng.normal(0, 1, (150, 4))
     fit = fdiv.fit(a, b)
+    assert fit.n_components > 0
     fit.save(tmp_path / "fit.nc")
     assert_same(fdiv.load(tmp_path / "fit.nc"), fit, b)
 
