@@ -141,6 +141,7 @@ def independence(repeats):
     cases = {
         "independent, Cauchy": lambda rng, n: rng.standard_cauchy((2, n)),
         "independent, tied": lambda rng, n: rng.poisson(1, (2, n)) / 2,
+        "independent, 40 classes": lambda rng, n: (rng.normal(size=n), rng.integers(0, 40, n)),
         "ρ = 0.25": gaussian(0.25)[0],
         "sin 5x": additive(1, lambda x: np.sin(5 * x[:, 0]), 1.0)[0],
         "noisy circle": circle,
@@ -151,7 +152,7 @@ def independence(repeats):
         p_values = []
         for seed, rng in enumerate(generators(runs)):
             x, y = (np.reshape(v, (-1, 1)) for v in draw(rng, 150))
-            own = task_engine("independence-test")(x, y, [False], 99, seed)[0]
+            own = task_engine("independence-test")(x, y, [y.dtype.kind == "i"], 99, seed)[0]
             p_values.append((own, stats.spearmanr(x, y).pvalue))
         row(name, str(runs), *np.mean(np.array(p_values) <= 0.05, axis=0))
 

@@ -63,6 +63,7 @@ def test_categorical_says_that_many_integers_have_no_order():
     rng = np.random.default_rng(3)
     y = rng.integers(0, 60, 900)
     assert nats(y % 2, y, categorical=True) == pytest.approx(np.log(2), abs=0.06)
+    assert nats(rng.normal(size=900), y, categorical=True) < 0.01
 
 
 def test_p_values_are_uniform_under_independence_with_ties_and_heavy_tails():

@@ -51,7 +51,8 @@ def test_lsmi_solves_the_least_squares_problem_over_all_pairs():
     moments = np.einsum("iia->a", pairs) / 40
     theta = np.linalg.solve(hessian + np.diag(np.tile(fit.ridges, 6)), moments)
     np.testing.assert_allclose(fit.coefficients.ravel(), theta, rtol=1e-6)
-    assert fit.seen == pytest.approx(moments @ theta - theta @ hessian @ theta / 2)
+    bound = moments @ theta - theta @ hessian @ theta / 2
+    assert fit.gains_on(x, psi).mean() == pytest.approx(bound)
 
 
 def test_lsmi_leave_one_out_matches_refitting():

@@ -124,7 +124,7 @@ def _pooled(members: list[_Member]) -> tuple[float, float]:
 
 def fit_conditional(x: NDArray[Any], y: FloatArray, sources: IntArray, seed: int) -> LogDensity:
     """The average of LSCDE fits, each tuned and stopped early on its own held-out fold."""
-    rows = pilot(*x.shape, seed)
+    rows = pilot(x.shape, seed)
     response, reduce = (
         Response.learn(y[rows]),
         Reduction.learn(x[rows], y[rows], False, sources, seed),
@@ -187,7 +187,7 @@ def conditional_from_ratio(
 
     `log_ratio(x, values)` has shape (rows, values).
     """
-    rows = pilot(*x.shape, seed)
+    rows = pilot(x.shape, seed)
     response = Response.learn(y[rows])
     held, rest = np.split(rows, [min(len(rows) // 3, 500)])
     # Evenly spaced in rank, the anchors stand for p(y) with less noise than a random draw.

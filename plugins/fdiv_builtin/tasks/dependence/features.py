@@ -23,10 +23,14 @@ def blocks(n_rows: int) -> Iterator[slice]:
     return (slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS))
 
 
-def pilot(n_rows: int, n_features: int, seed: int, most: int = 10_000) -> IntArray:
+def pilot(shape: tuple[int, ...], seed: int, most: int = 10_000) -> IntArray:
     """The rows to learn from, in random order: `most`, or fewer if that would pass 80 MB."""
-    rows = choose_centers(n_rows, min(most, max(1000, 10**7 // n_features)), seed)
+    rows = choose_centers(shape[0], min(most, max(1000, 10**7 // shape[1])), seed)
     return np.random.default_rng([seed, 1]).permutation(rows)
+
+
+def _interpolate(knots: FloatArray, scores: FloatArray, values: FloatArray) -> FloatArray:
+    return np.asarray(np.interp(values, knots, scores))
 
 
 def normal_scores(column: FloatArray) -> Callable[[FloatArray], FloatArray]:
@@ -34,7 +38,7 @@ def normal_scores(column: FloatArray) -> Callable[[FloatArray], FloatArray]:
     values, counts = np.unique(column, return_counts=True)
     scores = ndtri((np.cumsum(counts) - counts / 2) / len(column))
     keep = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)))
-    return partial(np.interp, xp=values[keep], fp=scores[keep])
+    return partial(_interpolate, values[keep], scores[keep])
 
 
 def is_heavy(standardized: FloatArray) -> NDArray[np.bool_]:
@@ -143,7 +147,7 @@ def class_basis(column: FloatArray, most: int) -> Basis:
 def distinct_centers(rows: FloatArray, count: int, seed: int) -> FloatArray:
     """Random rows, with no two alike unless the rows leave no choice."""
     distinct = np.unique(rows[choose_centers(len(rows), 10 * count, seed)], axis=0)
-    return distinct[choose_centers(len(distinct), count, seed)]
+    return np.asarray(distinct[choose_centers(len(distinct), count, seed)])
 
 
 def _principal_axes(values: FloatArray, count: int) -> FloatArray:

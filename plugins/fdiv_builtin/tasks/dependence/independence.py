@@ -27,7 +27,7 @@ _RESOLUTIONS = (1, 2, 4, 8, 16)
 _JOINT_FUNCTIONS = 64
 
 
-def _parts(x: FloatArray, waves: int, seed: int) -> tuple[FloatArray, int]:
+def _parts(x: FloatArray, waves: int, seed: int) -> tuple[NDArray[Any], int]:
     """Each feature's `waves` functions, padded with zeros; then those of all features together."""
     n, d = x.shape
     own = np.zeros((n, d, waves), dtype=np.float32)
@@ -46,7 +46,7 @@ def independence_test(
     """The p-value, and the number of rows that it used."""
     d = x.shape[1]
     waves = 16 if d <= 10 else 8 if d <= 50 else 2
-    rows = pilot(len(x), d, seed, int(np.clip(_CELLS // (d * waves), 2000, 20_000)))
+    rows = pilot(x.shape, seed, int(np.clip(_CELLS // (d * waves), 2000, 20_000)))
     n, waves = len(rows), min(waves, max(2, len(rows) // 10))
     targets = target_features(y[rows], labels, min(8, max(2, n // 10)), 100, seed)
     scaled = Scaler.learn(x[rows])(x[rows])

@@ -92,7 +92,7 @@ def estimate_information(
     if x.shape[1] == 1 < y.shape[1] and not any(labels):
         # The information is symmetric, and one column needs no chain.
         return estimate_information(y, x.astype(float), [False], np.arange(y.shape[1]), seed)
-    rows = pilot(*x.shape, seed)
+    rows = pilot(x.shape, seed)
     scaler = Scaler.learn(x[rows])
 
     def read(at: IntArray | slice) -> FloatArray:
@@ -126,7 +126,7 @@ def column_information(
     x: NDArray[Any], y: FloatArray, labels: Sequence[bool], sources: IntArray, seed: int
 ) -> FloatArray:
     """The squared-loss information of each column of x on its own."""
-    rows = pilot(len(x), 1, seed)
+    rows = pilot(y.shape, seed)
     targets = target_features(y[rows], labels, int(np.clip(len(rows) // 50, 2, 8)), 50, seed)
 
     def score(column: int) -> float:

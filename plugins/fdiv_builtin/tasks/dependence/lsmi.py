@@ -13,6 +13,7 @@ from fdiv_builtin.gaussian import choose_centers, gaussian, median_distance, squ
 from fdiv_builtin.tasks.dependence.features import distinct_centers
 
 CENTERS = 48
+_CHANCE = 8.0
 _WIDTHS = (0.15, 0.35, 0.8, 1.8)
 _RIDGES = (1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 30.0)
 
@@ -24,9 +25,7 @@ def _spectrum(kernels: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 @attrs.frozen(eq=False)
 class Regression:
-    """A fit of every ψ_k. `gains` is each row's left-out share of the SMI, whose mean is low by
-    about as much as `seen`, the same on the training rows, is high.
-    """
+    """A fit of every ψ_k. `gains` is each row's left-out share of the SMI."""
 
     centers: FloatArray
     sigma: float
@@ -34,15 +33,11 @@ class Regression:
     offset: FloatArray
     coefficients: FloatArray
     gains: FloatArray
-    seen: float
+    information: float
 
     @property
     def validation(self) -> float:
         return float(self.gains.mean())
-
-    @property
-    def information(self) -> float:
-        return max((self.validation + self.seen) / 2, 0.0) if self.validation > 0 else 0.0
 
     def gains_on(self, rows: FloatArray, targets: FloatArray) -> FloatArray:
         """Each fresh row's share of the SMI."""
@@ -73,10 +68,17 @@ def _ridge_path(
     best = np.argmin(errors, axis=0)
     solution = moments * inverse[:, best]
     squares, residuals = np.square(targets), np.square(targets - rotated @ solution)
-    gains = np.sum(squares * (n / (n - 1)) ** 2 - residuals * inflation[:, best], axis=1) / 2
+    gains = (squares * (n / (n - 1)) ** 2 - residuals * inflation[:, best]) / 2
+    # The left-out SMI is too low by about as much as the training rows' is too high. A target
+    # counts only as far as its gain, in units of χ², stands out from chance.
+    left_out, seen = gains.mean(axis=0), np.mean(squares - residuals, axis=0) / 2
+    evidence = np.maximum(2 * n * left_out, 0.0) ** 4
+    information = float((left_out + seen) / 2 @ (evidence / (evidence + _CHANCE**4)))
     coefficients = axes @ solution
-    seen = float(np.sum(squares - residuals)) / (2 * n)
-    return Regression(centers, sigma, ridges[best], mean @ coefficients, coefficients, gains, seen)
+    offset = mean @ coefficients
+    return Regression(
+        centers, sigma, ridges[best], offset, coefficients, gains.sum(axis=1), information
+    )
 
 
 def regress(

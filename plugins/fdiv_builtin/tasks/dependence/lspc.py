@@ -121,7 +121,7 @@ def fit_classifier(
     with the two scalings of all of it.
     """
     prior = np.bincount(codes) / len(codes)
-    rows = pilot(*x.shape, seed, _TUNING_ROWS)
+    rows = pilot(x.shape, seed, _TUNING_ROWS)
     few, labels = x[rows], codes[rows]
     options: list[Features] = [Scaler.learn(few), _by_range(few)]
     if sources is not None:

@@ -104,7 +104,7 @@ def polish(
             first[k] += 0.1 * (slope - first[k])
             second[k] += (slope**2 - second[k]) / min(step, 100)
             moved.append(current[k] + rates[k] * first[k] / (np.sqrt(second[k]) + 1e-2))
-        current = Experts(*moved[:-1], np.maximum(moved[-1], floor[:, None]))
+        current = Experts(*moved)._replace(log_spread=np.maximum(moved[-1], floor[:, None]))
         # An average of the recent steps is free of their batches' noise.
         smooth = Experts(
             *(a + 2 / interval * (b - a) for a, b in zip(smooth, current, strict=True))

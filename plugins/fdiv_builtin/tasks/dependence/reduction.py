@@ -66,7 +66,7 @@ def _subspaces(
     white = (x - x.mean(axis=0)) @ whitening.T
     objective_at = partial(InformationObjective, white, targets, seed)
     # Row j of the inverse is the whitened direction whose projection is feature j.
-    columns = orthonormalize(np.linalg.inv(whitening[:, kept]))
+    columns = orthonormalize(np.linalg.inv(whitening[:, kept]).astype(float))
     basis, rng = np.zeros((0, len(kept))), np.random.default_rng([seed, 2])
     guesses = [*moment_axes(white, targets), columns, wave_axes(white, targets[:, 0], rng)]
 
@@ -190,7 +190,7 @@ def supervised_subspace(
 
     Without a `size`, it is the largest up to 8 that improves on the one before.
     """
-    rows, searcher = pilot(*x.shape, seed, _SEARCH_ROWS), Searcher(search, climbs)
+    rows, searcher = pilot(x.shape, seed, _SEARCH_ROWS), Searcher(search, climbs)
     scaler = Scaler.learn(x[rows], tame=False)
     scaled, targets = scaler(x[rows]), _search_targets(y[rows], labels, seed)
     if targets.shape[1] == 0:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 import scipy.linalg
+from numpy.typing import NDArray
+from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.tasks.dependence.features import blocks, normal_scores, wave_basis
@@ -43,7 +45,7 @@ def bin_target(column: FloatArray, is_label: bool, rows: IntArray) -> Bins:
     if is_label:
         contrasts = scipy.linalg.null_space(np.sqrt(shares)[None]) / np.sqrt(shares)[:, None]
         return Bins(codes, shares, contrasts)
-    middles = np.bincount(codes, column / counts[codes])[:, None]
+    middles = np.bincount(codes, column / counts[codes]).astype(float)[:, None]
     # A few distinct values may be codes in no order, so each gets a function.
     waves = int(np.clip(len(rows) // 20, 2, _CONTRASTS if len(counts) <= _CONTRASTS else _WAVES))
     return Bins(codes, shares, wave_basis(middles[codes[rows]], waves, powers=True)(middles))
@@ -115,16 +117,28 @@ def _newton_step(
     return a, determined, likelihood
 
 
+def _few_contrasts(
+    features: FloatArray, psi: FloatArray, codes: IntArray
+) -> tuple[NDArray[np.bool_], FloatArray]:
+    """For too many classes: the features that pass a χ² test, and the contrasts they predict."""
+    sums = np.zeros((len(psi), features.shape[1]))
+    np.add.at(sums, codes, features)
+    moments = sums.T @ psi / np.sqrt(len(codes))
+    useful = np.square(moments).sum(axis=1) > chdtri(psi.shape[1], 1e-3)
+    return useful, psi @ np.linalg.svd(moments[useful], full_matrices=False)[2].T
+
+
 def fit_log_ratio(features: FloatArray, bins: Bins, rows: IntArray) -> LogRatio:
     """Fit to orthonormal `features` of x, which belong to these `rows`."""
     n, codes, psi, spent = len(rows), bins.codes[rows], bins.functions, 0.0
-    if many := psi.shape[1] > _CONTRASTS:
-        # Too many classes for a function each: keep the contrasts that x predicts best.
-        psi = psi @ np.linalg.svd(features.T @ psi[codes], full_matrices=False)[2][:_CONTRASTS].T
-    phi = np.column_stack([np.ones(n), features])
-    prior = np.outer(1 / (1 + np.arange(phi.shape[1])), 1 / (1 + np.arange(psi.shape[1])))
-    a, kept, last, calm = np.zeros_like(prior), np.arange(phi.shape[1]), -np.inf, 0
-    for _ in range(_STEPS if features.size and psi.size else 0):
+    useful = np.ones(features.shape[1], dtype=bool)
+    if psi.shape[1] > _CONTRASTS:
+        useful, psi = _few_contrasts(features, psi, codes)
+    phi, kept = np.column_stack([np.ones(n), features]), np.flatnonzero([True, *useful])
+    prior = np.outer(1 / (1 + kept), 1 / (1 + np.arange(psi.shape[1])))
+    hidden = bins.functions.shape[1] - psi.shape[1]
+    a, last, calm = np.zeros_like(prior), -np.inf, 0
+    for _ in range(_STEPS if a[1:].size else 0):
         a, determined, likelihood = _newton_step(phi[:, kept], psi, codes, bins.shares, a, prior)
         spent = float(determined.sum())
         calm = calm + 1 if abs(likelihood - spent / 2 - last) < 0.1 + 2e-4 * n else 0
@@ -149,5 +163,5 @@ def fit_log_ratio(features: FloatArray, bins: Bins, rows: IntArray) -> LogRatio:
             break
     table = np.zeros((phi.shape[1], len(psi)))
     table[kept] = a @ psi.T
-    chosen = many * min(psi.shape[1], len(kept) - 1) * (len(psi) - _CONTRASTS)
-    return LogRatio(table, bins.shares, spent + chosen)
+    # Choosing a contrast among the classes spends parameters too.
+    return LogRatio(table, bins.shares, spent + hidden * min(psi.shape[1], len(kept) - 1))

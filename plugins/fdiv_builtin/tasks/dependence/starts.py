@@ -18,7 +18,8 @@ def screen(x: FloatArray, targets: FloatArray) -> FloatArray:
     """A quick score of each feature on its own."""
     waves = (wave_basis(column, 6)(column) for column in x.T[:, :, None])
     n, q = targets.shape
-    return np.array([np.square(w.T @ targets).sum() / n - q * w.shape[1] for w in waves])
+    scores = [np.square(w.T @ targets).sum() / n - q * w.shape[1] for w in waves]
+    return np.where(np.ptp(x, axis=0) > 0, scores, -np.inf)
 
 
 def moment_axes(x: FloatArray, targets: FloatArray) -> list[FloatArray]:
