@@ -55,6 +55,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--large", action="store_true", help="200,000 against 500 rows")
     args = parser.parse_args()
+    run("ulsif", 2, 50, 0)  # imports are not timed
     if args.large:
         large(args.presets, args.features, args.first_seed)
     else:
