@@ -31,8 +31,9 @@ from fdiv_builtin.kernel.path import Kernels, Path
 
 _WIDTHS = (0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 5.0)
 _RIDGES = tuple(float(f"{ridge:.3g}") for ridge in np.logspace(-3, 1, 9))
-_SEARCH_WIDTHS = (0.35, 0.6, 1.0)
-_SEARCH_RIDGES = (0.01, 0.1, 1.0)
+# A flexible model lets the search chase noise, so it searches with a stiff one.
+_SEARCH_WIDTHS = (0.6, 1.0)
+_SEARCH_RIDGES = (0.3, 1.0)
 
 
 def _kernels(distances: list[FloatArray], sigma: float) -> Kernels:
@@ -41,7 +42,7 @@ def _kernels(distances: list[FloatArray], sigma: float) -> Kernels:
 
 @attrs.frozen(kw_only=True)
 class KernelModel(DifferentiableModel, LeaveOneOutModel, StreamingModel, StorableModel):
-    """A sum of Gaussian kernels: uLSIF under `pearson`, and log-linear under the log divergences."""
+    """A sum of Gaussian kernels: uLSIF under `pearson`, log-linear under a log link."""
 
     n_centers: int = settings.integer(100, maximum=MAX_CENTERS)
     search_centers: int = settings.integer(30, maximum=MAX_CENTERS)
@@ -100,7 +101,7 @@ class KernelModel(DifferentiableModel, LeaveOneOutModel, StreamingModel, Storabl
 
 @attrs.frozen(kw_only=True)
 class _SearchModel(KernelModel):
-    """Retuning needs only a coarse grid, and narrow widths would roughen the objective."""
+    """The same model with the search's default widths."""
 
     def grid(self, samples: Samples) -> Grid:
         sigma = width_axis(self.sigma, _SEARCH_WIDTHS, samples)

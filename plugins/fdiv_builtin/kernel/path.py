@@ -31,7 +31,7 @@ class Path:
             return
         solved = {}
         for ridge in sorted(ridges, reverse=True):
-            theta, hessian = solved[ridge] = newton.minimize(expand, ridge, theta)
+            theta, _ = solved[ridge] = newton.minimize(expand, ridge, theta)
         self.coefficients = np.array([solved[ridge][0] for ridge in ridges])
         for ridge in ridges:
             values, vectors = scipy.linalg.eigh(solved[ridge][1], driver="evd")
