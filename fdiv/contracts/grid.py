@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import attrs
@@ -13,6 +13,10 @@ from fdiv._limits import MAX_GRID_POINTS
 Params: TypeAlias = Mapping[str, Any]
 
 
+def _as_tuple(values: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(values)
+
+
 @attrs.frozen
 class Axis:
     """The values of one hyperparameter.
@@ -21,7 +25,7 @@ class Axis:
     so that results from different samples align. The model is fitted with label × unit.
     """
 
-    labels: tuple[Any, ...] = attrs.field(converter=tuple)
+    labels: tuple[Any, ...] = attrs.field(converter=_as_tuple)
     unit: float | None = None
 
     @property

@@ -27,6 +27,7 @@ class Tuning:
     divergence: Divergence
     grid: Grid
     sizes: tuple[int, int]
+    n_features: int = 1
     holdout: Callable[[Rows, Rows], Scores]
     leave_one_out: Callable[[], Scores] | None = None
 

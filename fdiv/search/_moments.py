@@ -33,6 +33,7 @@ class Moments:
 
         # The pooled moments are known, so the smaller sample's determine the other's.
         sizes = samples.sizes
+        self._noise = 1 / sizes[0] + 1 / sizes[1]
         small = (pooled[: sizes[0]] if sizes[0] <= sizes[1] else pooled[sizes[0] :]) @ self.axes.T
         odds = len(small) / (n - len(small))
         mean, second = small.mean(axis=0), small.T @ small / len(small)
@@ -44,14 +45,23 @@ class Moments:
         """Each axis's factor for whitening by the covariance plus `shrinkage` mean variances."""
         return np.asarray(1 / np.sqrt(self.variances + shrinkage * self._mean_variance))
 
-    def directions(self, n_components: int, shrinkage: float = 0.1) -> FloatArray:
+    def directions(
+        self, n_components: int, shrinkage: float = 0.1, *, denoise: bool = False
+    ) -> FloatArray:
         """A basis of the directions that differ most, in order.
 
         With δ and Δ the differences of the whitened means and covariances, they are the leading
-        eigenvectors of δδᵀ + Δ²/2, mapped back.
+        eigenvectors of δδᵀ + Δ²/2, mapped back. `denoise` discounts the eigenvalues of Δ that
+        sampling alone would give, so that they do not blur a difference in means.
         """
         factor = self.whitening(shrinkage)
         shift, stretch = self._shift * factor, self._stretch * np.outer(factor, factor)
+        if denoise and len(factor):
+            values, vectors = np.linalg.eigh(stretch)
+            white = self.variances * factor**2
+            # Wigner's edge for a symmetric matrix whose entries have this sampling variance.
+            edge = 4 * white.sum() * white.max() * self._noise
+            stretch = vectors * np.sqrt(np.maximum(values**2 - edge, 0.02 * values**2))
         vectors = np.linalg.eigh(np.outer(shift, shift) + stretch @ stretch.T / 2)[1]
         leading = (vectors[:, ::-1][:, :n_components].T * factor) @ self.axes
         missing = np.zeros((n_components - len(leading), len(self.mean)))

@@ -21,6 +21,7 @@ _GAIN_TO_JOIN = 6.0
 _MAX_JOINS = 3
 _MAX_SCALE = 1.3
 _RIDGE = 0.5
+_FEW_ROWS = 100
 
 
 def calibrate(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
@@ -75,11 +76,12 @@ def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) ->
 class Blending(ModelSelector):
     """K-fold validation by the logistic loss, ending in a weighted average of log ratios.
 
-    If the constant ratio is a candidate, it wins unless another gains `evidence` nats over it.
+    If the constant ratio is a candidate, it wins unless another gains `evidence` nats over it,
+    and more with many features or few rows, where a search finds more by chance.
     """
 
     folds: int = settings.integer(5, minimum=2)
-    evidence: float = settings.number(5.5)
+    evidence: float = settings.number(3.5)
 
     @property
     def blends(self) -> bool:
@@ -96,7 +98,9 @@ class Blending(ModelSelector):
 
         is_constant = np.abs(log_ratios).max(axis=1) < 1e-12
         log_ranks = np.log(np.maximum(np.cumsum(~is_constant), 1))
-        if is_constant.any() and (gains - log_ranks).max() <= self.evidence:
+        scarcity = min(1.0, sum(_FEW_ROWS / size for size in tuning.sizes))
+        needed = self.evidence + np.log(tuning.n_features) * (0.5 + scarcity)
+        if is_constant.any() and (gains - log_ranks).max() <= needed:
             best = int(is_constant.argmax())
             return Selection(loss=loss, best=best, scores=scores.at(best))
 

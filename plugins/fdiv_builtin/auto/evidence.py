@@ -47,6 +47,7 @@ class Labels:
 class Posterior(NamedTuple):
     coefficients: FloatArray
     ridges: FloatArray
+    root: FloatArray  # R, with R Rᵀ the coefficients' covariance
     log_ratio: FloatArray
     gain: float  # in log-likelihood over the constant, less the effective number of parameters
 
@@ -101,4 +102,4 @@ def fit_logistic(
         theta = proposal
         if not warming and weight @ (log_ratio - previous) ** 2 < _TOLERANCE:
             break
-    return Posterior(theta, ridges, log_ratio, labels.null_loss - loss - float(freedom.sum()))
+    return Posterior(theta, ridges, root, log_ratio, labels.null_loss - loss - float(freedom.sum()))

@@ -45,6 +45,15 @@ class Features:
     step_coordinates: IntArray = _EMPTY.astype(np.intp)
     step_places: FloatArray = _EMPTY
     step_widths: FloatArray = _EMPTY
+    jumps: FloatArray = _EMPTY.reshape(0, 3)  # each sharp step's coordinate, place and width
+
+    def _crossing_jumps(self) -> tuple[IntArray, ...]:
+        """The pairs of jumps along different coordinates, whose products can bound a box."""
+        return np.nonzero(self.jumps[:, 0, None] < self.jumps[:, 0])
+
+    @property
+    def n_jump_terms(self) -> int:
+        return len(self.jumps) + len(self._crossing_jumps()[0])
 
     def coordinates(self, rows: FloatArray) -> FloatArray:
         """Shape (coordinates, rows), which keeps each coordinate contiguous."""
@@ -71,7 +80,13 @@ class Features:
         steps = z[self.step_coordinates]
         steps -= self.step_places[:, None]
         steps /= self.step_widths[:, None]
-        return np.concatenate([*parts, np.tanh(steps, out=steps)]).T
+        parts.append(np.tanh(steps, out=steps))
+        if len(self.jumps):
+            along, places, widths = self.jumps.T
+            sharp = np.tanh((z[along.astype(int)] - places[:, None]) / widths[:, None])
+            first, second = self._crossing_jumps()
+            parts += [sharp, sharp[first] * sharp[second]]
+        return np.concatenate(parts).T
 
 
 def _steps(ordered: FloatArray, count: int, overlap: float) -> tuple[FloatArray, FloatArray]:

@@ -22,6 +22,7 @@ from fdiv.contracts import (
 from fdiv_builtin import newton
 from fdiv_builtin.auto.evidence import Labels, fit_logistic
 from fdiv_builtin.auto.features import Features, design
+from fdiv_builtin.auto.jumps import with_jumps
 from fdiv_builtin.divergences.logarithmic import JensenShannon
 
 # The share of rows above each possible ceiling, and how likely each is beforehand.
@@ -29,6 +30,7 @@ _CEILING_SHARES = np.array([0.0, 0.004, 0.01, 0.02, 0.04, 0.08])
 _CEILING_PRIOR = np.array([5.0, 1.0, 1.0, 1.0, 1.0, 1.0])
 # Terms that a subsample could not justify get another chance on all the rows.
 _MAX_REFIT_RIDGE = 1e3
+_JUMP_ROUNDS = 3
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -84,7 +86,14 @@ class AdaptiveModel(StreamingModel, StorableModel):
     def fit(self, divergence: Divergence, samples: Samples, params: Params, seed: int) -> RatioFit:
         rows, labels = np.concatenate(samples), Labels(samples.sizes)
         features, groups = design(rows, seed)
-        posterior = fit_logistic(features(rows), groups, labels)
+        terms = features(rows)
+        posterior = fit_logistic(terms, groups, labels)
+        for _ in range(_JUMP_ROUNDS):
+            if not (extended := with_jumps(features, groups, rows, terms, posterior, labels)):
+                break
+            features, groups = extended
+            terms = features(rows)
+            posterior = fit_logistic(terms, groups, labels)
         ordered = np.sort(posterior.log_ratio)
         ceilings = ordered[np.rint((1 - _CEILING_SHARES) * (len(rows) - 1)).astype(int)]
         ceilings[0] += 0.2

@@ -61,7 +61,7 @@ class Starts:
         return columns[screening.paired_columns(squash(self.rows[:, columns]), self.labels)]
 
     def moment_directions(self, count: int, shrinkage: float) -> FloatArray:
-        found = self._moments.directions(min(count, len(self._kept)), shrinkage)
+        found = self._moments.directions(min(count, len(self._kept)), shrinkage, denoise=True)
         return np.pad(self._widen(found, self._kept), ((0, count - len(found)), (0, 0)))
 
     def mean_direction(self) -> FloatArray:

@@ -1,0 +1,61 @@
+"""Jumps in the ratio, as a rule such as "older than 50" makes, which smooth terms would blur.
+
+Every cut along a coordinate gets a score test against the smooth fit. A cut becomes a term only if
+it clears a level that the best of so many tests rarely reaches by chance.
+"""
+
+import attrs
+import numpy as np
+
+from fdiv.contracts import FloatArray, IntArray
+from fdiv_builtin.auto.evidence import Labels, Posterior
+from fdiv_builtin.auto.features import Features
+
+_THRESHOLD = 17.0
+_MAX_COORDINATES = 8
+_SEGMENTS = 128
+_MIN_SIDE = 5
+
+
+def _best_cut(
+    z: FloatArray, weighted: FloatArray, residual: FloatArray, root: FloatArray
+) -> tuple[float, float, float]:
+    """The χ², place and width of the best step along `z`. `weighted` is curvature times terms."""
+    order = np.argsort(z, kind="stable")
+    z, n = z[order], len(z)
+    # What the fitted terms already explain of a step varies slowly, so a coarse grid gives it.
+    starts = np.arange(0, n, n // _SEGMENTS + 1)
+    below = np.cumsum(np.add.reduceat(weighted[:, order], starts, axis=1), axis=1)
+    unexplained = below[0] - np.square(root.T @ below).sum(axis=0)
+    variance = np.interp(np.arange(1, n + 1), np.r_[0, starts[1:], n], np.r_[0, unexplained])
+    strength = np.cumsum(residual[order]) ** 2 / (np.maximum(variance, 0) + 0.25)
+    cuts = np.flatnonzero(np.diff(z) > 1e-9)
+    cuts = cuts[(cuts >= _MIN_SIDE) & (cuts < n - 1 - _MIN_SIDE)]
+    if not len(cuts):
+        return 0.0, 0.0, 1.0
+    k = cuts[strength[cuts].argmax()]
+    return float(strength[k]), float(z[k] + z[k + 1]) / 2, float(z[k + 3] - z[k - 2]) / 4
+
+
+def with_jumps(
+    features: Features,
+    groups: IntArray,
+    rows: FloatArray,
+    terms: FloatArray,
+    posterior: Posterior,
+    labels: Labels,
+) -> tuple[Features, IntArray] | None:
+    """The terms with each coordinate's clearest new jump added, or None if there is none."""
+    if rows.shape[1] > _MAX_COORDINATES:
+        return None
+    probability = labels.probability(posterior.log_ratio)
+    weighted = terms.T * (probability * (1 - probability))
+    residual = labels.is_numerator - probability
+    cuts = [_best_cut(z, weighted, residual, posterior.root) for z in features.coordinates(rows)]
+    new = [(k, place, width) for k, (chi2, place, width) in enumerate(cuts) if chi2 > _THRESHOLD]
+    if not new:
+        return None
+    jumps = np.vstack([features.jumps, new])
+    extended = attrs.evolve(features, jumps=jumps)
+    smooth = groups[: len(groups) - features.n_jump_terms]
+    return extended, np.r_[smooth, smooth.max() + 1 + np.arange(extended.n_jump_terms)]
