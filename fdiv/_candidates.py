@@ -11,7 +11,7 @@ from functools import partial
 import attrs
 import numpy as np
 
-from fdiv._checks import checked_scores, checked_search, checked_selection
+from fdiv._checks import checked_proposals, checked_scores, checked_search, checked_selection
 from fdiv._config import mention
 from fdiv._errors import PluginError
 from fdiv._progress import progress_bar
@@ -55,7 +55,7 @@ class Subspace:
 
 @attrs.frozen(eq=False)
 class Choice:
-    """The outcome: every candidate's name and loss, and the subspaces that are used, by position."""
+    """Every candidate's name and loss, and the subspaces that are used, by position."""
 
     names: tuple[str, ...]
     selection: Selection
@@ -81,7 +81,8 @@ class Candidates:
                 objective_at=partial(self.learner.objective_at, samples),
             )
             rng = np.random.default_rng([self.learner.seed, 2, *key])
-            for name, search in self.optimizer.propose(problem, searched, rng).items():
+            proposals = self.optimizer.propose(problem, searched, rng)
+            for name, search in checked_proposals(self.optimizer, proposals).items():
                 found[name] = functools.cache(partial(self._run, search, searched, d))
         if d in self.dimensions:
             found[FULL_SPACE] = partial(Subspace, None)
@@ -118,6 +119,7 @@ class Candidates:
             divergence=self.learner.divergence,
             grid=Grid({"candidate": Axis(names)}),
             sizes=samples.sizes,
+            n_features=samples.n_features,
             holdout=holdout,
         )
         with progress_bar("Validating subspaces", len(names) * samples.sizes[0]) as bar:

@@ -1,4 +1,4 @@
-"""Which columns matter, and whether the samples overlap enough to trust the ratio."""
+"""What held-out rows and shuffled columns say about a fit: its reach, overlap and importance."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from fdiv._predictor import Predictor
-from fdiv.contracts import FloatArray, IntArray, Samples, Scores
+from fdiv.contracts import Divergence, FloatArray, IntArray, Samples, Scores
 
 _IMPORTANCE_ROWS = 200
 _IMPORTANCE_COLUMNS = 200
@@ -76,6 +76,28 @@ def _columns_to_shuffle(predictor: Predictor, columns: IntArray, marginal: Float
         loading = np.bincount(columns, np.square(np.vstack(bases)).sum(axis=0))
         used = np.argsort(-loading, kind="stable")[:_IMPORTANCE_COLUMNS]
     return np.union1d(used, most_different)
+
+
+def resolvable_losses(divergence: Divergence, held_out: Scores) -> Scores:
+    """The held-out losses, with the ratio limited to what these many rows can vouch for.
+
+    Any function gives a lower bound, and where the samples barely overlap one row with a huge ratio
+    would decide the estimate. So the ratio stays within [1/N, D], and within tighter limits, down
+    to their square roots, if the bound less two standard errors is then higher.
+    """
+    log_ratios = [divergence.plain_log_ratio(side) for side in held_out]
+    floor, ceiling = -math.log(len(held_out.numerator)), math.log(len(held_out.denominator))
+
+    def within(low: float, high: float) -> Scores:
+        sides = (
+            np.where((x < low) | (x > high), divergence.to_score(x.clip(low, high)), score)
+            for x, score in zip(log_ratios, held_out, strict=True)
+        )
+        return divergence.row_losses(Scores(*sides))
+
+    powers = (1.0, 0.75, 0.5)
+    options = (within(p * floor, q * ceiling) for p in powers for q in powers)
+    return min(options, key=lambda losses: float(losses.mean() + 2 * losses.standard_error()))
 
 
 def separation(scores: Scores) -> float:

@@ -76,8 +76,8 @@ class Estimator:
     the ratio is fitted on all the features.
     """
 
-    divergence: Divergence = attrs.field(default="pearson", converter=_divergence)
-    model: RatioModel = attrs.field(default="kernel", converter=_model)
+    divergence: Divergence = attrs.field(default="divergences:pearson", converter=_divergence)
+    model: RatioModel = attrs.field(default="kernel:kernel", converter=_model)
     optimizer: SubspaceOptimizer | None = attrs.field(default=None, converter=_optimizer)
     selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
     outer_selector: ModelSelector | None = attrs.field(default=None, converter=_selector)

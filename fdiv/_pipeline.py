@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from fdiv._candidates import FULL_SPACE, NO_DIFFERENCE, Candidates, Choice, Subspace
+from fdiv._checks import checked_dimensions, checked_fit
 from fdiv._config import component
 from fdiv._errors import ConfigError, ConvergenceWarning, OverlapWarning
 from fdiv._fitted import Fitted
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
 
 def learner_of(estimator: "Estimator", seed: int) -> Learner:
     default = "loo" if isinstance(estimator.model, LeaveOneOutModel) else "kfold"
-    selector = estimator.selector or component("selector", default)
+    selector = estimator.selector or component("selector", f"selection:{default}")
     return Learner(estimator.divergence, estimator.model, selector, seed)
 
 
@@ -121,7 +122,9 @@ def _choose(
         return Choice((FULL_SPACE,), selection, {0: Subspace(None)}), tuned
 
     d = len(scaling.center)
-    asked = estimator.n_components or estimator.optimizer.dimensions(pilot.n_features)
+    asked = estimator.n_components or checked_dimensions(
+        estimator.optimizer, estimator.optimizer.dimensions(pilot.n_features)
+    )
     if min(asked) > d:
         raise ConfigError(f"n_components is {min(asked)}, but the samples have only {d} features")
     if max(asked) > pilot.n_features:
@@ -129,7 +132,7 @@ def _choose(
     dimensions = tuple(sorted({min(m, pilot.n_features) for m in asked}))
     candidates = Candidates(learner, estimator.optimizer, dimensions)
     selector = estimator.outer_selector or component(
-        "selector", {"name": "kfold", "folds": 3, "tolerance": 1.0}
+        "selector", {"name": "selection:kfold", "folds": 3, "tolerance": 1.0}
     )
     if estimator.dimension_rule == "paper":
         return candidates.choose_as_paper(pilot, selector), None
@@ -154,7 +157,8 @@ def _refit_member(
     prepare = partial(scaling.project, member.basis)
     if isinstance(learner.model, StreamingModel):
         stream = SourceStream(inputs.sources, prepare)
-        return Member(member.basis, learner.model.refit(learner.divergence, stream, member.fit))
+        fit = learner.model.refit(learner.divergence, stream, member.fit)
+        return Member(member.basis, checked_fit(learner.model, fit))
     if params is None:
         params = learner.tune(Subspace(member.basis).project(pilot)).params
     width = pilot.n_features if member.basis is None else len(member.basis)

@@ -107,7 +107,7 @@ def build_result(
 
 def _estimates(estimator: "Estimator", outcome: Outcome) -> Variables:
     predictor, held_out = outcome.predictor, outcome.choice.selection.scores
-    losses = estimator.divergence.row_losses(held_out)
+    losses = _diagnostics.resolvable_losses(estimator.divergence, held_out)
     seen = Scores(*map(predictor.score_scaled, outcome.pilot))
     seen = checked_scores(estimator.model, seen, outcome.pilot.sizes)
     bound = float(estimator.divergence.bound(seen))

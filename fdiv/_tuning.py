@@ -5,7 +5,7 @@ from functools import partial
 import attrs
 import numpy as np
 
-from fdiv._checks import checked_scores, checked_selection
+from fdiv._checks import checked_fit, checked_grid, checked_scores, checked_selection
 from fdiv._config import mention
 from fdiv._errors import PluginError
 from fdiv.contracts import (
@@ -48,7 +48,7 @@ class Learner:
     seed: int
 
     def tuning(self, samples: Samples) -> Tuning:
-        model, grid = self.model, self.model.grid(samples)
+        model, grid = self.model, checked_grid(self.model, self.model.grid(samples))
 
         def holdout(train: Rows, test: Rows) -> Scores:
             held = samples.take(test)
@@ -65,6 +65,7 @@ class Learner:
             divergence=self.divergence,
             grid=grid,
             sizes=samples.sizes,
+            n_features=samples.n_features,
             holdout=holdout,
             leave_one_out=(
                 partial(leave_one_out, model) if isinstance(model, LeaveOneOutModel) else None
@@ -79,14 +80,9 @@ class Learner:
     def fit(self, samples: Samples, params: Params | None = None) -> RatioFit:
         """Fit at `params`; without them, tune first unless there is nothing to choose."""
         if params is None:
-            grid = self.model.grid(samples)
+            grid = checked_grid(self.model, self.model.grid(samples))
             params = grid.points()[0] if grid.size == 1 else self.tune(samples).params
-        fit = self.model.fit(self.divergence, samples, params, self.seed)
-        if not isinstance(fit, RatioFit):
-            raise PluginError(
-                f"{mention('model', self.model)} returned a {type(fit).__name__}, not a RatioFit"
-            )
-        return fit
+        return checked_fit(self.model, self.model.fit(self.divergence, samples, params, self.seed))
 
     def objective_at(self, samples: Samples, basis: FloatArray) -> Objective:
         if not isinstance(self.model, DifferentiableModel):
@@ -100,7 +96,7 @@ class Learner:
 
 
 class _DivergenceObjective(Objective):
-    """The penalised divergence estimate as a function of the basis U, and its derivative (Eq. 8)."""
+    """The penalised divergence estimate as a function of the basis U, with Eq. 8."""
 
     def __init__(
         self, learner: Learner, model: DifferentiableModel, samples: Samples, tuned: Tuned

@@ -98,7 +98,7 @@ def maybe_report(
 def pair_names(args: argparse.Namespace) -> tuple[str, str]:
     """What a person would call the two samples of `inputs.add_pair_arguments`."""
     if args.split:
-        return args.split, "the other rows"
+        return args.split, "the rest"
     first, second = Path(args.first_file).name, Path(args.second_file).name
     return (first, second) if first != second else (args.first_file, args.second_file)
 

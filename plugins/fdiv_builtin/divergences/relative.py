@@ -72,7 +72,7 @@ def _as_divergence(spec: Any) -> Divergence:
 class Relative(_RelativeForm):
     """The relative form of any `base` divergence."""
 
-    base: Divergence = attrs.field(default="kl", converter=_as_divergence)
+    base: Divergence = attrs.field(default="divergences:kl", converter=_as_divergence)
 
     @property
     def _base(self) -> Divergence:
