@@ -16,8 +16,9 @@ from fdiv._estimator import Estimator, Method
 from fdiv._progress import progress_bar
 from fdiv._results import stamp
 from fdiv.comparison.cases import DEFAULT_PROBLEMS, Cases, generated_cases, given_case, whole_number
-from fdiv.comparison.checkpoint import Checkpoint, digest, method_digest
+from fdiv.comparison.checkpoint import Checkpoint
 from fdiv.comparison.dataset import Cell, build_dataset
+from fdiv.comparison.identity import digest, method_digest
 from fdiv.comparison.methods import Contender, contenders
 from fdiv.comparison.running import run_trials
 from fdiv.comparison.trial import Record, Trial

@@ -83,10 +83,12 @@ def test_other_data_is_not_reused(sweep):
     assert sweep(samples=(a, b))[1] == 3
 
 
-def define(line):
+def define(line, axis=0):
     """A class as a notebook's cell would define it: the same name each time, and no source."""
     names = {"fdiv": fdiv, "attrs": attrs, "np": np, "SearchResult": SearchResult}
     exec(
+        f"AXIS = {axis}\n"
+        "def helper(): return np.eye(2)[[AXIS]]\n"
         "@attrs.frozen(kw_only=True)\n"
         "class Mine(fdiv.SubspaceOptimizer):\n"
         "    table: object = None\n"
@@ -97,10 +99,11 @@ def define(line):
 
 
 def test_an_edited_component_is_not_reused(sweep):
-    def made(line, table=None):
-        return sweep(optimizer=define(line)(table=table), repeats=1)[1]
+    def made(line, table=None, axis=0):
+        return sweep(optimizer=define(line, axis)(table=table), repeats=1)[1]
 
     assert [made("np.eye(2)[:1]"), made("np.eye(2)[:1]"), made("np.eye(2)[1:]")] == [1, 0, 1]
+    assert [made("helper()", axis=axis) for axis in (0, 0, 1)] == [1, 0, 1]
     # These two print alike.
     first, second = np.zeros(5000), np.eye(1, 5000, 2500)[0]
     assert [made("np.eye(2)[:1]", table) for table in (first, first, second)] == [1, 0, 1]

@@ -1,0 +1,78 @@
+"""Digests of what decides a trial's result, by which a checkpoint knows what still applies.
+
+A researcher edits a component between runs without changing its name or version, so its code is
+part of its identity. That is taken from bytecode, which a notebook's class has too.
+"""
+
+import dis
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator, Mapping
+from types import CodeType, FunctionType
+from typing import Any
+
+import attrs
+import joblib
+
+from fdiv._estimator import Estimator
+from fdiv._results import stamp
+from fdiv.contracts import Component, Divergence
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def method_digest(estimator: Estimator, judge: Divergence) -> str:
+    """A digest of the settings, the components' code and the versions."""
+    stamped = stamp(estimator, 0)
+    return digest(_identity(estimator), _identity(judge), stamped["versions"], stamped["plugins"])
+
+
+def _identity(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return sorted((str(key), _identity(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return [_identity(item) for item in value]
+    if attrs.has(type(value)):
+        code = list(_code(type(value), set())) if isinstance(value, Component) else []
+        return [type(value).__qualname__, _identity(attrs.asdict(value, recurse=False)), code]
+    try:
+        return joblib.hash(value)
+    except Exception:
+        # Nothing shows that such a setting is the same next time, so it never matches.
+        return uuid.uuid4().hex
+
+
+def _code(item: object, seen: set[object]) -> Iterator[Any]:
+    """The code of a class or function, and all that it uses from its own module."""
+    if not isinstance(item, type | FunctionType) or item in seen:
+        return
+    seen.add(item)
+    if isinstance(item, FunctionType):
+        yield from _compiled(item.__code__, item, seen)
+        return
+    for base in item.__mro__:
+        # What attrs generates, such as __hash__, differs from one process to the next.
+        for name, member in vars(base).items():
+            if not name.startswith("__") or name == "__call__":
+                inner = member.fget if isinstance(member, property) else member
+                yield from _code(getattr(inner, "__func__", inner), seen)
+
+
+def _compiled(code: CodeType, owner: FunctionType, seen: set[object]) -> Iterator[Any]:
+    yield code.co_code.hex(), code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _compiled(constant, owner, seen)
+        else:
+            yield sorted(map(repr, constant)) if type(constant) is frozenset else repr(constant)
+    for step in dis.get_instructions(code):
+        used = owner.__globals__.get(step.argval) if step.opname == "LOAD_GLOBAL" else None
+        if isinstance(used, str | int | float | tuple):
+            yield _identity(used)
+        elif isinstance(used, type | FunctionType) and used.__module__ == owner.__module__:
+            yield from _code(used, seen)
