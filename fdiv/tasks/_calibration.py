@@ -31,6 +31,19 @@ def effective_size(weights: FloatArray) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
+def truncated(log_weights: FloatArray) -> FloatArray:
+    """Cap n weights at √n times their mean after capping, which leaves √n effective rows.
+
+    The largest ratios are extrapolated from a handful of rows, and the cap's bias vanishes with n.
+    """
+    top, root = log_weights.max(), np.sqrt(len(log_weights))
+    weights = np.sort(np.exp(np.maximum(log_weights - top, -600.0)))
+    capped = np.arange(np.ceil(root)).astype(np.intp)
+    # With the k largest capped at c, and the others summing to s, c = (k c + s) / √n.
+    caps = weights.cumsum()[-1 - capped] / (root - capped)
+    return np.asarray(np.minimum(log_weights, top + np.log(caps.min())))
+
+
 @attrs.frozen(eq=False)
 class ScaledRows:
     """Encoded rows that are scaled a block at a time, so that they are never copied whole."""

@@ -20,7 +20,13 @@ from fdiv._sources import ArraySource
 from fdiv._summary import finds_difference
 from fdiv.contracts import Divergence, FloatArray, settings
 from fdiv.parallel import threads
-from fdiv.tasks._calibration import ScaledRows, calibrate, effective_size, noise_tolerance
+from fdiv.tasks._calibration import (
+    ScaledRows,
+    calibrate,
+    effective_size,
+    noise_tolerance,
+    truncated,
+)
 from fdiv.tasks._pair import Pair, estimates, plain_log_ratio
 
 # A relative fit cannot tell how far the plain ratio goes once it nears its own bound of 1/α.
@@ -86,6 +92,7 @@ class Shift:
         if not shifted.any() and not finds_difference(self._fit.result):
             self._notes.append("the samples show no difference, so the weights are not calibrated")
             return False
+        self._log_ratio = truncated(self._log_ratio)
         size = effective_size(softmax(self._log_ratio))
         # Matching a mean that really shifted is worth some noise; matching any other is worth
         # little, unless the weights vary so widely that the noise is lost among them.
@@ -106,7 +113,7 @@ class Shift:
                 f"calibration left a gap of {left.max():.2g} standard deviations in the means, "
                 "since closing it would put the weight on too few rows"
             )
-        return bool(tilt.any())
+        return True
 
     def weights(self, alpha: float | None, tau: float) -> FloatArray:
         """The weight of each training row, with mean 1."""

@@ -4,7 +4,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import fdiv
-from fdiv.sklearn._outliers import OutlierDetector
+from fdiv.sklearn import OutlierDetector
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import fdiv
-from fdiv.sklearn._weighting import ImportanceWeighted, ImportanceWeightedCV
+from fdiv.sklearn import ImportanceWeighted, ImportanceWeightedCV
 
 FAST = {"preset": "ulsif", "model": {"name": "kernel", "sigma": 1.0, "regularization": 0.1}}
 RNG = np.random.default_rng(0)

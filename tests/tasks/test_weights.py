@@ -12,7 +12,7 @@ from scipy.special import softmax
 import fdiv
 from fdiv._scaling import Scaling
 from fdiv.contracts import RatioFit
-from fdiv.tasks._calibration import ScaledRows, calibrate, noise_tolerance
+from fdiv.tasks._calibration import ScaledRows, calibrate, noise_tolerance, truncated
 
 FAST = {"preset": "ulsif", "model": {"name": "kernel", "sigma": 1.0, "regularization": 0.1}}
 
@@ -149,6 +149,15 @@ def test_calibration_matches_the_primal_problem():
         tol=1e-12,
     )
     np.testing.assert_allclose(softmax(np.log(prior) + rows @ tilt), primal.x, atol=3e-4)
+
+
+@pytest.mark.parametrize("spread", [0.1, 3, 50])
+def test_truncation_matches_capping_again_and_again(spread):
+    log_weights = spread * np.random.default_rng(0).standard_normal(50)
+    expected = np.exp(log_weights)
+    for _ in range(50_000 if spread > 3 else 200):
+        expected = np.minimum(expected, np.sqrt(50) * expected.mean())
+    np.testing.assert_allclose(np.exp(truncated(log_weights)), expected)
 
 
 def test_the_tolerance_spends_its_allowance_of_noise():
