@@ -28,8 +28,7 @@ from sklearn.svm import SVC
 import fdiv
 from fdiv._registry import task_engine
 from fdiv.search import random_basis, subspace_angle
-from fdiv.sklearn._classifier import LeastSquaresClassifier
-from fdiv.sklearn._information import InformationProjection, InformationSelector
+from fdiv.sklearn import InformationProjection, InformationSelector, LeastSquaresClassifier
 
 FIRST_SEED = 1000
 
@@ -127,7 +126,7 @@ def shapes(repeats):
         "five noisy labels": (noisy_labels, np.log(5) - entr([0.68, 0.08, 0.08, 0.08, 0.08]).sum()),
         "sin 3x": additive(1, lambda x: np.sin(3 * x[:, 0]), 0.4),
         "uniform noise": (uniform, 0.25 + np.log(2)),
-        "independent, 10 columns": additive(10, lambda x: 0 * x[:, 0], 1.0),
+        "independent, 10 columns": (additive(10, lambda x: 0 * x[:, 0], 1.0)[0], 0.0),
         "(wᵀx)², 10 columns": additive(10, lambda x: x.sum(axis=1) ** 2 / 10, 0.5),
     }
     compare_information(cases, 1000, repeats)

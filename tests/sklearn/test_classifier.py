@@ -6,7 +6,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from fdiv.sklearn._classifier import LeastSquaresClassifier
+from fdiv.sklearn import LeastSquaresClassifier
 
 
 def test_scikit_learn_checks_pass():

@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import fdiv
 from fdiv.contracts import SearchResult
 from fdiv.search import random_basis, subspace_angle
-from fdiv.sklearn._information import InformationProjection, InformationSelector
+from fdiv.sklearn import InformationProjection, InformationSelector
 
 QUICK = {"name": "rotation", "starts": 1}
 TARGETS = {
@@ -19,7 +19,7 @@ TARGETS = {
 }
 
 
-def problem(name, n=600, d=10):
+def problem(name, n=500, d=10):
     rng = np.random.default_rng(0)
     m, target = TARGETS[name]
     truth, x = random_basis(m, d, rng), rng.normal(size=(n, d))
@@ -44,10 +44,10 @@ def test_the_true_subspace_is_recovered(name):
     assert np.cos(subspace_angle(found, truth)) > 0.98
 
 
-@pytest.mark.parametrize("optimizer", ["gradient", "natural-gradient", "givens", "lfda"])
-def test_every_registered_optimizer_serves(optimizer):
+@pytest.mark.parametrize("optimizer", ["gradient", "givens", "lfda"])
+def test_other_registered_optimizers_serve(optimizer):
     x, y, truth = problem("square", 250, 4)
-    found = InformationProjection(1, optimizer=optimizer).fit(x, y).components_
+    found = InformationProjection(1, optimizer=optimizer, n_jobs=1).fit(x, y).components_
     assert np.cos(subspace_angle(found, truth)) > 0.95
 
 

@@ -9,6 +9,7 @@ from scipy.integrate import trapezoid
 from scipy.stats import norm
 
 import fdiv
+from fdiv_builtin.tasks.dependence import conditional
 
 GRID = np.linspace(-8, 8, 1601)
 
@@ -61,7 +62,7 @@ def test_queries_keep_their_index_match_by_name_and_survive_pickling(fit):
 
 
 def test_the_density_is_in_the_units_of_y():
-    x, y = line(40)
+    x, y = line(25)
     plain = fdiv.conditional_density(x, y, n_jobs=1).density(x, y)
     moved = fdiv.conditional_density(1e-9 * x, 1e6 * y + 5, n_jobs=2)
     np.testing.assert_allclose(1e6 * moved.density(1e-9 * x, 1e6 * y + 5), plain, rtol=1e-4)
@@ -75,6 +76,14 @@ def test_two_columns_with_one_heavy_tailed_integrate_to_one():
     pairs = np.stack(np.meshgrid(first, second, indexing="ij"), axis=-1).reshape(-1, 2)
     density = fit.density(0.3, pairs).to_numpy().reshape(81, 401)
     assert trapezoid(trapezoid(density, second), first) == pytest.approx(1, abs=0.01)
+
+
+def test_rows_beyond_the_pilot_are_drawn_on(monkeypatch):
+    monkeypatch.setattr(conditional, "pilot", lambda shape, seed: np.arange(1000))
+    monkeypatch.setattr(conditional, "_SIZES", (0.5,))
+    x, y = line(5000)
+    logs = fdiv.conditional_density(x, y, n_jobs=1).log_density(x, y)
+    assert float(logs.mean()) == pytest.approx(norm.logpdf(y, x, 0.5).mean(), abs=0.02)
 
 
 def test_a_ratio_method_is_honoured():

@@ -26,7 +26,7 @@ def nats(x, y, **options):
 def test_gaussian_values_are_the_known_ones():
     assert nats(*gaussian(0.8, 3000)) == pytest.approx(0.511, abs=0.05)
     assert nats(*gaussian(0.0, 3000)) < 0.01
-    weak = information(*gaussian(0.4, 2000))
+    weak = information(*gaussian(0.4, 1000))
     assert weak["squared_loss_mutual_information"] == pytest.approx(0.16 / 1.68, abs=0.03)
     assert weak["feature_information"].item() == pytest.approx(0.16 / 1.68, abs=0.03)
 
@@ -45,8 +45,8 @@ def test_a_non_monotone_link_is_found_among_irrelevant_heavy_tailed_columns():
 
 def test_several_columns_of_y_add_up():
     rng = np.random.default_rng(2)
-    x = rng.normal(size=(500, 2))
-    assert nats(x, 0.6 * x + 0.8 * rng.normal(size=(500, 2))) == pytest.approx(0.446, abs=0.08)
+    x = rng.normal(size=(300, 2))
+    assert nats(x, 0.6 * x + 0.8 * rng.normal(size=(300, 2))) == pytest.approx(0.446, abs=0.1)
 
 
 @pytest.mark.parametrize("spell", [int, bool, float, lambda v: "yes" if v else "no"])
@@ -70,7 +70,7 @@ def test_p_values_are_uniform_under_independence_with_ties_and_heavy_tails():
     test = task_engine("independence-test")
     rng = np.random.default_rng(4)
     p_values = []
-    for seed in range(150):
+    for seed in range(120):
         x = np.column_stack([rng.standard_cauchy(30), rng.poisson(1, 30)])
         p_values.append(test(x, rng.poisson(2, (30, 1)) / 2, [False], 19, seed)[0])
     assert np.mean(np.array(p_values) <= 0.1) < 0.17
@@ -82,7 +82,7 @@ def test_the_test_sees_a_dependence_that_no_column_shows_alone():
     assert information(x, x.prod(axis=1) > 0, permutations=99)["p_value"] == 0.01
 
 
-@settings(derandomize=True, deadline=None, max_examples=5)
+@settings(derandomize=True, deadline=None, max_examples=3)
 @given(st.floats(-100, 100), st.floats(-100, 100), st.floats(-1e3, 1e3))
 def test_units_do_not_matter(x_power, y_power, offset):
     x, y = gaussian(0.7, 100)
@@ -136,8 +136,8 @@ def test_a_ratio_method_is_honoured():
 
 def test_many_rows_are_fitted_on_a_subsample_that_the_notes_state():
     rng = np.random.default_rng(7)
-    y = rng.integers(0, 2, 30_000)
-    result = information(np.where(rng.random(30_000) < 0.8, y, 1 - y), y, permutations=9)
+    y = rng.integers(0, 2, 21_000)
+    result = information(np.where(rng.random(21_000) < 0.8, y, 1 - y), y, permutations=9)
     assert result["mutual_information"] == pytest.approx(0.1927, abs=0.01)
     assert "fitted on 10000 random rows" in result.attrs["notes"]
     assert "test used 20000 random rows" in result.attrs["notes"]

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 
 from fdiv.search import random_basis
+from fdiv_builtin.tasks.dependence import features
 from fdiv_builtin.tasks.dependence.features import target_features, wave_basis
 from fdiv_builtin.tasks.dependence.lscde import coefficients
 from fdiv_builtin.tasks.dependence.lsmi import InformationObjective, regress
@@ -124,10 +125,11 @@ def test_mixture_matches_its_definition_and_its_gradient():
         np.testing.assert_allclose(getattr(experts.gradient(x, y), name), numeric, atol=1e-5)
 
 
-def test_lspc_streamed_in_blocks_is_a_ridge_regression_of_each_class():
+def test_lspc_streamed_in_blocks_is_a_ridge_regression_of_each_class(monkeypatch):
     rng = np.random.default_rng(5)
-    codes = rng.integers(0, 2, 2100)
-    x = rng.normal(size=(2100, 1)) + codes[:, None]
+    monkeypatch.setattr(features, "BLOCK_ROWS", 64)
+    codes = rng.integers(0, 2, 150)
+    x = rng.normal(size=(150, 1)) + codes[:, None]
     fit = fit_classifier(x, codes, None, 0)
     for label, (centers, theta) in enumerate(zip(fit.centers, fit.coefficients, strict=True)):
         assert np.isin(centers, fit.features(x[codes == label])).all()

@@ -132,10 +132,10 @@ def fit_conditional(x: NDArray[Any], y: FloatArray, sources: IntArray, seed: int
     seen, z = reduce(x[rows]), response(y[rows])[0]
     reach = np.stack([z.min(axis=0) - 0.5, z.max(axis=0) + 0.5])
 
-    def member(fold: int, size: int) -> _Member:
+    def member(fold: int, size: int, *, all_rows: bool = False) -> _Member:
         held = np.arange(len(rows)) % _FOLDS == fold
         test, rng = (seen[held], z[held]), np.random.default_rng([seed, 4, fold])
-        others = np.delete(np.arange(len(x)), rows[held]) if len(x) > len(rows) else None
+        others = np.delete(np.arange(len(x)), rows[held]) if all_rows else None
         train = seen[~held], z[~held]
 
         def draw(count: int) -> tuple[FloatArray, FloatArray]:
@@ -150,7 +150,8 @@ def fit_conditional(x: NDArray[Any], y: FloatArray, sources: IntArray, seed: int
 
         few = train[0][:_TUNING_ROWS], train[1][:_TUNING_ROWS]
         start = fit_lscde(few, test, size, response.floor, seed + fold)
-        experts = polish(start, draw, judge, len(x) - len(test[0]), response.floor)
+        n_rows = len(train[0] if others is None else others)
+        experts = polish(start, draw, judge, n_rows, response.floor)
         return _Member(experts, experts.log_density(*test, reach), test[1])
 
     # Averaging makes up for scarce rows, so many rows need fewer folds.
@@ -158,7 +159,11 @@ def fit_conditional(x: NDArray[Any], y: FloatArray, sources: IntArray, seed: int
     sizes = sorted({min(int(k * np.sqrt(len(rows))) + 2, _MOST_CENTERS) for k in _SIZES})
     trials = thread_map(lambda size: [member(fold, size) for fold in range(trial_folds)], sizes)
     size, members = max(zip(sizes, trials, strict=True), key=lambda pair: _pooled(pair[1])[0])
-    members += thread_map(lambda fold: member(fold, size), range(trial_folds, folds))
+    if len(x) > 3 * len(rows):
+        members = [member(trial_folds, size, all_rows=True)]
+    else:
+        rest = partial(member, size=size, all_rows=len(x) > len(rows))
+        members += thread_map(rest, range(trial_folds, folds))
     scaled = partial(_average, reduce, [each.experts for each in members], reach)
     return partial(_in_units, response, scaled, _pooled(members)[1])
 

@@ -119,7 +119,7 @@ def _waves(
     # Ranks, stretched a little so that the tails are resolved too.
     waves = np.cos(np.outer(np.pi * ndtr(z / 1.3), np.arange(1, count + 1)))
     if plain is None:
-        return waves
+        return np.asarray(waves)
     value = plain(rows)[:, 0]
     return np.column_stack([z, z**2, value, value**2, waves])
 
@@ -153,7 +153,7 @@ def distinct_centers(rows: FloatArray, count: int, seed: int) -> FloatArray:
 def _principal_axes(values: FloatArray, count: int) -> FloatArray:
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values, rowvar=False)))
     keep = variances > 1e-10 * variances[-1] + 1e-30
-    return np.asarray(axes[:, keep] / np.sqrt(variances[keep]))[:, ::-1][:, :count]
+    return np.asarray((axes[:, keep] / np.sqrt(variances[keep]))[:, ::-1][:, :count])
 
 
 def _components(

@@ -90,9 +90,13 @@ def curvature(phi: FloatArray, psi: FloatArray, posterior: FloatArray) -> FloatA
 
 
 def _newton_step(
-    phi: FloatArray, psi: FloatArray, codes: IntArray, shares: FloatArray, a: FloatArray,
+    phi: FloatArray,
+    psi: FloatArray,
+    codes: IntArray,
+    shares: FloatArray,
+    a: FloatArray,
     prior: FloatArray,
-) -> tuple[FloatArray, FloatArray, float]:  # fmt: skip
+) -> tuple[FloatArray, FloatArray, float]:
     """A damped step: the new A, each entry's share of a parameter, and the log likelihood."""
     observed = phi.T @ psi[codes]
 
