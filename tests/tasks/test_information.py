@@ -26,7 +26,7 @@ def nats(x, y, **options):
 def test_gaussian_values_are_the_known_ones():
     assert nats(*gaussian(0.8, 3000)) == pytest.approx(0.511, abs=0.05)
     assert nats(*gaussian(0.0, 3000)) < 0.01
-    weak = information(*gaussian(0.4, 1000))
+    weak = information(*gaussian(0.4, 2000))
     assert weak["squared_loss_mutual_information"] == pytest.approx(0.16 / 1.68, abs=0.03)
     assert weak["feature_information"].item() == pytest.approx(0.16 / 1.68, abs=0.03)
 
