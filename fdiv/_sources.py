@@ -23,10 +23,6 @@ class Source(Protocol):
     @property
     def n_rows(self) -> int: ...
 
-    def take(self, rows: IntArray) -> FloatArray:
-        """The rows at these increasing positions, in memory."""
-        ...
-
     def total(self, statistic: BlockFunction) -> FloatArray:
         """The sum of `statistic` over blocks of rows."""
         ...

@@ -1,9 +1,10 @@
 """`fdiv fit`: compare two tables."""
 
 import argparse
+from contextlib import nullcontext
 
 import fdiv
-from fdiv.cli import common, inputs
+from fdiv.cli import cluster, common, inputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,6 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_method_options(parser)
     common.add_output_options(parser)
     parser.add_argument("--save", metavar="FIT.nc", help="save the fit, for `fdiv score`")
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="fit Parquet files or folders on this Dask cluster"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -19,8 +23,13 @@ def run(args: argparse.Namespace) -> None:
         from fdiv._storage import check_storable
 
         check_storable(fdiv.Estimator.from_config(args.method))
-    tables = inputs.read_pair(args)
-    fit = fdiv.fit(*tables, **common.method_options(args), **inputs.selection(args))
+    opened = (
+        cluster.parquet_on_cluster(args) if args.scheduler else nullcontext(inputs.read_pair(args))
+    )
+    with opened as tables:
+        fit = fdiv.fit(
+            tables[0], tables[1], **common.method_options(args), **inputs.selection(args)
+        )
     if args.save:
         fit.save(args.save)
     common.maybe_report(args, fit.result, names=common.pair_names(args), tables=tables, fit=fit)

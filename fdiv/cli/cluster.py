@@ -1,0 +1,34 @@
+"""`fdiv fit --scheduler`: read Parquet lazily, and sum over it on a Dask cluster."""
+
+import argparse
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from fdiv._cluster import connect
+from fdiv._errors import InputError
+from fdiv._extras import require
+
+# These act on a table that is read into this process.
+_LOCAL_OPTIONS = ("split", "report", "separator", "decimal", "header", "encoding", "day_first")
+
+
+@contextlib.contextmanager
+def parquet_on_cluster(args: argparse.Namespace) -> Iterator[tuple[Any, Any]]:
+    """The two samples as Dask frames, with the cluster at `args.scheduler` as the current one."""
+    for option in (*_LOCAL_OPTIONS, "missing", "sheet"):
+        if getattr(args, option) is not None:
+            raise InputError(f"--{option.replace('_', '-')} cannot be used with --scheduler")
+    if args.second_file is None:
+        raise InputError("--scheduler needs two Parquet files or folders")
+    frames = require("dask.dataframe", "dask")
+    tables = []
+    for path in (args.first_file, args.second_file):
+        try:
+            tables.append(frames.read_parquet(path))
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"--scheduler needs Parquet, and cannot read {path}: {error}"
+            ) from error
+    with connect(args.scheduler) as client, require("dask", "dask").config.set(scheduler=client):
+        yield tables[0], tables[1]
