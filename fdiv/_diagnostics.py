@@ -96,7 +96,10 @@ def resolvable_losses(divergence: Divergence, held_out: Scores) -> Scores:
         return divergence.row_losses(Scores(*sides))
 
     powers = (1.0, 0.75, 0.5)
-    options = (within(p * floor, q * ceiling) for p in powers for q in powers)
+    least, most = min(x.min() for x in log_ratios), max(x.max() for x in log_ratios)
+    lows = dict.fromkeys(max(p * floor, min(least, 0)) for p in powers)
+    highs = dict.fromkeys(min(p * ceiling, max(most, 0)) for p in powers)
+    options = (within(low, high) for low in lows for high in highs)
     return min(options, key=lambda losses: float(losses.mean() + 2 * losses.standard_error()))
 
 

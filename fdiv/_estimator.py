@@ -27,6 +27,10 @@ from fdiv.parallel import threads
 
 Method: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Estimator"
 
+# Qualified, so that another plugin's use of these names cannot break the defaults.
+_DEFAULT_DIVERGENCE: Any = "divergences:pearson"
+_DEFAULT_MODEL: Any = "kernel:kernel"
+
 
 def _divergence(spec: Any) -> Divergence:
     built: Divergence = component("divergence", spec)
@@ -76,8 +80,8 @@ class Estimator:
     the ratio is fitted on all the features.
     """
 
-    divergence: Divergence = attrs.field(default="divergences:pearson", converter=_divergence)
-    model: RatioModel = attrs.field(default="kernel:kernel", converter=_model)
+    divergence: Divergence = attrs.field(default=_DEFAULT_DIVERGENCE, converter=_divergence)
+    model: RatioModel = attrs.field(default=_DEFAULT_MODEL, converter=_model)
     optimizer: SubspaceOptimizer | None = attrs.field(default=None, converter=_optimizer)
     selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
     outer_selector: ModelSelector | None = attrs.field(default=None, converter=_selector)

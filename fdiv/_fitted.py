@@ -1,11 +1,13 @@
 """What a fit returns: a function of new rows, and a labelled account of what was found."""
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
+from fdiv._lazy import apply_lazily, is_lazy
 from fdiv._predictor import Predictor
 from fdiv._results import row_coordinate
 from fdiv._sources import ArraySource, BlockFunction
@@ -21,10 +23,15 @@ class Fitted:
     """A fitted density ratio. `fdiv.fit` and `fdiv.load` make one; do not build it directly.
 
     Rows to score are given in any form that `fdiv.fit` takes, and are matched by column name.
+    A Dask collection gets a lazy answer.
     """
 
     def __init__(
-        self, estimator: "Estimator", encoding: Encoding, predictor: Predictor, result: xr.Dataset
+        self,
+        estimator: "Estimator",
+        encoding: Encoding,
+        predictor: Predictor,
+        result: xr.Dataset | Callable[[], xr.Dataset],
     ) -> None:
         self._estimator = estimator
         self._encoding = encoding
@@ -38,8 +45,19 @@ class Fitted:
 
     @property
     def result(self) -> xr.Dataset:
-        """The estimates, the subspace and the selection, as one flat Dataset."""
-        return self._result
+        """The estimates, the subspace and the selection, as one flat Dataset.
+
+        It is built when first asked for, so a caller who wants only the ratio does not wait for it.
+        """
+        result = self._result
+        if not isinstance(result, xr.Dataset):
+            with threads(self._estimator.n_jobs):
+                result = self._result = result()
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        # An unbuilt result still refers to the training rows, which a pickle should not carry.
+        return self.__dict__ | {"_result": self.result}
 
     @property
     def n_components(self) -> int:
@@ -61,10 +79,13 @@ class Fitted:
     def _apply(
         self, name: str, function: BlockFunction, x: object, row_shape: tuple[int, ...] = ()
     ) -> xr.DataArray:
-        encoded = self._encoding.encode(x)
-        with threads(self._estimator.n_jobs):
-            values = ArraySource(encoded.values).apply(function, row_shape)
-        coordinates = row_coordinate(encoded.index)
+        if is_lazy(x):
+            values, coordinates = apply_lazily(x, self._encoding, function, row_shape)
+        else:
+            encoded = self._encoding.encode(x)
+            with threads(self._estimator.n_jobs):
+                values = ArraySource(encoded.values).apply(function, row_shape)
+            coordinates = row_coordinate(encoded.index)
         if row_shape:
             coordinates["component"] = np.arange(self.n_components)
         return xr.DataArray(values, coordinates, ("row", "component")[: values.ndim], name)
@@ -77,7 +98,7 @@ class Fitted:
 
     def summary(self) -> str:
         """A few lines for a person to read."""
-        return summarize(self._result)
+        return summarize(self.result)
 
     def __repr__(self) -> str:
         return self.summary()

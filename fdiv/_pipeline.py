@@ -15,11 +15,12 @@ import numpy as np
 from fdiv._candidates import FULL_SPACE, NO_DIFFERENCE, Candidates, Choice, Subspace
 from fdiv._checks import checked_dimensions, checked_fit
 from fdiv._config import component
+from fdiv._diagnostics import disjoint_features, overlap_warning
 from fdiv._errors import ConfigError, ConvergenceWarning, OverlapWarning
 from fdiv._fitted import Fitted
 from fdiv._inputs import Inputs, open_inputs
 from fdiv._predictor import Member, Predictor
-from fdiv._results import Outcome, build_result
+from fdiv._results import Outcome, build_result, stamp
 from fdiv._scaling import Scaling, learn_scaling
 from fdiv._sources import SourceStream
 from fdiv._tuning import Learner, Tuned
@@ -77,17 +78,21 @@ def fit_tables(
             for k, member in zip(used, members, strict=True)
         ]
     if blend is not None:
+        # The smaller sample limits a fit's precision, so sizes combine harmonically.
+        blend = blend.diluted(sum(1 / n for n in inputs.sizes) / sum(1 / n for n in pilot.sizes))
         blend = Blend(blend.weights[used], blend.offset)
     predictor = Predictor(estimator.divergence, scaling, tuple(members), blend)
 
     if winner.status is Status.STEP_LIMIT:
         message = "the subspace search was still improving at its step limit; raise max_steps"
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    outcome = Outcome(inputs, pilot, predictor, choice, tuned, notes)
-    result, overlap = build_result(estimator, seed, outcome)
-    if overlap:
+    encoding, disjoint = inputs.encoding, scaling.active[disjoint_features(pilot)]
+    apart = list(dict.fromkeys(encoding.columns[encoding.sources[k]] for k in disjoint))
+    if overlap := overlap_warning(choice.selection.scores, apart):
         warnings.warn(overlap, OverlapWarning, stacklevel=4)
-    return Fitted(estimator, inputs.encoding, predictor, result)
+    attributes = stamp(estimator, seed, notes, [overlap] if overlap else [])
+    outcome = Outcome(encoding, inputs.sizes, pilot, predictor, choice, tuned, attributes)
+    return Fitted(estimator, encoding, predictor, partial(build_result, estimator, seed, outcome))
 
 
 def _input_notes(inputs: Inputs, scaling: Scaling) -> list[str]:

@@ -15,9 +15,9 @@ from fdiv import _diagnostics
 from fdiv._candidates import Choice
 from fdiv._checks import checked_scores
 from fdiv._config import COMPONENT_KEYS
-from fdiv._inputs import Inputs
 from fdiv._predictor import Predictor
 from fdiv._registry import registry
+from fdiv._sources import ArraySource
 from fdiv._tuning import Tuned
 from fdiv.contracts import FloatArray, Samples, Scores
 from fdiv.tables import Encoding
@@ -32,12 +32,13 @@ Variables = dict[str, Any]
 class Outcome:
     """What a fit found. `pilot` is scaled; `tuned` belongs to the winning subspace."""
 
-    inputs: Inputs
+    encoding: Encoding
+    sizes: tuple[int, int]
     pilot: Samples
     predictor: Predictor
     choice: Choice
     tuned: Tuned | None
-    notes: list[str]
+    attributes: dict[str, Any]
 
 
 @functools.cache
@@ -66,17 +67,14 @@ def row_coordinate(index: "pd.Index[Any]", name: str = "row") -> dict[str, Any]:
     return {name: index.to_flat_index().rename(name)}
 
 
-def build_result(
-    estimator: "Estimator", seed: int, outcome: Outcome
-) -> tuple[xr.Dataset, str | None]:
-    """The Dataset, and the warning about overlap if it calls for one."""
-    encoding, predictor, choice = outcome.inputs.encoding, outcome.predictor, outcome.choice
+def build_result(estimator: "Estimator", seed: int, outcome: Outcome) -> xr.Dataset:
+    encoding, predictor, choice = outcome.encoding, outcome.predictor, outcome.choice
     selection = choice.selection
     winner = choice.subspaces[selection.best]
     weights = np.eye(len(choice.names))[selection.best]
     variables: Variables = {
         **_estimates(estimator, outcome),
-        "n_rows": ("sample", np.array(outcome.inputs.sizes)),
+        "n_rows": ("sample", np.array(outcome.sizes)),
         "n_components": predictor.n_components,
         **_subspace(encoding, predictor),
         **_columns(outcome, np.random.default_rng([seed, 4])),
@@ -94,21 +92,19 @@ def build_result(
         coordinates["encoded"] = list(encoding.features)
     _add_selection(outcome.tuned, variables, coordinates)
 
-    disjoint = predictor.scaling.active[_diagnostics.disjoint_features(outcome.pilot)]
-    named = dict.fromkeys(encoding.columns[encoding.sources[feature]] for feature in disjoint)
-    overlap = _diagnostics.overlap_warning(selection.scores, list(named))
     attributes = {
         "winner": choice.names[selection.best],
         "status": str(winner.status),
-        **stamp(estimator, seed, outcome.notes, [overlap] if overlap else []),
+        **outcome.attributes,
     }
-    return xr.Dataset(variables, coordinates, attributes), overlap
+    return xr.Dataset(variables, coordinates, attributes)
 
 
 def _estimates(estimator: "Estimator", outcome: Outcome) -> Variables:
     predictor, held_out = outcome.predictor, outcome.choice.selection.scores
     losses = _diagnostics.resolvable_losses(estimator.divergence, held_out)
-    seen = Scores(*map(predictor.score_scaled, outcome.pilot))
+    blocks = [ArraySource(side) for side in outcome.pilot]
+    seen = Scores(*(side.apply(predictor.score_scaled) for side in blocks))
     seen = checked_scores(estimator.model, seen, outcome.pilot.sizes)
     bound = float(estimator.divergence.bound(seen))
     penalty = sum(member.fit.penalty for member in predictor.members)
@@ -143,7 +139,7 @@ def _subspace(encoding: Encoding, predictor: Predictor) -> Variables:
 
 
 def _columns(outcome: Outcome, rng: np.random.Generator) -> Variables:
-    encoding = outcome.inputs.encoding
+    encoding = outcome.encoding
     columns = np.array(encoding.sources)[outcome.predictor.scaling.active]
     marginal = np.zeros(len(encoding.columns))
     np.maximum.at(marginal, columns, _diagnostics.marginal_differences(outcome.pilot, rng))

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401 - loads scipy's own BLAS before the controller looks for it
 from threadpoolctl import ThreadpoolController
 
@@ -53,6 +54,10 @@ class _SingleBlasThread:
 
 
 _single_blas_thread = _SingleBlasThread()
+
+# glibc hands freed blocks back to the kernel, to be faulted in again, until it has seen a larger
+# one freed. That costs a quarter of a small fit. This block is never touched, so it is free.
+np.empty(24 << 20, np.uint8)
 
 
 def _cores() -> int:

@@ -34,10 +34,21 @@ class Tuning:
 
 @attrs.frozen(eq=False)
 class Blend:
-    """Several fits as one: its log ratio is `offset` plus the weighted sum of theirs."""
+    """Several fits as one: its log ratio is `offset` plus the weighted sum of theirs.
+
+    Weights that undo overfitting are too cautious once the fits have also seen rows that the
+    search did not. `limit` is the blend to tend to as such rows are added.
+    """
 
     weights: FloatArray
     offset: float = 0.0
+    limit: "Blend | None" = None
+
+    def diluted(self, searched_share: float) -> "Blend":
+        """The blend for fits of whose rows the search saw only this share."""
+        limit, rest = self.limit or self, 1 - searched_share
+        weights = self.weights + rest * (limit.weights - self.weights)
+        return Blend(weights, self.offset + rest * (limit.offset - self.offset))
 
     def score(
         self, divergence: Divergence, scores: Sequence[FloatArray] | FloatArray

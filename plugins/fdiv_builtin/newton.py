@@ -45,10 +45,21 @@ def mean_expansion(
 ) -> FloatArray:
     """`expansion` of the two mean losses, for features that are held in memory."""
     numerator, denominator = (
-        expansion(side, row_loss(divergence, side @ coefficients, is_numerator), 1 / len(side))
+        _expansion_at(divergence, side, coefficients, is_numerator, 1 / len(side))
         for side, is_numerator in zip(features, (True, False), strict=True)
     )
     return numerator + denominator
+
+
+def _expansion_at(
+    divergence: Divergence,
+    features: FloatArray,
+    coefficients: FloatArray,
+    is_numerator: bool,
+    weight: float,
+) -> FloatArray:
+    score = features @ coefficients if coefficients.any() else np.zeros(len(features))
+    return expansion(features, row_loss(divergence, score, is_numerator), weight)
 
 
 def _block_expansion(
@@ -59,10 +70,8 @@ def _block_expansion(
     block: FloatArray,
     is_numerator: bool,
 ) -> FloatArray:
-    values = features(block)
-    score = values @ coefficients if coefficients.any() else np.zeros(len(block))
-    loss = row_loss(divergence, score, is_numerator)
-    return expansion(values, loss, 1 / sizes[0 if is_numerator else 1])
+    weight = 1 / sizes[0 if is_numerator else 1]
+    return _expansion_at(divergence, features(block), coefficients, is_numerator, weight)
 
 
 def stream_expansion(

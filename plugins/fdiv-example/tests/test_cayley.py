@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from fdiv.testing import contract_checks
 
 import fdiv
 from fdiv.search import random_basis
+from fdiv.testing import contract_checks
 from fdiv_example import Cayley
 
 

@@ -51,10 +51,11 @@ def calibrate(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
     return Blend(weights, float(offset)), float(labels.null_loss - loss)
 
 
-def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) -> Blend:
-    """Rescale the blend, and let in candidates that see a difference which it has missed."""
+def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) -> tuple[Blend, bool]:
+    """Rescale the blend, let in candidates that see what it missed, and say if there were any."""
     blend, _ = calibrate((weights @ log_ratios)[None], labels)
     weights = weights * blend.weights[0]
+    joined = False
     for _ in range(_MAX_JOINS):
         current = weights @ log_ratios
         probability = labels.probability(blend.offset + current)
@@ -69,7 +70,8 @@ def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) ->
         blend, _ = calibrate(np.vstack([current, log_ratios[gains.argmax()]]), labels)
         weights = weights * blend.weights[0]
         weights[gains.argmax()] += blend.weights[1]
-    return Blend(weights, blend.offset)
+        joined = True
+    return Blend(weights, blend.offset), joined
 
 
 @attrs.frozen(kw_only=True)
@@ -109,6 +111,12 @@ class Blending(ModelSelector):
         )
         shares = np.exp((merit - merit.max()) / _TEMPERATURE)
         shares[shares < _MIN_SHARE] = 0
-        blend = _join_others(scales * shares / shares.sum(), log_ratios, labels)
+        shares /= shares.sum()
+        blend, joined = _join_others(scales * shares, log_ratios, labels)
+        limit = Blend(shares)
+        if joined:  # each member's own calibration is taken back out
+            weights = blend.weights / np.maximum(scales, 0.3)
+            limit = Blend(weights, blend.offset - weights @ [own.offset for own, _ in alone])
+        blend = attrs.evolve(blend, limit=limit)
         held_out = Scores(*(blend.score(divergence, side) for side in scores))
         return Selection(loss=loss, best=int(merit.argmax()), scores=held_out, blend=blend)

@@ -42,10 +42,11 @@ class Features:
     radius: FloatArray = _EMPTY  # the log radius's centre and scale, or empty for no radius
     kernel_centers: FloatArray = _EMPTY
     kernel_width: FloatArray = _EMPTY
-    step_coordinates: IntArray = _EMPTY.astype(np.intp)
+    step_coordinates: IntArray = attrs.Factory(lambda: np.zeros(0, np.intp))
     step_places: FloatArray = _EMPTY
     step_widths: FloatArray = _EMPTY
-    jumps: FloatArray = _EMPTY.reshape(0, 3)  # each sharp step's coordinate, place and width
+    # Each sharp step's coordinate, place and width.
+    jumps: FloatArray = attrs.Factory(lambda: np.zeros((0, 3)))
 
     def _crossing_jumps(self) -> tuple[IntArray, ...]:
         """The pairs of jumps along different coordinates, whose products can bound a box."""

@@ -23,6 +23,7 @@ from fdiv_builtin import newton
 from fdiv_builtin.auto.evidence import Labels, fit_logistic
 from fdiv_builtin.auto.features import Features, design
 from fdiv_builtin.auto.jumps import with_jumps
+from fdiv_builtin.auto.robust import quantiles
 from fdiv_builtin.divergences.logarithmic import JensenShannon
 
 # The share of rows above each possible ceiling, and how likely each is beforehand.
@@ -48,6 +49,7 @@ class AdaptiveFit(RatioFit):
     floor: FloatArray
     ceilings: FloatArray
     ceiling_weights: FloatArray
+    n_denominator: FloatArray
 
     def score(self, rows: FloatArray) -> FloatArray:
         log_ratio = np.maximum(self.features(rows) @ self.coefficients, self.floor)
@@ -60,7 +62,7 @@ class AdaptiveFit(RatioFit):
 
 @attrs.frozen(kw_only=True)
 class _Likelihood(Divergence):
-    """The summed logistic loss of samples of these sizes, in the form that Newton's method takes."""
+    """The summed logistic loss of samples of these sizes, as Newton's method takes it."""
 
     sizes: tuple[int, int]
 
@@ -95,7 +97,7 @@ class AdaptiveModel(StreamingModel, StorableModel):
             terms = features(rows)
             posterior = fit_logistic(terms, groups, labels)
         ordered = np.sort(posterior.log_ratio)
-        ceilings = ordered[np.rint((1 - _CEILING_SHARES) * (len(rows) - 1)).astype(int)]
+        ceilings = quantiles(ordered, 1 - _CEILING_SHARES)
         ceilings[0] += 0.2
         high = np.flatnonzero(posterior.log_ratio > ceilings[-1])
         capped = labels.probability(np.minimum(posterior.log_ratio[high], ceilings[:, None]))
@@ -108,6 +110,7 @@ class AdaptiveModel(StreamingModel, StorableModel):
             floor=ordered[:1] - 0.5,
             ceilings=ceilings,
             ceiling_weights=softmax(np.log(_CEILING_PRIOR) - loss),
+            n_denominator=np.array([float(samples.sizes[1])]),
         )
 
     def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
@@ -119,7 +122,16 @@ class AdaptiveModel(StreamingModel, StorableModel):
             pilot.coefficients,
             tolerance=1e-4,
         )
-        return attrs.evolve(pilot, coefficients=coefficients)
+        # More rows reach further and pin the top down, so the pilot's ceilings count for less.
+        share = min(1.0, float(pilot.n_denominator[0]) / stream.sizes[1])
+        top = np.eye(len(pilot.ceilings))[0]
+        return attrs.evolve(
+            pilot,
+            coefficients=coefficients,
+            ceilings=pilot.ceilings - top * np.log(share) / 2,
+            ceiling_weights=share * pilot.ceiling_weights + (1 - share) * top,
+            n_denominator=np.array([float(stream.sizes[1])]),
+        )
 
     def dump(self, fit: RatioFit) -> State:
         assert isinstance(fit, AdaptiveFit)

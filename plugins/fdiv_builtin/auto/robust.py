@@ -12,7 +12,7 @@ _KNEE = 3.5
 
 def quantiles(ordered: FloatArray, levels: FloatArray) -> FloatArray:
     """Order statistics of shape (levels, columns), from columns that are already sorted."""
-    return ordered[np.rint(levels * (len(ordered) - 1)).astype(int)]
+    return ordered.take(np.rint(levels * (len(ordered) - 1)).astype(np.intp), axis=0)
 
 
 def location_and_scale(ordered: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -13,6 +13,8 @@ import fdiv
 from fdiv.contracts import LOG_RATIO_FLOOR, Divergence, FloatArray, Loss, settings
 from fdiv_builtin.divergences.pearson import Pearson
 
+_DEFAULT_BASE: Any = "divergences:kl"
+
 
 @attrs.frozen(kw_only=True)
 class _RelativeForm(Divergence):
@@ -72,7 +74,7 @@ def _as_divergence(spec: Any) -> Divergence:
 class Relative(_RelativeForm):
     """The relative form of any `base` divergence."""
 
-    base: Divergence = attrs.field(default="divergences:kl", converter=_as_divergence)
+    base: Divergence = attrs.field(default=_DEFAULT_BASE, converter=_as_divergence)
 
     @property
     def _base(self) -> Divergence:

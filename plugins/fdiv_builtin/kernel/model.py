@@ -28,16 +28,26 @@ from fdiv_builtin.gaussian import choose_centers, gaussian, squared_distances, w
 from fdiv_builtin.kernel import stream as streaming
 from fdiv_builtin.kernel.fit import KernelFit, KernelOptimum
 from fdiv_builtin.kernel.path import Kernels, Path
+from fdiv_builtin.kernel.precision import EXPONENT_FLOOR, single_is_safe
 
 _WIDTHS = (0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 5.0)
 _RIDGES = tuple(float(f"{ridge:.3g}") for ridge in np.logspace(-3, 1, 9))
 # A flexible model lets the search chase noise, so it searches with a stiff one.
 _SEARCH_WIDTHS = (0.6, 1.0)
 _SEARCH_RIDGES = (0.3, 1.0)
+# Smaller grids are quick enough in double precision.
+_SINGLE_MIN_VALUES = 100_000
 
 
 def _kernels(distances: list[FloatArray], sigma: float) -> Kernels:
     return gaussian(distances[0], sigma), gaussian(distances[1], sigma)
+
+
+def _single_kernels(distances: list[FloatArray], sigma: float) -> Kernels:
+    first, second = (side * np.float32(-0.5 / sigma**2) for side in distances)
+    for exponent in (first, second):
+        np.exp(np.maximum(exponent, EXPONENT_FLOOR, out=exponent), out=exponent)
+    return first, second
 
 
 @attrs.frozen(kw_only=True)
@@ -117,10 +127,18 @@ def _over_grid(
 ) -> Scores:
     """Solve each width's path in its own thread, from one set of distances, and `read` scores."""
     distances = [squared_distances(side, centers) for side in samples]
-    ridges = grid.axes["regularization"].values
+    widths, ridges = grid.axes["sigma"].values, grid.axes["regularization"].values
+    kernels = _kernels
+    if (
+        single_is_safe(divergence, min(ridges), len(centers))
+        and sum(side.size for side in distances) >= _SINGLE_MIN_VALUES
+        and 1e-9 < min(widths) <= max(widths) < 1e8
+    ):
+        distances = [np.minimum(side, 1e19, out=side).astype(np.float32) for side in distances]
+        kernels = _single_kernels
 
     def at_width(sigma: float) -> Scores:
-        return read(Path(divergence, _kernels(distances, sigma), ridges), sigma)
+        return read(Path(divergence, kernels(distances, sigma), ridges), sigma)
 
-    each = thread_map(at_width, grid.axes["sigma"].values)
+    each = thread_map(at_width, widths)
     return Scores(*(np.concatenate(side) for side in zip(*each, strict=True)))

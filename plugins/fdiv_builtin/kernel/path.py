@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -10,6 +11,13 @@ from fdiv.contracts import Divergence, FloatArray, IntArray, Scores
 from fdiv_builtin import newton
 
 Kernels = tuple[FloatArray, FloatArray]
+
+
+def _in_precision(dtype: np.dtype[Any], values: FloatArray) -> FloatArray:
+    """`values` in the kernels' precision, without entries whose products would be subnormal."""
+    if dtype == values.dtype:
+        return values
+    return np.where(np.abs(values) < 1e-15, 0.0, values).astype(dtype)
 
 
 class Path:
@@ -44,15 +52,16 @@ class Path:
         """Each row's score without that row and, if it is a centre, without its kernel too."""
         sides = []
         for kernels, is_numerator in zip(self._kernels, (True, False), strict=True):
-            score = self.coefficients @ kernels.T
+            cast = partial(_in_precision, kernels.dtype)
+            score = (cast(self.coefficients) @ kernels.T).astype(float, copy=False)
             leverages, owns, diagonals = [], [], []
             for vectors, gains in self._inverses:
-                rotated = kernels @ vectors
+                rotated = kernels @ cast(vectors)
                 if is_numerator:
                     owns.append(gains @ (rotated[center_rows] * vectors).T)
                     diagonals.append(gains @ np.square(vectors).T)
-                leverages.append(gains @ np.square(rotated, out=rotated).T)
-            leverage = np.vstack(leverages)
+                leverages.append(cast(gains) @ np.square(rotated, out=rotated).T)
+            leverage = np.vstack(leverages, dtype=float)
             if is_numerator:
                 # With G the inverse Hessian, forcing θ_l to 0 moves θ by -G e_l θ_l / G_ll.
                 own, diagonal = np.vstack(owns), np.vstack(diagonals)

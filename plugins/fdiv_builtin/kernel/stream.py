@@ -9,13 +9,11 @@ from fdiv.contracts import Divergence, FloatArray, Stream
 from fdiv_builtin import newton
 from fdiv_builtin.gaussian import gaussian, squared_distances
 from fdiv_builtin.kernel.fit import KernelFit
+from fdiv_builtin.kernel.precision import EXPONENT_FLOOR, single_is_safe
 
-# Single precision leaves an error near 1e-7 in H's entries, and 1e-7 |c|²/σ² in an exponent. The
-# ridge must dwarf the first, and the second must stay small. Short streams gain too little.
+# Short streams gain too little, and an exponent is off by about 1e-7 |c|²/σ², which must be small.
 _SINGLE_MIN_ROWS = 100_000
-_SINGLE_MIN_RIDGE_PER_CENTER = 1e-5
 _SINGLE_MAX_EXPONENT = 300.0
-_SINGLE_FLOOR = np.float32(-40.0)
 
 
 class _SingleKernels:
@@ -42,8 +40,8 @@ class _SingleKernels:
         if not farthest < 1e30:
             return _double_kernels(self._fit, block)
         exponent = left.T @ self._right
-        if (np.sqrt(farthest / 2) + np.sqrt(self.reach)) ** 2 > -_SINGLE_FLOOR:
-            np.maximum(exponent, _SINGLE_FLOOR, out=exponent)
+        if (np.sqrt(farthest / 2) + np.sqrt(self.reach)) ** 2 > -EXPONENT_FLOOR:
+            np.maximum(exponent, EXPONENT_FLOOR, out=exponent)
         kernels: FloatArray = np.exp(exponent, out=exponent)
         return kernels
 
@@ -54,11 +52,9 @@ def _double_kernels(fit: KernelFit, block: FloatArray) -> FloatArray:
 
 def refit(divergence: Divergence, stream: Stream, pilot: KernelFit) -> KernelFit:
     single = _SingleKernels(pilot)
-    # Newton's method compares losses too closely for single precision.
     is_safe = (
-        divergence.quadratic
+        single_is_safe(divergence, pilot.regularization, len(pilot.centers))
         and sum(stream.sizes) >= _SINGLE_MIN_ROWS
-        and pilot.regularization >= _SINGLE_MIN_RIDGE_PER_CENTER * len(pilot.centers) * (1 - 1e-9)
         and single.reach <= _SINGLE_MAX_EXPONENT
     )
     features = single if is_safe else partial(_double_kernels, pilot)

@@ -83,6 +83,6 @@ class Rotation(NaturalGradient):
         if previous is None:
             return steep
         before = tangent(previous.basis, previous.gradient)
-        beta = np.vdot(steep, steep - before) / max(np.vdot(before, before), 1e-300)
+        beta = float(np.vdot(steep, steep - before) / (np.vdot(before, before) + 1e-300))
         conjugate: FloatArray = steep + max(beta, 0.0) * tangent(basis, previous.direction)
         return conjugate if np.vdot(conjugate, steep) > 0 else steep
