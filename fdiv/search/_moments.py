@@ -51,8 +51,8 @@ class Moments:
         """A basis of the directions that differ most, in order.
 
         With δ and Δ the differences of the whitened means and covariances, they are the leading
-        eigenvectors of δδᵀ + Δ²/2, mapped back. `denoise` discounts the eigenvalues of Δ that
-        sampling alone would give, so that they do not blur a difference in means.
+        eigenvectors of δδᵀ + Δ²/2, mapped back. `denoise` discounts what sampling alone would
+        give δ and the eigenvalues of Δ, so that the noise in one does not blur the other.
         """
         factor = self.whitening(shrinkage)
         shift, stretch = self._shift * factor, self._stretch * np.outer(factor, factor)
@@ -62,6 +62,8 @@ class Moments:
             # Wigner's edge for a symmetric matrix whose entries have this sampling variance.
             edge = 4 * white.sum() * white.max() * self._noise
             stretch = vectors * np.sqrt(np.maximum(values**2 - edge, 0.02 * values**2))
+            chance = (white.sum() + 2 * np.linalg.norm(white)) * self._noise
+            shift = shift * np.sqrt(max(1 - chance / (shift @ shift + 1e-300), 0.02))
         vectors = np.linalg.eigh(np.outer(shift, shift) + stretch @ stretch.T / 2)[1]
         leading = (vectors[:, ::-1][:, :n_components].T * factor) @ self.axes
         missing = np.zeros((n_components - len(leading), len(self.mean)))

@@ -82,8 +82,8 @@ class Blending(ModelSelector):
     and more with many features or few rows, where a search finds more by chance.
     """
 
-    folds: int = settings.integer(5, minimum=2)
-    evidence: float = settings.number(3.5)
+    folds: int = settings.integer(4, minimum=2)
+    evidence: float = settings.number(3.0)
 
     @property
     def blends(self) -> bool:
@@ -101,7 +101,7 @@ class Blending(ModelSelector):
         is_constant = np.abs(log_ratios).max(axis=1) < 1e-12
         log_ranks = np.log(np.maximum(np.cumsum(~is_constant), 1))
         scarcity = min(1.0, sum(_FEW_ROWS / size for size in tuning.sizes))
-        needed = self.evidence + np.log(tuning.n_features) * (0.5 + scarcity)
+        needed = self.evidence + np.log(tuning.n_features) * (0.3 + 1.3 * scarcity)
         if is_constant.any() and (gains - log_ranks).max() <= needed:
             best = int(is_constant.argmax())
             return Selection(loss=loss, best=best, scores=scores.at(best))

@@ -72,13 +72,13 @@ def fit_logistic(
     precision = np.where(members > 1, 2.0 * members, 1.0)
     precision[0] = 1e-6
     log_ratio = np.zeros(len(terms)) if start is None else start
-    theta = np.zeros(terms.shape[1])
+    theta, rooted = np.zeros(terms.shape[1]), np.empty(terms.shape[::-1])
     probability = labels.probability(log_ratio)
     loss = float(labels.row_losses(probability).sum()) if start is None else np.inf
     for step in range(_MAX_STEPS):
         warming = start is None and step < _STEPS_BEFORE_UPDATES
         weight = probability * (1 - probability) + 1e-10
-        rooted = terms.T * np.sqrt(weight)
+        np.multiply(terms.T, np.sqrt(weight), out=rooted)
         hessian = rooted @ rooted.T
         target = terms.T @ (weight * log_ratio + labels.is_numerator - probability)
         for _ in range(_UPDATES_PER_STEP):

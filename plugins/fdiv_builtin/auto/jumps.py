@@ -21,11 +21,11 @@ def _best_cut(
     z: FloatArray, weighted: FloatArray, residual: FloatArray, root: FloatArray
 ) -> tuple[float, float, float]:
     """The χ², place and width of the best step along `z`. `weighted` is curvature times terms."""
-    order = np.argsort(z, kind="stable")
+    order = np.argsort(z)
     z, n = z[order], len(z)
     # What the fitted terms already explain of a step varies slowly, so a coarse grid gives it.
     starts = np.arange(0, n, n // _SEGMENTS + 1)
-    below = np.cumsum(np.add.reduceat(weighted[:, order], starts, axis=1), axis=1)
+    below = np.cumsum(np.add.reduceat(weighted.take(order, axis=1), starts, axis=1), axis=1)
     unexplained = below[0] - np.square(root.T @ below).sum(axis=0)
     variance = np.interp(np.arange(1, n + 1), np.r_[0, starts[1:], n], np.r_[0, unexplained])
     strength = np.cumsum(residual[order]) ** 2 / (np.maximum(variance, 0) + 0.25)
