@@ -1,0 +1,47 @@
+"""Every Python example in the docs runs, and every link between pages leads somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import fdiv
+from fdiv._registry import registry
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@pages_with("python")
+def test_examples_run_cleanly(page, tmp_path, monkeypatch, recwarn):
+    installed = list(registry().entries)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    namespace = {"__name__": "__main__"}
+    for block in blocks(page, "python"):
+        exec(compile(block, str(page), "exec"), namespace)
+    assert not [w for w in recwarn if issubclass(w.category, fdiv.FdivWarning | RuntimeWarning)]
+    assert registry().entries == installed
+
+
+def test_the_config_examples_are_valid(tmp_path):
+    examples = blocks(ROOT / "docs" / "config.md", "toml")
+    assert examples
+    for example in examples:
+        (tmp_path / "method.toml").write_text(example, encoding="utf-8")
+        assert fdiv.Estimator.from_config(tmp_path / "method.toml").model is not None
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
