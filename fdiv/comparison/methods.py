@@ -139,5 +139,5 @@ def _label(spec: Any) -> str:
 
 def _is_default(value: object, default: object) -> bool:
     if isinstance(value, Component) and isinstance(default, str):
-        return _label(value) == default
+        return _label(value) in (default, default.rpartition(":")[2])
     return repr(value) == repr(default)

@@ -41,7 +41,7 @@ def compare(
     samples: tuple[object, object] | None = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
-    loss: object = "relative-pearson",
+    loss: object = "divergences:relative-pearson",
     repeats: int = 10,
     seed: int = 0,
     n_jobs: int | None = None,

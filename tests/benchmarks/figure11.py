@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 from PIL import Image
 
 import fdiv
@@ -69,6 +70,9 @@ def draw_errors(axes, runs):
         axes.plot(d[top], mean[top], "o", color=colour, markerfacecolor="white")
         axes.plot(d[~top], mean[~top], "x", color=colour)
     axes.set(yscale="log", xticks=DIMENSIONS)
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
     axes.grid(axis="y", color="0.9")
 
 
