@@ -15,8 +15,10 @@ _NEAREST = 5
 _NEIGHBOURHOOD = 16
 # 0 would be the plain distance, which misses strays beside a tight cluster; 1 would be a local
 # outlier factor, which forgives a whole sparse region.
-_LOCALITY = 0.7
+_LOCALITY = 0.75
 _SHRINKAGE = 0.1
+# Whitening also magnifies noise, so a row must stand out by this much more there.
+_HANDICAP = 1.0
 _TREE_FEATURES = 6
 _GROUP = 16
 _BLOCK_CELLS = 2**18
@@ -120,6 +122,6 @@ class Isolation:
         return np.asarray(rows - self._plain.reference[neighbours].mean(axis=1))
 
 
-def _either(first: FloatArray, second: FloatArray) -> FloatArray:
+def _either(plain: FloatArray, white: FloatArray) -> FloatArray:
     """A soft maximum, since a row that stands out under one metric is unusual."""
-    return np.asarray(np.logaddexp(first, second) - np.log(2))
+    return np.asarray(np.logaddexp(plain, white - _HANDICAP) - np.logaddexp(0, -_HANDICAP))
