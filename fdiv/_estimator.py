@@ -152,7 +152,7 @@ class Estimator:
         """Estimate the density ratio of two samples. See `fdiv.fit` for the arguments."""
         seed = check_seed(seed)
         with threads(self.n_jobs if n_jobs is None else n_jobs):
-            return fit_tables(self, numerator, denominator, seed, columns, ignore)
+            return fit_tables(self, numerator, denominator, seed, columns, ignore, n_jobs)
 
 
 def fit(
@@ -174,7 +174,7 @@ def fit(
         seed: The same seed gives the same result.
         columns: Use only these columns, even ones that would be left out.
         ignore: Leave these columns out.
-        n_jobs: The number of threads; by default, every core.
+        n_jobs: The number of threads, for scoring too; by default, every core.
     """
     return Estimator.from_config(method).fit(
         numerator, denominator, seed=seed, columns=columns, ignore=ignore, n_jobs=n_jobs

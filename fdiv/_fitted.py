@@ -32,7 +32,9 @@ class Fitted:
         encoding: Encoding,
         predictor: Predictor,
         result: xr.Dataset | Callable[[], xr.Dataset],
+        n_jobs: int | None = None,
     ) -> None:
+        self._n_jobs = estimator.n_jobs if n_jobs is None else n_jobs
         self._estimator = estimator
         self._encoding = encoding
         self._predictor = predictor
@@ -51,7 +53,7 @@ class Fitted:
         """
         result = self._result
         if not isinstance(result, xr.Dataset):
-            with threads(self._estimator.n_jobs):
+            with threads(self._n_jobs):
                 result = self._result = result()
         return result
 
@@ -83,7 +85,7 @@ class Fitted:
             values, coordinates = apply_lazily(x, self._encoding, function, row_shape)
         else:
             encoded = self._encoding.encode(x)
-            with threads(self._estimator.n_jobs):
+            with threads(self._n_jobs):
                 values = ArraySource(encoded.values).apply(function, row_shape)
             coordinates = row_coordinate(encoded.index)
         if row_shape:

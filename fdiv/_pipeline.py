@@ -53,6 +53,7 @@ def fit_tables(
     seed: int,
     columns: Sequence[str] | None,
     ignore: Sequence[str],
+    n_jobs: int | None,
 ) -> Fitted:
     inputs = open_inputs(estimator, numerator, denominator, seed, columns, ignore)
     scaling = learn_scaling(inputs.pilot, inputs.sources, scale=estimator.scale)
@@ -68,6 +69,8 @@ def fit_tables(
     if tuned is None and not winner.is_empty:
         projected = winner.project(pilot)
         tuned = learner.tune(projected) if learner.model.grid(projected).axes else None
+    if estimator.selector is not None and tuned is None and not winner.is_empty:
+        notes.append("selector is unused, since the model has no grid; see outer_selector")
     params = {best: tuned.params} if tuned else {}
     members = thread_map(
         lambda k: _fit_member(learner, choice.subspaces[k], params.get(k), pilot), used
@@ -92,7 +95,8 @@ def fit_tables(
         warnings.warn(overlap, OverlapWarning, stacklevel=4)
     attributes = stamp(estimator, seed, notes, [overlap] if overlap else [])
     outcome = Outcome(encoding, inputs.sizes, pilot, predictor, choice, tuned, attributes)
-    return Fitted(estimator, encoding, predictor, partial(build_result, estimator, seed, outcome))
+    result = partial(build_result, estimator, seed, outcome)
+    return Fitted(estimator, encoding, predictor, result, n_jobs)
 
 
 def _input_notes(inputs: Inputs, scaling: Scaling) -> list[str]:
@@ -121,6 +125,8 @@ def _choose(
         selection = Selection(loss=np.zeros(1), best=0, scores=flat)
         return Choice((NO_DIFFERENCE,), selection, {0: Subspace(np.zeros((0, 0)))}), None
     if estimator.optimizer is None:
+        if estimator.outer_selector is not None:
+            notes.append("outer_selector is unused, since there is no optimizer")
         tuned = learner.tune(pilot)
         loss = tuned.selection.loss[[tuned.selection.best]]
         selection = attrs.evolve(tuned.selection, loss=loss, best=0)

@@ -62,6 +62,10 @@ class Predictor:
     def log_ratio(self, rows: NDArray[Any]) -> FloatArray:
         return self.divergence.log_ratio(self.score_scaled(self.scaling(rows)))
 
+    def plain_log_ratio(self, rows: NDArray[Any]) -> FloatArray:
+        """log(p_nu / p_de), even if the reported ratio is relative."""
+        return self.divergence.plain_log_ratio(self.score_scaled(self.scaling(rows)))
+
     def transform(self, rows: NDArray[Any]) -> FloatArray:
         if not self.members:
             return np.zeros((len(rows), 0))

@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 
 import joblib
 
+from fdiv._cluster import connect
 from fdiv._errors import ConfigError, FdivError, PluginError, PluginWarning
 from fdiv._extras import require
 from fdiv._registry import Entry, registry
@@ -25,7 +26,6 @@ from fdiv.comparison.trial import Record, Trial, failure
 
 Finished: TypeAlias = Generator[tuple[int, Record], None, None]
 
-_CONNECT_SECONDS = 10
 _loading = threading.Lock()
 
 
@@ -101,7 +101,7 @@ def _on_cluster(trials: Sequence[Trial], cases: Cases, client: Any) -> Finished:
     distributed = require("distributed", "dask")
     with contextlib.ExitStack() as stack:
         if isinstance(client, str):
-            client = stack.enter_context(_connect(distributed, client))
+            client = stack.enter_context(connect(client))
         elif not isinstance(client, distributed.Client):
             raise ConfigError(
                 f"client must be a dask.distributed.Client or a scheduler's address, not {client!r}"
@@ -125,10 +125,3 @@ def _on_cluster(trials: Sequence[Trial], cases: Cases, client: Any) -> Finished:
             except Exception as error:
                 record = failure(error)
             yield futures[future], record
-
-
-def _connect(distributed: Any, address: str) -> Any:
-    try:
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ConfigError(f"cannot reach a Dask scheduler at {address!r}: {error}") from error

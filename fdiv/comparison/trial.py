@@ -126,10 +126,4 @@ class Trial:
 
 def _plain_log_ratio(fit: Fitted, rows: FloatArray) -> FloatArray:
     """log(p_nu / p_de) even from a relative fit, so that all methods aim at one target."""
-    predictor = fit._predictor
-
-    def of_block(block: FloatArray) -> FloatArray:
-        score = predictor.score_scaled(predictor.scaling(block))
-        return predictor.divergence.plain_log_ratio(score)
-
-    return np.asarray(fit._apply("log_ratio", of_block, rows))
+    return np.asarray(fit._apply("log_ratio", fit._predictor.plain_log_ratio, rows))
