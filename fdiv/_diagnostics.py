@@ -145,3 +145,22 @@ def overlap_warning(held_out: Scores, disjoint_columns: list[str]) -> str | None
             f"denominator has almost none): {advice}"
         )
     return None
+
+
+def copies_warning(samples: Samples) -> str | None:
+    """A warning if rows look repeated rather than discrete: then the other sample lacks them."""
+    mix = np.random.default_rng(0).standard_normal(samples.n_features)
+    keys = [np.unique(np.einsum("ij,j->i", side, mix), return_counts=True) for side in samples]
+    for name, (own, counts), (other, _) in zip(samples._fields, keys, keys[::-1], strict=True):
+        if counts.sum() - len(own) < 0.2 * counts.sum():
+            continue
+        shared = np.isin(own, other)
+        lone = counts[(counts > 1) & ~shared]
+        share = (lone.sum() - len(lone)) / counts.sum()
+        if share >= 0.2 and len(lone) >= max(5, shared.sum()):
+            return (
+                f"{share:.0%} of the {name}'s rows are exact copies that the other sample lacks; "
+                "held-out rows then have twins among the fitted ones, which overstates the "
+                "difference, so drop the copies unless they are independent observations"
+            )
+    return None

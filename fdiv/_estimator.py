@@ -12,7 +12,7 @@ from fdiv._config import component, mention, plain_settings, read_config, settin
 from fdiv._errors import ConfigError
 from fdiv._fitted import Fitted
 from fdiv._limits import MIN_ROWS
-from fdiv._pipeline import fit_tables
+from fdiv._pipeline import DEFAULT_OUTER_SELECTOR, fit_tables
 from fdiv._registry import listing
 from fdiv.contracts import (
     DifferentiableModel,
@@ -44,7 +44,8 @@ def _model(spec: Any) -> RatioModel:
 
 def _optimizer(spec: Any) -> SubspaceOptimizer | None:
     # TOML has no null, so a file switches a preset's search off with "none".
-    return None if spec is None or spec == "none" else component("optimizer", spec)
+    is_off = spec is None or (isinstance(spec, str) and spec == "none")
+    return None if is_off else component("optimizer", spec)
 
 
 def _selector(spec: Any) -> ModelSelector | None:
@@ -133,6 +134,15 @@ class Estimator:
         for key in config:
             if key not in valid:
                 raise ConfigError(f"unknown config key {key!r}; {listing(key, valid)}")
+        defaults = {
+            "divergence": _DEFAULT_DIVERGENCE,
+            "model": _DEFAULT_MODEL,
+            "outer_selector": DEFAULT_OUTER_SELECTOR,
+        }
+        for key, default in defaults.items():
+            if isinstance(given := config.get(key), Mapping) and "name" not in given:
+                base = {"name": default} if isinstance(default, str) else default
+                config[key] = {**base, **given}
         return cls(**config)
 
     def to_config(self) -> dict[str, Any]:

@@ -15,13 +15,13 @@ import numpy as np
 from fdiv._candidates import FULL_SPACE, NO_DIFFERENCE, Candidates, Choice, Subspace
 from fdiv._checks import checked_dimensions, checked_fit
 from fdiv._config import component
-from fdiv._diagnostics import disjoint_features, overlap_warning
-from fdiv._errors import ConfigError, ConvergenceWarning, OverlapWarning
+from fdiv._diagnostics import copies_warning, disjoint_features, overlap_warning
+from fdiv._errors import ConfigError, ConvergenceWarning, FdivWarning, OverlapWarning
 from fdiv._fitted import Fitted
 from fdiv._inputs import Inputs, open_inputs
 from fdiv._predictor import Member, Predictor
 from fdiv._results import Outcome, build_result, stamp
-from fdiv._scaling import Scaling, learn_scaling
+from fdiv._scaling import WILD_LIMIT, Scaling, learn_scaling, tamed
 from fdiv._sources import SourceStream
 from fdiv._tuning import Learner, Tuned
 from fdiv.contracts import (
@@ -35,9 +35,12 @@ from fdiv.contracts import (
     StreamingModel,
 )
 from fdiv.parallel import thread_map
+from fdiv.tables import Encoding
 
 if TYPE_CHECKING:
     from fdiv._estimator import Estimator
+
+DEFAULT_OUTER_SELECTOR = {"name": "selection:kfold", "folds": 3, "tolerance": 1.0}
 
 
 def learner_of(estimator: "Estimator", seed: int) -> Learner:
@@ -57,6 +60,7 @@ def fit_tables(
 ) -> Fitted:
     inputs = open_inputs(estimator, numerator, denominator, seed, columns, ignore)
     scaling = learn_scaling(inputs.pilot, inputs.sources, scale=estimator.scale)
+    scaling = tamed(scaling, inputs.pilot) if estimator.scale else scaling
     pilot = Samples(*map(scaling, inputs.pilot))
     learner = learner_of(estimator, seed)
     notes = _input_notes(inputs, scaling)
@@ -86,17 +90,32 @@ def fit_tables(
         blend = Blend(blend.weights[used], blend.offset)
     predictor = Predictor(estimator.divergence, scaling, tuple(members), blend)
 
-    if winner.status is Status.STEP_LIMIT:
-        message = "the subspace search was still improving at its step limit; raise max_steps"
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    encoding, disjoint = inputs.encoding, scaling.active[disjoint_features(pilot)]
-    apart = list(dict.fromkeys(encoding.columns[encoding.sources[k]] for k in disjoint))
-    if overlap := overlap_warning(choice.selection.scores, apart):
-        warnings.warn(overlap, OverlapWarning, stacklevel=4)
-    attributes = stamp(estimator, seed, notes, [overlap] if overlap else [])
+    encoding = inputs.encoding
+    cautions = _cautions(encoding, scaling, pilot, choice)
+    for message, category in cautions.items():
+        warnings.warn(message, category, stacklevel=4)
+    attributes = stamp(estimator, seed, notes, cautions)
     outcome = Outcome(encoding, inputs.sizes, pilot, predictor, choice, tuned, attributes)
     result = partial(build_result, estimator, seed, outcome)
     return Fitted(estimator, encoding, predictor, result, n_jobs)
+
+
+def _cautions(
+    encoding: Encoding, scaling: Scaling, pilot: Samples, choice: Choice
+) -> dict[str, type[FdivWarning]]:
+    """The reasons to distrust this fit, each with its class of warning."""
+    cautions: dict[str, type[FdivWarning]] = {}
+    winner = choice.subspaces[choice.selection.best]
+    if winner.status is Status.STEP_LIMIT:
+        message = "the subspace search was still improving at its step limit; raise max_steps"
+        cautions[message] = ConvergenceWarning
+    disjoint = scaling.active[disjoint_features(pilot)]
+    apart = list(dict.fromkeys(encoding.columns[encoding.sources[k]] for k in disjoint))
+    if overlap := overlap_warning(choice.selection.scores, apart):
+        cautions[overlap] = OverlapWarning
+    if not (winner.is_empty or apart) and (copies := copies_warning(pilot)):
+        cautions[copies] = FdivWarning
+    return cautions
 
 
 def _input_notes(inputs: Inputs, scaling: Scaling) -> list[str]:
@@ -107,6 +126,11 @@ def _input_notes(inputs: Inputs, scaling: Scaling) -> list[str]:
         f"column {name!r} has the same constant in both samples and is ignored"
         for position, name in enumerate(encoding.columns)
         if position not in varying
+    ]
+    notes += [
+        f"column {encoding.features[feature]!r} has a few enormous values, which count as "
+        f"{WILD_LIMIT:g} deviations of the rest; if they mark missing cells, pass --missing"
+        for feature in scaling.wild
     ]
     if inputs.is_subsampled:
         notes.append(
@@ -142,9 +166,7 @@ def _choose(
         notes.append(f"n_components is capped at the {pilot.n_features} features that vary")
     dimensions = tuple(sorted({min(m, pilot.n_features) for m in asked}))
     candidates = Candidates(learner, estimator.optimizer, dimensions)
-    selector = estimator.outer_selector or component(
-        "selector", {"name": "selection:kfold", "folds": 3, "tolerance": 1.0}
-    )
+    selector = estimator.outer_selector or component("selector", DEFAULT_OUTER_SELECTOR)
     if estimator.dimension_rule == "paper":
         return candidates.choose_as_paper(pilot, selector), None
     return candidates.choose(pilot, selector), None

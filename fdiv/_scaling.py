@@ -12,15 +12,20 @@ from fdiv.contracts import FloatArray, IntArray, Samples
 
 # Any larger coordinate is as far away as this one, whose square is still finite.
 _FAR = 1e100
+WILD_LIMIT = 100.0
 
 
 @attrs.frozen(eq=False)
 class Scaling:
-    """Each feature's centre and scale, and the positions of the features that vary at all."""
+    """Each feature's centre and scale, and the positions of the features that vary at all.
+
+    The features in `wild` have a few enormous values, and are clipped at `WILD_LIMIT` once scaled.
+    """
 
     center: FloatArray
     scale: FloatArray
     active: IntArray
+    wild: IntArray = attrs.Factory(lambda: np.zeros(0, np.intp))
 
     def __call__(self, rows: NDArray[Any]) -> FloatArray:
         """The active features of `rows`, scaled."""
@@ -28,6 +33,8 @@ class Scaling:
             scaled: FloatArray = rows - self.center
             scaled /= self.scale
         np.clip(scaled, -_FAR, _FAR, out=scaled)
+        if len(self.wild):
+            scaled[:, self.wild] = scaled[:, self.wild].clip(-WILD_LIMIT, WILD_LIMIT)
         return scaled if len(self.active) == len(self.center) else scaled[:, self.active]
 
     def project(self, basis: FloatArray | None, rows: NDArray[Any]) -> FloatArray:
@@ -62,3 +69,25 @@ def learn_scaling(pilot: Samples, sources: tuple[Source, Source], *, scale: bool
     if not scale:
         return Scaling(np.zeros_like(center), np.ones_like(center), active)
     return Scaling(center, np.where(spread > 0, spread, 1.0), active)
+
+
+def tamed(scaling: Scaling, pilot: Samples) -> Scaling:
+    """Rescale by their bulk the features whose standard deviation comes from a few wild values.
+
+    One fill value such as 1e20 would otherwise squeeze all the other rows into a point.
+    """
+    n = sum(pilot.sizes)
+    high = np.maximum(*(side.max(axis=0) for side in pilot)) / 2
+    low = np.minimum(*(side.min(axis=0) for side in pilot)) / 2
+    # Only a range of many deviations can come from so few rows.
+    suspects = np.flatnonzero(high - low > min(4.5, 0.45 * np.sqrt(n)) * scaling.scale)
+    center, scale, wild = scaling.center.copy(), scaling.scale.copy(), []
+    trim = max(1, n // 100)
+    for feature in suspects:
+        values = np.sort(np.concatenate([side[:, feature] for side in pilot]))
+        first, last = values[trim], values[-1 - trim]
+        if 0 < (reach := last / 2 - first / 2) < scale[feature] / 4:
+            bulk = (values.clip(first, last) - first) / reach
+            center[feature], scale[feature] = first + reach * bulk.mean(), reach * bulk.std()
+            wild.append(feature)
+    return Scaling(center, scale, scaling.active, np.array(wild, dtype=np.intp))

@@ -94,3 +94,10 @@ def test_an_object_needs_no_registration(samples):
 
     fit = fdiv.Estimator(optimizer=FirstColumns(), n_components=1).fit(*samples)
     np.testing.assert_array_equal(fit.result["basis"], [[1, 0, 0]])
+
+
+def test_settings_without_a_name_adjust_a_default_component():
+    config = {"optimizer": "lfda", "model": {"sigma": 2}, "outer_selector": {"folds": 4}}
+    built = fdiv.Estimator.from_config(config).to_config()
+    assert built["model"]["sigma"] == [2]
+    assert built["outer_selector"] == {"name": "kfold", "folds": 4, "tolerance": 1.0}

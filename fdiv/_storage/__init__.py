@@ -99,10 +99,11 @@ def _under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray
 
 
 def _flatten(model: StorableModel, predictor: Predictor) -> dict[str, ArrayLike]:
-    flat: dict[str, ArrayLike] = {}
-    for name, part in (("scaling", predictor.scaling), ("blend", predictor.blend)):
-        if part is not None:
-            flat |= {f"{name}_{k}": v for k, v in attrs.asdict(part, recurse=False).items()}
+    flat: dict[str, ArrayLike] = {
+        f"scaling_{name}": values for name, values in attrs.asdict(predictor.scaling).items()
+    }
+    if predictor.blend is not None:
+        flat |= {"blend_weights": predictor.blend.weights, "blend_offset": predictor.blend.offset}
     for k, member in enumerate(predictor.members):
         if member.basis is not None:
             flat[f"member{k}_basis"] = member.basis
@@ -127,7 +128,7 @@ def _assemble(estimator: Estimator, flat: Mapping[str, NDArray[Any]], n_members:
                 f"{error}); install the version of that plugin which saved it"
             ) from error
         members.append(Member(flat.get(f"member{k}_basis"), fit))
-    scaling = Scaling(flat["scaling_center"], flat["scaling_scale"], flat["scaling_active"])
+    scaling = Scaling(**_under("scaling_", flat))
     blend = None
     if "blend_weights" in flat:
         blend = Blend(flat["blend_weights"], float(flat["blend_offset"]))
