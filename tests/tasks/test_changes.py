@@ -146,3 +146,11 @@ def test_any_series_gives_a_finite_score_and_ordered_positions(rows, repeats):
     result = fdiv.change_points(series)
     assert np.isfinite(result["score"]).all()
     assert (np.diff([0, *result["change_point"].values, len(series)]) > 0).all()
+
+
+def test_a_large_jump_is_not_placed_a_row_early():
+    rng = np.random.default_rng(1)
+    for _ in range(8):
+        noise = np.convolve(rng.normal(size=120), 0.7 ** np.arange(21), "valid")
+        found = fdiv.change_points(noise + 30 * (np.arange(100) < 50))["change_point"].values
+        assert 50 in found

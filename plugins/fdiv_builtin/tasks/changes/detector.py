@@ -155,7 +155,12 @@ def _placed(channels: Channels, partition: Partition) -> IntArray:
     edges = prune(Regression(channels, partition.kind).fitted(partition.edges), partition.edges)
     forward, n = settle(channels, edges), len(channels.values)
     if "past" not in partition.kind.terms:
-        return forward
+        # A segment may excuse its first rows, so a large jump costs no more if placed a row early.
+        edges, model = np.r_[0, forward, n], Regression(channels, partition.kind)
+        excusing = model.fitted(edges)
+        strict = Costs(model, excusing.response, excusing.variance - channels.floor, 0)
+        later = relocate(strict, edges, median=True)[1:-1]
+        return np.where((later > forward) & (later <= forward + excusing.transient), later, forward)
     # Lags reach back across a change and make it look late; read backward, it looks as early.
     backward = n - settle(channels.backward(), n - edges[::-1])[::-1]
     return np.asarray((forward + backward + 1) // 2)
