@@ -78,6 +78,18 @@ class Pair:
         sums = np.bincount(self.encoding.sources, values)
         return np.asarray(sums / (sums.sum() or 1.0))
 
+    def _about_all_rows(self, notes: str) -> list[str]:
+        """The fit's notes, less any that call constant what is only part of a column."""
+
+        def holds(note: str) -> bool:
+            for at, name in enumerate(self.encoding.features if "same constant" in note else ()):
+                if note.startswith(f"column {name!r} has the same constant"):
+                    ends = {f(rows[:, at]) for rows in self.values for f in (np.min, np.max)}
+                    return name in self.encoding.columns and len(ends) == 1
+            return True
+
+        return list(filter(holds, json.loads(notes)))
+
     def dataset(
         self,
         task: str,
@@ -89,7 +101,7 @@ class Pair:
     ) -> xr.Dataset:
         """A task's result, with the remarks of the encoding, the fit and the task itself."""
         said = {"notes": "[]", "warnings": "[]"} if fit is None else fit.result.attrs
-        notes = dict.fromkeys([*self.encoding.notes, *json.loads(said["notes"]), *notes])
+        notes = dict.fromkeys([*self.encoding.notes, *self._about_all_rows(said["notes"]), *notes])
         warnings = [*json.loads(said["warnings"]), *warnings]
         return xr.Dataset(
             {**variables, "n_rows": ("sample", [len(rows) for rows in self.values])},
@@ -100,8 +112,7 @@ class Pair:
 
 def plain_log_ratio(fit: Fitted, rows: NDArray[Any]) -> FloatArray:
     """The log of the plain ratio at a block of encoded rows, even if the fit's is relative."""
-    predictor = fit._predictor
-    return predictor.divergence.plain_log_ratio(predictor.score_scaled(predictor.scaling(rows)))
+    return fit._predictor.plain_log_ratio(rows)
 
 
 def estimates(fit: Fitted | None) -> dict[str, float]:

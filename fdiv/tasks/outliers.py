@@ -57,7 +57,8 @@ class OutlierModel:
             notes.append(f"no ratio is fitted, since that takes {_RATIO_ROWS} rows a sample")
         if len(reference) > _REFERENCE_ROWS:
             notes.append(f"distances are measured to {_REFERENCE_ROWS} random reference rows")
-        self._clean = np.sort(self._combine(self._isolation.own, self._log_ratio(pilot.numerator)))
+        typical = pilot.numerator[self._isolation.typical]
+        self._clean = np.sort(self._combine(self._isolation.own, self._log_ratio(typical)))
 
         scored = pair.samples[-1]
         if len(pair.samples) == 1:
@@ -84,7 +85,7 @@ class OutlierModel:
         """The score that about this share of clean rows exceed."""
         if not isinstance(rate, numbers.Real) or not 0 < rate < 1:
             raise ConfigError(f"the false alarm rate must be between 0 and 1, not {rate!r}")
-        return float(np.quantile(self._clean, 1 - rate))
+        return float(np.quantile(self._clean, 1 - rate, method="weibull"))
 
     def _log_ratio(self, rows: NDArray[Any]) -> FloatArray:
         return np.zeros(len(rows)) if self._fit is None else plain_log_ratio(self._fit, rows)

@@ -60,7 +60,7 @@ def tables(folder):
 
 
 def others(folder):
-    """Cases that played no part in choosing the score's form or its constants."""
+    """Cases that were not tuned on, though some of their tables were, with other outliers."""
     x, y = datasets.load_digits(return_X_y=True)
     yield "8 × 8 digits: 0 to 4 against the rest", x, y > 4, 1000
     x, y = datasets.load_diabetes(return_X_y=True)

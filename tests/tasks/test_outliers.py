@@ -64,6 +64,15 @@ def test_clean_rows_exceed_the_threshold_at_its_rate():
         model.threshold(5)
 
 
+@pytest.mark.parametrize(("n", "d"), [(30, 100), (100, 200), (300, 60)])
+def test_clean_rows_are_not_flagged_when_columns_are_many(n, d):
+    reference, fresh = np.split(np.random.default_rng(0).standard_normal((n + 500, d)), [n])
+    model = fdiv.outlier_model(reference)
+    scores = model.score(fresh).values
+    assert abs(np.median(scores)) < 0.8
+    assert np.mean(scores > model.threshold(0.05)) < 0.2
+
+
 def test_one_candidate_is_enough_but_not_one_reference_row():
     reference, candidates = contaminated()
     result = fdiv.outlier_scores(reference, candidates[:1])

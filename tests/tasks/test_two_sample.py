@@ -102,6 +102,12 @@ def test_a_sample_does_not_differ_from_itself(rows):
     assert fdiv.two_sample_test(rows, rows, FAST, permutations=99)["p_value"] == 1
 
 
+def test_a_column_that_is_constant_in_half_the_rows_is_not_called_constant():
+    a, b = (pd.DataFrame(x) for x in normal(20, 6))
+    a.iloc[:, 1:], b.iloc[:, 1:] = np.eye(20, 5), 0.0
+    assert "constant" not in fdiv.two_sample_test(a, b, FAST, permutations=19).attrs["notes"]
+
+
 def test_tiny_samples_are_tested_without_a_ratio():
     a, b = normal(6, 1)
     result = fdiv.two_sample_test(a + 10, b)

@@ -19,6 +19,7 @@ _LOCALITY = 0.75
 _SHRINKAGE = 0.1
 # Whitening also magnifies noise, so a row must stand out by this much more there.
 _HANDICAP = 1.0
+_WHITENING_ROWS = 40
 _TREE_FEATURES = 6
 _GROUP = 16
 _BLOCK_CELLS = 2**18
@@ -44,9 +45,9 @@ def _smallest(distances: FloatArray, k: int) -> tuple[FloatArray, IntArray]:
 
 
 class _View:
-    """The score under one metric, standardised by the reference rows' own, each left out."""
+    """The score under one metric, standardised by that of the `typical` rows, each left out."""
 
-    def __init__(self, reference: FloatArray) -> None:
+    def __init__(self, reference: FloatArray, typical: IntArray | slice = slice(None)) -> None:
         self.reference = reference
         self._tree = KDTree(reference) if reference.shape[1] <= _TREE_FEATURES else None
         self._origin = reference.mean(axis=0)
@@ -60,7 +61,7 @@ class _View:
         self._floor = max(0.1 * float(gap.mean()), 0.01 * self._radius)
         log_gap = np.log(gap + self._floor)
         self._sparseness = log_gap - log_gap.mean()
-        own = self._raw(gap, neighbours[:, 1:])
+        own = self._raw(gap, neighbours[:, 1:])[typical]
         self._mean, self._sd = own.mean(), max(own.std(), 0.02)
         self.own: FloatArray = (own - self._mean) / self._sd
 
@@ -96,17 +97,27 @@ class Isolation:
     """Scores rows against `reference`, shape (rows, features), whose columns are scaled.
 
     Attributes:
-        own: The score of each reference row against the others: about 0 ± 1.
+        typical: The positions of the reference rows that score as fresh clean rows do.
+        own: Their scores against the other rows: about 0 ± 1.
     """
 
     def __init__(self, reference: FloatArray) -> None:
-        moments = Moments(Samples(reference[:1], reference[1:]))
+        self._plain, self._white = _View(reference), None
+        self.typical, self.own = np.arange(len(reference)), self._plain.own
+        if len(reference) < _WHITENING_ROWS:
+            return
+        # Whitening draws together the rows that it was learnt from, the more so the more columns
+        # there are. So half the rows give the whitening, and the others say what is typical.
+        teaching, self.typical = np.array_split(
+            np.random.default_rng(0).permutation(self.typical), 2
+        )
+        moments = Moments(Samples(reference[teaching[:1]], reference[teaching[1:]]))
         varying = np.count_nonzero(np.ptp(reference, axis=0))
         floor = _SHRINKAGE * moments.variances.sum() / max(varying, 1)
         self._axes = moments.axes
         self._squeeze = 1 - np.sqrt(floor / (moments.variances + floor))
-        self._plain, self._white = _View(reference), _View(self._whiten(reference))
-        self.own = _either(self._plain.own, self._white.own)
+        self._white = _View(self._whiten(reference), self.typical)
+        self.own = _either(self._plain.own[self.typical], self._white.own)
 
     def _whiten(self, rows: FloatArray) -> FloatArray:
         # Squeezing the known axes keeps any direction in which the reference never varied.
@@ -114,7 +125,10 @@ class Isolation:
 
     def score(self, rows: FloatArray) -> FloatArray:
         """Shape (rows,); higher is more isolated."""
-        return _either(self._plain.score(rows), self._white.score(self._whiten(rows)))
+        plain = self._plain.score(rows)
+        if self._white is None:
+            return plain
+        return _either(plain, self._white.score(self._whiten(rows)))
 
     def departures(self, rows: FloatArray) -> FloatArray:
         """Each row less the mean of its nearest reference rows, shape (rows, features)."""
