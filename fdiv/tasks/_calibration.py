@@ -104,7 +104,7 @@ def calibrate(
     def dual(parts: FloatArray, ridge: float) -> tuple[float, FloatArray]:
         tilt = parts[:d] - parts[d:]
         value, mean = rows.log_partition(log_weights, tilt)
-        value += tolerance @ (parts[:d] + parts[d:]) + tilt @ (ridge / 2 * tilt - goal)
+        value += float(tolerance @ (parts[:d] + parts[d:]) + tilt @ (ridge / 2 * tilt - goal))
         slope = mean - goal + ridge * tilt
         return value, np.concatenate([tolerance + slope, tolerance - slope])
 
