@@ -43,7 +43,7 @@ def _local_scatter(rows: FloatArray, neighbors: int) -> FloatArray:
         affinity = gaussian(scaled, 0.5**0.5) * np.outer(spread[block], spread)
         own = rows[block]
         scatter += own.T @ (affinity.sum(axis=1)[:, None] * own - affinity @ rows)
-    return np.asarray(scatter + scatter.T) / 2
+    return np.asarray((scatter + scatter.T) / 2)
 
 
 def scatters(samples: Samples, neighbors: int) -> tuple[FloatArray, FloatArray]:
