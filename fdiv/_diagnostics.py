@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from fdiv._predictor import Predictor
 from fdiv.contracts import Divergence, FloatArray, IntArray, Samples, Scores
+from fdiv.parallel import thread_map
 
 _IMPORTANCE_ROWS = 200
 _IMPORTANCE_COLUMNS = 200
@@ -52,7 +53,8 @@ def column_importance(
         return np.asarray(expit(predictor.divergence.plain_log_ratio(score)))
 
     before = probability(projections)
-    for column in _columns_to_shuffle(predictor, columns, marginal):
+
+    def disturbance(column: int) -> float:
         features, moved = np.flatnonzero(columns == column), []
         for member, projected in zip(predictor.members, projections, strict=True):
             if member.basis is None:
@@ -60,7 +62,10 @@ def column_importance(
                 moved[-1][:, features] += change[:, features]
             else:
                 moved.append(projected + change[:, features] @ member.basis[:, features].T)
-        importance[column] = np.mean((probability(moved) - before) ** 2)
+        return float(np.mean((probability(moved) - before) ** 2))
+
+    shuffled = _columns_to_shuffle(predictor, columns, marginal)
+    importance[shuffled] = thread_map(disturbance, shuffled)
     total = importance.sum()
     return importance / total if total > 0 else importance
 

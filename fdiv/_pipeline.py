@@ -61,7 +61,7 @@ def fit_tables(
     inputs = open_inputs(estimator, numerator, denominator, seed, columns, ignore)
     scaling = learn_scaling(inputs.pilot, inputs.sources, scale=estimator.scale)
     scaling = tamed(scaling, inputs.pilot) if estimator.scale else scaling
-    pilot = Samples(*map(scaling, inputs.pilot))
+    pilot = Samples(*(np.ascontiguousarray(scaling(side)) for side in inputs.pilot))
     learner = learner_of(estimator, seed)
     notes = _input_notes(inputs, scaling)
 

@@ -20,6 +20,7 @@ from fdiv._registry import registry
 from fdiv._sources import ArraySource
 from fdiv._tuning import Tuned
 from fdiv.contracts import FloatArray, Samples, Scores
+from fdiv.parallel import thread_map
 from fdiv.tables import Encoding
 
 if TYPE_CHECKING:
@@ -103,8 +104,9 @@ def build_result(estimator: "Estimator", seed: int, outcome: Outcome) -> xr.Data
 def _estimates(estimator: "Estimator", outcome: Outcome) -> Variables:
     predictor, held_out = outcome.predictor, outcome.choice.selection.scores
     losses = _diagnostics.resolvable_losses(estimator.divergence, held_out)
-    blocks = [ArraySource(side) for side in outcome.pilot]
-    seen = Scores(*(side.apply(predictor.score_scaled) for side in blocks))
+    seen = Scores(
+        *thread_map(lambda x: ArraySource(x).apply(predictor.score_scaled), outcome.pilot)
+    )
     seen = checked_scores(estimator.model, seen, outcome.pilot.sizes)
     bound = float(estimator.divergence.bound(seen))
     penalty = sum(member.fit.penalty for member in predictor.members)

@@ -29,10 +29,13 @@ class Scaling:
 
     def __call__(self, rows: NDArray[Any]) -> FloatArray:
         """The active features of `rows`, scaled."""
+        # With few features, numpy is far quicker along columns.
+        scaled: FloatArray = np.array(rows, float, order="F" if rows.shape[1] < 32 else "C")
         with np.errstate(over="ignore"):
-            scaled: FloatArray = rows - self.center
+            scaled -= self.center
             scaled /= self.scale
-        np.clip(scaled, -_FAR, _FAR, out=scaled)
+        if not -_FAR <= scaled.min(initial=0) <= scaled.max(initial=0) <= _FAR:
+            np.clip(scaled, -_FAR, _FAR, out=scaled)
         if len(self.wild):
             scaled[:, self.wild] = scaled[:, self.wild].clip(-WILD_LIMIT, WILD_LIMIT)
         return scaled if len(self.active) == len(self.center) else scaled[:, self.active]

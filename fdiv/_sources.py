@@ -14,8 +14,8 @@ from fdiv.parallel import thread_map
 BlockFunction = Callable[[NDArray[Any]], FloatArray]
 
 # A block and its kernel values should stay in cache; a task is long enough to be worth a thread.
-_BLOCK_ROWS = 2048
-_BLOCKS_PER_TASK = 8
+_BLOCK_ROWS = 4096
+_BLOCKS_PER_TASK = 4
 _TASKS_PER_ROUND = 64
 
 

@@ -4,6 +4,7 @@ fdiv's matrices are too small for BLAS threads to help, so the cores go to width
 blocks. Work is cut up the same way whatever the number of threads, so results do not depend on it.
 """
 
+import collections
 import contextlib
 import contextvars
 import functools
@@ -11,7 +12,7 @@ import numbers
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import numpy as np
@@ -84,16 +85,41 @@ def threads(n_jobs: int | None = None) -> Iterator[int]:
         _workers.reset(token)
 
 
+@functools.cache
+def _pool(size: int, process: int) -> ThreadPoolExecutor:
+    """Lasting threads settle on their own cores. A forked process needs a pool of its own."""
+    return ThreadPoolExecutor(size, "fdiv")
+
+
 def thread_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
     """`[function(item) for item in items]` on the available threads. Nested maps run serially."""
     items = list(items)
     count = min(_workers.get() or 1, len(items))
     if count <= 1:
         return [function(item) for item in items]
-    context = contextvars.copy_context()
-    context.run(_workers.set, 1)
-    pool = ThreadPoolExecutor(count)
+    results: dict[int, _Result] = {}
+    waiting = collections.deque(enumerate(items))
+
+    def work() -> None:
+        _workers.set(1)
+        try:
+            while waiting:
+                try:
+                    position, item = waiting.popleft()
+                except IndexError:  # another thread took the last one
+                    return
+                results[position] = function(item)
+        finally:
+            waiting.clear()
+
+    # The caller works too, so a map ends even if other callers are keeping the pool busy.
+    pool = _pool((_workers.get() or 1) - 1, os.getpid())
+    helpers = [pool.submit(contextvars.copy_context().run, work) for _ in range(count - 1)]
     try:
-        return list(pool.map(lambda item: context.copy().run(function, item), items))
+        contextvars.copy_context().run(work)
     finally:
-        pool.shutdown(cancel_futures=True)
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return [results[position] for position in range(len(items))]

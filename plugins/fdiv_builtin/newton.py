@@ -34,7 +34,7 @@ def expansion(features: FloatArray, loss: Loss, weight: float) -> FloatArray:
     elif high > 0:
         packed[:b, :b] = features.T @ features
         packed *= high
-    packed[b, :b] = packed[:b, b] = loss.slope.astype(features.dtype, copy=False) @ features
+    packed[b, :b] = packed[:b, b] = np.ascontiguousarray(loss.slope, features.dtype) @ features
     packed[b, b] = loss.value.sum()
     packed *= weight
     return packed

@@ -18,14 +18,19 @@ GRID = np.logspace(-3, 1, 9)  # densratio's default, for both σ and λ
 FIXED = {"preset": "ulsif", "model": {"sigma": 2.0, "regularization": 0.1}}
 
 
-def seconds(work, repeats):
-    """The median time of `work`. Imports and first-call costs are paid before any timing."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
+def seconds(*works, rounds):
+    """Each work's median time. They take turns, so that a machine's slow spells hit them alike.
+
+    In each turn a work repeats for a quarter of a second. Imports are paid before any timing.
+    """
+    times = [[] for _ in works]
+    for _ in range(rounds):
+        for work, own in zip(works, times, strict=True):
+            until = time.perf_counter() + 0.25
+            while (start := time.perf_counter()) < until:
+                work()
+                own.append(time.perf_counter() - start)
+    return [float(np.median(own)) for own in times]
 
 
 def draw(n_rows, n_features=10):
@@ -33,28 +38,29 @@ def draw(n_rows, n_features=10):
     return problem.numerator, problem.denominator
 
 
-def against(label, n_rows, method, peer_options, repeats):
+def against(n_rows, methods, peer_options, rounds):
     a, b = draw(n_rows)
-    peer = seconds(lambda: densratio(a, b, verbose=False, **peer_options), 3)
-    fit = seconds(lambda: fdiv.fit(a, b, method), repeats)
-    full = seconds(lambda: fdiv.fit(a, b, method).result, repeats)
-    print(
-        f"| {label} | {n_rows} | {peer:.2f} | {fit:.3f} | {peer / fit:.1f} | {full:.3f} "
-        f"| {peer / full:.1f} |",
-        flush=True,
-    )
+    works = [lambda: densratio(a, b, verbose=False, **peer_options)]
+    for method in methods.values():
+        works.append(lambda method=method: fdiv.fit(a, b, method))
+        works.append(lambda method=method: fdiv.fit(a, b, method).result)
+    peer, *ours = seconds(*works, rounds=rounds)
+    for label, fit, full in zip(methods, ours[::2], ours[1::2], strict=True):
+        cells = f"{peer:.2f} | {fit:.3f} | {peer / fit:.1f} | {full:.3f} | {peer / full:.1f}"
+        print(f"| {label} | {n_rows} | {cells} |", flush=True)
 
 
 def peers():
     print("| work | rows | densratio, s | fit, s | ratio | with `.result`, s | ratio |")
     print("|---" * 7 + "|")
-    same_grid = {"preset": "ulsif", "model": {"sigma": GRID, "regularization": GRID}}
-    for n_rows in (1000, 5000):
-        against("`ulsif`, densratio's 9 × 9 grid", n_rows, same_grid, {}, 15)
-        against("`ulsif`, its own 9 × 9 grid", n_rows, "ulsif", {}, 15)
-    against("`ulsif`, fixed σ and λ", 200_000, FIXED, {"sigma": 2.0, "lambda_": 0.1}, 7)
-    against("`auto`, against densratio's default", 1000, "auto", {}, 7)
-    against("`d3-lhss`, m = 1 given", 1000, {"preset": "d3-lhss", "n_components": 1}, {}, 3)
+    grids = {
+        "`ulsif`, densratio's 9 × 9 grid": {"model": {"sigma": GRID, "regularization": GRID}},
+        "`ulsif`, its own 9 × 9 grid": "ulsif",
+    }
+    searches = {"`auto`": "auto", "`d3-lhss`, m = 1": {"preset": "d3-lhss", "n_components": 1}}
+    against(1000, grids | searches, {}, 7)
+    against(5000, grids, {}, 3)
+    against(200_000, {"`ulsif`, fixed σ and λ": FIXED}, {"sigma": 2.0, "lambda_": 0.1}, 3)
 
 
 def growth():
@@ -62,7 +68,7 @@ def growth():
     for method in ("rulsif", "auto"):
         for n_rows, d in ((10**5, 10), (10**6, 10), (1000, 100), (1000, 300), (1000, 1000)):
             a, b = draw(n_rows, d)
-            taken = seconds(lambda a=a, b=b, method=method: fdiv.fit(a, b, method).result, 1)
+            [taken] = seconds(lambda a=a, b=b, m=method: fdiv.fit(a, b, m).result, rounds=1)
             tracemalloc.start()
             _ = fdiv.fit(a, b, method).result
             peak = tracemalloc.get_traced_memory()[1] / 1e6
@@ -80,8 +86,8 @@ def floor():
 
         def span(job):
             side, first = job
-            for start in range(first, min(first + 16384, len(a)), 2048):
-                kernels = samples[side][start : start + 2048] @ right
+            for start in range(first, min(first + 16384, len(a)), 4096):
+                kernels = samples[side][start : start + 4096] @ right
                 np.exp(kernels, out=kernels)
                 _ = kernels.T @ kernels if side else np.ones(len(kernels), dtype) @ kernels
 
@@ -89,17 +95,18 @@ def floor():
             with threads():
                 thread_map(span, [(s, first) for s in (0, 1) for first in range(0, len(a), 16384)])
 
-        return seconds(run, 7)
+        return run
 
-    single, double = bare(np.float32), bare(np.float64)
+    works = {
+        "floor in float32": bare(np.float32),
+        "floor in float64": bare(np.float64),
+        "`ulsif`, fixed σ and λ": lambda: fdiv.fit(a, b, FIXED),
+        "the same with `.result`": lambda: fdiv.fit(a, b, FIXED).result,
+    }
+    times = seconds(*works.values(), rounds=11)
     print("| work, a million rows a sample | seconds | over the float32 floor |\n|---|---|---|")
-    for label, taken in (
-        ("floor in float32", single),
-        ("floor in float64", double),
-        ("`ulsif`, fixed σ and λ", seconds(lambda: fdiv.fit(a, b, FIXED), 7)),
-        ("the same with `.result`", seconds(lambda: fdiv.fit(a, b, FIXED).result, 7)),
-    ):
-        print(f"| {label} | {taken:.3f} | {taken / single:.2f} |")
+    for label, taken in zip(works, times, strict=True):
+        print(f"| {label} | {taken:.3f} | {taken / times[0]:.2f} |")
 
 
 def main():

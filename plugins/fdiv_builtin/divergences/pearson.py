@@ -15,10 +15,10 @@ class Pearson(Divergence):
         return True
 
     def numerator_loss(self, score: FloatArray) -> Loss:
-        return Loss(-score, np.full_like(score, -1.0), np.zeros_like(score))
+        return Loss(-score, np.broadcast_to(-1.0, score.shape), np.broadcast_to(0.0, score.shape))
 
     def denominator_loss(self, score: FloatArray) -> Loss:
-        return Loss(0.5 * (score * score + 1), score, np.ones_like(score))
+        return Loss(0.5 * (score * score + 1), score, np.broadcast_to(1.0, score.shape))
 
     def clip(self, score: FloatArray) -> FloatArray:
         return np.clip(score, 0.0, np.exp(LOG_RATIO_CEILING))

@@ -14,6 +14,7 @@ from fdiv.contracts import (
     Samples,
     Scores,
 )
+from fdiv.parallel import thread_map
 from fdiv_builtin import newton
 from fdiv_builtin.gaussian import gaussian, squared_distances
 
@@ -47,7 +48,9 @@ class KernelOptimum(DifferentiableFit):
         regularization: float,
     ) -> None:
         centers = samples.numerator[center_rows]
-        numerator, denominator = (gaussian(squared_distances(x, centers), sigma) for x in samples)
+        numerator, denominator = thread_map(
+            lambda side: gaussian(squared_distances(side, centers), sigma), samples
+        )
         coefficients, _ = newton.minimize(
             partial(newton.mean_expansion, divergence, (numerator, denominator)),
             regularization,

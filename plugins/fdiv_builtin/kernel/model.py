@@ -126,16 +126,19 @@ def _over_grid(
     read: Callable[[Path, float], Scores],
 ) -> Scores:
     """Solve each width's path in its own thread, from one set of distances, and `read` scores."""
-    distances = [squared_distances(side, centers) for side in samples]
     widths, ridges = grid.axes["sigma"].values, grid.axes["regularization"].values
-    kernels = _kernels
-    if (
+    is_single = (
         single_is_safe(divergence, min(ridges), len(centers))
-        and sum(side.size for side in distances) >= _SINGLE_MIN_VALUES
+        and sum(samples.sizes) * len(centers) >= _SINGLE_MIN_VALUES
         and 1e-9 < min(widths) <= max(widths) < 1e8
-    ):
-        distances = [np.minimum(side, 1e19, out=side).astype(np.float32) for side in distances]
-        kernels = _single_kernels
+    )
+    kernels = _single_kernels if is_single else _kernels
+
+    def from_centers(side: FloatArray) -> FloatArray:
+        exact = squared_distances(side, centers)
+        return np.minimum(exact, 1e19, out=exact).astype(np.float32) if is_single else exact
+
+    distances = thread_map(from_centers, samples)
 
     def at_width(sigma: float) -> Scores:
         return read(Path(divergence, kernels(distances, sigma), ridges), sigma)

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from fdiv.contracts import Divergence, FloatArray, IntArray, Scores
+from fdiv.parallel import thread_map
 from fdiv_builtin import newton
 
 Kernels = tuple[FloatArray, FloatArray]
@@ -28,45 +28,52 @@ class Path:
         expand = partial(newton.mean_expansion, divergence, kernels)
         theta = np.zeros(kernels[0].shape[1])
         # Each inverse Hessian is V diag(gains) Vᵀ. Quadratic losses share one V among all λ.
-        self._inverses: list[tuple[FloatArray, FloatArray]] = []
+        self._solutions: list[tuple[FloatArray, FloatArray, FloatArray]] = []
         if divergence.quadratic:
             packed = expand(theta)
             values, vectors = np.linalg.eigh(packed[:-1, :-1])
             floor = np.finfo(float).eps * values[-1]
             gains = 1 / np.maximum(values + np.array(ridges)[:, None], floor)
             self.coefficients: FloatArray = (gains * (-packed[-1, :-1] @ vectors)) @ vectors.T
-            self._inverses.append((vectors, gains))
+            self._solutions.append((vectors, gains, self.coefficients))
             return
         solved = {}
         for ridge in sorted(ridges, reverse=True):
             theta, _ = solved[ridge] = newton.minimize(expand, ridge, theta)
         self.coefficients = np.array([solved[ridge][0] for ridge in ridges])
         for ridge in ridges:
-            values, vectors = scipy.linalg.eigh(solved[ridge][1], driver="evd")
-            self._inverses.append((vectors, 1 / np.maximum(values, ridge)[None]))
+            values, vectors = np.linalg.eigh(solved[ridge][1])
+            gains = 1 / np.maximum(values, ridge)[None]
+            self._solutions.append((vectors, gains, solved[ridge][0][None]))
 
     def scores(self, kernels: Kernels) -> Scores:
         return Scores(*(self.coefficients @ side.T for side in kernels))
 
     def leave_one_out(self, center_rows: IntArray) -> Scores:
         """Each row's score without that row and, if it is a centre, without its kernel too."""
-        sides = []
-        for kernels, is_numerator in zip(self._kernels, (True, False), strict=True):
-            cast = partial(_in_precision, kernels.dtype)
-            score = (cast(self.coefficients) @ kernels.T).astype(float, copy=False)
-            leverages, owns, diagonals = [], [], []
-            for vectors, gains in self._inverses:
-                rotated = kernels @ cast(vectors)
-                if is_numerator:
-                    owns.append(gains @ (rotated[center_rows] * vectors).T)
-                    diagonals.append(gains @ np.square(vectors).T)
-                leverages.append(cast(gains) @ np.square(rotated, out=rotated).T)
-            leverage = np.vstack(leverages, dtype=float)
-            if is_numerator:
+        return Scores(*thread_map(partial(self._left_out, center_rows), (True, False)))
+
+    def _left_out(self, center_rows: IntArray, is_numerator: bool) -> FloatArray:
+        kernels = self._kernels[0 if is_numerator else 1]
+        cast = partial(_in_precision, kernels.dtype)
+        scores, leverages = [], []
+        for vectors, gains, coefficients in self._solutions:
+            # One product rotates the kernels and scores them.
+            both = cast(np.vstack([coefficients, vectors.T])) @ kernels.T
+            score, rotated = both[: len(gains)].astype(float), both[len(gains) :]
+            own = gains @ (rotated[:, center_rows] * vectors.T) if is_numerator else None
+            leverage = (cast(gains) @ np.square(rotated, out=rotated)).astype(float)
+            if own is not None:
                 # With G the inverse Hessian, forcing θ_l to 0 moves θ by -G e_l θ_l / G_ll.
-                own, diagonal = np.vstack(owns), np.vstack(diagonals)
-                score[:, center_rows] -= own * self.coefficients / diagonal
-                leverage[:, center_rows] -= own**2 / diagonal
-            weight = 1 / len(kernels)
-            sides.append(newton.left_out(self._divergence, score, leverage, is_numerator, weight))
-        return Scores(*sides)
+                share = own / (gains @ np.square(vectors).T)
+                score[:, center_rows] -= share * coefficients
+                leverage[:, center_rows] -= share * own
+            scores.append(score)
+            leverages.append(leverage)
+        return newton.left_out(
+            self._divergence,
+            np.vstack(scores),
+            np.vstack(leverages),
+            is_numerator,
+            1 / len(kernels),
+        )
