@@ -33,9 +33,10 @@ class Scaling:
         scaled: FloatArray = np.array(rows, float, order="F" if rows.shape[1] < 32 else "C")
         with np.errstate(over="ignore"):
             scaled -= self.center
-            scaled /= self.scale
-        if not -_FAR <= scaled.min(initial=0) <= scaled.max(initial=0) <= _FAR:
-            np.clip(scaled, -_FAR, _FAR, out=scaled)
+            scaled *= 1 / self.scale
+            flat = scaled.ravel("K")
+            if not flat @ flat < _FAR**2:
+                np.clip(scaled, -_FAR, _FAR, out=scaled)
         if len(self.wild):
             scaled[:, self.wild] = scaled[:, self.wild].clip(-WILD_LIMIT, WILD_LIMIT)
         return scaled if len(self.active) == len(self.center) else scaled[:, self.active]
@@ -68,6 +69,7 @@ def learn_scaling(pilot: Samples, sources: tuple[Source, Source], *, scale: bool
         squares = sum(source.total(partial(_squares, flat, center[flat])) for source in sources)
         spread[flat] = np.sqrt(squares / n_rows)
 
+    spread[spread < np.finfo(float).tiny] = 0  # its reciprocal would overflow
     active = np.flatnonzero(spread > 0)
     if not scale:
         return Scaling(np.zeros_like(center), np.ones_like(center), active)

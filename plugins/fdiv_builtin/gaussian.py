@@ -48,7 +48,13 @@ def median_distance(*samples: FloatArray) -> float:
     distances = pdist(rows)
     # Rows that are equal but for rounding count as duplicates.
     distances = distances[distances > 1e-12 * distances.max(initial=0.0)]
-    return float(np.median(distances)) if len(distances) else 1.0
+    if not len(distances):
+        return 1.0
+    # Quicker than np.median, which partitions once for each middle value.
+    middle = len(distances) // 2
+    distances.partition(middle)
+    below = distances[:middle].max() if len(distances) % 2 == 0 else distances[middle]
+    return float((below + distances[middle]) / 2)
 
 
 def width_axis(

@@ -27,26 +27,36 @@ def expansion(features: FloatArray, loss: Loss, weight: float) -> FloatArray:
     """[[Hessian, gradient], [gradientᵀ, value]] of `weight` times the rows' summed loss."""
     b = features.shape[1]
     packed = np.zeros((b + 1, b + 1))
-    low, high = loss.curvature.min(), loss.curvature.max()
+    # A constant that is broadcast over the rows needs no scan.
+    distinct = loss.curvature if any(loss.curvature.strides) else loss.curvature[:1]
+    low, high = distinct.min(), distinct.max()
     if high > low:
         rooted = features * np.sqrt(loss.curvature, dtype=features.dtype)[:, None]
         packed[:b, :b] = rooted.T @ rooted
     elif high > 0:
         packed[:b, :b] = features.T @ features
         packed *= high
-    packed[b, :b] = packed[:b, b] = np.ascontiguousarray(loss.slope, features.dtype) @ features
+    if loss.slope.any():
+        packed[b, :b] = packed[:b, b] = np.ascontiguousarray(loss.slope, features.dtype) @ features
     packed[b, b] = loss.value.sum()
     packed *= weight
     return packed
 
 
 def mean_expansion(
-    divergence: Divergence, features: tuple[FloatArray, FloatArray], coefficients: FloatArray
+    divergence: Divergence,
+    features: tuple[FloatArray, FloatArray],
+    coefficients: FloatArray,
+    sizes: tuple[int, int] | None = None,
 ) -> FloatArray:
-    """`expansion` of the two mean losses, for features that are held in memory."""
+    """`expansion` of the two mean losses, for features that are held in memory.
+
+    `sizes` gives the samples' sizes if rows whose features are all 0 have been left out.
+    """
+    sizes = sizes or (len(features[0]), len(features[1]))
     numerator, denominator = (
-        _expansion_at(divergence, side, coefficients, is_numerator, 1 / len(side))
-        for side, is_numerator in zip(features, (True, False), strict=True)
+        _expansion_at(divergence, side, coefficients, is_numerator, 1 / size)
+        for side, is_numerator, size in zip(features, (True, False), sizes, strict=True)
     )
     return numerator + denominator
 

@@ -8,7 +8,7 @@ from fdiv import problems
 from fdiv._pipeline import learner_of
 from fdiv.contracts import Samples
 from fdiv.search import random_basis
-from fdiv_builtin.kernel import model as kernel_model
+from fdiv_builtin.kernel import sweep
 
 DIVERGENCES = [
     "pearson",
@@ -65,7 +65,8 @@ def test_the_kl_fit_is_the_penalised_optimum(samples):
 def test_leave_one_out_matches_refitting_without_the_row_or_its_centre(samples, alpha):
     divergence = fdiv.component("divergence", {"name": "relative-pearson", "alpha": alpha})
     model = fdiv.component(
-        "model", {"name": "kernel", "n_centers": 20, "sigma": [0.4, 2], "regularization": [1e-3, 1]}
+        "model",
+        {"name": "kernel", "n_centers": 20, "sigma": [0.1, 0.4, 2], "regularization": [1e-3, 1]},
     )
     grid = model.grid(samples)
     fast = model.leave_one_out_scores(divergence, samples, grid, 3)
@@ -95,7 +96,7 @@ def test_the_subspace_gradient_matches_finite_differences(samples, name, m):
 def test_single_precision_leaves_the_selection_unchanged(monkeypatch, preset, n_features):
     problem = problems.make("overlapped", n_features, 600)
     single = fdiv.fit(problem.numerator, problem.denominator, preset).result
-    monkeypatch.setattr(kernel_model, "_SINGLE_MIN_VALUES", np.inf)
+    monkeypatch.setattr(sweep, "_SINGLE_MIN_VALUES", np.inf)
     double = fdiv.fit(problem.numerator, problem.denominator, preset).result
     assert not np.array_equal(single["selection_loss"], double["selection_loss"])
     np.testing.assert_allclose(single["selection_loss"], double["selection_loss"], atol=1e-4)

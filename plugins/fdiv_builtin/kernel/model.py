@@ -1,7 +1,5 @@
 """The kernel model of section 2.2: Gaussians on numerator rows, no intercept, and a ridge."""
 
-from collections.abc import Callable
-
 import attrs
 import numpy as np
 
@@ -10,7 +8,6 @@ from fdiv.contracts import (
     Axis,
     DifferentiableModel,
     Divergence,
-    FloatArray,
     Grid,
     LeaveOneOutModel,
     Params,
@@ -23,31 +20,16 @@ from fdiv.contracts import (
     StreamingModel,
     settings,
 )
-from fdiv.parallel import thread_map
-from fdiv_builtin.gaussian import choose_centers, gaussian, squared_distances, width_axis
+from fdiv_builtin.gaussian import choose_centers, width_axis
 from fdiv_builtin.kernel import stream as streaming
 from fdiv_builtin.kernel.fit import KernelFit, KernelOptimum
-from fdiv_builtin.kernel.path import Kernels, Path
-from fdiv_builtin.kernel.precision import EXPONENT_FLOOR, single_is_safe
+from fdiv_builtin.kernel.sweep import Sweep
 
 _WIDTHS = (0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 5.0)
 _RIDGES = tuple(float(f"{ridge:.3g}") for ridge in np.logspace(-3, 1, 9))
 # A flexible model lets the search chase noise, so it searches with a stiff one.
 _SEARCH_WIDTHS = (0.6, 1.0)
 _SEARCH_RIDGES = (0.3, 1.0)
-# Smaller grids are quick enough in double precision.
-_SINGLE_MIN_VALUES = 100_000
-
-
-def _kernels(distances: list[FloatArray], sigma: float) -> Kernels:
-    return gaussian(distances[0], sigma), gaussian(distances[1], sigma)
-
-
-def _single_kernels(distances: list[FloatArray], sigma: float) -> Kernels:
-    first, second = (side * np.float32(-0.5 / sigma**2) for side in distances)
-    for exponent in (first, second):
-        np.exp(np.maximum(exponent, EXPONENT_FLOOR, out=exponent), out=exponent)
-    return first, second
 
 
 @attrs.frozen(kw_only=True)
@@ -82,19 +64,14 @@ class KernelModel(DifferentiableModel, LeaveOneOutModel, StreamingModel, Storabl
     def holdout_scores(
         self, divergence: Divergence, train: Samples, test: Samples, grid: Grid, seed: int
     ) -> Scores:
-        centers = train.numerator[choose_centers(train.sizes[0], self.n_centers, seed)]
-        held = [squared_distances(side, centers) for side in test]
-        return _over_grid(
-            divergence, train, centers, grid, lambda path, sigma: path.scores(_kernels(held, sigma))
-        )
+        rows = choose_centers(train.sizes[0], self.n_centers, seed)
+        return Sweep(divergence, train, rows, grid).holdout(test)
 
     def leave_one_out_scores(
         self, divergence: Divergence, samples: Samples, grid: Grid, seed: int
     ) -> Scores:
         rows = choose_centers(samples.sizes[0], self.n_centers, seed)
-        return _over_grid(
-            divergence, samples, samples.numerator[rows], grid, lambda p, _: p.leave_one_out(rows)
-        )
+        return Sweep(divergence, samples, rows, grid).leave_one_out()
 
     def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
         assert isinstance(pilot, KernelFit)
@@ -116,32 +93,3 @@ class _SearchModel(KernelModel):
     def grid(self, samples: Samples) -> Grid:
         sigma = width_axis(self.sigma, _SEARCH_WIDTHS, samples)
         return Grid({"sigma": sigma, "regularization": Axis(self.regularization or _RIDGES)})
-
-
-def _over_grid(
-    divergence: Divergence,
-    samples: Samples,
-    centers: FloatArray,
-    grid: Grid,
-    read: Callable[[Path, float], Scores],
-) -> Scores:
-    """Solve each width's path in its own thread, from one set of distances, and `read` scores."""
-    widths, ridges = grid.axes["sigma"].values, grid.axes["regularization"].values
-    is_single = (
-        single_is_safe(divergence, min(ridges), len(centers))
-        and sum(samples.sizes) * len(centers) >= _SINGLE_MIN_VALUES
-        and 1e-9 < min(widths) <= max(widths) < 1e8
-    )
-    kernels = _single_kernels if is_single else _kernels
-
-    def from_centers(side: FloatArray) -> FloatArray:
-        exact = squared_distances(side, centers)
-        return np.minimum(exact, 1e19, out=exact).astype(np.float32) if is_single else exact
-
-    distances = thread_map(from_centers, samples)
-
-    def at_width(sigma: float) -> Scores:
-        return read(Path(divergence, kernels(distances, sigma), ridges), sigma)
-
-    each = thread_map(at_width, widths)
-    return Scores(*(np.concatenate(side) for side in zip(*each, strict=True)))

@@ -23,16 +23,22 @@ def _in_precision(dtype: np.dtype[Any], values: FloatArray) -> FloatArray:
 class Path:
     """Coefficients of shape (regularizations, centres), and leave-one-out scores from them."""
 
-    def __init__(self, divergence: Divergence, kernels: Kernels, ridges: Sequence[float]) -> None:
-        self._divergence, self._kernels = divergence, kernels
-        expand = partial(newton.mean_expansion, divergence, kernels)
+    def __init__(
+        self,
+        divergence: Divergence,
+        kernels: Kernels,
+        sizes: tuple[int, int],
+        ridges: Sequence[float],
+    ) -> None:
+        self._divergence, self._kernels, self._sizes = divergence, kernels, sizes
+        expand = partial(newton.mean_expansion, divergence, kernels, sizes=sizes)
         theta = np.zeros(kernels[0].shape[1])
         # Each inverse Hessian is V diag(gains) Vᵀ. Quadratic losses share one V among all λ.
         self._solutions: list[tuple[FloatArray, FloatArray, FloatArray]] = []
         if divergence.quadratic:
             packed = expand(theta)
             values, vectors = np.linalg.eigh(packed[:-1, :-1])
-            floor = np.finfo(float).eps * values[-1]
+            floor = np.finfo(float).eps * max(values[-1], 0.0)
             gains = 1 / np.maximum(values + np.array(ridges)[:, None], floor)
             self.coefficients: FloatArray = (gains * (-packed[-1, :-1] @ vectors)) @ vectors.T
             self._solutions.append((vectors, gains, self.coefficients))
@@ -46,15 +52,13 @@ class Path:
             gains = 1 / np.maximum(values, ridge)[None]
             self._solutions.append((vectors, gains, solved[ridge][0][None]))
 
-    def scores(self, kernels: Kernels) -> Scores:
-        return Scores(*(self.coefficients @ side.T for side in kernels))
-
     def leave_one_out(self, center_rows: IntArray) -> Scores:
         """Each row's score without that row and, if it is a centre, without its kernel too."""
         return Scores(*thread_map(partial(self._left_out, center_rows), (True, False)))
 
     def _left_out(self, center_rows: IntArray, is_numerator: bool) -> FloatArray:
-        kernels = self._kernels[0 if is_numerator else 1]
+        side = 0 if is_numerator else 1
+        kernels = self._kernels[side]
         cast = partial(_in_precision, kernels.dtype)
         scores, leverages = [], []
         for vectors, gains, coefficients in self._solutions:
@@ -75,5 +79,5 @@ class Path:
             np.vstack(scores),
             np.vstack(leverages),
             is_numerator,
-            1 / len(kernels),
+            1 / self._sizes[side],
         )

@@ -33,8 +33,8 @@ class _SingleKernels:
         left = np.empty((d + 2, len(block)), np.float32)
         with np.errstate(over="ignore"):
             np.subtract(block.T, self._origin[:, None], out=left[:d], casting="same_kind")
-            left[:d] /= np.float32(self._fit.sigma)
-            left[d] = np.einsum("ij,ij->j", left[:d], left[:d])
+            left[:d] *= np.float32(1 / self._fit.sigma)
+            np.einsum("ij,ij->j", left[:d], left[:d], out=left[d])
         left[d + 1] = 1
         farthest = float(left[d].max())
         if not farthest < 1e30:
