@@ -28,6 +28,8 @@ KNOWN = [
     ("bumps", 10),
     ("one-column", 200),
 ]
+# The cases that `auto` was developed on are reported on seeds that development never drew.
+UNUSED_SEED = 5000
 PEERS = ["densratio", "boosting", "logistic"]
 
 
@@ -59,10 +61,10 @@ def table(title, cases, args):
         f"\n### {title}\n\n| case | constant | {' | '.join(PEERS)} | `auto` | best peer / `auto` |"
     )
     print("|---" * 7 + "|")
-    factors = []
+    factors, first = [], UNUSED_SEED if title in ("known", "real") else 0
     for name, case in cases.items():
         runs = Parallel(args.jobs)(
-            delayed(errors)(case, seed, seed < args.densratio_seeds) for seed in range(args.seeds)
+            delayed(errors)(case, first + k, k < args.densratio_seeds) for k in range(args.seeds)
         )
         mean = {key: np.mean([run[key] for run in runs if key in run]) for key in runs[0]}
         factors.append(min(mean[peer] for peer in PEERS) / mean["auto"])
@@ -83,7 +85,9 @@ def null_table(args):
     print("\n### Equal laws\n\n| rows | d | mean error | divergence > 2 SE | any subspace |")
     print("|---" * 5 + "|")
     for shape in ((60, 200), (200, 10), (500, 50)):
-        runs = Parallel(args.jobs)(delayed(null_run)(shape, s) for s in range(5 * args.seeds))
+        runs = Parallel(args.jobs)(
+            delayed(null_run)(shape, UNUSED_SEED + k) for k in range(5 * args.seeds)
+        )
         error, alarms, found = np.mean(runs, axis=0)
         print(f"| {shape[0]} | {shape[1]} | {error:.4f} | {alarms:.0%} | {found:.0%} |", flush=True)
 

@@ -33,7 +33,7 @@ DEFINITIONS = [
 SPECS = [spec for spec, _ in DEFINITIONS]
 
 
-@pytest.mark.parametrize(("spec", "integrand"), DEFINITIONS, ids=str)
+@pytest.mark.parametrize(("spec", "integrand"), DEFINITIONS, ids=map(str, SPECS))
 def test_the_bound_at_the_true_ratio_is_the_textbook_divergence(spec, integrand):
     expected = integrate.quad(lambda u: integrand(P(u), Q(u)), -12, 12)[0]
     assert problems.make("overlapped", 1, 5).divergence(spec) == pytest.approx(expected, rel=1e-6)
