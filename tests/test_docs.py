@@ -1,6 +1,8 @@
 """Every Python example in the docs runs, and every link between pages leads somewhere."""
 
 import re
+import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -26,9 +28,10 @@ def test_examples_run_cleanly(page, tmp_path, monkeypatch, recwarn):
     installed = list(registry().entries)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    namespace = {"__name__": "__main__"}
+    module = types.ModuleType("example")  # a real one, so that its classes can be pickled
+    monkeypatch.setitem(sys.modules, "example", module)
     for block in blocks(page, "python"):
-        exec(compile(block, str(page), "exec"), namespace)
+        exec(compile(block, str(page), "exec"), vars(module))
     assert not [w for w in recwarn if issubclass(w.category, fdiv.FdivWarning | RuntimeWarning)]
     assert registry().entries == installed
 
