@@ -133,6 +133,7 @@ def test_a_mean_out_of_reach_spares_the_other_columns():
     assert "left a gap" in result.attrs["notes"]
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # the oracle, in old scipy
 def test_calibration_matches_the_primal_problem():
     rng = np.random.default_rng(0)
     rows, prior, goal = rng.standard_normal((25, 2)), softmax(rng.random(25)), np.array([0.0, 0.6])
