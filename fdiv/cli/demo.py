@@ -21,8 +21,9 @@ def run(args: argparse.Namespace) -> None:
     row = "{:<9} {:>17} {:>12} {:>11} {:>15} {:>8}".format
     print(row("method", "divergence", "ratio error", "dimensions", "angle to truth", "seconds"))
     for method in ("ulsif", "d3-lhss", "auto"):
+        estimator = fdiv.Estimator.from_config(method)  # imports, which should not be timed
         start = time.perf_counter()
-        fit = fdiv.fit(problem.numerator, problem.denominator, method, seed=args.seed)
+        fit = estimator.fit(problem.numerator, problem.denominator, seed=args.seed)
         seconds = time.perf_counter() - start
         result, reduced = fit.result, fit.n_components < 10
         print(

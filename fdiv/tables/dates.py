@@ -104,5 +104,5 @@ def days(stamps: Series) -> Floats:
     """Timestamps as days since 1970, in UTC."""
     if stamps.dt.tz is not None:
         stamps = stamps.dt.tz_convert(None)
-    ticks = stamps.to_numpy(dtype="datetime64[us]", na_value=np.datetime64("NaT"))
+    ticks = stamps.to_numpy(dtype="datetime64[us]", na_value=np.datetime64("NaT", "us"))
     return np.asarray((ticks - np.datetime64(0, "us")) / np.timedelta64(1, "D"), dtype=float)
