@@ -36,3 +36,9 @@ def test_a_tolerance_prefers_the_first_point_that_is_as_good(tolerance, best):
     scores = Scores(np.array([0 * wobble, 2 + 0 * wobble, 2.01 + wobble]), np.ones((3, 100)))
     selector = fdiv.component("selector", {"name": "kfold", "tolerance": tolerance})
     assert selector.select(tuning_of(scores, []), np.random.default_rng(0)).best == best
+
+
+def test_a_blend_moves_to_its_limit_as_unsearched_rows_are_added():
+    blend = fdiv.contracts.Blend(np.array([0.6]), 0.2, fdiv.contracts.Blend(np.array([1.0])))
+    assert [blend.diluted(share).weights[0] for share in (1, 0.25)] == pytest.approx([0.6, 0.9])
+    assert blend.diluted(0.25).offset == pytest.approx(0.05)
