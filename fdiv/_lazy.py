@@ -73,20 +73,25 @@ def _rows(chunk: Any, rows: IntArray) -> Any:
     return chunk.iloc[rows] if isinstance(chunk, pd.DataFrame) else chunk[rows]
 
 
-def _survey(chunk: Any) -> tuple[int, IntArray, dict[str, int]]:
-    """A chunk's length, rows that show each level and missing cell, and its first infinities."""
+def _survey(chunk: Any) -> tuple[int, dict[tuple[int, str | None], int], dict[str, int]]:
+    """A chunk's length, and the first row of each (column, level) and each column's infinity.
+
+    A missing cell counts as the level None.
+    """
     frame = pd.DataFrame(chunk, copy=False)
-    telling: list[int] = []
+    telling: dict[tuple[int, str | None], int] = {}
     infinite = {}
-    for name, column in frame.items():
+    for position, (name, column) in enumerate(frame.items()):
         if (missing := column.isna().to_numpy()).any():
-            telling.append(int(missing.argmax()))
+            telling[position, None] = int(missing.argmax())
         if column.dtype.kind == "f":
             if (found := np.isinf(column.to_numpy(float, na_value=np.nan))).any():
                 infinite[name if isinstance(name, str) else f"x{name}"] = int(found.argmax())
         elif column.dtype.kind not in "iumM":
-            telling += np.flatnonzero(~column.duplicated().to_numpy())[: MAX_LEVELS + 1].tolist()
-    return len(frame), np.unique(np.array(telling, dtype=np.intp)), infinite
+            rows = np.flatnonzero(~column.duplicated().to_numpy() & ~missing)[: MAX_LEVELS + 1]
+            for level, row in zip(column.iloc[rows], rows.tolist(), strict=True):
+                telling[position, str(level)] = row
+    return len(frame), telling, infinite
 
 
 @attrs.frozen(eq=False)
@@ -107,8 +112,15 @@ class LazyTable:
         infinities: dict[str, int] = {}
         for start, found in zip(starts, infinite, strict=False):
             infinities = {column: int(start + row) for column, row in found.items()} | infinities
-        rows = np.concatenate([start + rows for start, rows in zip(starts, telling, strict=False)])
-        return cls(name, chunks, starts, rows[: 10 * MAX_LEVELS], infinities)
+        first_rows: dict[int, dict[str | None, int]] = {}
+        for start, shown in zip(starts, telling, strict=False):
+            for (position, level), row in shown.items():
+                own = first_rows.setdefault(position, {})
+                # One level past the limit is enough for the encoding to refuse or drop a column.
+                if level is None or len(own) <= MAX_LEVELS + 1:
+                    own.setdefault(level, start + row)
+        rows = np.array([row for own in first_rows.values() for row in own.values()], np.intp)
+        return cls(name, chunks, starts, rows, infinities)
 
     @property
     def n_rows(self) -> int:

@@ -92,3 +92,21 @@ def test_the_command_fits_parquet_on_a_cluster(problem, tmp_path, capsys):
     expected = fdiv.fit(problem.numerator, problem.denominator, small("ulsif")).result
     found = json.loads(capsys.readouterr().out)
     assert found["divergence_b"] == pytest.approx(float(expected["divergence_b"]))
+
+
+def test_an_id_column_does_not_crowd_out_a_late_rare_level():
+    rng, n = np.random.default_rng(0), 13_000
+    a, b = (
+        pd.DataFrame(
+            {
+                "p": rng.standard_normal(size),
+                "id": [f"row{k}" for k in range(size)],
+                "kind": np.resize(["u", "v"], size),
+            }
+        )
+        for size in (50, n)
+    )
+    b.loc[n - 2, "kind"] = "rare"
+    config = small("ulsif") | {"max_rows": 30}
+    fit = fdiv.fit(a, dd.from_pandas(b, npartitions=13), config, ignore=["id"])
+    assert "kind=rare" in fit.result["encoded"].values
