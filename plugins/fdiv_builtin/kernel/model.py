@@ -1,5 +1,7 @@
 """The kernel model of section 2.2: Gaussians on numerator rows, no intercept, and a ridge."""
 
+from typing import ClassVar
+
 import attrs
 import numpy as np
 
@@ -36,13 +38,15 @@ _SEARCH_RIDGES = (0.3, 1.0)
 class KernelModel(DifferentiableModel, LeaveOneOutModel, StreamingModel, StorableModel):
     """A sum of Gaussian kernels: uLSIF under `pearson`, log-linear under a log link."""
 
+    _default_widths: ClassVar[tuple[float, ...]] = _WIDTHS
+
     n_centers: int = settings.integer(100, maximum=MAX_CENTERS)
     search_centers: int = settings.integer(30, maximum=MAX_CENTERS)
     sigma: tuple[float, ...] | None = settings.positive_values()
     regularization: tuple[float, ...] | None = settings.positive_values()
 
     def grid(self, samples: Samples) -> Grid:
-        sigma = width_axis(self.sigma, _WIDTHS, samples)
+        sigma = width_axis(self.sigma, self._default_widths, samples)
         return Grid({"sigma": sigma, "regularization": Axis(self.regularization or _RIDGES)})
 
     def for_search(self) -> DifferentiableModel:
@@ -90,6 +94,4 @@ class KernelModel(DifferentiableModel, LeaveOneOutModel, StreamingModel, Storabl
 class _SearchModel(KernelModel):
     """The same model with the search's default widths."""
 
-    def grid(self, samples: Samples) -> Grid:
-        sigma = width_axis(self.sigma, _SEARCH_WIDTHS, samples)
-        return Grid({"sigma": sigma, "regularization": Axis(self.regularization or _RIDGES)})
+    _default_widths: ClassVar[tuple[float, ...]] = _SEARCH_WIDTHS

@@ -10,6 +10,8 @@ from fdiv_builtin.kernel.precision import EXPONENT_FLOOR, single_is_safe
 
 # Smaller grids are quick enough in double precision.
 _SINGLE_MIN_VALUES = 100_000
+# Over the narrowest width squared, this squared distance is still finite in single precision.
+_SINGLE_MAX_DISTANCE = 1e19
 
 
 class _Distances:
@@ -19,13 +21,15 @@ class _Distances:
         self._values = squared_distances(rows, centers)
         self._farthest = float(self._values.max())
         if is_single:
-            self._values = np.minimum(self._values, 1e19, out=self._values).astype(np.float32)
+            self._values = np.minimum(self._values, _SINGLE_MAX_DISTANCE, out=self._values).astype(
+                np.float32
+            )
         self._nearest = self._values.min(axis=1)
 
     def within_reach(self, sigma: float) -> IntArray:
         """The rows that have a kernel above rounding, and the nearest row in any case."""
-        reach = min(-2 * float(EXPONENT_FLOOR) * sigma * sigma, self._farthest, 1e19)
-        if reach >= min(self._farthest, 1e19):
+        reach = -2 * float(EXPONENT_FLOOR) * sigma * sigma
+        if reach >= min(self._farthest, _SINGLE_MAX_DISTANCE):
             return np.arange(len(self._nearest))
         return np.flatnonzero(self._nearest <= max(reach, self._nearest.min()))
 
