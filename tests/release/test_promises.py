@@ -1,0 +1,84 @@
+"""What a release offered still stands. `freeze.py` wrote each folder beside this file."""
+
+import gzip
+import json
+import pickle
+import runpy
+import subprocess
+import sys
+import types
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pytest
+from packaging.version import Version
+
+import fdiv
+
+HERE = Path(__file__).parent
+RELEASES = sorted(path.parent for path in HERE.glob("*/names.json"))
+now = types.SimpleNamespace(**runpy.run_path(str(HERE / "freeze.py")))
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+def record(release, name):
+    return json.loads((release / f"{name}.json").read_text(encoding="utf-8"))
+
+
+PICKLES = [(release, name) for release in RELEASES for name in record(release, "predictions")]
+
+
+def pickled(release, name):
+    for library, then in record(release, "libraries").items():
+        if Version(version(library)) < Version(then):
+            pytest.skip(f"{library} cannot read the pickles of its own later versions")
+    return gzip.decompress((release / f"{name.replace(' ', '-')}.pickle.gz").read_bytes())
+
+
+@each_release
+def test_every_call_is_still_valid(release):
+    names = now.names()
+    for name, old in record(release, "names").items():
+        assert name in names
+        new = names[name]
+        if name.endswith("must implement"):
+            assert set(new) <= set(old), name
+            continue
+        by_position = [each for each in old if "POSITIONAL" in each]
+        assert new[: len(by_position)] == by_position, name
+        assert set(old) <= set(new), name
+        assert not [each for each in set(new) - set(old) if each.endswith(" required")], name
+
+
+@each_release
+@pytest.mark.parametrize("what", ["flags", "variables"])
+@pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
+def test_every_flag_and_variable_remains(release, what):
+    old, new = record(release, what), getattr(now, what)()
+    assert {key: new.get(key) for key in old} == old
+
+
+@pytest.mark.parametrize(("release", "name"), PICKLES, ids=lambda x: getattr(x, "name", x))
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_pickle_predicts_as_it_did(release, name):
+    thing = pickle.loads(pickled(release, name))
+    expected = record(release, "predictions")[name]
+    for copy in (thing, pickle.loads(pickle.dumps(thing))):
+        np.testing.assert_allclose(now.predictions(name, copy), expected, rtol=1e-7, atol=1e-9)
+        assert repr(copy)
+
+
+@each_release
+def test_a_pickled_fit_can_be_saved_and_refitted(release, tmp_path):
+    fit, (a, b, query, _) = pickle.loads(pickled(release, "fit auto")), now.tables()
+    fit.save(tmp_path / "fit.nc")
+    assert fdiv.load(tmp_path / "fit.nc").ratio(query).equals(fit.ratio(query))
+    assert fit.estimator.fit(a, b).n_components > 0
+
+
+@each_release
+@pytest.mark.parametrize("name", ["density ratio", "predict_proba reduced"])
+def test_a_pickle_opens_before_fdiv_is_imported(release, name):
+    code = "import pickle, sys; pickle.load(sys.stdin.buffer)"
+    subprocess.run([sys.executable, "-c", code], input=pickled(release, name), check=True)
