@@ -17,6 +17,7 @@ from fdiv.plot._subspace import ratio_name
 from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
 from fdiv.report.pair import MOST_COLUMNS, Pair
 from fdiv.tables.names import counted
+from fdiv.tasks._permutation import tail_share
 
 _LEVEL = 0.05
 _SIZES = ((0.6, "slightly"), (0.75, "moderately"), (0.95, "strongly"), (np.inf, "very strongly"))
@@ -58,11 +59,14 @@ def test_page(result: xr.Dataset, pair: Pair) -> Page:
     figures = [*sizes(result, pair), (number(p_value, 2), "p-value; 0.05 or less is a difference")]
     if np.isfinite(result["divergence"]):
         figures.append(_divergence(result))
-    as_large = round(p_value * (shuffles + 1)) - 1
+    null = result["null_statistic"].values
+    as_large = round(float(tail_share(result["statistic"].values, null)) * shuffles)
     lead = [
         f"The rows were shuffled between the samples {counted(shuffles, 'time')}, and "
         f"{as_large or 'none'} of the shuffles gave a difference as large as the real one."
     ]
+    if p_value < as_large / shuffles:
+        lead[0] += " The fitted ratio, which is tested apart, gives the smaller p-value."
     measures = {"p-value alone": [number(p, 2) for p in result["feature_p_value"].values]}
     if p_value <= _LEVEL:
         headline, sections = "The samples differ", [_columns(result, pair, measures)]

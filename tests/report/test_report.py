@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fdiv
 from fdiv.cli.main import main
 from fdiv.report.page import number
 
@@ -94,6 +95,15 @@ def test_a_test(report):
     page = report("test", table(1.5, 0)[[SCRIPT]], table(0, 1)[[SCRIPT]])
     assert "999 times, and none of the shuffles" in page.text
     assert "The most affected rows" in page.text
+
+
+def test_the_count_of_shuffles_is_the_real_one(report):
+    first, second = (pd.DataFrame(x) for x in np.random.default_rng(1).normal(size=(2, 60, 2)))
+    first.columns = second.columns = ["u", "v"]
+    result = fdiv.two_sample_test(first, second, "rulsif")
+    count = int((result["null_statistic"] >= result["statistic"] - 1e-4).sum())
+    assert 100 < count < 800
+    assert f"{count} of the shuffles" in report("test", first, second).text
 
 
 def test_weights(report):
