@@ -85,5 +85,5 @@ def mutual_information(
         **stamp(estimator or Estimator(), seed, notes, data.warnings),
     }
     if estimator is None:
-        attributes |= {"config": '{"method": "lsmi"}', "plugins": "{}"}
+        attributes |= {"method": "lsmi", "config": "{}", "plugins": "{}"}
     return xr.Dataset(variables, {"feature": list(data.encoding.columns)}, attributes)

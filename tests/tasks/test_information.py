@@ -158,3 +158,11 @@ def test_many_rows_are_fitted_on_a_subsample_that_the_notes_state():
 def test_bad_input_is_refused(y, options, message):
     with pytest.raises(fdiv.FdivError, match=message):
         information(gaussian(0, 20)[0], y, **options)
+
+
+@pytest.mark.parametrize("method", ["lsmi", "rulsif"])
+def test_the_stamped_config_is_a_valid_one(method):
+    x, y = np.random.default_rng(0).normal(size=(2, 40))
+    stamped = fdiv.mutual_information(x, y, method=method, permutations=0).attrs
+    rebuilt = fdiv.Estimator.from_config(json.loads(stamped["config"]))
+    assert stamped.get("method") == method or rebuilt == fdiv.Estimator.from_config(method)
