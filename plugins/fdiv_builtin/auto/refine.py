@@ -1,4 +1,4 @@
-"""LHSS under the bounded logistic loss, by Gauss-Newton steps with a prior on the directions.
+"""Better directions under the bounded logistic loss, by Gauss-Newton steps with a prior.
 
 With the link f fitted, moving a direction by δ changes each row's log ratio by f'(u) δᵀx. That is
 a weighted linear regression, so a step can be shrunk by a ridge, or kept sparse by selecting
