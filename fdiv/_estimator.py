@@ -1,153 +1,38 @@
-"""An estimator is four components and a few settings, checked to work together."""
+"""The front door: an `Estimator`, the `Fitted` ratio that it makes, and `fit` and `load`."""
 
-import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
+import xarray as xr
 
-from fdiv._config import component, mention, plain_settings, read_config, setting_names
-from fdiv._errors import ConfigError
-from fdiv._fitted import Fitted
-from fdiv._limits import MIN_ROWS
-from fdiv._pipeline import DEFAULT_OUTER_SELECTOR, fit_tables
-from fdiv._registry import listing
-from fdiv.contracts import (
-    DifferentiableModel,
-    Divergence,
-    LeaveOneOutModel,
-    ModelSelector,
-    RatioModel,
-    SubspaceOptimizer,
-    settings,
-)
+from fdiv import storage
+from fdiv.fitting.pipeline import fit_rows
+from fdiv.fitting.predictor import Predictor
 from fdiv.parallel import threads
+from fdiv.registry.recipe import Recipe, jobs
+from fdiv.results.dataset import build_result, row_coordinate
+from fdiv.results.notebook import fit_html
+from fdiv.results.summaries import summarize
+from fdiv.rows.inputs import open_inputs
+from fdiv.rows.lazy import apply_lazily, is_lazy
+from fdiv.rows.sources import ArraySource, BlockFunction
+from fdiv.support.arguments import whole_number
+from fdiv.tables import Encoding
 
 Method: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Estimator"
 
-# Qualified, so that another plugin's use of these names cannot break the defaults.
-_DEFAULT_DIVERGENCE: Any = "divergences:pearson"
-_DEFAULT_MODEL: Any = "kernel:kernel"
-
-
-def _divergence(spec: Any) -> Divergence:
-    built: Divergence = component("divergence", spec)
-    return built
-
-
-def _model(spec: Any) -> RatioModel:
-    built: RatioModel = component("model", spec)
-    return built
-
-
-def _optimizer(spec: Any) -> SubspaceOptimizer | None:
-    # TOML has no null, so a file switches a preset's search off with "none".
-    is_off = spec is None or (isinstance(spec, str) and spec == "none")
-    return None if is_off else component("optimizer", spec)
-
-
-def _selector(spec: Any) -> ModelSelector | None:
-    return None if spec is None else component("selector", spec)
-
-
-def _is_count(value: object) -> bool:
-    return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 0
-
-
-def _dimensions(given: Any) -> tuple[int, ...] | None:
-    if given is None:
-        return None
-    values = list(given) if np.iterable(given) else [given]
-    if not values or not all(map(_is_count, values)):
-        raise ConfigError(
-            f"n_components must be a whole number of at least 0, or a list of them, not {given!r}"
-        )
-    return tuple(sorted({int(value) for value in values}))
-
-
-def check_seed(seed: object) -> int:
-    if not isinstance(seed, numbers.Integral) or not _is_count(seed):
-        raise ConfigError(f"seed must be a whole number of at least 0, not {seed!r}")
-    return int(seed)
-
 
 @attrs.frozen(kw_only=True)
-class Estimator:
+class Estimator(Recipe):
     """A way of comparing two samples. Its arguments are the config keys.
 
     Each component is a name, a mapping of "name" and settings, or an object. Without an optimizer
     the ratio is fitted on all the features.
     """
-
-    divergence: Divergence = attrs.field(default=_DEFAULT_DIVERGENCE, converter=_divergence)
-    model: RatioModel = attrs.field(default=_DEFAULT_MODEL, converter=_model)
-    optimizer: SubspaceOptimizer | None = attrs.field(default=None, converter=_optimizer)
-    selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
-    outer_selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
-    n_components: tuple[int, ...] | None = attrs.field(default=None, converter=_dimensions)
-    dimension_rule: str = settings.choice("nested", "paper")
-    scale: bool = settings.flag(True)
-    max_rows: int = settings.integer(10_000, minimum=MIN_ROWS)
-    n_jobs: int | None = settings.integer(None, minimum=-1)
-
-    def __attrs_post_init__(self) -> None:
-        if reasons := self._refusals():
-            raise ConfigError("this combination cannot work: " + "; ".join(reasons))
-
-    def _refusals(self) -> list[str]:
-        model = mention("model", self.model)
-        reasons = [
-            f"{model} refuses {mention('divergence', self.divergence)}: {reason}"
-            for reason in self.model.refusals(self.divergence)
-        ]
-        if self.optimizer is None:
-            if self.n_components is not None:
-                reasons.append("n_components needs an optimizer to find the subspace")
-            if self.dimension_rule != "nested":
-                reasons.append("dimension_rule needs an optimizer to find the subspace")
-        elif self.optimizer.needs_objective and not isinstance(self.model, DifferentiableModel):
-            reasons.append(
-                f"{mention('optimizer', self.optimizer)} climbs a gradient, which {model} lacks"
-            )
-        if self.selector is not None:
-            selector = mention("selector", self.selector)
-            if self.selector.needs_leave_one_out and not isinstance(self.model, LeaveOneOutModel):
-                reasons.append(f"{selector} needs leave-one-out scores, which {model} lacks")
-            if self.selector.blends:
-                reasons.append(f"{selector} blends subspaces, so give it as outer_selector")
-        if self.outer_selector is not None and self.outer_selector.needs_leave_one_out:
-            reasons.append(
-                f"{mention('outer_selector', self.outer_selector)} needs leave-one-out scores, "
-                "which a subspace search cannot give"
-            )
-        return reasons
-
-    @classmethod
-    def from_config(cls, method: Method) -> "Estimator":
-        """Build from a preset's name, a config mapping or a TOML file's path."""
-        if isinstance(method, Estimator):
-            return method
-        config = read_config(method)
-        valid = ["preset", *setting_names(cls)]
-        for key in config:
-            if key not in valid:
-                raise ConfigError(f"unknown config key {key!r}; {listing(key, valid)}")
-        defaults = {
-            "divergence": _DEFAULT_DIVERGENCE,
-            "model": _DEFAULT_MODEL,
-            "outer_selector": DEFAULT_OUTER_SELECTOR,
-        }
-        for key, default in defaults.items():
-            if isinstance(given := config.get(key), Mapping) and "name" not in given:
-                base = {"name": default} if isinstance(default, str) else default
-                config[key] = {**base, **given}
-        return cls(**config)
-
-    def to_config(self) -> dict[str, Any]:
-        """Every setting as plain data, from which `from_config` builds an equal estimator."""
-        return plain_settings(self)
 
     def fit(
         self,
@@ -158,11 +43,109 @@ class Estimator:
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
         n_jobs: int | None = None,
-    ) -> Fitted:
+    ) -> "Fitted":
         """Estimate the density ratio of two samples. See `fdiv.fit` for the arguments."""
-        seed = check_seed(seed)
-        with threads(self.n_jobs if n_jobs is None else n_jobs):
-            return fit_tables(self, numerator, denominator, seed, columns, ignore, n_jobs)
+        seed, tables = (
+            whole_number("seed", seed),
+            {"numerator": numerator, "denominator": denominator},
+        )
+        with threads(jobs(self, n_jobs)):
+            outcome = fit_rows(self, open_inputs(self, tables, seed, columns, ignore), seed)
+        result = partial(build_result, outcome)
+        return Fitted(self, outcome.encoding, outcome.predictor, result, n_jobs)
+
+
+class Fitted:
+    """A fitted density ratio. `fdiv.fit` and `fdiv.load` make one; do not build it directly.
+
+    Rows to score are given in any form that `fdiv.fit` takes, and are matched by column name.
+    A Dask collection gets a lazy answer.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        encoding: Encoding,
+        predictor: Predictor,
+        result: xr.Dataset | Callable[[], xr.Dataset],
+        n_jobs: int | None = None,
+    ) -> None:
+        self._n_jobs = jobs(estimator, n_jobs)
+        self._estimator = estimator
+        self._encoding = encoding
+        self._predictor = predictor
+        self._result = result
+
+    @property
+    def estimator(self) -> Estimator:
+        """The estimator that made this fit."""
+        return self._estimator
+
+    @property
+    def result(self) -> xr.Dataset:
+        """The estimates, the subspace and the selection, as one flat Dataset.
+
+        It is built when first asked for, so a caller who wants only the ratio does not wait for it.
+        """
+        result = self._result
+        if not isinstance(result, xr.Dataset):
+            with threads(self._n_jobs):
+                result = self._result = result()
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        # An unbuilt result still refers to the training rows, which a pickle should not carry.
+        return self.__dict__ | {"_result": self.result}
+
+    @property
+    def n_components(self) -> int:
+        """The subspace's dimension: 0 if no difference was found, all features if no reduction."""
+        return self._predictor.n_components
+
+    def ratio(self, x: object) -> xr.DataArray:
+        """The non-negative ratio at each row. It is relative only if the divergence is."""
+        return self._apply("ratio", self._predictor.ratio, x)
+
+    def log_ratio(self, x: object) -> xr.DataArray:
+        """The log of `ratio`, always finite: a ratio below 1e-12 counts as 1e-12."""
+        return self._apply("log_ratio", self._predictor.log_ratio, x)
+
+    def transform(self, x: object) -> xr.DataArray:
+        """Each row's coordinates in the subspace, over ("row", "component")."""
+        return self._apply("projection", self._predictor.transform, x, (self.n_components,))
+
+    def _apply(
+        self, name: str, function: BlockFunction, x: object, row_shape: tuple[int, ...] = ()
+    ) -> xr.DataArray:
+        if is_lazy(x):
+            values, coordinates = apply_lazily(x, self._encoding, function, row_shape)
+        else:
+            encoded = self._encoding.encode(x)
+            with threads(self._n_jobs):
+                values = ArraySource(encoded.values).apply(function, row_shape)
+            coordinates = row_coordinate(encoded.index)
+        if row_shape:
+            coordinates["component"] = np.arange(self.n_components)
+        return xr.DataArray(values, coordinates, ("row", "component")[: values.ndim], name)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file that `fdiv.load` and xarray can open."""
+        storage.write(path, self.estimator, self._encoding, self._predictor, self.result)
+
+    def summary(self) -> str:
+        """A few lines for a person to read."""
+        return summarize(self.result).text()
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return fit_html(self.result)
+
+
+def parts(fitted: Fitted) -> tuple[Encoding, Predictor]:
+    """A fit's two halves, for fdiv's own use: from tables to features, and from those to scores."""
+    return fitted._encoding, fitted._predictor
 
 
 def fit(
@@ -189,3 +172,13 @@ def fit(
     return Estimator.from_config(method).fit(
         numerator, denominator, seed=seed, columns=columns, ignore=ignore, n_jobs=n_jobs
     )
+
+
+def load(path: str | os.PathLike[str]) -> Fitted:
+    """Open a file that `Fitted.save` wrote. The fit predicts exactly as it did before.
+
+    Raises:
+        StorageError: The file is damaged, is no saved fit, comes from a newer release, or needs a
+            divergence or a model that is not installed.
+    """
+    return Fitted(*storage.read(path, Estimator))

@@ -19,7 +19,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401 - loads scipy's own BLAS before the controller looks for it
 from threadpoolctl import ThreadpoolController
 
-from fdiv._errors import ConfigError
+from fdiv.support.errors import ConfigError
 
 __all__ = ["thread_map", "threads"]
 

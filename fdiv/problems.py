@@ -5,20 +5,17 @@ whole is rotated at random. `separate`, `overlapped` and `dependent` are section
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
 from scipy.special import logsumexp
 
-from fdiv._config import component
-from fdiv._errors import ConfigError
-from fdiv._registry import listing
+from fdiv._estimator import Fitted
 from fdiv.contracts import Divergence, FloatArray, Samples
+from fdiv.registry.config import component
 from fdiv.search import random_basis, subspace_angle
-
-if TYPE_CHECKING:
-    from fdiv._fitted import Fitted
+from fdiv.support.errors import ConfigError
+from fdiv.support.wording import listing
 
 __all__ = ["NAMES", "Problem", "make"]
 
@@ -42,20 +39,20 @@ class _Mixture:
 
 
 @attrs.frozen
-class _Case:
+class _Laws:
     numerator: _Mixture
     denominator: _Mixture
     dependent: bool = False
     rotated: bool = True
 
 
-_SEPARATE = _Case(_Mixture((0,), 0.5), _Mixture((-1, 1), 1.0))
-_OVERLAPPED = _Case(_Mixture((0,), 0.6), _Mixture((0,), 1.2))
+_SEPARATE = _Laws(_Mixture((0,), 0.5), _Mixture((-1, 1), 1.0))
+_OVERLAPPED = _Laws(_Mixture((0,), 0.6), _Mixture((0,), 1.2))
 _CASES = {
     "separate": _SEPARATE,
     "overlapped": _OVERLAPPED,
     "dependent": attrs.evolve(_SEPARATE, dependent=True),
-    "bumps": _Case(_Mixture((-0.9, 0.9), 0.19**0.5), _Mixture((0,), 1.0)),
+    "bumps": _Laws(_Mixture((-0.9, 0.9), 0.19**0.5), _Mixture((0,), 1.0)),
     "one-column": attrs.evolve(_OVERLAPPED, rotated=False),
 }
 
@@ -63,7 +60,7 @@ NAMES = tuple(_CASES)
 
 
 def _draw(
-    case: _Case, law: _Mixture, rotation: FloatArray, n_rows: int, rng: np.random.Generator
+    case: _Laws, law: _Mixture, rotation: FloatArray, n_rows: int, rng: np.random.Generator
 ) -> FloatArray:
     rows = rng.standard_normal((n_rows, len(rotation)))
     rows[:, 0] = law.draw(n_rows, rng)
@@ -115,7 +112,7 @@ class Problem:
         laws = case.numerator, case.denominator
         return Samples(*(_draw(case, law, self._rotation, n_rows, rng) for law in laws))
 
-    def error(self, fit: "Fitted") -> float:
+    def error(self, fit: Fitted) -> float:
         """½ E_de (r̂ - r)² (Eq. 15) on 10,000 fresh denominator rows.
 
         A relative fit is judged against the true relative ratio.
@@ -124,7 +121,7 @@ class Problem:
         truth = divergence.ratio(divergence.to_score(self.log_ratio(rows)))
         return float(np.mean((fit.ratio(rows).values - truth) ** 2) / 2)
 
-    def angle(self, fit: "Fitted") -> float:
+    def angle(self, fit: Fitted) -> float:
         """The angle in radians from the true direction to the fit's subspace, in original units."""
         return subspace_angle((fit.result["basis"] / fit.result["scale"]).values, self.basis)
 

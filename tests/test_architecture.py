@@ -1,11 +1,25 @@
 import ast
 import importlib
+import inspect
+import re
+from collections import Counter
 from pathlib import Path
+
+import pytest
 
 import fdiv
 import fdiv_builtin
+from fdiv.registry.engines import Engines, engines
 
 PUBLIC = {"fdiv", "fdiv.contracts", "fdiv.parallel", "fdiv.search"}
+
+ROOT = Path(__file__).parents[1]
+# Each stage may import itself and those before it. docs/architecture.md gives the same order.
+STAGES = """support contracts parallel reading tables registry search rows fitting results storage
+_estimator tasks testing problems plot sklearn comparison report cli __main__""".split()  # noqa: SIM905
+SOURCES = [
+    path for package in (fdiv, fdiv_builtin) for path in Path(package.__file__).parent.rglob("*.py")
+]
 
 
 def imports(package):
@@ -14,9 +28,61 @@ def imports(package):
             if isinstance(node, ast.Import):
                 yield from ((path, alias.name, None) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{path} has a relative import"
                 yield from ((path, node.module, alias.name) for alias in node.names)
             elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "fdiv":
                 yield path, "fdiv", node.attr
+
+
+def stage_of(module, name):
+    """The stage that an import reaches, also through the package's lazy names."""
+    if module == "fdiv":
+        module = (
+            f"fdiv.{name}" if name in STAGES else getattr(getattr(fdiv, name), "__module__", "")
+        )
+    return module.split(".")[1] if module.startswith("fdiv.") else "support"
+
+
+def test_imports_point_up_the_order_of_stages():
+    for path, module, name in imports(fdiv):
+        own = path.relative_to(Path(fdiv.__file__).parent).parts[0].removesuffix(".py")
+        if module.split(".")[0] == "fdiv" and (module, name) != ("fdiv", None):
+            limit = STAGES.index("support" if own == "__init__" else own)
+            assert STAGES.index(stage_of(module, name)) <= limit, (path, module, name)
+
+
+def test_few_modules_stand_outside_a_folder():
+    loose = {path.stem for path in Path(fdiv.__file__).parent.glob("*.py")}
+    assert len(loose - {"__init__", "__main__"}) <= 5
+
+
+def test_the_architecture_page_names_every_stage_in_order():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    assert re.findall(r"(?m)^\| `fdiv/(\w+)", page) == STAGES[:-1]
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        name.lstrip("_")
+        for path in SOURCES
+        for name in re.findall(r"(?m)^class (\w+)", path.read_text(encoding="utf-8"))
+    )
+    assert not [name for name, count in names.items() if count > 1]
+
+
+def test_rows_are_shuffled_in_one_place():
+    shuffle = re.compile(r"\.(permutation|permuted|shuffle)\(|replace=False")
+    found = {path.name for path in SOURCES if shuffle.search(path.read_text(encoding="utf-8"))}
+    assert found == {"sampling.py"}
+
+
+@pytest.mark.parametrize("name", [name for name in vars(Engines) if not name.startswith("_")])
+def test_a_built_in_engine_has_the_signature_that_the_core_calls(name):
+    declared, built = (
+        inspect.signature(getattr(Engines, name)),
+        inspect.signature(getattr(engines, name)),
+    )
+    assert list(built.parameters.values()) == list(declared.parameters.values())[1:]
 
 
 def test_the_core_never_imports_the_built_ins():
@@ -32,7 +98,7 @@ def test_the_built_ins_use_only_public_names():
 
 
 def test_every_public_name_is_in_the_api_reference():
-    reference = (Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
+    reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     modules = [fdiv, *(getattr(fdiv, name) for name in fdiv._SUBMODULES)]
     for module in modules:
         for name in module.__all__:

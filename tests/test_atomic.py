@@ -1,7 +1,7 @@
 import pytest
 
 import fdiv
-from fdiv._atomic import write_atomically
+from fdiv.support.atomic import write_atomically
 
 
 def test_a_link_is_followed_and_permissions_are_kept(tmp_path):

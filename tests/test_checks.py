@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import fdiv
-from fdiv import _checks
 from fdiv.contracts import Blend, RatioFit, Scores, SearchResult, Selection, Status
+from fdiv.registry import checks as _checks
 from fdiv_builtin.selection.validation import KFold
 
 MODEL, OPTIMIZER = fdiv.component("model", "kernel"), fdiv.component("optimizer", "lfda")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import fdiv
-from fdiv._registry import registry
+from fdiv.registry.catalog import registry
 
 TOML = """
 preset = "d3-lhss"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import fdiv
-from fdiv._registry import registry
+from fdiv.registry.catalog import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

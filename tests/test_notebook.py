@@ -10,7 +10,7 @@ import fdiv
 def test_names_stay_text_and_no_extra_is_needed(monkeypatch):
     for module in ("matplotlib", "jinja2", "fdiv.plot", "fdiv.report"):
         monkeypatch.setitem(sys.modules, module, None)
-    monkeypatch.delitem(sys.modules, "fdiv._notebook", raising=False)
+    monkeypatch.delitem(sys.modules, "fdiv.results.notebook", raising=False)
     rng = np.random.default_rng(0)
     a, b = (pd.DataFrame({"<script>": rng.normal(m, 1, 80), "<b>&": 1.0}) for m in (1.5, 0))
     page = ElementTree.fromstring(fdiv.fit(a, b, "rulsif")._repr_html_())

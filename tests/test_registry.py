@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 import fdiv
-from fdiv import _registry
-from fdiv._registry import registry
 from fdiv.cli.main import main
+from fdiv.registry import catalog
+from fdiv.registry.catalog import registry
 from fdiv_builtin.lfda.optimizer import LocalFisher
 
 pytestmark = pytest.mark.filterwarnings("error::fdiv.PluginWarning")
@@ -34,7 +34,7 @@ def fdiv_subspace_optimizers():
 
 def forget():
     registry.cache_clear()
-    _registry._discovered.cache_clear()
+    catalog._discovered.cache_clear()
 
 
 @pytest.fixture(autouse=True)
@@ -197,7 +197,7 @@ def test_a_built_in_can_be_blocked(monkeypatch):
 
 
 def test_a_checkout_that_was_never_installed_says_so(monkeypatch):
-    monkeypatch.setattr(_registry, "entry_points", lambda group: [])
+    monkeypatch.setattr(catalog, "entry_points", lambda group: [])
     with pytest.raises(fdiv.PluginError, match="install it"):
         fdiv.component("model", "kernel")
 

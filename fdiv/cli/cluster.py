@@ -5,9 +5,9 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from fdiv._cluster import connect
-from fdiv._errors import InputError
-from fdiv._extras import require
+from fdiv.rows.cluster import connect
+from fdiv.support.errors import InputError
+from fdiv.support.extras import require
 
 # These act on a table that is read into this process.
 _LOCAL_OPTIONS = ("split", "report", "separator", "decimal", "header", "encoding", "day_first")

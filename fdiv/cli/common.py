@@ -3,17 +3,19 @@
 import argparse
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fdiv._errors import InputError
-from fdiv._extras import require
+from fdiv.cli import inputs
+from fdiv.cli.csv_output import write_csv
+from fdiv.support.errors import InputError
+from fdiv.support.extras import require
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from fdiv._fitted import Fitted
+    from fdiv._estimator import Fitted
 
 _JSON_ATTRIBUTES = ("config", "versions", "plugins", "notes", "warnings")
 
@@ -26,7 +28,7 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
 
 def method_options(args: argparse.Namespace) -> dict[str, Any]:
     """Keyword arguments for `fdiv.fit` or a task. Without --method, the call's default stands."""
-    options = {"seed": args.seed, "n_jobs": args.jobs}
+    options = {"seed": args.seed, "n_jobs": args.jobs} | inputs.selection(args)
     return options if args.method is None else options | {"method": args.method}
 
 
@@ -35,9 +37,9 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", metavar="OUT.html", help="write a self-contained HTML page")
 
 
-def check_outputs(args: argparse.Namespace, inputs: Iterable[str | None]) -> None:
+def check_outputs(args: argparse.Namespace, read: Iterable[str | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace another file."""
-    taken = {Path(name).resolve() for name in inputs if name}
+    taken = {Path(name).resolve() for name in read if name}
     for option in ("report", "out", "save"):
         if not (name := getattr(args, option, None)):
             continue
@@ -80,19 +82,43 @@ def print_json(data: dict[str, Any]) -> None:
     print(json.dumps(data, allow_nan=False, default=str))
 
 
-def maybe_report(
+def show(
     args: argparse.Namespace,
     result: "xr.Dataset",
-    *,
     names: Sequence[str],
     tables: Sequence[object],
     fit: "Fitted | None" = None,
+    **replaced: object,
 ) -> None:
-    """Write the page if --report was given. `names` say what the input `tables` are called."""
+    """Write the page if --report was given, and print the result.
+
+    `names` say what the input `tables` are called. In JSON, the `replaced` entries stand in for
+    the result's own, and None leaves one out.
+    """
+    from fdiv.results.summaries import summarize
+
     if args.report:
         from fdiv.report import write_report
 
         write_report(args.report, result, names=names, tables=tables, fit=fit)
+    if args.json:
+        given = {name: value for name, value in replaced.items() if value is not None}
+        print_json(as_json(result, list(replaced)) | given)
+    else:
+        print(summarize(result).text(with_warnings=False))  # those went to stderr as they arose
+
+
+def run_on_pair(
+    args: argparse.Namespace, task: "Callable[..., xr.Dataset]", *by_row: str, **options: object
+) -> None:
+    """Run `task` on the two samples. --out gets the variables `by_row`."""
+    check_outputs(args, [args.first_file, args.second_file])
+    tables = inputs.read_pair(args)
+    result = task(*tables, **options, **method_options(args))
+    if by_row and args.out:
+        write_csv(result[list(by_row)].to_dataframe(), args.out)
+    rows = result["row"].values.tolist() if by_row else None
+    show(args, result, pair_names(args), tables, row=rows, null_statistic=None)
 
 
 def pair_names(args: argparse.Namespace) -> tuple[str, str]:
@@ -101,8 +127,3 @@ def pair_names(args: argparse.Namespace) -> tuple[str, str]:
         return args.split, "the rest"
     first, second = Path(args.first_file).name, Path(args.second_file).name
     return (first, second) if first != second else (args.first_file, args.second_file)
-
-
-def print_summary(text: str) -> None:
-    """Print a summary, without the warnings that the command has already given on stderr."""
-    print("\n".join(line for line in text.splitlines() if not line.startswith("Warning: ")))

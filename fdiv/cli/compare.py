@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fdiv
-from fdiv._errors import FdivError, InputError
 from fdiv.cli import common, inputs
+from fdiv.support.errors import FdivError, InputError
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -89,8 +89,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fdiv._atomic import write_atomically
     from fdiv.comparison.table import rows_of
+    from fdiv.support.atomic import write_atomically
 
     read = [args.first_file, args.second_file, args.checkpoint, *(args.methods or ())]
     common.check_outputs(args, [*read, *(args.merge or ())])

@@ -4,7 +4,7 @@ import re
 import sys
 from typing import TYPE_CHECKING, Any
 
-from fdiv._atomic import write_atomically
+from fdiv.support.atomic import write_atomically
 
 if TYPE_CHECKING:
     import os

@@ -20,20 +20,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     common.check_outputs(args, [args.first_file, args.second_file])
     if args.save and args.method:
-        from fdiv._storage import check_storable
+        from fdiv.storage import check_storable
 
         check_storable(fdiv.Estimator.from_config(args.method))
     opened = (
         cluster.parquet_on_cluster(args) if args.scheduler else nullcontext(inputs.read_pair(args))
     )
     with opened as tables:
-        fit = fdiv.fit(
-            tables[0], tables[1], **common.method_options(args), **inputs.selection(args)
-        )
+        fit = fdiv.fit(tables[0], tables[1], **common.method_options(args))
     if args.save:
         fit.save(args.save)
-    common.maybe_report(args, fit.result, names=common.pair_names(args), tables=tables, fit=fit)
-    if args.json:
-        common.print_json(common.as_json(fit.result))
-    else:
-        common.print_summary(fit.summary())
+    common.show(args, fit.result, common.pair_names(args), tables, fit)

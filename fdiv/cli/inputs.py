@@ -7,7 +7,8 @@ import argparse
 import csv
 from typing import TYPE_CHECKING, Any
 
-from fdiv._errors import InputError
+import fdiv
+from fdiv.support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,9 +74,7 @@ def add_pair_arguments(parser: argparse.ArgumentParser, first: str, second: str)
 
 def read_one(path: str, args: argparse.Namespace) -> "pd.DataFrame":
     """Read one file with the options of `add_read_options`."""
-    from fdiv.tables import read_table
-
-    return read_table(
+    return fdiv.read_table(
         path,
         separator=args.separator,
         decimal=args.decimal,
@@ -105,7 +104,7 @@ def selection(args: argparse.Namespace) -> dict[str, Any]:
     """The `columns` and `ignore` arguments for `fdiv.fit` or a task."""
     columns, ignore = args.columns, args.ignore or []
     if split := getattr(args, "split", None):
-        from fdiv.tables.names import match
+        from fdiv.reading.names import match
 
         def without_split(names: list[str]) -> list[str]:
             gone = match([split.partition("=")[0]], names)[0]

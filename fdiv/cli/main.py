@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import fdiv
-from fdiv._errors import FdivError, FdivWarning
+from fdiv.support.errors import FdivError, FdivWarning
 
 _COMMANDS = {
     "fit": "estimate the ratio and divergence of two samples, and where they differ",

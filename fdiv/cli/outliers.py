@@ -4,7 +4,6 @@ import argparse
 
 import fdiv
 from fdiv.cli import common, inputs
-from fdiv.cli.csv_output import write_csv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,17 +14,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fdiv.tasks._summaries import outliers_summary
-
-    common.check_outputs(args, [args.first_file, args.second_file])
-    first, second = tables = inputs.read_pair(args)
-    result = fdiv.outlier_scores(
-        first, second, **common.method_options(args), **inputs.selection(args)
-    )
-    if args.out:
-        write_csv(result[["score", "p_value"]].to_dataframe(), args.out)
-    common.maybe_report(args, result, names=common.pair_names(args), tables=tables)
-    if args.json:
-        common.print_json(common.as_json(result) | {"row": result["row"].values.tolist()})
-    else:
-        common.print_summary(outliers_summary(result))
+    common.run_on_pair(args, fdiv.outlier_scores, "score", "p_value")

@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from fdiv._errors import PluginWarning
 from fdiv.cli.common import print_json
+from fdiv.support.errors import PluginWarning
 
 if TYPE_CHECKING:
-    from fdiv._registry import Entry
+    from fdiv.registry.catalog import Entry
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +44,7 @@ def _settings(entry: "Entry") -> Any:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fdiv._registry import HOOKS, registry
+    from fdiv.registry.catalog import HOOKS, registry
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PluginWarning)  # they are listed below

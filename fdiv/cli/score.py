@@ -3,9 +3,9 @@
 import argparse
 
 import fdiv
-from fdiv._errors import InputError
 from fdiv.cli import common, inputs
 from fdiv.cli.csv_output import write_csv
+from fdiv.support.errors import InputError
 
 _SPELLING_OPTIONS = ("separator", "decimal", "header", "encoding", "day_first", "missing", "sheet")
 
@@ -23,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import pandas as pd
 
-    from fdiv.tables.frames import as_table
+    from fdiv._estimator import parts
+    from fdiv.reading.frames import as_table
 
     common.check_outputs(args, [args.fit, args.rows])
     fit = fdiv.load(args.fit)
@@ -31,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
         rows: object = inputs.read_one(args.rows, args)
     else:
         # A few rows may not show their decimal mark or order of dates, but the fitted files did.
-        rows = as_table(args.rows, "query", fit._encoding.spelling).data
+        rows = as_table(args.rows, "query", parts(fit)[0].spelling).data
     if args.columns or args.ignore:
         rows = _selected(rows, args)
     ratio = fit.ratio(rows)
@@ -43,8 +44,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _selected(rows: object, args: argparse.Namespace) -> object:
     """The columns that were asked for. Only a file without a header needs to lose any."""
-    from fdiv.tables import as_frame
-    from fdiv.tables.names import listed, match, quoted
+    from fdiv.reading.frames import as_frame
+    from fdiv.reading.names import match
+    from fdiv.support.wording import listed, quoted
 
     frame = as_frame(rows)
     present = list(frame.columns)

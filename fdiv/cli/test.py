@@ -16,19 +16,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fdiv.tasks._summaries import test_summary
-
-    common.check_outputs(args, [args.first_file, args.second_file])
-    first, second = tables = inputs.read_pair(args)
-    result = fdiv.two_sample_test(
-        first,
-        second,
-        permutations=args.permutations,
-        **common.method_options(args),
-        **inputs.selection(args),
-    )
-    common.maybe_report(args, result, names=common.pair_names(args), tables=tables)
-    if args.json:
-        common.print_json(common.as_json(result, skip=["null_statistic"]))
-    else:
-        common.print_summary(test_summary(result))
+    common.run_on_pair(args, fdiv.two_sample_test, permutations=args.permutations)

@@ -4,7 +4,6 @@ import argparse
 
 import fdiv
 from fdiv.cli import common, inputs
-from fdiv.cli.csv_output import write_csv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,23 +26,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fdiv.tasks._summaries import weights_summary
-
-    common.check_outputs(args, [args.first_file, args.second_file])
-    first, second = tables = inputs.read_pair(args)
-    result = fdiv.importance_weights(
-        first,
-        second,
-        alpha=args.alpha,
-        tau=args.tau,
-        calibrate=args.calibrate,
-        **common.method_options(args),
-        **inputs.selection(args),
-    )
-    if args.out:
-        write_csv(result[["weight"]].to_dataframe(), args.out)
-    common.maybe_report(args, result, names=common.pair_names(args), tables=tables)
-    if args.json:
-        common.print_json(common.as_json(result) | {"row": result["row"].values.tolist()})
-    else:
-        common.print_summary(weights_summary(result))
+    options = {"alpha": args.alpha, "tau": args.tau, "calibrate": args.calibrate}
+    common.run_on_pair(args, fdiv.importance_weights, "weight", **options)

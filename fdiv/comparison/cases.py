@@ -8,13 +8,15 @@ import attrs
 import numpy as np
 
 from fdiv import problems
-from fdiv._errors import ConfigError
-from fdiv._limits import MAX_FEATURES, MIN_ROWS
-from fdiv.contracts import Rows, Samples
+from fdiv.contracts import PairSampling, Samples
+from fdiv.support.arguments import whole_number
+from fdiv.support.errors import ConfigError
+from fdiv.support.limits import MAX_FEATURES, MIN_ROWS
 from fdiv.tables import encode_samples
 
 DEFAULT_PROBLEMS = ("separate", "overlapped", "dependent")
 FOLDS = 5
+_MAX_ROWS = 2**31 - 1  # the largest integer that a netCDF file holds
 
 
 @attrs.frozen(eq=False)
@@ -50,22 +52,13 @@ class Case:
             return Draw(Samples(truth.numerator, truth.denominator), truth.fresh(), truth)
         # Consecutive seeds are the folds of one shuffle, so that every row gets scored.
         shuffle, fold = divmod(seed, FOLDS)
-        rng = np.random.default_rng([shuffle, 5])
-        held = [rng.permutation(size) % FOLDS == fold for size in sizes]
-        train = Rows(*(np.flatnonzero(~side) for side in held))
-        test = Rows(*(np.flatnonzero(side) for side in held))
+        train, test = PairSampling.independent(sizes).splits(
+            FOLDS, np.random.default_rng([shuffle, 5])
+        )[fold]
         return Draw(self.samples.take(train), self.samples.take(test))
 
 
 Cases: TypeAlias = dict[str, Case]
-
-
-def whole_number(name: str, value: Any, minimum: int, maximum: int = 2**31 - 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < minimum:
-        raise ConfigError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
-    if value > maximum:
-        raise ConfigError(f"{name} is {value}, and the most is {maximum}")
-    return int(value)
 
 
 def _is_list(value: object) -> bool:
@@ -77,7 +70,7 @@ def generated_cases(names: Any, n_features: Any, n_rows: Any) -> Cases:
     sizes = list(n_rows) if _is_list(n_rows) else [n_rows, n_rows]
     if len(sizes) != 2:
         raise ConfigError(f"n_rows must be one number, or one for each sample, not {n_rows!r}")
-    first, second = (whole_number("n_rows", size, MIN_ROWS) for size in sizes)
+    first, second = (whole_number("n_rows", size, MIN_ROWS, _MAX_ROWS) for size in sizes)
     dimensions = list(n_features) if _is_list(n_features) else [n_features]
     found = []
     for spec in names if _is_list(names) else [names]:

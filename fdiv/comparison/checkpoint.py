@@ -13,8 +13,8 @@ from typing import Any
 
 import attrs
 
-from fdiv._errors import StorageError
 from fdiv.comparison.trial import Record
+from fdiv.support.errors import StorageError
 
 _HEADER = b'{"fdiv_checkpoint": 1}\n'
 

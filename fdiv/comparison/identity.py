@@ -16,8 +16,8 @@ import attrs
 import joblib
 
 from fdiv._estimator import Estimator
-from fdiv._results import stamp
 from fdiv.contracts import Component, Divergence
+from fdiv.results.dataset import stamp
 
 
 def digest(*parts: object) -> str:

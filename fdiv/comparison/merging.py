@@ -13,12 +13,12 @@ from typing import Any
 import attrs
 import xarray as xr
 
-from fdiv._errors import StorageError
 from fdiv.comparison.cases import Description
 from fdiv.comparison.dataset import Cell, build_dataset
 from fdiv.comparison.methods import METHOD_AXIS
 from fdiv.comparison.table import method_axes
 from fdiv.comparison.trial import Record
+from fdiv.support.errors import StorageError
 
 _VARIABLES = (*attrs.fields_dict(Record), *attrs.fields_dict(Description), "config")
 _ATTRIBUTES = ("loss", "versions", "plugins", "notes")

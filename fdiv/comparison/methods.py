@@ -2,17 +2,16 @@
 
 import itertools
 import json
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from fdiv._config import name_of, read_config, setting_names
-from fdiv._errors import ConfigError
 from fdiv._estimator import Estimator
 from fdiv.contracts import Component
+from fdiv.registry.config import is_path, name_of, read_config, setting_names
+from fdiv.support.errors import CombinationError, ConfigError
 
 DEFAULT_METHODS = ("auto", "ulsif", "d3-lfda", "d3-lhss")
 
@@ -61,10 +60,8 @@ def contenders(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, list[
         base = _as_config(chosen.pop(METHOD_AXIS, methods))
         try:
             estimator = Estimator.from_config(base | chosen | {"n_jobs": None})
-        except ConfigError as error:
-            if not str(error).startswith("this combination cannot work"):
-                raise
-            found.append(Contender(labels, None, str(error).partition(": ")[2]))
+        except CombinationError as error:
+            found.append(Contender(labels, None, error.args[0]))
         else:
             found.append(Contender(labels, estimator))
     return {axis: list(labelled) for axis, labelled in options.items()}, found
@@ -102,14 +99,7 @@ def _as_config(method: Any) -> dict[str, Any]:
         return dict(method)
     config = read_config(method)
     # A preset stays a preset, so that naming one of its own components keeps that one's settings.
-    return config if _is_file(method) else {"preset": method}
-
-
-def _is_file(method: object) -> bool:
-    return isinstance(method, os.PathLike) or (
-        isinstance(method, str)
-        and (method.lower().endswith(".toml") or Path(method).name != method)
-    )
+    return config if is_path(method) else {"preset": method}
 
 
 def _label(spec: Any) -> str:
@@ -132,7 +122,7 @@ def _label(spec: Any) -> str:
         return f"{name}({settings})" if name and settings else str(name or settings or "default")
     if isinstance(spec, list | tuple):
         return _label(spec[0]) if len(spec) == 1 else f"[{', '.join(map(_label, spec))}]"
-    if _is_file(spec):
+    if is_path(spec):
         return Path(spec).name
     return "none" if spec is None else " ".join(str(spec).split())
 

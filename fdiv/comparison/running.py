@@ -17,12 +17,12 @@ from typing import Any, TypeAlias
 
 import joblib
 
-from fdiv._cluster import connect
-from fdiv._errors import ConfigError, FdivError, PluginError, PluginWarning
-from fdiv._extras import require
-from fdiv._registry import Entry, registry
 from fdiv.comparison.cases import Case, Cases
 from fdiv.comparison.trial import Record, Trial, failure
+from fdiv.registry.catalog import Entry, registry
+from fdiv.rows.cluster import connect
+from fdiv.support.errors import ConfigError, FdivError, PluginError, PluginWarning
+from fdiv.support.extras import require
 
 Finished: TypeAlias = Generator[tuple[int, Record], None, None]
 
@@ -39,13 +39,9 @@ def run_trials(trials: Sequence[Trial], cases: Cases, n_jobs: int, client: Any) 
             yield position, trial.run(cases[trial.problem])
 
 
-def _is_local(entry: Entry) -> bool:
-    return entry.origin.startswith("registered in code")
-
-
 def _local_entries() -> list[Entry]:
     """What `register_plugin` added, which another process cannot discover for itself."""
-    return [entry for entry in registry().entries if _is_local(entry)]
+    return [entry for entry in registry().entries if entry.package is None]
 
 
 @functools.cache
@@ -58,7 +54,7 @@ def _load_plugins() -> None:
 def _work(position: int, trial: Trial, case: Case, local: list[Entry]) -> tuple[int, Record]:
     with _loading:
         _load_plugins()
-        registry().entries = [entry for entry in registry().entries if not _is_local(entry)] + local
+        registry().entries = [entry for entry in registry().entries if entry.package] + local
     return position, trial.run(case)
 
 

@@ -10,12 +10,8 @@ from typing import Any
 import attrs
 import xarray as xr
 
-from fdiv._config import component, name_of, plain_settings
-from fdiv._errors import ConfigError
 from fdiv._estimator import Estimator, Method
-from fdiv._progress import progress_bar
-from fdiv._results import stamp
-from fdiv.comparison.cases import DEFAULT_PROBLEMS, Cases, generated_cases, given_case, whole_number
+from fdiv.comparison.cases import DEFAULT_PROBLEMS, Cases, generated_cases, given_case
 from fdiv.comparison.checkpoint import Checkpoint
 from fdiv.comparison.dataset import Cell, build_dataset
 from fdiv.comparison.identity import digest, method_digest
@@ -24,6 +20,11 @@ from fdiv.comparison.running import run_trials
 from fdiv.comparison.trial import Record, Trial
 from fdiv.contracts import Divergence
 from fdiv.parallel import threads
+from fdiv.registry.config import component, name_of, plain_settings
+from fdiv.results.dataset import stamp
+from fdiv.support.arguments import whole_number
+from fdiv.support.errors import ConfigError
+from fdiv.support.progress import progress_bar
 
 MAX_TRIALS = 1_000_000
 

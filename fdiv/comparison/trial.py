@@ -11,12 +11,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from fdiv._errors import ConfigError, InputError, MissingExtraError, PluginError
-from fdiv._estimator import Estimator
-from fdiv._fitted import Fitted
+from fdiv._estimator import Estimator, parts
 from fdiv.comparison.cases import Case, Draw
-from fdiv.contracts import Divergence, FloatArray, Scores
+from fdiv.contracts import Divergence, Scores
 from fdiv.parallel import threads
+from fdiv.rows.sources import ArraySource
+from fdiv.support.errors import ConfigError, InputError, MissingExtraError, PluginError
 
 _LONGEST_TEXT = 600
 
@@ -111,7 +111,9 @@ class Trial:
         fit = self.estimator.fit(*draw.train, seed=self.seed)
         seconds = time.perf_counter() - start
 
-        numerator, denominator = (_plain_log_ratio(fit, side) for side in draw.test)
+        # The plain ratio even from a relative fit, so that all methods aim at one target.
+        plain = parts(fit)[1].plain_log_ratio
+        numerator, denominator = (ArraySource(side).apply(plain) for side in draw.test)
         if not (np.isfinite(numerator).all() and np.isfinite(denominator).all()):
             raise PluginError("the fitted ratio is not finite on the held-out rows")
         scores = Scores(self.judge.to_score(numerator), self.judge.to_score(denominator))
@@ -122,8 +124,3 @@ class Trial:
         residual = np.exp(denominator) - draw.truth.ratio(draw.test.denominator)
         angle = math.nan if self.estimator.optimizer is None else draw.truth.angle(fit)
         return attrs.evolve(record, error=np.mean(residual**2) / 2, angle=angle)
-
-
-def _plain_log_ratio(fit: Fitted, rows: FloatArray) -> FloatArray:
-    """log(p_nu / p_de) even from a relative fit, so that all methods aim at one target."""
-    return np.asarray(fit._apply("log_ratio", fit._predictor.plain_log_ratio, rows))

@@ -1,6 +1,5 @@
 """What a plugin is written against: the four contracts and the values that pass between them."""
 
-from fdiv._limits import MAX_CENTERS
 from fdiv.contracts import settings
 from fdiv.contracts.component import Component
 from fdiv.contracts.divergence import LOG_RATIO_CEILING, LOG_RATIO_FLOOR, Divergence, Loss
@@ -23,8 +22,11 @@ from fdiv.contracts.optimizer import (
     Status,
     SubspaceOptimizer,
 )
+from fdiv.contracts.paired import Paired
 from fdiv.contracts.samples import FloatArray, IntArray, Rows, Samples, Scores, Stream
+from fdiv.contracts.sampling import PairSampling, Sampling
 from fdiv.contracts.selector import Blend, ModelSelector, Selection, Tuning
+from fdiv.support.limits import MAX_CENTERS
 
 __all__ = [
     "LOG_RATIO_CEILING",
@@ -43,12 +45,15 @@ __all__ = [
     "Loss",
     "ModelSelector",
     "Objective",
+    "PairSampling",
+    "Paired",
     "Params",
     "Proposals",
     "RatioFit",
     "RatioModel",
     "Rows",
     "Samples",
+    "Sampling",
     "Scores",
     "SearchProblem",
     "SearchResult",

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from fdiv._errors import ConfigError
-from fdiv._limits import MAX_GRID_POINTS
+from fdiv.support.errors import ConfigError
+from fdiv.support.limits import MAX_GRID_POINTS
 
 Params: TypeAlias = Mapping[str, Any]
 

@@ -14,6 +14,7 @@ from fdiv.contracts.component import Component
 from fdiv.contracts.divergence import LOG_RATIO_CEILING, LOG_RATIO_FLOOR, Divergence
 from fdiv.contracts.grid import Grid
 from fdiv.contracts.samples import FloatArray, Rows, Scores
+from fdiv.contracts.sampling import PairSampling
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -21,7 +22,7 @@ class Tuning:
     """All that a selector sees. Both callables give scores of shape (grid points, rows).
 
     `holdout(train, test)` may be called from several threads. `leave_one_out` is None where there
-    is no shortcut for it.
+    is no shortcut for it. `sampling.splits` gives the folds.
     """
 
     divergence: Divergence
@@ -30,6 +31,7 @@ class Tuning:
     n_features: int = 1
     holdout: Callable[[Rows, Rows], Scores]
     leave_one_out: Callable[[], Scores] | None = None
+    sampling: PairSampling = attrs.Factory(lambda self: PairSampling.independent(self.sizes), True)
 
 
 @attrs.frozen(eq=False)

@@ -10,7 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from fdiv._errors import ConfigError
+from fdiv.support.arguments import is_whole, whole_numbers
+from fdiv.support.errors import ConfigError
 
 __all__ = ["choice", "flag", "integer", "number", "positive_values"]
 
@@ -33,12 +34,7 @@ def _field(default: Any, wanted: str, accepts: Any, converter: Any = _plain) -> 
 
 def integer(default: int | None, *, minimum: int = 1, maximum: float = math.inf) -> Any:
     """A whole number within the bounds. None is allowed only as the default."""
-    bounds = f"of at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum}"
-    return _field(
-        default,
-        f"a whole number {bounds}",
-        lambda value: type(value) is int and minimum <= value <= maximum,
-    )
+    return _field(default, whole_numbers(minimum, maximum), lambda n: is_whole(n, minimum, maximum))
 
 
 def number(default: float | None, *, minimum: float = 0.0, below: float = math.inf) -> Any:

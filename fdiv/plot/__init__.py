@@ -4,7 +4,7 @@ Each function draws on the `ax` it is given and returns it. Only without one doe
 to open a new figure.
 """
 
-from fdiv._extras import require
+from fdiv.support.extras import require
 
 require("matplotlib", "plot")
 

@@ -1,7 +1,6 @@
 """What the plots share: their axes, their colours, and labels made from users' text."""
 
 import functools
-import numbers
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -14,8 +13,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from fdiv._errors import ConfigError, InputError
-from fdiv._fitted import Fitted
+from fdiv._estimator import Fitted
+from fdiv.support.errors import InputError
 
 # From Okabe and Ito's palette, whose colours stay apart under colour blindness.
 ORANGE, BLUE, GREY, INK = "#d55e00", "#0072b2", "#8c8c8c", "#222222"
@@ -57,11 +56,6 @@ def result_with(source: object, variable: str, maker: str) -> xr.Dataset:
             f"{type(source).__name__} without that"
         )
     return result
-
-
-def check_top(top: object) -> None:
-    if not isinstance(top, numbers.Integral) or int(top) < 1:
-        raise ConfigError(f"top must be a whole number of at least 1, not {top!r}")
 
 
 def _width(text: str) -> int:

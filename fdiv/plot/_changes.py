@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.plot import _canvas
 from fdiv.plot._canvas import BLUE, INK, ORANGE, label
+from fdiv.support.arguments import whole_number
 
 
 def change_scores(changes: xr.Dataset, *, top: int = 4, ax: Axes | None = None) -> Axes:
@@ -23,7 +24,7 @@ def change_scores(changes: xr.Dataset, *, top: int = 4, ax: Axes | None = None) 
     place of `ax` is divided among the panels, and `ax` becomes the first of them.
     """
     result = _canvas.result_with(changes, "change_point", "fdiv.change_points")
-    _canvas.check_top(top)
+    whole_number("top", top, 1)
     values, points = result["value"].values, result["change_point"].values
     shown = np.sort(np.argsort(-segment_steps(values, points).sum(axis=0), kind="stable")[:top])
     panels = _canvas.split(_canvas.axes(ax, (8.0, 2.6 + len(shown))), [3] * len(shown) + [2])

@@ -5,9 +5,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from fdiv._fitted import Fitted
+from fdiv._estimator import Fitted
 from fdiv.plot import _canvas
 from fdiv.plot._canvas import BLUE, GREY, INK, ORANGE
+from fdiv.support.arguments import whole_number
 
 BALANCED = 0.1
 
@@ -21,7 +22,7 @@ def feature_importance(
 ) -> Axes:
     """Bars for the `top` most important columns of a fit, or of a task's result."""
     shares = _canvas.result_with(source, "feature_importance", "fdiv.fit")["feature_importance"]
-    _canvas.check_top(top)
+    whole_number("top", top, 1)
     order = np.argsort(-shares.values, kind="stable")[:top]
     values = shares.values[order]
     ax = _canvas.axes(ax, _canvas.rows_size(len(order)))
@@ -43,7 +44,7 @@ def balance(weights: xr.Dataset, *, top: int = 12, ax: Axes | None = None) -> Ax
     `weights` comes from `fdiv.importance_weights`. The band marks the usual limit of 0.1.
     """
     result = _canvas.result_with(weights, "balance_after", "fdiv.importance_weights")
-    _canvas.check_top(top)
+    whole_number("top", top, 1)
     before, after = (np.abs(result[f"balance_{when}"].values) for when in ("before", "after"))
     order = np.argsort(-np.fmax(before, after), kind="stable")[:top]
     before, after, rows = before[order], after[order], np.arange(len(order))

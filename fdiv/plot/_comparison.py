@@ -10,11 +10,11 @@ from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from fdiv._errors import ConfigError
-from fdiv._registry import listing
 from fdiv.contracts import FloatArray
 from fdiv.plot import _canvas
 from fdiv.plot._canvas import INK, PALETTE, label
+from fdiv.support.errors import ConfigError
+from fdiv.support.wording import listing
 
 _TITLES = {
     "error": "ratio error",

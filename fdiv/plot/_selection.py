@@ -8,12 +8,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fdiv._errors import ConfigError
-from fdiv._fitted import Fitted
-from fdiv._registry import listing
+from fdiv._estimator import Fitted
 from fdiv.contracts import FloatArray
 from fdiv.plot import _canvas
 from fdiv.plot._canvas import BLUE, GREY, ORANGE, label
+from fdiv.support.errors import ConfigError
+from fdiv.support.wording import listing
 
 _LOSS = "held-out loss (lower is better)"
 _MOST_ROWS = 20

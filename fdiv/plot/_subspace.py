@@ -16,13 +16,14 @@ from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter
 from scipy.special import expit, logit
 
-from fdiv._diagnostics import marginal_differences
-from fdiv._errors import ConfigError, InputError
-from fdiv._fitted import Fitted
-from fdiv._sources import pilot_rows
-from fdiv.contracts import Divergence, FloatArray, Samples
+from fdiv._estimator import Fitted, parts
+from fdiv.contracts import Divergence, FloatArray, Samples, Sampling
+from fdiv.fitting.diagnostics import marginal_differences
+from fdiv.fitting.predictor import Predictor
 from fdiv.plot import _canvas, _samples
 from fdiv.plot._canvas import INK, SAMPLE_COLORS, label
+from fdiv.support.errors import ConfigError, InputError
+from fdiv.tables import Encoding
 
 _MOST_ROWS = 5000
 _MOST_POINTS = 800
@@ -31,10 +32,10 @@ _SHADES = LinearSegmentedColormap.from_list("ratio", ["#8fc1e3", "#ffffff", "#f4
 
 
 @attrs.frozen(eq=False)
-class _View:
+class _Scene:
     """The rows on the one or two axes of the picture; those are `shown` of the fit's components."""
 
-    fit: Fitted
+    predictor: Predictor
     scaled: Samples
     points: Samples
     shown: list[int]
@@ -77,14 +78,16 @@ def subspace(
 
 
 def _rows(fit: Fitted, table: object, name: str) -> FloatArray:
-    values = fit._encoding.encode(table, name=name).values
+    encoding, predictor = parts(fit)
+    values = encoding.encode(table, name=name).values
     if not len(values):
         raise InputError(f"{name} has no rows to plot")
-    return fit._predictor.scaling(values[pilot_rows(len(values), _MOST_ROWS, 0, 0)])
+    return predictor.scaling(values[Sampling(len(values)).subsample(_MOST_ROWS, 0)])
 
 
-def _view(fit: Fitted, scaled: Samples, components: int | Sequence[int] | None) -> _View:
-    scaling, members = fit._predictor.scaling, fit._predictor.members
+def _view(fit: Fitted, scaled: Samples, components: int | Sequence[int] | None) -> _Scene:
+    encoding, predictor = parts(fit)
+    scaling, members = predictor.scaling, predictor.members
     basis = members[0].basis if members else None
     projected = scaled if basis is None else scaled.project(basis)
     if components is None:
@@ -100,31 +103,29 @@ def _view(fit: Fitted, scaled: Samples, components: int | Sequence[int] | None) 
             )
     if basis is None:
         features = scaling.active[shown]
-        titles = [_feature_title(fit, k) for k in features]
+        titles = [_feature_title(encoding, k) for k in features]
         origin, unit = scaling.center[features], scaling.scale[features]
     else:
         titles = [_component_title(fit, k, room) for k, room in zip(shown, (38, 28), strict=False)]
         origin, unit = np.zeros(len(shown)), np.ones(len(shown))
     points = Samples(*(origin + unit * side[:, shown] for side in projected))
-    return _View(fit, scaled, points, shown, titles, origin, unit)
+    return _Scene(predictor, scaled, points, shown, titles, origin, unit)
 
 
-def _feature_title(fit: Fitted, feature: int) -> str:
-    name, rule = (
-        fit._encoding.features[feature],
-        fit._encoding.rules[fit._encoding.sources[feature]],
-    )
+def _feature_title(encoding: Encoding, feature: int) -> str:
+    name, rule = encoding.features[feature], encoding.rules[encoding.sources[feature]]
     return label(name, 36) + " (days since 1970)" * (rule.kind == "date" and name == rule.name)
 
 
 def _component_title(fit: Fitted, component: int, room: int) -> str:
     """Its number, above as many of its largest loadings as `room` letters hold."""
-    loadings = fit._predictor.basis()[component]
+    encoding, predictor = parts(fit)
+    loadings = predictor.basis()[component]
     order = np.argsort(-np.abs(loadings), kind="stable")
     order = order[np.abs(loadings[order]) >= 0.005]
     terms = [
         f"{'−' if loadings[k] < 0 else '+'}{abs(loadings[k]):.2f} "
-        + label(fit._encoding.features[k], 22)
+        + label(encoding.features[k], 22)
         for k in order[:3]
     ]
     while len(terms) > 1 and len("  ".join(terms)) > room:
@@ -139,9 +140,9 @@ def ratio_name(divergence: Divergence) -> str:
     return "ratio" if is_plain else "relative ratio"
 
 
-def _log_ratio(view: _View, grids: list[FloatArray]) -> tuple[FloatArray, FloatArray, str]:
+def _log_ratio(view: _Scene, grids: list[FloatArray]) -> tuple[FloatArray, FloatArray, str]:
     """On the grid: the log ratio, the density of rows as a share of its peak, and a title."""
-    predictor = view.fit._predictor
+    predictor = view.predictor
     divergence, steps = predictor.divergence, [grid[1] - grid[0] for grid in grids]
     edges = [np.append(g - s / 2, g[-1] + s / 2) for g, s in zip(grids, steps, strict=True)]
     points = np.concatenate(view.points)
@@ -169,12 +170,14 @@ def _log_ratio(view: _View, grids: list[FloatArray]) -> tuple[FloatArray, FloatA
     return values, density / max(density.max(), 1e-300), title
 
 
-def _on_a_line(ax: Axes, view: _View, names: list[str]) -> list[Axes]:
+def _on_a_line(ax: Axes, view: _Scene, names: list[str]) -> list[Axes]:
     _samples.histograms(ax, [side[:, 0] for side in view.points], names)
     ax.set_xlabel(view.titles[0])
     grid = np.linspace(*ax.get_xlim(), _CELLS)
     log_ratio, density, title = _log_ratio(view, [grid])
-    ratio = np.where((density > 1e-3) | (view.fit.n_components == 0), np.exp(log_ratio), np.nan)
+    ratio = np.where(
+        (density > 1e-3) | (view.predictor.n_components == 0), np.exp(log_ratio), np.nan
+    )
     right = ax.twinx()
     right.spines[["top", "left", "bottom"]].set_visible(False)
     (line,) = right.plot(grid, ratio, color=INK, linewidth=1.8, label="ratio")
@@ -186,12 +189,12 @@ def _on_a_line(ax: Axes, view: _View, names: list[str]) -> list[Axes]:
         right.yaxis.set_major_formatter("{x:g}")
     else:
         right.set_ylim(0, max(1.08 * highest, 2))
-    right.set_ylabel(title if view.fit.n_components else "ratio: no difference found")
+    right.set_ylabel(title if view.predictor.n_components else "ratio: no difference found")
     _canvas.legend(ax, [*ax.get_legend_handles_labels()[0], line])
     return [right]
 
 
-def _on_a_plane(ax: Axes, view: _View, names: list[str]) -> list[Axes]:
+def _on_a_plane(ax: Axes, view: _Scene, names: list[str]) -> list[Axes]:
     limits = [_samples.limits([side[:, k] for side in view.points]) for k in range(2)]
     log_ratio, density, title = _log_ratio(view, [np.linspace(*ends, _CELLS) for ends in limits])
     # Each way, the scale reaches a round factor. Colour fades where there are no rows.
@@ -215,11 +218,11 @@ def _on_a_plane(ax: Axes, view: _View, names: list[str]) -> list[Axes]:
     bar.set_ticks([-np.log(down), 0, np.log(up)], labels=[f"1/{down}", "1", str(up)])
 
     rng = np.random.default_rng(0)
-    sides = [side[rng.permutation(len(side))[:_MOST_POINTS]] for side in view.points]
+    sides = [side[Sampling(len(side)).subsample(_MOST_POINTS, rng)] for side in view.points]
     points = np.column_stack([_samples.jittered(x, rng) for x in np.concatenate(sides).T])
     colors = np.repeat(SAMPLE_COLORS, [len(side) for side in sides])
     # In a random order, neither sample hides the other.
-    order, size = rng.permutation(len(points)), np.clip(9000 / len(points), 6, 24)
+    order, size = Sampling(len(points)).order(rng), np.clip(9000 / len(points), 6, 24)
     x, y = points[order].T
     ax.scatter(x, y, size, colors[order].tolist(), alpha=0.75, linewidths=0, rasterized=True)
     ax.set(xlim=limits[0], ylim=limits[1], xlabel=view.titles[0], ylabel=view.titles[1])

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import xarray as xr
 
-from fdiv._atomic import write_atomically
-from fdiv._errors import FdivWarning
-from fdiv._fitted import Fitted
+from fdiv._estimator import Fitted
 from fdiv.report import changes, difference, outliers, weights
 from fdiv.report.page import render
-from fdiv.report.pair import Pair
+from fdiv.report.shown import ShownTables
+from fdiv.support.atomic import write_atomically
+from fdiv.support.errors import FdivWarning
 
 _PAIR_PAGES = {"weights": weights.page, "outliers": outliers.page, "test": difference.test_page}
 
@@ -31,9 +31,9 @@ def write_report(
         # The browser draws the letters, in its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         if fit is not None:
-            page = difference.fit_page(fit, Pair.of(result, names, tables))
+            page = difference.fit_page(fit, ShownTables.of(result, names, tables))
         elif result.attrs["task"] == "changes":
             page = changes.page(result, names[0])
         else:
-            page = _PAIR_PAGES[result.attrs["task"]](result, Pair.of(result, names, tables))
+            page = _PAIR_PAGES[result.attrs["task"]](result, ShownTables.of(result, names, tables))
     write_atomically(path, render(page, result).encode(errors="backslashreplace"))

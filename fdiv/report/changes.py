@@ -9,8 +9,8 @@ import xarray as xr
 from fdiv import plot
 from fdiv.contracts import FloatArray
 from fdiv.plot._changes import segment_steps
-from fdiv.report.page import Page, Section, Table, digits_to_show, in_words, number, picture
-from fdiv.tables.names import counted
+from fdiv.report.page import Page, Section, TextTable, digits_to_show, in_words, number, picture
+from fdiv.support.wording import counted
 
 _MOST_CHANNELS = 4
 _MOST_SEGMENTS = 100
@@ -73,7 +73,7 @@ def page(result: xr.Dataset, name: str) -> Page:
         ],
         sections=[
             Section("The series", pictures=[series]),
-            Section("The segments", tables=[Table(caption, head, segments[:_MOST_SEGMENTS])]),
+            Section("The segments", tables=[TextTable(caption, head, segments[:_MOST_SEGMENTS])]),
         ],
     )
 

@@ -9,22 +9,20 @@ from matplotlib.axes import Axes
 
 import fdiv
 from fdiv import plot
-from fdiv._fitted import Fitted
-from fdiv._notebook import divergence_name
-from fdiv._summary import finds_difference, leading
+from fdiv._estimator import Fitted, parts
+from fdiv.fitting.permutation import tail_share
 from fdiv.plot import _canvas
 from fdiv.plot._subspace import ratio_name
 from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
-from fdiv.report.pair import MOST_COLUMNS, Pair
-from fdiv.tables.names import counted
-from fdiv.tasks._permutation import tail_share
+from fdiv.report.shown import MOST_COLUMNS, ShownTables
+from fdiv.results.words import LEVEL, divergence_name, finds_difference, leading
+from fdiv.support.wording import counted
 
-_LEVEL = 0.05
 _SIZES = ((0.6, "slightly"), (0.75, "moderately"), (0.95, "strongly"), (np.inf, "very strongly"))
 _NOT_PROOF = "That does not prove them equal: a small difference may take more rows to show."
 
 
-def fit_page(fit: Fitted, pair: Pair) -> Page:
+def fit_page(fit: Fitted, pair: ShownTables) -> Page:
     result = fit.result
     figures = [*sizes(result, pair), _divergence(result)]
     if finds_difference(result):
@@ -54,7 +52,7 @@ def fit_page(fit: Fitted, pair: Pair) -> Page:
     )
 
 
-def test_page(result: xr.Dataset, pair: Pair) -> Page:
+def test_page(result: xr.Dataset, pair: ShownTables) -> Page:
     p_value, shuffles = float(result["p_value"]), result.sizes["permutation"]
     figures = [*sizes(result, pair), (number(p_value, 2), "p-value; 0.05 or less is a difference")]
     if np.isfinite(result["divergence"]):
@@ -68,7 +66,7 @@ def test_page(result: xr.Dataset, pair: Pair) -> Page:
     if p_value < as_large / shuffles:
         lead[0] += " The fitted ratio, which is tested apart, gives the smaller p-value."
     measures = {"p-value alone": [number(p, 2) for p in result["feature_p_value"].values]}
-    if p_value <= _LEVEL:
+    if p_value <= LEVEL:
         headline, sections = "The samples differ", [_columns(result, pair, measures)]
         lead.append(_where(result))
         # The test keeps no ratio, so its method is fitted again to show which rows are affected.
@@ -90,7 +88,7 @@ def test_page(result: xr.Dataset, pair: Pair) -> Page:
     )
 
 
-def sizes(result: xr.Dataset, pair: Pair) -> list[tuple[str, str]]:
+def sizes(result: xr.Dataset, pair: ShownTables) -> list[tuple[str, str]]:
     """How many rows each sample has, and what the notes and warnings call it."""
     counts = zip(result["n_rows"].values, pair.names, result["sample"].values, strict=True)
     return [(f"{n:,}", f"rows in {name} ({role})") for n, name, role in counts]
@@ -134,7 +132,7 @@ def _alone(result: xr.Dataset) -> dict[str, list[str]]:
     return {"Difference alone": [f"{gap:.2f}" for gap in result["marginal_difference"].values]}
 
 
-def _columns(result: xr.Dataset, pair: Pair, measures: Mapping[str, list[str]]) -> Section:
+def _columns(result: xr.Dataset, pair: ShownTables, measures: Mapping[str, list[str]]) -> Section:
     shares = {"Importance": [f"{share:.0%}" for share in result["feature_importance"].values]}
     return Section(
         "Which columns differ",
@@ -145,7 +143,7 @@ def _columns(result: xr.Dataset, pair: Pair, measures: Mapping[str, list[str]]) 
     )
 
 
-def _alike(result: xr.Dataset, pair: Pair, measures: Mapping[str, list[str]]) -> Section:
+def _alike(result: xr.Dataset, pair: ShownTables, measures: Mapping[str, list[str]]) -> Section:
     return Section(
         "The columns side by side",
         "The difference alone runs from 0, for the same values, to 1, for none in common. "
@@ -155,13 +153,13 @@ def _alike(result: xr.Dataset, pair: Pair, measures: Mapping[str, list[str]]) ->
     )
 
 
-def _subspace(fit: Fitted, pair: Pair, *, with_importance: bool) -> Section:
+def _subspace(fit: Fitted, pair: ShownTables, *, with_importance: bool) -> Section:
     first, second = pair.tables
     text = (
         f"The {ratio_name(fit.estimator.divergence)} is above 1 where rows are more common in "
         f"{pair.names[0]}, and below 1 where they are more common in {pair.names[1]}."
     )
-    members = fit._predictor.members
+    members = parts(fit)[1].members
     if members and members[0].basis is not None:
         text += " A component is a weighted sum of columns, each in its own standard deviations."
     caption = "Both samples, seen from where they differ most."
@@ -175,7 +173,7 @@ def _subspace(fit: Fitted, pair: Pair, *, with_importance: bool) -> Section:
     return Section("All columns together", text, pictures)
 
 
-def _rows(fit: Fitted, pair: Pair) -> Section:
+def _rows(fit: Fitted, pair: ShownTables) -> Section:
     tables = []
     for side, sign in enumerate((1, -1)):
         ratio = fit.ratio(pair.tables[side]).values
@@ -200,7 +198,7 @@ def _choice(fit: Fitted) -> Section:
     if result.sizes["step"] > 1:
         caption = "The search for the view, step by step."
         pictures.append(picture(caption, lambda ax: plot.search_trace(fit, ax=ax), 2.6))
-    members = fit._predictor.members
+    members = parts(fit)[1].members
     if not members:
         text = "Nothing did clearly better than a ratio of 1 everywhere, so that is the fit."
     elif members[0].basis is None:

@@ -6,19 +6,19 @@ from matplotlib.axes import Axes
 from scipy.stats import betabinom
 
 from fdiv import plot
-from fdiv._summary import leading
 from fdiv.contracts import FloatArray
 from fdiv.plot import _canvas
 from fdiv.report.difference import sizes
 from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
-from fdiv.report.pair import Pair
-from fdiv.tables.names import counted
+from fdiv.report.shown import ShownTables
+from fdiv.results.words import leading
+from fdiv.support.wording import counted
 
 # The share of clean rows that lie above the result's threshold.
 _FALSE_ALARMS = 0.01
 
 
-def page(result: xr.Dataset, pair: Pair) -> Page:
+def page(result: xr.Dataset, pair: ShownTables) -> Page:
     reference, candidates = pair.names
     score, threshold = result["score"].values, float(result["threshold"])
     n, flagged = len(score), int((score > threshold).sum())

@@ -39,7 +39,7 @@ class Picture:
 
 
 @attrs.frozen
-class Table:
+class TextTable:
     caption: str
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -50,7 +50,7 @@ class Section:
     title: str
     text: str = ""
     pictures: Sequence[Picture] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[TextTable] = ()
 
 
 @attrs.frozen(kw_only=True)

@@ -5,19 +5,19 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from fdiv import plot
-from fdiv._summary import leading
 from fdiv.contracts import FloatArray
 from fdiv.plot import _canvas
 from fdiv.plot._columns import BALANCED
 from fdiv.report.difference import sizes
 from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
-from fdiv.report.pair import Pair
-from fdiv.tables.names import counted
+from fdiv.report.shown import ShownTables
+from fdiv.results.words import leading
+from fdiv.support.wording import counted
 
 _COSTLY = 0.1
 
 
-def page(result: xr.Dataset, pair: Pair) -> Page:
+def page(result: xr.Dataset, pair: ShownTables) -> Page:
     (train, target), weight = pair.names, result["weight"].values
     before, after = abs(result["balance_before"]), abs(result["balance_after"])
     worth = float(result["effective_sample_size"])

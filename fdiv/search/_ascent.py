@@ -33,7 +33,7 @@ class Step(NamedTuple):
 
 
 @attrs.define
-class _Path:
+class _Climb:
     basis: FloatArray
     objective: Objective
     trace: list[float] = attrs.field(factory=list)
@@ -77,7 +77,7 @@ class LineSearchOptimizer(SubspaceOptimizer):
         m, d = problem.n_components, problem.samples.n_features
         bases = [Moments(problem.samples).directions(m)]
         bases += [random_basis(m, d, rng) for _ in range(self.starts - 1)]
-        paths = [_Path(basis, problem.objective_at(basis)) for basis in bases]
+        paths = [_Climb(basis, problem.objective_at(basis)) for basis in bases]
         for path in paths:
             self._round(path, problem, rng)
         path = max(paths, key=lambda path: path.objective.validation)
@@ -86,7 +86,7 @@ class LineSearchOptimizer(SubspaceOptimizer):
         status = Status.CONVERGED if path.converged else Status.STEP_LIMIT
         return SearchResult(path.basis, status, path.trace)
 
-    def _round(self, path: _Path, problem: SearchProblem, rng: np.random.Generator) -> None:
+    def _round(self, path: _Climb, problem: SearchProblem, rng: np.random.Generator) -> None:
         objective, previous = path.objective, None
         start = value = objective.value(path.basis)
         enough = self.tolerance * max(abs(start), 1e-2)
@@ -107,7 +107,7 @@ class LineSearchOptimizer(SubspaceOptimizer):
         path.basis = orthonormalize(path.basis)
         path.objective = problem.objective_at(path.basis)
 
-    def _line_search(self, path: _Path, value: float, step: Step) -> float:
+    def _line_search(self, path: _Climb, value: float, step: Step) -> float:
         """Move `path` by Armijo backtracking, and return the value that it reaches.
 
         Steps are measured by the angle that they turn through, so a direction's length is free.

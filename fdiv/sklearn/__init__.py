@@ -1,6 +1,6 @@
 """fdiv's tasks as scikit-learn estimators. They need the `sklearn` extra."""
 
-from fdiv._extras import require
+from fdiv.support.extras import require
 
 require("sklearn", "sklearn")
 

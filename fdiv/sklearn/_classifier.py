@@ -8,13 +8,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fdiv._errors import ConfigError, InputError
-from fdiv._estimator import check_seed
-from fdiv._limits import MAX_LEVELS, MIN_ROWS
-from fdiv._registry import task_engine
-from fdiv._sources import ArraySource
-from fdiv.contracts import FloatArray
+from fdiv.contracts import FloatArray, Paired, Sampling
 from fdiv.parallel import threads
+from fdiv.registry.engines import engines
+from fdiv.rows.sources import ArraySource
+from fdiv.support.arguments import whole_number
+from fdiv.support.errors import ConfigError, InputError
+from fdiv.support.limits import MAX_LEVELS, MIN_ROWS
 
 
 class LeastSquaresClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -38,7 +38,7 @@ class LeastSquaresClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
-        seed = check_seed(self.seed)
+        seed = whole_number("seed", self.seed)
         if not isinstance(self.reduce, bool | np.bool_):
             raise ConfigError(f"reduce must be True or False, not {self.reduce!r}")
         X, y = validate_data(self, X, y, ensure_min_samples=MIN_ROWS)
@@ -46,9 +46,11 @@ class LeastSquaresClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) > MAX_LEVELS:
             raise InputError(f"y has {len(classes)} classes, and the limit is {MAX_LEVELS}")
-        sources = np.arange(X.shape[1]) if self.reduce else None
+        data = Paired(
+            X, codes[:, None].astype(float), (True,), np.arange(X.shape[1]), Sampling(len(X))
+        )
         with threads(self.n_jobs):
-            self._classifier = task_engine("lspc")(X, codes, sources, seed)
+            self._classifier = engines.lspc(data, bool(self.reduce), seed)
         self.classes_ = classes
         self.sigma_, self.regularization_ = self._classifier.sigma, self._classifier.ridge
         return self

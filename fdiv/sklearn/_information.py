@@ -1,6 +1,5 @@
 """Feature ranking and supervised dimension reduction by squared-loss mutual information."""
 
-import numbers
 from typing import Any, Self
 
 import numpy as np
@@ -9,20 +8,19 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fdiv._checks import checked_search
-from fdiv._config import component
-from fdiv._errors import ConfigError
-from fdiv._estimator import check_seed
-from fdiv._limits import MIN_ROWS
-from fdiv._registry import task_engine
 from fdiv.contracts import FloatArray, SearchProblem, SearchResult
 from fdiv.parallel import threads
-from fdiv.tasks._paired_rows import PairedRows, open_paired
+from fdiv.registry.checks import checked_search
+from fdiv.registry.config import component
+from fdiv.registry.engines import engines
+from fdiv.support.arguments import is_whole, whole_number
+from fdiv.support.errors import ConfigError
+from fdiv.support.limits import MIN_ROWS
+from fdiv.tasks.paired_rows import PairedTables, open_paired
 
 
 def _check_count(name: str, value: object, n_features: int) -> None:
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if value is not None and not (whole and 1 <= value <= n_features):  # type: ignore[operator]
+    if value is not None and not is_whole(value, 1, n_features):
         raise ConfigError(
             f"{name} must be None or a whole number from 1 to n_features={n_features}, "
             f"not {value!r}"
@@ -32,7 +30,7 @@ def _check_count(name: str, value: object, n_features: int) -> None:
 class _Supervised(BaseEstimator):  # type: ignore[misc]
     categorical: bool | None
 
-    def _open(self, X: Any, y: Any, *, missing: bool) -> PairedRows:
+    def _open(self, X: Any, y: Any, *, missing: bool) -> PairedTables:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -76,12 +74,10 @@ class InformationSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        data, seed = self._open(X, y, missing=True), check_seed(self.seed)
+        data, seed = self._open(X, y, missing=True), whole_number("seed", self.seed)
         _check_count("n_features_to_select", self.n_features_to_select, self.n_features_in_)
         with threads(self.n_jobs):
-            scores = task_engine("column-information")(
-                data.x, data.y, data.target.labels, data.sources, seed
-            )
+            scores = engines.column_information(data.rows, seed)
         # The encoding leaves out a column that is wholly missing.
         self.scores_: FloatArray = np.zeros(self.n_features_in_)
         self.scores_[[data.encoding.inputs.index(name) for name in data.encoding.columns]] = scores
@@ -132,7 +128,7 @@ class InformationProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        data, seed = self._open(X, y, missing=False), check_seed(self.seed)
+        data, seed = self._open(X, y, missing=False), whole_number("seed", self.seed)
         _check_count("n_components", self.n_components, self.n_features_in_)
         optimizer = component("optimizer", self.optimizer)
 
@@ -143,14 +139,8 @@ class InformationProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
             )
 
         with threads(self.n_jobs):
-            self.mean_, self.components_ = task_engine("supervised-subspace")(
-                data.x,
-                data.y,
-                data.target.labels,
-                self.n_components,
-                search,
-                optimizer.needs_objective,
-                seed,
+            self.mean_, self.components_ = engines.supervised_subspace(
+                data.rows, self.n_components, search, optimizer.needs_objective, seed
             )
         self.n_components_ = self._n_features_out = len(self.components_)
         return self

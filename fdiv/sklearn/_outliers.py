@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fdiv._estimator import Method
-from fdiv._limits import MIN_ROWS
 from fdiv.contracts import FloatArray
+from fdiv.support.limits import MIN_ROWS
 from fdiv.tasks.outliers import outlier_model
 
 

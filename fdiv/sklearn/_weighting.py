@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
+import attrs
 import numpy as np
 import pandas as pd
 import sklearn
@@ -17,12 +18,15 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fdiv._errors import ConfigError, FdivWarning, InputError
-from fdiv._estimator import Estimator, Method, check_seed
+from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray
 from fdiv.parallel import threads
-from fdiv.tasks._pair import Pair
+from fdiv.registry.recipe import jobs
+from fdiv.support.errors import ConfigError, FdivWarning, InputError
+from fdiv.tasks.two_tables import TwoTables
 from fdiv.tasks.weights import Shift, Softening, importance_weights, own_alpha, with_alpha
+
+_OPTIONS = ("method", "alpha", "tau", "calibrate", "seed", "columns", "ignore", "n_jobs")
 
 
 def _weight_keyword(model: Any) -> str | None:
@@ -156,18 +160,8 @@ class ImportanceWeighted(_Weighted):
         """Weight the rows of `X` toward the target, and fit a copy of the estimator."""
         self.weights_, weights = None, None
         if (target := self._target(target)) is not None:
-            self.weights_ = importance_weights(
-                X,
-                target,
-                self.method,
-                alpha=self.alpha,
-                tau=self.tau,
-                calibrate=self.calibrate,
-                seed=self.seed,
-                columns=self.columns,
-                ignore=self.ignore,
-                n_jobs=self.n_jobs,
-            )
+            options = {name: getattr(self, name) for name in _OPTIONS}
+            self.weights_ = importance_weights(X, target, **options)
             weights = self.weights_["weight"].values
         self.estimator_ = _fit_weighted(self.estimator, X, y, weights, self.seed)
         return self
@@ -239,14 +233,13 @@ class ImportanceWeightedCV(_Weighted):
 
     def _shifts(self, X: Any, target: object, alphas: set[float]) -> dict[float, Shift]:
         """One fit serves every α, unless the method is relative and so fits each directly."""
-        estimator, seed = Estimator.from_config(self.method), check_seed(self.seed)
-        with threads(estimator.n_jobs if self.n_jobs is None else self.n_jobs):
-            tables = {"train": X, "target": target}
+        estimator, tables = Estimator.from_config(self.method), {"train": X, "target": target}
+        with threads(jobs(estimator, self.n_jobs)):
+            pair = TwoTables.open(estimator, self.seed, tables, self.columns, self.ignore)
 
             def shift(alpha: float) -> Shift:
-                method = with_alpha(estimator, alpha)
-                pair = Pair.open(method, seed, tables, self.columns, self.ignore)
-                return Shift(pair, calibrated=self.calibrate)
+                own = attrs.evolve(pair, recipe=with_alpha(estimator, alpha))
+                return Shift(own, calibrated=self.calibrate)
 
             if own_alpha(estimator.divergence) == 0:
                 return dict.fromkeys(alphas, shift(0.0))

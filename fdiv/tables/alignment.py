@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from fdiv._errors import InputError
-from fdiv.tables.frames import Table
-from fdiv.tables.names import counted, listed, match
+from fdiv.reading.frames import Table
+from fdiv.reading.names import match
+from fdiv.support.errors import InputError
+from fdiv.support.wording import counted, listed
 from fdiv.tables.screening import is_spare
 
 

@@ -1,19 +1,20 @@
 """How one column becomes features: a number as itself, a date as days, text as indicators."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from fdiv._errors import InputError
-from fdiv.tables.cells import Cells, Floats, Series, row_name, spell
-from fdiv.tables.dates import days, parse_dates
-from fdiv.tables.frames import Table
-from fdiv.tables.names import quoted
-from fdiv.tables.numerals import Numerals, read_cell
-from fdiv.tables.spelling import Spelling
+from fdiv.reading.cells import Cells, Floats, Series, row_name, spell
+from fdiv.reading.dates import days, parse_dates
+from fdiv.reading.frames import Table
+from fdiv.reading.numerals import Numerals, read_cell
+from fdiv.reading.spelling import Spelling
+from fdiv.support.errors import InputError
+from fdiv.support.wording import quoted
 
 
 def level_key(text: str, keep_case: bool) -> str:
@@ -24,7 +25,7 @@ def level_key(text: str, keep_case: bool) -> str:
 
 
 @attrs.define(eq=False, slots=False)
-class Source:
+class RawColumn:
     """One column of one sample, parsed on demand and at most once."""
 
     table: Table
@@ -121,7 +122,7 @@ class Column:
             names = [f"{self.name}={level}" for level in shown]
         return [*names, f"{self.name} (missing)"] if self.flagged else names
 
-    def write(self, source: Source, out: Floats) -> tuple[int, list[str]]:
+    def write(self, source: RawColumn, out: Floats) -> tuple[int, list[str]]:
         """Fill `out` (rows, features), which is zero. Returns the missing count and new levels."""
         unseen: list[str] = []
         if self.kind == "text":
@@ -141,3 +142,10 @@ class Column:
         if self.flagged:
             out[:, -1] = missing
         return int(missing.sum()), unseen
+
+    def read(self, features: NDArray[Any]) -> Floats:
+        """Undo `write`: a number, or a level's position (-1 if unknown); NaN where missing."""
+        values = features[:, 0].astype(float)
+        if len(self.levels) > 2:
+            values = np.where(features.any(axis=1), features.argmax(axis=1), -1.0)
+        return np.where(self.flagged & (features[:, -1] == 1), np.nan, values)

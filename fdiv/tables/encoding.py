@@ -1,7 +1,8 @@
-"""A learnt encoding: applied to new rows, and stored as plain JSON."""
+"""A learnt encoding: applied to new rows, undone, and stored as plain JSON."""
 
 import json
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -9,12 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fdiv._errors import FdivWarning, StorageError
+from fdiv.reading.cells import Floats
+from fdiv.reading.frames import as_table
+from fdiv.reading.names import distinct_names
+from fdiv.reading.spelling import Spelling
+from fdiv.support.errors import FdivWarning, StorageError
+from fdiv.support.wording import Note, counted, listed
 from fdiv.tables.alignment import locate
-from fdiv.tables.columns import Column, Source
-from fdiv.tables.frames import as_table
-from fdiv.tables.names import counted, distinct_names, listed
-from fdiv.tables.spelling import Spelling
+from fdiv.tables.columns import Column, RawColumn
 
 FORMAT = 1
 
@@ -39,7 +42,7 @@ class Encoding:
     inputs: tuple[str, ...]
     named: bool
     spelling: Spelling
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     columns: tuple[str, ...] = attrs.field(init=False)
     features: tuple[str, ...] = attrs.field(init=False)
     sources: tuple[int, ...] = attrs.field(init=False)
@@ -49,6 +52,12 @@ class Encoding:
         object.__setattr__(self, "columns", tuple(rule.name for rule in self.rules))
         object.__setattr__(self, "features", tuple(distinct_names(name for _, name in pairs)))
         object.__setattr__(self, "sources", tuple(at for at, _ in pairs))
+
+    @classmethod
+    def of_features(cls, names: Sequence[str]) -> "Encoding":
+        """For rows that are encoded already: each feature is a column of its own."""
+        rules = tuple(map(Column, names))
+        return cls(rules=rules, inputs=tuple(names), named=True, spelling=Spelling(), notes=())
 
     def encode(self, table: object, *, name: str = "query") -> Encoded:
         """Encode new rows. Columns are matched by name if both sides have names.
@@ -66,11 +75,9 @@ class Encoding:
                 return Encoded(values, view.index)
         spelling = view.spelling.completed(self.spelling)
         values = np.zeros((len(view.index), len(self.features)))
-        start = 0
-        for rule, position in zip(self.rules, positions, strict=True):
-            source, stop = Source(view, position, spelling), start + len(rule.features)
-            missing, unseen = rule.write(source, values[:, start:stop])
-            start = stop
+        for rule, position, out in zip(self.rules, positions, self.split(values), strict=True):
+            source = RawColumn(view, position, spelling)
+            missing, unseen = rule.write(source, out)
             news = []
             if unseen:
                 news.append(f"levels that the fit never saw ({listed(unseen, 5)})")
@@ -81,6 +88,23 @@ class Encoding:
                 message = f"{source.where} has {' and '.join(news)}; taken as {taken}"
                 warnings.warn(message, FdivWarning, stacklevel=3)
         return Encoded(values, view.index)
+
+    def split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        """A view of each column's features, along the last axis."""
+        return np.split(values, np.flatnonzero(np.diff(self.sources)) + 1, axis=-1)
+
+    def decode(self, values: NDArray[Any]) -> Floats:
+        """Encoded rows by column, shape (rows, columns), as `Column.read` gives them."""
+        return np.column_stack(list(map(Column.read, self.rules, self.split(values))))
+
+    def largest(self, values: Floats) -> Floats:
+        """For each column, the value of greatest magnitude among those of its features."""
+        return np.array([max(own[::-1], key=abs) for own in self.split(values)])
+
+    def shares(self, values: Floats) -> Floats:
+        """Each column's share of non-negative values by feature; all 0 if they are."""
+        sums = np.bincount(self.sources, values)
+        return np.asarray(sums / (sums.sum() or 1.0))
 
     def to_json(self) -> str:
         """The encoding as ASCII JSON. A column's entry omits the fields left at their defaults."""
@@ -114,7 +138,7 @@ class Encoding:
                 inputs=tuple(stored["inputs"]),
                 named=stored["named"],
                 spelling=Spelling.from_dict(stored["spelling"]),
-                notes=tuple(stored["notes"]),
+                notes=tuple(map(Note, stored["notes"])),
             )
             if not set(encoding.columns) <= set(encoding.inputs):
                 raise ValueError("its columns are not among its inputs")

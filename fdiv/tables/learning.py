@@ -8,14 +8,15 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv._errors import InputError
-from fdiv._limits import MAX_FEATURES, MAX_LEVELS, MIN_ROWS
+from fdiv.reading.dates import holds_dates
+from fdiv.reading.frames import Table, as_table
+from fdiv.reading.spelling import Spelling
+from fdiv.support.errors import InputError
+from fdiv.support.limits import MAX_FEATURES, MAX_LEVELS, MIN_ROWS
+from fdiv.support.wording import Note, Topic, counted, listed, quoted
 from fdiv.tables.alignment import align
-from fdiv.tables.columns import Column, Source, level_key
-from fdiv.tables.dates import holds_dates
+from fdiv.tables.columns import Column, RawColumn, level_key
 from fdiv.tables.encoding import Encoded, Encoding
-from fdiv.tables.frames import Table, as_table
-from fdiv.tables.names import counted, listed, quoted
 from fdiv.tables.screening import (
     DATED,
     SENTINELS,
@@ -27,13 +28,10 @@ from fdiv.tables.screening import (
     sentinel,
     text_label,
 )
-from fdiv.tables.spelling import Spelling
 
 # Indicators multiply the size of a table, so they have a bound of their own: 8 GB.
 MAX_INDICATOR_CELLS = 10**9
 _PROBE_ROWS = 512
-_EMPTY = "it is empty"
-_CONSTANT = "it holds the same value in every row"
 
 
 def _median(ordered: NDArray[Any]) -> NDArray[np.float64]:
@@ -45,12 +43,13 @@ def _median(ordered: NDArray[Any]) -> NDArray[np.float64]:
 
 
 @attrs.define
-class _Learner:
+class _RuleLearner:
     """Decides the rule of each column in turn, and collects what there is to say."""
 
     forced: bool
     bare: bool
     left_out: dict[str, str]
+    useless: dict[str, str] = attrs.Factory(dict)  # left out too, and not to be forced in
     notes: list[str] = attrs.Factory(list)
     sentinels: dict[float, list[str]] = attrs.Factory(dict)
 
@@ -93,7 +92,7 @@ class _Learner:
             rules.append(Column(name, fill=fill) if keep else None)
         return rules
 
-    def learn(self, name: str, sources: Sequence[Source]) -> Column | None:
+    def learn(self, name: str, sources: Sequence[RawColumn]) -> Column | None:
         """The rule for any column, or None to leave it out."""
         texts = [source for source in sources if source.kind not in "biufmM"]
         if any(s.kind == "M" for s in sources) or any(holds_dates(s.cells) for s in texts):
@@ -109,11 +108,11 @@ class _Learner:
         return self._text(name, sources)
 
     def _measured(
-        self, name: str, sources: Sequence[Source], values: Parts, dated: bool
+        self, name: str, sources: Sequence[RawColumn], values: Parts, dated: bool
     ) -> Column | None:
         parts = [part[~np.isnan(part)] for part in values]
         if not any(map(len, parts)):
-            self.left_out[name] = _EMPTY
+            self.useless[name] = "it is empty"
             return None
         if not dated and not self.keeps_numbers(name, parts):
             return None
@@ -124,7 +123,7 @@ class _Learner:
         )
         return Column(name, "date" if dated else "number", fill, any(missing))
 
-    def _text(self, name: str, sources: Sequence[Source]) -> Column | None:
+    def _text(self, name: str, sources: Sequence[RawColumn]) -> Column | None:
         parts = [source.cells for source in sources]
         # "Aa" and "aa" in one sample are two genotypes; "Red" and "red" are one colour.
         codes = [{text for text in part.texts if len(text) <= 2} for part in parts]
@@ -134,7 +133,7 @@ class _Learner:
             for text, count in zip(part.texts, part.counts.tolist(), strict=True):
                 counts[text] += count
         if not counts:
-            self.left_out[name] = _EMPTY
+            self.useless[name] = "it is empty"
             return None
         keys = {text: level_key(text, keep_case) for text in counts}
         size = len(set(keys.values()))
@@ -151,7 +150,7 @@ class _Learner:
         levels = tuple(shown[key] for key in sorted(shown))
         missing = [int((part.codes < 0).sum()) for part in parts]
         if size == 1 and not any(missing):
-            self.left_out[name] = _CONSTANT
+            self.useless[name] = "it holds the same value in every row"
             return None
         note = f"column {quoted(name)} is encoded as {counted(size, 'level')}: {listed(levels, 6)}"
         if merged := [text for text in counts if shown[keys[text]] != text]:
@@ -161,39 +160,30 @@ class _Learner:
         return Column(name, "text", 0.0, any(missing), levels, keep_case)
 
     def _note_missing(
-        self, name: str, sources: Sequence[Source], counts: Sequence[int], action: str
+        self, name: str, sources: Sequence[RawColumn], counts: Sequence[int], action: str
     ) -> None:
         if any(counts):
             each = ", ".join(f"{n} in {s.table.name}" for n, s in zip(counts, sources, strict=True))
+            found = f"column {quoted(name)} has {counted(sum(counts), 'missing cell')} ({each})"
             self.notes.append(
-                f"column {quoted(name)} has {counted(sum(counts), 'missing cell')} ({each}), "
-                f"{action} by a feature of their own"
+                Note(f"{found}, {action} by a feature of their own", Topic.GAPS_FILLED)
             )
 
     def report(self) -> list[str]:
         """The notes on what was left out, then the rest."""
-        notes = [
-            f"column {quoted(name)} is left out: {reason}"
-            + (
-                ""
-                if reason in (_EMPTY, _CONSTANT)
-                else "; name it in --columns (columns=) to use it"
-            )
-            for name, reason in self.left_out.items()
+        fix = "; name it in --columns (columns=) to use it"
+        reasons = {name: why + fix for name, why in self.left_out.items()} | self.useless
+        notes = [f"column {quoted(name)} is left out: {why}" for name, why in reasons.items()]
+        markers = [
+            f"{value:.12g} looks like a marker of missing cells in {listed(names, 6)}, but is used "
+            f"as a number; if it is a marker, pass --missing={value:.12g} (missing= in "
+            "fdiv.read_table)"
+            for value, names in self.sentinels.items()
         ]
-        return (
-            notes
-            + self.notes
-            + [
-                f"{value:.12g} looks like a marker of missing cells in {listed(names, 6)}, but is "
-                f"used as a number; if it is a marker, pass --missing={value:.12g} (missing= in "
-                "fdiv.read_table)"
-                for value, names in self.sentinels.items()
-            ]
-        )
+        return notes + self.notes + markers
 
 
-def _refuse_strays(sources: Sequence[Source]) -> None:
+def _refuse_strays(sources: Sequence[RawColumn]) -> None:
     """Refuse numbers with a few mistyped cells, which would otherwise pass for categories."""
     spoilt = [source for source in sources if not source.numeric]
     strays = [source.numerals.cells.counts[source.numerals.strays] for source in spoilt]
@@ -251,17 +241,17 @@ def encode_samples(
     aligned = align(tables, columns, ignore)
     names, places = aligned.names, list(zip(tables, aligned.positions, strict=True))
     forced = columns is not None or len(aligned.inputs) == 1
-    learner = _Learner(forced, any(table.bare for table in tables), dict(aligned.left_out))
+    learner = _RuleLearner(forced, any(table.bare for table in tables), dict(aligned.left_out))
     spelling = Spelling.shared([table.spelling for table in tables])
 
     blocks = [block for t, at in places if names and (block := t.numbers(at)) is not None]
-    sources: list[list[Source]] = []
+    sources: list[list[RawColumn]] = []
     if len(blocks) == len(tables):
         found = learner.learn_block(names, blocks)
     else:
         hints = attrs.evolve(spelling, missing=())  # a file's markers are its own
         for k in range(len(names)):
-            sources.append([Source(t, at[k], t.spelling.completed(hints)) for t, at in places])
+            sources.append([RawColumn(t, at[k], t.spelling.completed(hints)) for t, at in places])
         found = [learner.learn(name, column) for name, column in zip(names, sources, strict=True)]
     used = {k: rule for k, rule in enumerate(found) if rule is not None}
     if not used:
@@ -274,16 +264,13 @@ def encode_samples(
         inputs=tuple(aligned.inputs),
         named=any(table.named for table in tables),
         spelling=spelling,
-        notes=(*_reading_notes(tables), *learner.report()),
+        notes=tuple(map(Note, [*_reading_notes(tables), *learner.report()])),
     )
     if sources:
         blocks = [np.zeros((len(t.index), len(encoding.features))) for t in tables]
-        start = 0
-        for k, rule in used.items():
-            stop = start + len(rule.features)
-            for source, block in zip(sources[k], blocks, strict=True):
-                rule.write(source, block[:, start:stop])
-            start = stop
+        for side, block in enumerate(blocks):
+            for (k, rule), out in zip(used.items(), encoding.split(block), strict=True):
+                rule.write(sources[k][side], out)
     elif len(used) < len(names):
         blocks = [block[:, list(used)] for block in blocks]
     return encoding, [Encoded(block, t.index) for block, t in zip(blocks, tables, strict=True)]

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.tables.cells import Cells
-from fdiv.tables.frames import Table
-from fdiv.tables.names import words
+from fdiv.reading.cells import Cells
+from fdiv.reading.frames import Table
+from fdiv.reading.names import words
 
 Parts = Sequence[NDArray[Any]]
 

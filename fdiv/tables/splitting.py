@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from fdiv._errors import InputError
-from fdiv.tables.cells import MISSING, Cells
+from fdiv.reading.cells import MISSING, Cells
+from fdiv.reading.dates import holds_dates, parse_dates
+from fdiv.reading.names import match, tidy
+from fdiv.reading.numerals import Numerals
+from fdiv.reading.spelling import ATTRS_KEY
+from fdiv.support.errors import InputError
+from fdiv.support.wording import counted, listed, quoted
 from fdiv.tables.columns import level_key
-from fdiv.tables.dates import holds_dates, parse_dates
-from fdiv.tables.names import counted, listed, match, quoted, tidy
-from fdiv.tables.numerals import Numerals
-from fdiv.tables.spelling import ATTRS_KEY
 
 
 def _matching(cells: Cells, value: str) -> list[bool]:

@@ -10,22 +10,20 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from fdiv._errors import InputError
-from fdiv._estimator import Estimator, Method, check_seed
-from fdiv._registry import task_engine
-from fdiv._results import row_coordinate
+from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray
 from fdiv.parallel import thread_map, threads
+from fdiv.registry.engines import LogDensity, engines
+from fdiv.registry.recipe import jobs
+from fdiv.results.dataset import row_coordinate
+from fdiv.support.arguments import whole_number
+from fdiv.support.errors import InputError
+from fdiv.support.wording import counted, listed, quoted
 from fdiv.tables import Encoding
-from fdiv.tables.names import counted, listed, quoted
-from fdiv.tasks._joint_ratio import JointRatio, class_counts, ratio_method, rows_to_fit
-from fdiv.tasks._paired_rows import PairedRows, Target, open_paired
-
-__all__ = ["ConditionalDensity", "conditional_density"]
+from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
+from fdiv.tasks.paired_rows import PairedTables, Target, open_paired
 
 _BLOCK_ROWS = 2048
-
-_LogDensity = Callable[[NDArray[Any], FloatArray], FloatArray]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -38,7 +36,7 @@ class ConditionalDensity:
 
     _encoding: Encoding
     _target: Target
-    _log_density: _LogDensity
+    _log_density: LogDensity
     _n_jobs: int | None
     notes: tuple[str, ...]
 
@@ -95,29 +93,30 @@ def _posterior(ratio: JointRatio, prior: FloatArray, x: NDArray[Any]) -> FloatAr
     return np.asarray(softmax(ratio.crossed(x, labels) + np.log(prior), axis=1))
 
 
-def _check_target(data: PairedRows) -> None:
+def _check_target(data: PairedTables) -> None:
     names, labels = data.target.encoding.columns, data.target.labels
     if any(labels) and len(labels) > 1:
         raise InputError(
             f"y column {quoted(names[labels.index(True)])} holds labels beside other columns; "
             "give either one column of labels or any number of numeric ones"
         )
-    for name, label, column in zip(names, labels, data.y.T, strict=True):
+    for name, label, column in zip(names, labels, data.rows.y.T, strict=True):
         if not label and column.min() == column.max():
             raise InputError(f"y column {quoted(name)} is constant, so it has no density")
 
 
-def _fit(data: PairedRows, estimator: Estimator | None, seed: int) -> Any:
-    codes = data.y[:, 0].astype(np.intp) if any(data.target.labels) else None
+def _fit(data: PairedTables, estimator: Estimator | None, seed: int) -> LogDensity:
+    rows, has_labels = data.rows, any(data.target.labels)
+    if estimator is None and has_labels:
+        return partial(_log_probability, engines.lspc(rows, True, seed))
     if estimator is None:
-        if codes is None:
-            return task_engine("lscde")(data.x, data.y, data.sources, seed)
-        return partial(_log_probability, task_engine("lspc")(data.x, codes, data.sources, seed))
-    rows = rows_to_fit(data, estimator, seed)
-    ratio = JointRatio.learn(estimator, data.x[rows], data.y[rows], class_counts(data), seed)
-    if codes is None:
-        return task_engine("conditional-from-ratio")(ratio.crossed, data.x, data.y, seed)
-    return partial(_log_probability, partial(_posterior, ratio, np.bincount(codes) / len(codes)))
+        return engines.lscde(rows, seed)
+    few = rows_to_fit(rows, estimator, seed)
+    ratio = JointRatio.learn(estimator, few, data.target.class_counts, seed)
+    if not has_labels:
+        return engines.conditional_from_ratio(ratio.crossed, rows, seed)
+    prior = np.bincount(rows.y[:, 0].astype(np.intp)) / len(rows.y)
+    return partial(_log_probability, partial(_posterior, ratio, prior))
 
 
 def conditional_density(
@@ -145,13 +144,13 @@ def conditional_density(
         seed: The same seed gives the same result.
         n_jobs: The number of threads; by default, every core.
     """
-    estimator, seed = ratio_method(method, "lscde"), check_seed(seed)
-    n_jobs = estimator.n_jobs if estimator and n_jobs is None else n_jobs
+    estimator, seed = ratio_method(method, "lscde"), whole_number("seed", seed)
+    n_jobs = jobs(estimator, n_jobs)
     data = open_paired(x, y, categorical, columns, ignore)
     _check_target(data)
     with threads(n_jobs):
         log_density = _fit(data, estimator, seed)
     notes = [*data.notes, *data.warnings]
-    if estimator and estimator.max_rows < len(data.y):
+    if estimator and estimator.max_rows < len(data.rows.y):
         notes.append(f"the ratio was fitted on {estimator.max_rows} random rows (max_rows)")
     return ConditionalDensity(data.encoding, data.target, log_density, n_jobs, tuple(notes))

@@ -1,22 +1,19 @@
 """Mutual information: how far the joint law of x and y is from the product of its marginals."""
 
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
 import xarray as xr
 
-from fdiv._errors import ConfigError
-from fdiv._estimator import Estimator, Method, check_seed
-from fdiv._registry import task_engine
-from fdiv._results import stamp
+from fdiv._estimator import Estimator, Method
 from fdiv.parallel import threads
-from fdiv.tasks._joint_ratio import information_by_method, ratio_method
-from fdiv.tasks._paired_rows import open_paired
-
-__all__ = ["mutual_information"]
-
-_MAX_PERMUTATIONS = 100_000
+from fdiv.registry.engines import engines
+from fdiv.registry.recipe import jobs
+from fdiv.results.dataset import stamp
+from fdiv.support.arguments import whole_number
+from fdiv.support.limits import MAX_PERMUTATIONS
+from fdiv.tasks.joint_ratio import information_by_method, ratio_method
+from fdiv.tasks.paired_rows import open_paired
 
 
 def mutual_information(
@@ -50,24 +47,21 @@ def mutual_information(
         `mutual_information` in nats, `squared_loss_mutual_information`, `p_value`, `n_rows`, and
         `feature_information(feature)`, the squared-loss information of each column on its own.
     """
-    estimator, seed = ratio_method(method, "lsmi"), check_seed(seed)
-    whole = isinstance(permutations, numbers.Integral) and not isinstance(permutations, bool)
-    if not (whole and 0 <= permutations <= _MAX_PERMUTATIONS):
-        raise ConfigError(
-            f"permutations must be a whole number from 0 to {_MAX_PERMUTATIONS}, "
-            f"not {permutations!r}"
-        )
+    estimator, seed = ratio_method(method, "lsmi"), whole_number("seed", seed)
+    permutations = whole_number("permutations", permutations, 0, MAX_PERMUTATIONS)
     data = open_paired(x, y, categorical, columns, ignore)
-    n, rows = len(data.y), (data.x, data.y, data.target.labels)
-    with threads(estimator.n_jobs if estimator and n_jobs is None else n_jobs):
+    n, rows = len(data.rows.y), data.rows
+    with threads(jobs(estimator, n_jobs)):
         if estimator is None:
-            shannon, squared, fitted = task_engine("information")(*rows, data.sources, seed)
+            shannon, squared, fitted = engines.information(rows, seed)
         else:
-            shannon, squared, fitted = information_by_method(data, estimator, seed)
-        by_column = task_engine("column-information")(*rows, data.sources, seed)
+            shannon, squared, fitted = information_by_method(
+                rows, data.target.class_counts, estimator, seed
+            )
+        by_column = engines.column_information(rows, seed)
         p_value, tested = float("nan"), n
         if permutations:
-            p_value, tested = task_engine("independence-test")(*rows, int(permutations), seed)
+            p_value, tested = engines.independence_test(rows, permutations, seed)
     notes = list(data.notes)
     if fitted < n:
         notes.append(f"the ratio was fitted on {fitted} random rows")

@@ -14,19 +14,19 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from fdiv._errors import ConfigError, InputError
-from fdiv._estimator import Estimator, Method, check_seed
-from fdiv._fitted import Fitted
-from fdiv._limits import MIN_ROWS
-from fdiv._registry import task_engine
-from fdiv._results import row_coordinate
-from fdiv._scaling import Scaling, learn_scaling
-from fdiv._sources import ArraySource
-from fdiv.contracts import FloatArray, Samples
+from fdiv._estimator import Estimator, Method, parts
+from fdiv.contracts import FloatArray, Sampling
 from fdiv.parallel import threads
+from fdiv.registry.engines import engines
+from fdiv.registry.recipe import jobs
+from fdiv.results.dataset import row_coordinate
+from fdiv.results.summaries import summarize
+from fdiv.rows.scaling import reference_scaling
+from fdiv.rows.sources import ArraySource
+from fdiv.support.errors import ConfigError, InputError
+from fdiv.support.limits import MIN_ROWS
 from fdiv.tables import Encoded
-from fdiv.tasks._pair import Pair, plain_log_ratio
-from fdiv.tasks._summaries import outliers_summary
+from fdiv.tasks.two_tables import TwoTables
 
 _REFERENCE_ROWS = 4096
 _RATIO_ROWS = 20
@@ -43,21 +43,22 @@ class OutlierModel:
             were given.
     """
 
-    def __init__(self, pair: Pair, n_jobs: int | None) -> None:
+    def __init__(self, pair: TwoTables, n_jobs: int | None) -> None:
         self._encoding, self._n_jobs = pair.encoding, n_jobs
         reference, candidates = pair.values[0], pair.values[-1]
-        pilot = pair.pilot(_REFERENCE_ROWS)
-        self._scaling = _reference_scaling(pilot, pair.sources, scale=pair.estimator.scale)
-        self._isolation = task_engine("isolation")(self._scaling(pilot.numerator))
-        self._fit: Fitted | None = None
-        notes = []
+        inputs = pair.inputs(_REFERENCE_ROWS)
+        self._scaling = reference_scaling(inputs.pilot, inputs.sources, scale=pair.recipe.scale)
+        kept = inputs.pilot.numerator
+        self._isolation = engines.isolation(self._scaling(kept), Sampling(len(kept)))
+        fit, notes = None, []
         if len(pair.values) == 2 and min(map(len, pair.values)) >= _RATIO_ROWS:
-            self._fit = pair.fit(reference, candidates)
+            fit = pair.fit(reference, candidates)
         elif len(pair.values) == 2:
             notes.append(f"no ratio is fitted, since that takes {_RATIO_ROWS} rows a sample")
         if len(reference) > _REFERENCE_ROWS:
             notes.append(f"distances are measured to {_REFERENCE_ROWS} random reference rows")
-        typical = pilot.numerator[self._isolation.typical]
+        self._predictor = fit.predictor if fit else None
+        typical = kept[self._isolation.typical]
         self._clean = np.sort(self._combine(self._isolation.own, self._log_ratio(typical)))
 
         scored = pair.samples[-1]
@@ -65,9 +66,15 @@ class OutlierModel:
             scored = Encoded(scored.values[:0], scored.index[:0])
         variables = self._variables(scored)
         departures = self._departures(scored.values, variables["score"][1], variables["threshold"])
-        variables["feature_importance"] = ("feature", pair.shares(departures))
+        variables["feature_importance"] = ("feature", pair.encoding.shares(departures))
         coordinates = row_coordinate(scored.index)
-        self.result = pair.dataset("outliers", variables, coordinates, self._fit, notes)
+        self.result = pair.dataset("outliers", variables, coordinates, fit, notes)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_fit" in state:  # the first release pickled a whole fit
+            fit = state.pop("_fit")
+            state["_predictor"] = fit and parts(fit)[1]
+        vars(self).update(state)
 
     def score(self, rows: object) -> xr.DataArray:
         """The score of each fresh row, on the same scale as the candidates'."""
@@ -88,7 +95,7 @@ class OutlierModel:
         return float(np.quantile(self._clean, 1 - rate, method="weibull"))
 
     def _log_ratio(self, rows: NDArray[Any]) -> FloatArray:
-        return np.zeros(len(rows)) if self._fit is None else plain_log_ratio(self._fit, rows)
+        return self._predictor.plain_log_ratio(rows) if self._predictor else np.zeros(len(rows))
 
     def _combine(self, isolation: FloatArray, log_ratio: FloatArray) -> FloatArray:
         # If the candidates are mostly clean, 1 - r is the chance that one at this place is not.
@@ -122,21 +129,7 @@ class OutlierModel:
         return np.asarray((squares / (squares.sum(axis=1, keepdims=True) + 1e-300)).sum(axis=0))
 
     def __repr__(self) -> str:
-        return outliers_summary(self.result)
-
-
-def _reference_scaling(
-    pilot: Samples, sources: tuple[ArraySource, ArraySource], *, scale: bool
-) -> Scaling:
-    """Scale by the reference alone, so that outliers cannot shrink their own distance.
-
-    A column that is constant there still counts: it takes the scale of both samples together.
-    """
-    alone = Samples(pilot.numerator, pilot.numerator[:0])
-    own = learn_scaling(alone, (sources[0], sources[0]), scale=scale)
-    spread = learn_scaling(pilot, sources, scale=scale).scale
-    spread[own.active] = own.scale[own.active]
-    return Scaling(own.center, spread, np.arange(len(spread)))
+        return summarize(self.result).text()
 
 
 def outlier_model(
@@ -153,11 +146,11 @@ def outlier_model(
 
     Without candidates there is no ratio to fit, and rows are scored by their isolation alone.
     """
-    estimator, seed = Estimator.from_config(method), check_seed(seed)
+    estimator = Estimator.from_config(method)
     tables = {"reference": reference} | ({} if candidates is None else {"candidates": candidates})
-    n_jobs = estimator.n_jobs if n_jobs is None else n_jobs
+    n_jobs = jobs(estimator, n_jobs)
     with threads(n_jobs):
-        pair = Pair.open(estimator, seed, tables, columns, ignore, min_rows=1)
+        pair = TwoTables.open(estimator, seed, tables, columns, ignore, min_rows=1)
         if len(pair.values[0]) < MIN_ROWS:
             raise InputError(
                 f"reference has {len(pair.values[0])} row(s), and the minimum is {MIN_ROWS}; "

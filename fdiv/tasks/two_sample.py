@@ -6,29 +6,25 @@ Each half has a fixed share of the level, so the p-value is valid however the tw
 """
 
 from collections.abc import Sequence
-from functools import partial
 
-import attrs
 import numpy as np
 import xarray as xr
 from scipy.special import expit
 
-from fdiv._diagnostics import marginal_differences
-from fdiv._estimator import Estimator, Method, check_seed
-from fdiv._fitted import Fitted
-from fdiv._limits import MIN_ROWS
-from fdiv._sources import ArraySource
-from fdiv.contracts import FloatArray, settings
+from fdiv._estimator import Estimator, Method
+from fdiv.contracts import FloatArray, Sampling
+from fdiv.fitting.diagnostics import marginal_differences
+from fdiv.fitting.permutation import Permutations, refitted_test, score_test
+from fdiv.fitting.pipeline import Outcome
 from fdiv.parallel import threads
-from fdiv.tasks._pair import Pair, estimates, plain_log_ratio
-from fdiv.tasks._permutation import Outcome, refitted_test, score_test
+from fdiv.registry.recipe import jobs
+from fdiv.results.dataset import column_measures
+from fdiv.rows.sources import ArraySource
+from fdiv.support.arguments import whole_number
+from fdiv.support.limits import MAX_PERMUTATIONS, MIN_ROWS
+from fdiv.tasks.two_tables import TwoTables, divergence_of
 
 _RATIO_SHARE = 0.1
-
-
-@attrs.frozen
-class _Options:
-    permutations: int = settings.integer(999, minimum=19, maximum=100_000)
 
 
 def two_sample_test(
@@ -55,11 +51,11 @@ def two_sample_test(
         A Dataset with `p_value`, `statistic`, and the columns behind the difference in
         `feature_importance(feature)` and `feature_p_value(feature)`.
     """
-    estimator, seed = Estimator.from_config(method), check_seed(seed)
-    permutations = _Options(permutations).permutations
+    estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
+    permutations = whole_number("permutations", permutations, 19, MAX_PERMUTATIONS)
     refitting, splitting, thinning = np.random.default_rng([seed, 10]).spawn(3)
-    with threads(estimator.n_jobs if n_jobs is None else n_jobs):
-        pair = Pair.open(estimator, seed, {"a": a, "b": b}, columns, ignore)
+    with threads(jobs(estimator, n_jobs)):
+        pair = TwoTables.open(estimator, seed, {"a": a, "b": b}, columns, ignore)
         outcome = refitted_test(pair.values, permutations, refitting)
         p_value, parts, fit, notes = outcome.p_value, dict(outcome.part_p_values), None, []
         if min(map(len, pair.values)) >= 2 * MIN_ROWS:
@@ -71,24 +67,24 @@ def two_sample_test(
             notes.append(f"no ratio is fitted, since that takes {2 * MIN_ROWS} rows a sample")
     if outcome.rows_used != tuple(map(len, pair.values)):
         notes.append("the permutations used {} and {} random rows".format(*outcome.rows_used))
-    marginal = marginal_differences(pair.pilot(estimator.max_rows), thinning)
+    marginal = marginal_differences(pair.inputs(estimator.max_rows).pilot, thinning)
     variables = {
         "p_value": p_value,
         "statistic": outcome.combined[0],
         "null_statistic": ("permutation", outcome.combined[1:]),
         "part_p_value": ("part", list(parts.values())),
         "feature_importance": ("feature", _importance(pair, outcome, parts, fit)),
-        "feature_p_value": ("feature", 1 / pair.largest(1 / outcome.feature_p_values)),
-        "marginal_difference": ("feature", pair.largest(marginal)),
-        **estimates(fit),
+        "feature_p_value": ("feature", 1 / pair.encoding.largest(1 / outcome.feature_p_values)),
+        "marginal_difference": ("feature", pair.encoding.largest(marginal)),
+        **divergence_of(fit),
     }
     return pair.dataset("test", variables, {"part": list(parts)}, fit, notes)
 
 
-def _ratio_test(pair: Pair, draws: int, rng: np.random.Generator) -> tuple[Fitted, float]:
+def _ratio_test(pair: TwoTables, draws: int, rng: np.random.Generator) -> tuple[Outcome, float]:
     """Fit on half of each sample, or `max_rows` if that is fewer, and test on all the rest."""
     seen = [
-        np.sort(rng.permutation(len(rows))[: min(len(rows) // 2, pair.estimator.max_rows)])
+        np.sort(Sampling(len(rows)).divide(min(len(rows) // 2, pair.recipe.max_rows), rng)[0])
         for rows in pair.values
     ]
     sides = list(zip(pair.values, seen, strict=True))
@@ -96,22 +92,22 @@ def _ratio_test(pair: Pair, draws: int, rng: np.random.Generator) -> tuple[Fitte
     # The chance that a row is a's: bounded, and the best score against a small difference.
     odds = np.log(len(pair.values[0]) / len(pair.values[1]))
     first, second = (
-        expit(odds + np.delete(ArraySource(rows).apply(partial(plain_log_ratio, fit)), chosen))
+        expit(odds + np.delete(ArraySource(rows).apply(fit.predictor.plain_log_ratio), chosen))
         for rows, chosen in sides
     )
     return fit, score_test(first, second, draws, rng)
 
 
 def _importance(
-    pair: Pair, outcome: Outcome, parts: dict[str, float], fit: Fitted | None
+    pair: TwoTables, outcome: Permutations, parts: dict[str, float], fit: Outcome | None
 ) -> FloatArray:
     """The columns' shares, averaged over the parts of the test in proportion to their 1/p."""
     loadings = dict(outcome.loadings)
     if fit is not None:
-        loadings["ratio"] = fit.result["feature_importance"].values
+        loadings["ratio"] = column_measures(fit)[0]
     floor = 1 / len(outcome.combined)
     total = sum(
         values / (values.sum() or 1.0) / max(parts[part], floor)
         for part, values in loadings.items()
     )
-    return pair.shares(np.asarray(total))
+    return pair.encoding.shares(np.asarray(total))

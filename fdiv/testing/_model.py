@@ -8,9 +8,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from fdiv._checks import checked_fit, checked_grid, checked_scores
-from fdiv._config import component
-from fdiv._registry import registry
 from fdiv.contracts import (
     Axis,
     DifferentiableModel,
@@ -26,6 +23,9 @@ from fdiv.contracts import (
     StorableModel,
     StreamingModel,
 )
+from fdiv.registry.catalog import registry
+from fdiv.registry.checks import checked_fit, checked_grid, checked_scores
+from fdiv.registry.config import component
 from fdiv.testing._tools import (
     SEED,
     draw,

@@ -6,9 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._checks import checked_dimensions, checked_proposals, checked_search
-from fdiv._config import component
-from fdiv._tuning import Learner
 from fdiv.contracts import (
     FloatArray,
     Objective,
@@ -17,6 +14,9 @@ from fdiv.contracts import (
     SearchResult,
     SubspaceOptimizer,
 )
+from fdiv.fitting.tuning import Learner
+from fdiv.registry.checks import checked_dimensions, checked_proposals, checked_search
+from fdiv.registry.config import component
 from fdiv.search import LineSearchOptimizer, random_basis, subspace_angle
 from fdiv.testing._tools import (
     SEED,

@@ -7,11 +7,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from fdiv._config import mention, name_of
-from fdiv._errors import ConfigError, PluginError
-from fdiv._registry import CONTRACTS
 from fdiv.contracts import Component
 from fdiv.parallel import threads
+from fdiv.registry.catalog import CONTRACTS
+from fdiv.registry.config import mention, name_of
+from fdiv.support.errors import ConfigError, PluginError
 from fdiv.testing import _divergence, _model, _optimizer, _selector, _settings
 from fdiv.testing._tools import BreachError, expect
 

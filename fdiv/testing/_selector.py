@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._checks import checked_selection
-from fdiv._config import component
 from fdiv.contracts import (
     Axis,
     Divergence,
@@ -17,6 +15,8 @@ from fdiv.contracts import (
     Selection,
     Tuning,
 )
+from fdiv.registry.checks import checked_selection
+from fdiv.registry.config import component
 from fdiv.testing._tools import SEED, expect, expect_all_close, expect_close, expect_unwritten
 
 # The first is the constant ratio, as it is among an outer tuning's candidates.
@@ -24,7 +24,7 @@ _POINTS = ("constant", "reversed", "true", "noise")
 _SIZES = (300, 240)
 
 
-class _Trial:
+class _MadeUpTuning:
     """A tuning of N(1, 1) against N(0, 1) that keeps every array it hands out, with a copy."""
 
     def __init__(self, selector: ModelSelector, divergence: str = "kl") -> None:
@@ -63,7 +63,7 @@ class _Trial:
 
 def choice(selector: ModelSelector) -> None:
     for divergence in ("kl", "relative-pearson"):
-        selection = _Trial(selector, divergence).selection
+        selection = _MadeUpTuning(selector, divergence).selection
         expect(
             _POINTS[selection.best] == "true",
             f"prefers a {_POINTS[selection.best]} fit to the true ratio under {divergence!r}",
@@ -72,14 +72,14 @@ def choice(selector: ModelSelector) -> None:
 
 
 def splits(selector: ModelSelector) -> None:
-    for train, test in _Trial(selector).splits:
+    for train, test in _MadeUpTuning(selector).splits:
         for fitted, scored in zip(train, test, strict=True):
             expect(len(fitted) and len(scored), "makes a split that leaves a sample without rows")
             expect(not np.isin(scored, fitted).any(), "tests on rows that it also trains on")
 
 
 def held_out_scores(selector: ModelSelector) -> None:
-    trial = _Trial(selector, "relative-pearson")
+    trial = _MadeUpTuning(selector, "relative-pearson")
     selection, blend = trial.selection, trial.selection.blend
     expect(blend is None or selector.blends, "returns a blend, but its `blends` is false")
     if blend is not None:
@@ -94,18 +94,18 @@ def held_out_scores(selector: ModelSelector) -> None:
 
 
 def determinism(selector: ModelSelector) -> None:
-    def outcome(trial: _Trial) -> list[Any]:
+    def outcome(trial: _MadeUpTuning) -> list[Any]:
         selection = trial.selection
         tested = sorted(int(np.square(side).sum()) for _, test in trial.splits for side in test)
         blend = [*selection.blend.weights, selection.blend.offset] if selection.blend else []
         return [selection.loss, selection.best, *selection.scores, tested, blend]
 
-    first, second = outcome(_Trial(selector)), outcome(_Trial(selector))
+    first, second = outcome(_MadeUpTuning(selector)), outcome(_MadeUpTuning(selector))
     expect_all_close(first, second, "selects in two ways with the same generator", 1e-12)
 
 
 def inputs_untouched(selector: ModelSelector) -> None:
-    for given, kept in _Trial(selector).handed:
+    for given, kept in _MadeUpTuning(selector).handed:
         expect_unwritten(given, kept)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import attrs
 
-from fdiv._config import plain_settings
 from fdiv.contracts import Component
+from fdiv.registry.config import plain_settings
 from fdiv.testing._tools import expect
 
 

@@ -5,8 +5,8 @@ from scipy.spatial.distance import cdist
 
 import fdiv
 from fdiv import problems
-from fdiv._pipeline import learner_of
 from fdiv.contracts import Samples
+from fdiv.fitting.pipeline import learner_of
 from fdiv.search import random_basis
 from fdiv_builtin.kernel import sweep
 

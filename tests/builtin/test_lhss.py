@@ -5,8 +5,8 @@ import pytest
 
 import fdiv
 from fdiv import problems
-from fdiv._pipeline import learner_of
 from fdiv.contracts import Samples, SearchProblem
+from fdiv.fitting.pipeline import learner_of
 from fdiv.search import _ascent, random_basis, subspace_angle
 
 OPTIMIZERS = ["gradient", "natural-gradient", "givens", "rotation"]

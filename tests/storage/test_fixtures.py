@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fdiv
-from fdiv._registry import registry
+from fdiv.registry.catalog import registry
 
 FILES = sorted((Path(__file__).parents[1] / "fixtures").glob("*.nc"))
 

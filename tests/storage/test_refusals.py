@@ -8,9 +8,9 @@ import pytest
 import xarray as xr
 
 import fdiv
-from fdiv._registry import Entry, registry
-from fdiv._storage import netcdf
 from fdiv.contracts import RatioFit, SearchResult, Status, StorableModel
+from fdiv.registry.catalog import Entry, registry
+from fdiv.storage import netcdf
 
 A, B = np.random.default_rng(0).standard_normal((2, 30, 3)) + np.array([[[0.7]], [[0]]])
 SMALL = {"model": {"name": "kernel", "n_centers": 5, "sigma": 1.0, "regularization": 0.1}}
@@ -180,7 +180,7 @@ def test_a_later_package_may_take_the_plugins_name_too(fit, path, monkeypatch):
         attrs.evolve(entry, plugin="fdiv.kernel") if entry.plugin == "kernel" else entry
         for entry in registry().entries
     ]
-    rival = Entry("model", "kernel", Linear, "kernel", "rival 1.0")
+    rival = Entry("model", "kernel", Linear, "kernel", "rival 1.0", "rival")
     monkeypatch.setattr(registry(), "entries", [rival, *renamed])
     np.testing.assert_array_equal(fdiv.load(path).ratio(A), fit.ratio(A))
 

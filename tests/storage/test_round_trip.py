@@ -11,8 +11,8 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 import fdiv
-from fdiv._storage import netcdf
 from fdiv.contracts import Blend
+from fdiv.storage import netcdf
 
 SMALL = {"name": "kernel", "n_centers": 15, "regularization": [0.1, 1.0]}
 METHODS = [

@@ -10,7 +10,8 @@ import scipy.sparse
 import xarray as xr
 
 import fdiv
-from fdiv.tables import Encoding, as_frame, encode_samples
+from fdiv.reading.frames import as_frame
+from fdiv.tables import Encoding, encode_samples
 
 X = np.random.default_rng(0).normal(size=(30, 2))
 MIXED = pd.DataFrame(

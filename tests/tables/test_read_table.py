@@ -7,7 +7,8 @@ import pytest
 import xarray as xr
 
 import fdiv
-from fdiv.tables import encode_samples, read_table
+from fdiv import read_table
+from fdiv.tables import encode_samples
 
 CLEAN = pd.DataFrame(
     {
@@ -44,6 +45,7 @@ RESAVED = {
     "thousands": CLEAN.to_csv(index=False, float_format="{:,.3f}".format),
     "sep line": "sep=;\n" + CLEAN.to_csv(index=False, sep=";"),
     **{name: TEXT.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    **{f"marked {name}": f"\ufeff{TEXT}".encode(name) for name in ("utf-16-be", "utf-32-be")},
     "decomposed accents": TEXT.replace("ö", "o\u0308", 1),
     "crlf": TEXT.replace("\n", "\r\n"),
     "cr": TEXT.replace("\n", "\r"),
@@ -208,3 +210,21 @@ def test_a_query_file_is_read_like_the_fitted_one(read, tmp_path):
     encoding, _ = encode_samples({"train": train}, columns=["x", "day", "y"])
     (tmp_path / "q.csv").write_text("x;day;y\n1.360;01/02/1970;-200\n")
     assert encoding.encode(tmp_path / "q.csv").values.tolist() == [[1360, 31, 6.5, 1]]
+
+
+@pytest.mark.parametrize("written", ["utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_decides_within_the_encoding_given(read, written):
+    assert read("\ufeffx,y\nМир,1\n".encode(written), encoding="utf-16")["x"][0] == "Мир"
+
+
+def test_bytes_that_windows_1252_lacks_keep_labels_apart(read):
+    assert read(b"x,y\nM\x81ller,1\nM\x8dller,2\nM\x90ller,3\n")["x"].nunique() == 3
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [(b"x,y\n\xe9,1\n", {"encoding": "utf-8"}), ("x,y\n1,2\n".encode("utf-16")[:-1], {})],
+)
+def test_text_that_is_not_in_its_declared_encoding_is_refused(read, data, options):
+    with pytest.raises(fdiv.InputError, match=r"is not a table in utf-.*--encoding"):
+        read(data, **options)

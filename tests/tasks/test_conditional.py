@@ -9,7 +9,7 @@ from scipy.integrate import trapezoid
 from scipy.stats import norm
 
 import fdiv
-from fdiv_builtin.tasks.dependence import conditional
+from fdiv_builtin.tasks.conditional import density as engine
 
 GRID = np.linspace(-8, 8, 1601)
 
@@ -79,8 +79,8 @@ def test_two_columns_with_one_heavy_tailed_integrate_to_one():
 
 
 def test_rows_beyond_the_pilot_are_drawn_on(monkeypatch):
-    monkeypatch.setattr(conditional, "pilot", lambda shape, seed: np.arange(1000))
-    monkeypatch.setattr(conditional, "_SIZES", (0.5,))
+    monkeypatch.setattr(engine, "pilot", lambda data, seed: np.arange(1000))
+    monkeypatch.setattr(engine, "_SIZES", (0.5,))
     x, y = line(5000)
     logs = fdiv.conditional_density(x, y, n_jobs=1).log_density(x, y)
     assert float(logs.mean()) == pytest.approx(norm.logpdf(y, x, 0.5).mean(), abs=0.02)

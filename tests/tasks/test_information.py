@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fdiv
-from fdiv._registry import task_engine
+from fdiv.contracts import Paired, Sampling
+from fdiv.registry.engines import engines
 
 
 def gaussian(rho, n, seed=0):
@@ -67,12 +68,12 @@ def test_categorical_says_that_many_integers_have_no_order():
 
 
 def test_p_values_are_uniform_under_independence_with_ties_and_heavy_tails():
-    test = task_engine("independence-test")
     rng = np.random.default_rng(4)
     p_values = []
     for seed in range(120):
         x = np.column_stack([rng.standard_cauchy(30), rng.poisson(1, 30)])
-        p_values.append(test(x, rng.poisson(2, (30, 1)) / 2, [False], 19, seed)[0])
+        data = Paired(x, rng.poisson(2, (30, 1)) / 2, (False,), np.arange(2), Sampling(30))
+        p_values.append(engines.independence_test(data, 19, seed)[0])
     assert np.mean(np.array(p_values) <= 0.1) < 0.17
     assert np.mean(p_values) == pytest.approx(0.525, abs=0.07)
 

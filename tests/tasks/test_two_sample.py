@@ -8,9 +8,9 @@ from scipy.stats import binom
 
 import fdiv
 from fdiv.contracts import RatioFit
+from fdiv.fitting import permutation
+from fdiv.fitting.permutation import refitted_test, score_test
 from fdiv.search import random_basis
-from fdiv.tasks import _permutation
-from fdiv.tasks._permutation import refitted_test, score_test
 
 FAST = {"preset": "rulsif", "model": {"name": "kernel", "sigma": 1.0, "regularization": 0.1}}
 
@@ -22,8 +22,8 @@ def normal(n=200, d=5, seed=0):
 @pytest.mark.parametrize("batched", [False, True])
 def test_refitted_p_values_are_uniform_under_ties_tails_and_unequal_sizes(batched, monkeypatch):
     if batched:
-        monkeypatch.setattr(_permutation, "_LEAST_BATCHES", 3)
-        monkeypatch.setattr(_permutation, "_MAX_BATCHES", 12)
+        monkeypatch.setattr(permutation, "_LEAST_BATCHES", 3)
+        monkeypatch.setattr(permutation, "_MAX_BATCHES", 12)
     rng = np.random.default_rng(0)
     p_values = np.array(
         [

@@ -10,9 +10,9 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 import fdiv
-from fdiv._scaling import Scaling
 from fdiv.contracts import RatioFit
-from fdiv.tasks._calibration import ScaledRows, calibrate, noise_tolerance, truncated
+from fdiv.rows.scaling import Scaling
+from fdiv.tasks.weights.calibration import ScaledRows, calibrate, noise_tolerance, truncated
 
 FAST = {"preset": "ulsif", "model": {"name": "kernel", "sigma": 1.0, "regularization": 0.1}}
 

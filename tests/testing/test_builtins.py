@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import fdiv
-from fdiv._registry import CONTRACTS, registry
+from fdiv.registry.catalog import CONTRACTS, registry
 from fdiv.testing import contract_checks
 
 BUILT_IN = [

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.optimize
 
 from fdiv.contracts import Blend, FloatArray, ModelSelector, Scores, Selection, Tuning, settings
-from fdiv_builtin.auto.evidence import Labels
+from fdiv_builtin.numerics.logistic import Labels
 from fdiv_builtin.selection.validation import out_of_fold_scores
 
 # All gains are in nats of held-out log-likelihood, summed over the rows.
@@ -24,7 +24,7 @@ _RIDGE = 0.5
 _FEW_ROWS = 100
 
 
-def calibrate(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
+def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
     """The likeliest offset and bounded, non-negative weights, and their gain over the constant."""
     count = len(log_ratios)
     weights, offset, loss = np.zeros(count), 0.0, labels.null_loss
@@ -53,7 +53,7 @@ def calibrate(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
 
 def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) -> tuple[Blend, bool]:
     """Rescale the blend, let in candidates that see what it missed, and say if there were any."""
-    blend, _ = calibrate((weights @ log_ratios)[None], labels)
+    blend, _ = fit_blend((weights @ log_ratios)[None], labels)
     weights = weights * blend.weights[0]
     joined = False
     for _ in range(_MAX_JOINS):
@@ -67,7 +67,7 @@ def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) ->
         gains = slope**2 / (2 * np.einsum("ij,ij->i", new, new) + 2)
         if gains.max() < _GAIN_TO_JOIN:
             break
-        blend, _ = calibrate(np.vstack([current, log_ratios[gains.argmax()]]), labels)
+        blend, _ = fit_blend(np.vstack([current, log_ratios[gains.argmax()]]), labels)
         weights = weights * blend.weights[0]
         weights[gains.argmax()] += blend.weights[1]
         joined = True
@@ -93,7 +93,7 @@ class Blending(ModelSelector):
         divergence, labels = tuning.divergence, Labels(tuning.sizes)
         scores = out_of_fold_scores(tuning, self.folds, rng)
         log_ratios = divergence.plain_log_ratio(np.hstack(scores))
-        alone = [calibrate(row[None], labels) for row in log_ratios]
+        alone = [fit_blend(row[None], labels) for row in log_ratios]
         scales = np.array([blend.weights[0] for blend, _ in alone])
         gains = np.array([gain for _, gain in alone])
         loss = 0.0 - gains / sum(tuning.sizes)

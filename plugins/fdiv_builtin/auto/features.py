@@ -9,8 +9,11 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.auto.robust import location_and_scale, quantiles, squash
-from fdiv_builtin.gaussian import choose_centers, gaussian, squared_distances
+from fdiv_builtin.numerics.gaussian import choose_centers, gaussian, squared_distances
+from fdiv_builtin.numerics.scales import location_and_scale, quantiles, squash
+from fdiv_builtin.numerics.whitening import (
+    symmetric_whitening,
+)
 
 # The most coordinates for which each kind of term is used.
 _OWN_POLYNOMIAL = 3  # with a group for each coordinate
@@ -21,12 +24,13 @@ _SQUARES = 120
 _LINEAR = 300
 
 _KERNELS = 24
+_WHITENING_RIDGE = 0.01
 _BROAD_STEPS = np.linspace(-0.8, 0.8, 4), np.full(4, 1.2)
 _EMPTY = np.zeros(0)
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Features:
+class Terms:
     """A map from rows to terms. Saved fits hold these fields, so their meaning must not change.
 
     Steps may run along one more coordinate than the rows have: the log of the whitened radius.
@@ -90,6 +94,9 @@ class Features:
         return np.concatenate(parts).T
 
 
+Features = Terms  # its name in the first release's pickles
+
+
 def _steps(ordered: FloatArray, count: int, overlap: float) -> tuple[FloatArray, FloatArray]:
     """The places and widths of steps that share one sorted coordinate's rows about evenly."""
     levels = (np.arange(count + 1) + 0.35) / (count + 0.7)
@@ -97,7 +104,7 @@ def _steps(ordered: FloatArray, count: int, overlap: float) -> tuple[FloatArray,
     return (knots[1:] + knots[:-1]) / 2, overlap * np.maximum(np.diff(knots), 1e-3)
 
 
-def design(rows: FloatArray, seed: int) -> tuple[Features, IntArray]:
+def design(rows: FloatArray, seed: int) -> tuple[Terms, IntArray]:
     """The terms for these rows, and the group of each. Group 0 is the intercept."""
     m = rows.shape[1]
     ordered = np.sort(rows, axis=0)
@@ -106,7 +113,7 @@ def design(rows: FloatArray, seed: int) -> tuple[Features, IntArray]:
     products = np.tile(every[: m if m <= _SQUARES else 0], (2, 1))
     if 1 < m <= _PRODUCTS:
         products = np.hstack([products, np.triu_indices(m, 1)])
-    features = Features(
+    features = Terms(
         center=center,
         scale=scale,
         low=ordered[0] - scale / 2,
@@ -142,16 +149,14 @@ def design(rows: FloatArray, seed: int) -> tuple[Features, IntArray]:
     return features, np.array([numbers[label] for label in labels])
 
 
-def _add_joint_terms(
-    features: Features, rows: FloatArray, seed: int
-) -> tuple[Features, FloatArray]:
+def _add_joint_terms(features: Terms, rows: FloatArray, seed: int) -> tuple[Terms, FloatArray]:
     """Add the radius and the kernels, and return the sorted radius coordinate too."""
     n, m = rows.shape
     z = features.coordinates(rows)
     if m <= min(n / 10, _LINEAR):
-        variances, axes = np.linalg.eigh(np.cov(z))
-        ridge = 0.01 * variances.mean() + 1e-12
-        features = attrs.evolve(features, whitening=(axes / np.sqrt(variances + ridge)) @ axes.T)
+        spread = np.cov(z)
+        ridge = _WHITENING_RIDGE * spread.trace() / m + 1e-12
+        features = attrs.evolve(features, whitening=symmetric_whitening(spread, ridge))
     white = features.white(z)
     radius = np.sort(np.log1p(np.einsum("ij,ij->j", white, white)))
     center, scale = location_and_scale(radius[:, None])

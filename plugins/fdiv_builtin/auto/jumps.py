@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.auto.evidence import Labels, Posterior
-from fdiv_builtin.auto.features import Features
+from fdiv_builtin.auto.features import Terms
+from fdiv_builtin.numerics.logistic import Labels, Posterior
 
 _THRESHOLD = 17.0
 _MAX_COORDINATES = 8
@@ -38,13 +38,13 @@ def _best_cut(
 
 
 def with_jumps(
-    features: Features,
+    features: Terms,
     groups: IntArray,
     rows: FloatArray,
     terms: FloatArray,
     posterior: Posterior,
     labels: Labels,
-) -> tuple[Features, IntArray] | None:
+) -> tuple[Terms, IntArray] | None:
     """The terms with each coordinate's clearest new jump added, or None if there is none."""
     if rows.shape[1] > _MAX_COORDINATES:
         return None

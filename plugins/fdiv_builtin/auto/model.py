@@ -19,12 +19,12 @@ from fdiv.contracts import (
     Stream,
     StreamingModel,
 )
-from fdiv_builtin import newton
-from fdiv_builtin.auto.evidence import Labels, fit_logistic
-from fdiv_builtin.auto.features import Features, design
+from fdiv_builtin.auto.features import Terms, design
 from fdiv_builtin.auto.jumps import with_jumps
-from fdiv_builtin.auto.robust import quantiles
 from fdiv_builtin.divergences.logarithmic import JensenShannon
+from fdiv_builtin.numerics import newton
+from fdiv_builtin.numerics.logistic import Labels, fit_logistic
+from fdiv_builtin.numerics.scales import quantiles
 
 # The share of rows above each possible ceiling, and how likely each is beforehand.
 _CEILING_SHARES = np.array([0.0, 0.004, 0.01, 0.02, 0.04, 0.08])
@@ -43,7 +43,7 @@ class AdaptiveFit(RatioFit):
     """
 
     divergence: Divergence
-    features: Features
+    features: Terms
     coefficients: FloatArray
     ridges: FloatArray
     floor: FloatArray
@@ -61,7 +61,7 @@ class AdaptiveFit(RatioFit):
 
 
 @attrs.frozen(kw_only=True)
-class _Likelihood(Divergence):
+class _LogisticLoss(Divergence):
     """The summed logistic loss of samples of these sizes, as Newton's method takes it."""
 
     sizes: tuple[int, int]
@@ -115,7 +115,7 @@ class AdaptiveModel(StreamingModel, StorableModel):
 
     def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
         assert isinstance(pilot, AdaptiveFit)
-        likelihood = _Likelihood(sizes=stream.sizes)
+        likelihood = _LogisticLoss(sizes=stream.sizes)
         coefficients, _ = newton.minimize(
             partial(newton.stream_expansion, likelihood, stream, pilot.features),
             np.minimum(pilot.ridges, _MAX_REFIT_RIDGE),
@@ -141,5 +141,5 @@ class AdaptiveModel(StreamingModel, StorableModel):
 
     def restore(self, divergence: Divergence, state: State) -> RatioFit:
         rest: dict[str, Any] = dict(state)
-        features = Features(**{name: rest.pop(name) for name in attrs.fields_dict(Features)})
+        features = Terms(**{name: rest.pop(name) for name in attrs.fields_dict(Terms)})
         return AdaptiveFit(divergence=divergence, features=features, **rest)

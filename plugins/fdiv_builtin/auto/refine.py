@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv.contracts import FloatArray
-from fdiv_builtin import newton
-from fdiv_builtin.auto.evidence import Labels, Posterior, fit_logistic
-from fdiv_builtin.auto.features import Features, design
-from fdiv_builtin.auto.robust import unit_rows
+from fdiv_builtin.auto.features import Terms, design
+from fdiv_builtin.numerics import newton
+from fdiv_builtin.numerics.logistic import Labels, Posterior, fit_logistic
+from fdiv_builtin.numerics.scales import unit_rows
 
 _MAX_COLUMNS = 30
 
@@ -24,7 +24,7 @@ Prior = Callable[[FloatArray, FloatArray, FloatArray], FloatArray]
 
 class Link(NamedTuple):
     directions: FloatArray
-    features: Features
+    features: Terms
     posterior: Posterior
 
 

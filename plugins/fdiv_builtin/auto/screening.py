@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.auto.evidence import Labels
+from fdiv_builtin.numerics.logistic import Labels
 
 _DEGREE = 8
 _PENALTY_PER_DEGREE = 2.5

@@ -5,9 +5,9 @@ import numpy as np
 from fdiv.contracts import FloatArray, IntArray, Samples
 from fdiv.search import Moments
 from fdiv_builtin.auto import screening
-from fdiv_builtin.auto.evidence import Labels
-from fdiv_builtin.auto.robust import location_and_scale, squash, unit_rows
-from fdiv_builtin.gaussian import choose_centers
+from fdiv_builtin.numerics.gaussian import choose_centers
+from fdiv_builtin.numerics.logistic import Labels
+from fdiv_builtin.numerics.scales import location_and_scale, squash, unit_rows
 
 # Moments cost the cube of the columns or of the rows, whichever are fewer.
 _MAX_MOMENT_COLUMNS = 1200
@@ -38,8 +38,8 @@ class Starts:
         self.ranked_columns: IntArray = np.argsort(-self.column_strength, kind="stable")
         is_huge = min(n, self.n_features) > _MAX_MOMENT_COLUMNS
         self._kept = np.sort(self.ranked_columns[: _MAX_MOMENT_COLUMNS if is_huge else None])
-        self._tame = squash(self.rows.take(self._kept, axis=1))
-        self._moments = Moments(Samples(*np.split(self._tame, samples.sizes[:1])))
+        self._squashed = squash(self.rows.take(self._kept, axis=1))
+        self._moments = Moments(Samples(*np.split(self._squashed, samples.sizes[:1])))
 
     def strength(self, directions: FloatArray) -> FloatArray:
         return screening.smooth_test(directions @ self.rows.T, self.labels)
@@ -67,7 +67,7 @@ class Starts:
     def mean_direction(self) -> FloatArray:
         """The ridge discriminant, with the ridge under which the gap in means is most likely."""
         moments, (n, d) = self._moments, self.labels.sizes
-        gap = moments.axes @ (self._tame[:n].mean(axis=0) - self._tame[n:].mean(axis=0))
+        gap = moments.axes @ (self._squashed[:n].mean(axis=0) - self._squashed[n:].mean(axis=0))
         # Along each axis the gap is its variance times the coefficient, plus sampling noise.
         priors = np.logspace(-6, 2, 33)[:, None]
         totals = moments.variances * (1 / n + 1 / d + priors * moments.variances)
@@ -84,7 +84,7 @@ class Starts:
         axes = moments.axes[-_SHAPE_AXES:]
         back = axes * moments.whitening(0.01)[-_SHAPE_AXES:, None]
         first, second = choose_centers(n, _SHAPE_ROWS, 0), n + choose_centers(d, _SHAPE_ROWS, 0)
-        white = ((self._tame[np.r_[first, second]] - moments.mean) @ back.T).astype(np.float32)
+        white = ((self._squashed[np.r_[first, second]] - moments.mean) @ back.T).astype(np.float32)
         sign = np.repeat([1 / len(first), -1 / len(second)], [len(first), len(second)])
         sign = sign.astype(np.float32)
         signed = white * sign[:, None]

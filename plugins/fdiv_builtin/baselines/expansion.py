@@ -29,15 +29,15 @@ from fdiv.contracts import (
     settings,
 )
 from fdiv.parallel import thread_map
-from fdiv_builtin import newton
 from fdiv_builtin.baselines.plain import HeldStream, as_score
-from fdiv_builtin.gaussian import gaussian, squared_distances, width_axis
+from fdiv_builtin.numerics import newton
+from fdiv_builtin.numerics.gaussian import gaussian, squared_distances, width_axis
 
 Expand: TypeAlias = Callable[[FloatArray], FloatArray]
 
 
 @attrs.frozen(eq=False)
-class Features:
+class KernelFeatures:
     """Gaussian kernels, or k mixtures of them by `mixing` (centres, k), and perhaps a constant."""
 
     centers: FloatArray
@@ -75,7 +75,7 @@ class ExpansionFit(RatioFit):
     solution: FloatArray | None = None
 
     def score(self, rows: FloatArray) -> FloatArray:
-        linear = Features(self.centers, self.sigma)(rows) @ self.coefficients + self.intercept
+        linear = KernelFeatures(self.centers, self.sigma)(rows) @ self.coefficients + self.intercept
         return as_score(self.divergence, self.model.log_ratio(linear))
 
 
@@ -88,7 +88,7 @@ class Sums:
     count: int
 
     @classmethod
-    def held(cls, samples: Samples, features: Features) -> "Sums":
+    def held(cls, samples: Samples, features: KernelFeatures) -> "Sums":
         """For rows in memory, whose features are made only once."""
         return cls(HeldStream(Samples(*map(features, samples))), np.asarray, features.count)
 
@@ -119,8 +119,8 @@ class ExpansionModel(StreamingModel, StorableModel):
     def log_ratio(self, linear: FloatArray) -> FloatArray:
         """The link from the sum of kernels to the plain log ratio."""
 
-    def features(self, centers: FloatArray, sigma: float) -> Features:
-        return Features(centers, sigma)
+    def features(self, centers: FloatArray, sigma: float) -> KernelFeatures:
+        return KernelFeatures(centers, sigma)
 
     def penalties(self) -> tuple[float, ...]:
         return ()
@@ -132,7 +132,7 @@ class ExpansionModel(StreamingModel, StorableModel):
         return Grid(axes)
 
     def _fitted(
-        self, divergence: Divergence, features: Features, penalty: float, solution: FloatArray
+        self, divergence: Divergence, features: KernelFeatures, penalty: float, solution: FloatArray
     ) -> RatioFit:
         kernels = features.centers, features.sigma
         return ExpansionFit(

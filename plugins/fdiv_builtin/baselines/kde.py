@@ -20,6 +20,7 @@ from fdiv.contracts import (
     Params,
     RatioFit,
     Samples,
+    Sampling,
     Scores,
     State,
     StorableModel,
@@ -28,7 +29,7 @@ from fdiv.contracts import (
     settings,
 )
 from fdiv_builtin.baselines.plain import HeldStream, as_score
-from fdiv_builtin.gaussian import choose_centers, gaussian, squared_distances, width_axis
+from fdiv_builtin.numerics.gaussian import choose_centers, gaussian, squared_distances, width_axis
 
 _WIDTHS = (0.07, 0.1, 0.14, 0.2, 0.28, 0.4, 0.6, 1.0, 2.5)
 _LEAST_RATIO = 1e-3
@@ -139,7 +140,7 @@ class DensityRatio(StreamingModel, StorableModel):
 
     def _log_floor(self, bins: Bins, n_anchors: int, sigmas: Sequence[float]) -> FloatArray:
         # A bin's own kernel would dominate its density, the more so the more features there are.
-        order = np.random.default_rng(0).permutation(len(bins.means))
+        order = Sampling(len(bins.means)).order(0)
         mixed = Bins(*(part[order] for part in bins))
         levels = mixed.log_density(mixed.means[:_FLOOR_ROWS], sigmas, skip_own=len(order) > 1)
         # Among duplicates even the lowest density is high, and would hide a value that they lack.

@@ -14,10 +14,10 @@ import scipy.optimize
 
 import fdiv
 from fdiv.contracts import Divergence, FloatArray, Loss, Samples, settings
-from fdiv_builtin.baselines.expansion import ExpansionModel, Features, Sums
+from fdiv_builtin.baselines.expansion import ExpansionModel, KernelFeatures, Sums
 from fdiv_builtin.baselines.plain import floored_log
 from fdiv_builtin.divergences.pearson import Pearson
-from fdiv_builtin.gaussian import choose_centers
+from fdiv_builtin.numerics.gaussian import choose_centers
 
 _JITTER = 1e-9
 _PIVOTS_PER_CENTER = 30
@@ -109,8 +109,8 @@ class Kliep(_NonnegativeModel):
     intercept: bool = settings.flag(True)
     max_steps: int = settings.integer(200)
 
-    def features(self, centers: FloatArray, sigma: float) -> Features:
-        return Features(centers, sigma, intercept=self.intercept)
+    def features(self, centers: FloatArray, sigma: float) -> KernelFeatures:
+        return KernelFeatures(centers, sigma, intercept=self.intercept)
 
     def solve(
         self, sums: Sums, penalties: Sequence[float], start: FloatArray | None = None

@@ -13,11 +13,14 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, Loss, Samples, settings
-from fdiv_builtin import newton
-from fdiv_builtin.baselines.expansion import ExpansionModel, Features, Sums
+from fdiv_builtin.baselines.expansion import ExpansionModel, KernelFeatures, Sums
 from fdiv_builtin.baselines.plain import floored_log
 from fdiv_builtin.divergences.logarithmic import JensenShannon
-from fdiv_builtin.gaussian import choose_centers
+from fdiv_builtin.numerics import newton
+from fdiv_builtin.numerics.gaussian import choose_centers
+from fdiv_builtin.numerics.whitening import (
+    principal_whitening,
+)
 
 _SMALLEST_EIGENVALUE = 1e-9
 # The intercept is free. This only keeps Newton's system solvable where the loss is flat.
@@ -41,10 +44,9 @@ class _NystromModel(ExpansionModel):
         shares = zip(samples, (first, self.n_centers - first), strict=True)
         return np.concatenate([side[choose_centers(len(side), n, seed)] for side, n in shares])
 
-    def features(self, centers: FloatArray, sigma: float) -> Features:
-        values, vectors = np.linalg.eigh(Features(centers, sigma)(centers))
-        keep = values > _SMALLEST_EIGENVALUE * values[-1]
-        return Features(centers, sigma, vectors[:, keep] / np.sqrt(values[keep]), intercept=True)
+    def features(self, centers: FloatArray, sigma: float) -> KernelFeatures:
+        mixing = principal_whitening(KernelFeatures(centers, sigma)(centers), _SMALLEST_EIGENVALUE)
+        return KernelFeatures(centers, sigma, mixing, intercept=True)
 
     def solve(
         self, sums: Sums, penalties: Sequence[float], start: FloatArray | None = None

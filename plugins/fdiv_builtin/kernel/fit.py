@@ -15,8 +15,8 @@ from fdiv.contracts import (
     Scores,
 )
 from fdiv.parallel import thread_map
-from fdiv_builtin import newton
-from fdiv_builtin.gaussian import gaussian, squared_distances
+from fdiv_builtin.numerics import newton
+from fdiv_builtin.numerics.gaussian import gaussian, squared_distances
 
 
 @attrs.frozen(eq=False)

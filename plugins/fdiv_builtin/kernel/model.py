@@ -22,10 +22,10 @@ from fdiv.contracts import (
     StreamingModel,
     settings,
 )
-from fdiv_builtin.gaussian import choose_centers, width_axis
 from fdiv_builtin.kernel import stream as streaming
 from fdiv_builtin.kernel.fit import KernelFit, KernelOptimum
 from fdiv_builtin.kernel.sweep import Sweep
+from fdiv_builtin.numerics.gaussian import choose_centers, width_axis
 
 _WIDTHS = (0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 5.0)
 _RIDGES = tuple(float(f"{ridge:.3g}") for ridge in np.logspace(-3, 1, 9))

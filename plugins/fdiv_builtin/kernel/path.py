@@ -8,7 +8,7 @@ import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, IntArray, Scores
 from fdiv.parallel import thread_map
-from fdiv_builtin import newton
+from fdiv_builtin.numerics import newton
 
 Kernels = tuple[FloatArray, FloatArray]
 
@@ -20,7 +20,7 @@ def _in_precision(dtype: np.dtype[Any], values: FloatArray) -> FloatArray:
     return np.where(np.abs(values) < 1e-15, 0.0, values).astype(dtype)
 
 
-class Path:
+class RidgePath:
     """Coefficients of shape (regularizations, centres), and leave-one-out scores from them."""
 
     def __init__(

@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, Stream
-from fdiv_builtin import newton
-from fdiv_builtin.gaussian import gaussian, squared_distances
 from fdiv_builtin.kernel.fit import KernelFit
 from fdiv_builtin.kernel.precision import EXPONENT_FLOOR, single_is_safe
+from fdiv_builtin.numerics import newton
+from fdiv_builtin.numerics.gaussian import gaussian, squared_distances
 
 # Short streams gain too little, and an exponent is off by about 1e-7 |c|²/σ², which must be small.
 _SINGLE_MIN_ROWS = 100_000

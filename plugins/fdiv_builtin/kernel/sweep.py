@@ -4,9 +4,9 @@ import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, Grid, IntArray, Rows, Samples, Scores
 from fdiv.parallel import thread_map
-from fdiv_builtin.gaussian import gaussian, squared_distances
-from fdiv_builtin.kernel.path import Path
+from fdiv_builtin.kernel.path import RidgePath
 from fdiv_builtin.kernel.precision import EXPONENT_FLOOR, single_is_safe
+from fdiv_builtin.numerics.gaussian import gaussian, squared_distances
 
 # Smaller grids are quick enough in double precision.
 _SINGLE_MIN_VALUES = 100_000
@@ -60,7 +60,7 @@ class Sweep:
         )
         self._distances = [_Distances(side, centers, is_single) for side in samples]
 
-    def _path(self, sigma: float) -> tuple[Path, Rows]:
+    def _path(self, sigma: float) -> tuple[RidgePath, Rows]:
         """A row beyond every kernel's reach scores 0 and sways nothing, so the path omits it."""
         numerator, denominator = self._distances
         near = numerator.within_reach(sigma)
@@ -68,7 +68,7 @@ class Sweep:
             near = np.union1d(near, self._center_rows)
         rows = Rows(near, denominator.within_reach(sigma))
         kernels = numerator.kernels(sigma, rows[0]), denominator.kernels(sigma, rows[1])
-        return Path(self._divergence, kernels, self._sizes, self._ridges), rows
+        return RidgePath(self._divergence, kernels, self._sizes, self._ridges), rows
 
     def holdout(self, test: Samples) -> Scores:
         distances = [squared_distances(side, self._centers) for side in test]

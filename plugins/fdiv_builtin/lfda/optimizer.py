@@ -21,7 +21,7 @@ from fdiv.contracts import (
     settings,
 )
 from fdiv.search import Moments, fix_signs, orthonormalize
-from fdiv_builtin.gaussian import choose_centers, gaussian, squared_distances
+from fdiv_builtin.numerics.gaussian import choose_centers, gaussian, squared_distances
 
 _BLOCK_ROWS = 256
 

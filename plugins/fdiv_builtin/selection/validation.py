@@ -9,18 +9,15 @@ from fdiv.parallel import thread_map
 
 
 def out_of_fold_scores(tuning: Tuning, folds: int, rng: np.random.Generator) -> Scores:
-    """Scores of shape (grid points, rows). Each sample is split on its own, as evenly as can be."""
-    folds = min(folds, *tuning.sizes)
-    labels = [rng.permutation(size) % folds for size in tuning.sizes]
+    """Scores of shape (grid points, rows)."""
     scores = Scores(*(np.empty((tuning.grid.size, size)) for size in tuning.sizes))
 
-    def run(fold: int) -> None:
-        train = Rows(*(np.flatnonzero(side != fold) for side in labels))
-        test = Rows(*(np.flatnonzero(side == fold) for side in labels))
+    def run(split: tuple[Rows, Rows]) -> None:
+        train, test = split
         for out, rows, values in zip(scores, test, tuning.holdout(train, test), strict=True):
             out[:, rows] = values
 
-    thread_map(run, range(folds))
+    thread_map(run, tuning.sampling.splits(folds, rng))
     return scores
 
 

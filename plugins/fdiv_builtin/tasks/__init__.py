@@ -1,12 +1,41 @@
-"""The kernel maths of the tasks that need their own, offered through a provisional hook."""
+"""The maths of the tasks that need their own, offered through a provisional hook."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import fdiv
-from fdiv_builtin.tasks import changes, dependence, detection
+from fdiv_builtin.numerics import scales
+from fdiv_builtin.tasks import conditional, outliers, two_sample
+from fdiv_builtin.tasks.changes import detector, sliding
+from fdiv_builtin.tasks.conditional import density, lspc, mixture
+from fdiv_builtin.tasks.information import estimate, independence, reduction
+
+# The first release's pickles name these modules.
+_MOVED = {
+    "dependence": conditional,
+    "dependence.conditional": density,
+    "dependence.features": scales,
+    "dependence.lspc": lspc,
+    "dependence.mixture": mixture,
+    "detection": outliers,
+    "detection.isolation": outliers,
+}
+sys.modules.update({f"{__name__}.{old}": module for old, module in _MOVED.items()})
 
 
 @fdiv.hookimpl
 def fdiv_task_engines() -> dict[str, Callable[..., Any]]:
-    return {**changes.ENGINES, **dependence.ENGINES, **detection.ENGINES}
+    return {
+        "sliding-score": sliding.sliding_score,
+        "segmentation": detector.find_changes,
+        "information": estimate.estimate_information,
+        "column-information": estimate.column_information,
+        "independence-test": independence.independence_test,
+        "supervised-subspace": reduction.supervised_subspace,
+        "lscde": density.fit_conditional,
+        "conditional-from-ratio": density.conditional_from_ratio,
+        "lspc": lspc.fit_classifier,
+        "isolation": outliers.Isolation,
+        "two-sample-statistics": two_sample.Statistics,
+    }

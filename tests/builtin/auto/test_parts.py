@@ -6,8 +6,8 @@ from scipy.special import expit
 import fdiv
 from fdiv.contracts import Axis, Grid, Samples, Scores, Tuning
 from fdiv_builtin.auto import refine, screening
-from fdiv_builtin.auto.blending import calibrate
-from fdiv_builtin.auto.evidence import Labels, fit_logistic
+from fdiv_builtin.auto.blending import fit_blend
+from fdiv_builtin.numerics.logistic import Labels, fit_logistic
 
 KL = fdiv.component("divergence", "kl")
 
@@ -40,7 +40,7 @@ def test_the_evidence_fit_is_the_optimum_at_its_ridges_and_switches_noise_off():
 def test_calibration_is_the_bounded_maximum_likelihood():
     sizes = 200, 300
     scores = shifted(sizes, 2).T * [[2.5], [1]]
-    blend, gain = calibrate(scores, Labels(sizes))
+    blend, gain = fit_blend(scores, Labels(sizes))
 
     def objective(x):
         return negative_log_likelihood(x[0] + x[1:] @ scores, sizes) + x[1:] @ x[1:] / 4

@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 
 import fdiv
 from fdiv.contracts import Samples
-from fdiv_builtin import newton
 from fdiv_builtin.baselines.nonnegative import nonnegative_step
 from fdiv_builtin.baselines.plain import HeldStream
+from fdiv_builtin.numerics import newton
 
 KL = fdiv.component("divergence", "kl")
 RNG = np.random.default_rng(0)

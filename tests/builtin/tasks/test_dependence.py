@@ -7,14 +7,15 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 
+from fdiv.contracts import Paired, Sampling
 from fdiv.search import random_basis
-from fdiv_builtin.tasks.dependence import features
-from fdiv_builtin.tasks.dependence.features import target_features, wave_basis
-from fdiv_builtin.tasks.dependence.lscde import coefficients
-from fdiv_builtin.tasks.dependence.lsmi import InformationObjective, regress
-from fdiv_builtin.tasks.dependence.lspc import fit_classifier
-from fdiv_builtin.tasks.dependence.mixture import Experts
-from fdiv_builtin.tasks.dependence.shannon import curvature
+from fdiv_builtin.tasks.conditional.lscde import coefficients
+from fdiv_builtin.tasks.conditional.lspc import fit_classifier
+from fdiv_builtin.tasks.conditional.mixture import Experts
+from fdiv_builtin.tasks.information import bases
+from fdiv_builtin.tasks.information.bases import target_features, wave_basis
+from fdiv_builtin.tasks.information.lsmi import InformationObjective, regress
+from fdiv_builtin.tasks.information.shannon import curvature
 
 
 def kernel(rows, centers, sigma):
@@ -127,10 +128,10 @@ def test_mixture_matches_its_definition_and_its_gradient():
 
 def test_lspc_streamed_in_blocks_is_a_ridge_regression_of_each_class(monkeypatch):
     rng = np.random.default_rng(5)
-    monkeypatch.setattr(features, "BLOCK_ROWS", 64)
+    monkeypatch.setattr(bases, "BLOCK_ROWS", 64)
     codes = rng.integers(0, 2, 150)
     x = rng.normal(size=(150, 1)) + codes[:, None]
-    fit = fit_classifier(x, codes, None, 0)
+    fit = fit_classifier(Paired(x, codes[:, None], (True,), None, Sampling(len(x))), False, 0)
     for label, (centers, theta) in enumerate(zip(fit.centers, fit.coefficients, strict=True)):
         assert np.isin(centers, fit.features(x[codes == label])).all()
         design = kernel(fit.features(x), centers, fit.sigma)

@@ -14,6 +14,9 @@ from scipy.ndimage import median_filter
 from scipy.special import ndtri
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv_builtin.numerics.scales import (
+    standardised,
+)
 
 # A wholly smooth channel is taken to be known to this share of its standard deviation.
 _RESOLUTION = 0.03
@@ -62,13 +65,13 @@ def prepare(series: FloatArray, rng: np.random.Generator) -> tuple[Channels, Cha
     smoothness = np.empty(len(usable))
     for channel, column in enumerate(usable):
         seen = present[:, channel]
-        y = _dither(_standardise(series[seen, column]), rng)
+        y = _dither(standardised(series[seen, column]), rng)
         smoothness[channel] = _smoothness(y)
         latest = np.maximum(np.cumsum(seen) - 1, 0)
         scores[:, channel] = _normal_scores(y, rng)[latest]
         # What a running median cuts off a smooth series are its turning points, not spikes.
         kept = smoothness[channel] ** 4
-        values[:, channel] = _standardise(kept * y + (1 - kept) * _without_spikes(y))[latest]
+        values[:, channel] = standardised(kept * y + (1 - kept) * _without_spikes(y))[latest]
     parents = _parents(values, present)
     observed = present & (present[:, parents] | (parents < 0)).all(axis=2)
     channels = Channels(values, observed, smoothness, parents)
@@ -79,10 +82,6 @@ def _normal_scores(y: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Gaussian quantiles in the order of `y`, with ties broken at random."""
     ranks = np.lexsort((rng.random(len(y)), y)).argsort()
     return np.asarray(ndtri((ranks + 0.5) / len(y)))
-
-
-def _standardise(y: FloatArray) -> FloatArray:
-    return np.asarray((y - y.mean()) / (y.std() or 1.0))
 
 
 def _dither(y: FloatArray, rng: np.random.Generator) -> FloatArray:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.gaussian import gaussian
+from fdiv_builtin.numerics.gaussian import gaussian
 from fdiv_builtin.tasks.changes import costs as kinds
 from fdiv_builtin.tasks.changes.channels import Channels, prepare
 from fdiv_builtin.tasks.changes.costs import Costs, Kind, Regression

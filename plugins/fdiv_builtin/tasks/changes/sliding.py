@@ -13,8 +13,8 @@ from fdiv.contracts import Divergence, FloatArray, IntArray, RatioModel
 from fdiv.parallel import thread_map
 from fdiv_builtin.divergences.pearson import Pearson
 from fdiv_builtin.divergences.relative import RelativePearson
-from fdiv_builtin.gaussian import gaussian, median_distance, squared_distances
 from fdiv_builtin.kernel.model import KernelModel
+from fdiv_builtin.numerics.gaussian import gaussian, median_distance, squared_distances
 
 _RIDGE = 0.1
 _PROBES = 15

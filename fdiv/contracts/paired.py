@@ -1,0 +1,24 @@
+"""What the engines of the tasks on x and y are handed. It is as provisional as their hook."""
+
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from fdiv.contracts.samples import FloatArray, IntArray
+from fdiv.contracts.sampling import Sampling
+
+
+class Paired(NamedTuple):
+    """`x` (rows, features) and `y` (rows, columns), paired row by row.
+
+    `labels` marks y's columns of class codes, and `sources` gives each feature's column of x.
+    """
+
+    x: NDArray[Any]
+    y: FloatArray
+    labels: tuple[bool, ...]
+    sources: IntArray
+    sampling: Sampling
+
+    def take(self, rows: IntArray) -> "Paired":
+        return self._replace(x=self.x[rows], y=self.y[rows], sampling=self.sampling.take(rows))

@@ -1,0 +1,163 @@
+"""The outer tuning: which subspace to use, judged on rows that its search never saw.
+
+A search overfits its subspace, and no validation on the rows that chose it can tell. So each fold
+proposes its candidates afresh, and the chosen ones are then searched for again on all the rows.
+"""
+
+import functools
+from collections.abc import Callable
+from functools import partial
+
+import attrs
+import numpy as np
+
+from fdiv.contracts import (
+    Axis,
+    FloatArray,
+    Grid,
+    ModelSelector,
+    Rows,
+    Samples,
+    Scores,
+    SearchProblem,
+    Selection,
+    Status,
+    SubspaceOptimizer,
+    Tuning,
+)
+from fdiv.fitting.tuning import Learner
+from fdiv.parallel import thread_map
+from fdiv.registry.checks import (
+    checked_proposals,
+    checked_scores,
+    checked_search,
+    checked_selection,
+)
+from fdiv.registry.config import mention
+from fdiv.search import fix_signs
+from fdiv.support.errors import PluginError
+from fdiv.support.progress import progress_bar
+
+NO_DIFFERENCE = "none"
+FULL_SPACE = "full"
+
+
+@attrs.frozen(eq=False)
+class Subspace:
+    """A candidate once it is found. A basis of None keeps every feature as it is."""
+
+    basis: FloatArray | None
+    status: Status = Status.DIRECT
+    trace: tuple[float, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return self.basis is not None and len(self.basis) == 0
+
+    def project(self, samples: Samples) -> Samples:
+        return samples if self.basis is None else samples.project(self.basis)
+
+
+@attrs.frozen(eq=False)
+class Choice:
+    """Every candidate's name and loss, and the subspaces that are used, by position."""
+
+    names: tuple[str, ...]
+    selection: Selection
+    subspaces: dict[int, Subspace]
+
+
+@attrs.frozen
+class Candidates:
+    learner: Learner
+    optimizer: SubspaceOptimizer
+    dimensions: tuple[int, ...]
+
+    def _propose(self, samples: Samples, key: list[int]) -> dict[str, Callable[[], Subspace]]:
+        d = samples.n_features
+        searched = tuple(m for m in self.dimensions if 0 < m < d)
+        found: dict[str, Callable[[], Subspace]] = {}
+        if 0 in self.dimensions:
+            found[NO_DIFFERENCE] = partial(Subspace, np.zeros((0, d)))
+        if searched:
+            problem = SearchProblem(
+                samples=samples,
+                n_components=searched[0],
+                objective_at=partial(self.learner.objective_at, samples),
+            )
+            rng = np.random.default_rng([self.learner.seed, 2, *key])
+            proposals = self.optimizer.propose(problem, searched, rng)
+            for name, search in checked_proposals(self.optimizer, proposals).items():
+                found[name] = functools.cache(partial(self._run, search, searched, d))
+        if d in self.dimensions:
+            found[FULL_SPACE] = partial(Subspace, None)
+        return found
+
+    def _run(self, search: Callable[[], object], dimensions: tuple[int, ...], d: int) -> Subspace:
+        result = checked_search(self.optimizer, search(), dimensions, d)
+        return Subspace(fix_signs(result.basis), result.status, tuple(map(float, result.trace)))
+
+    def _scores(self, subspace: Subspace, train: Samples, test: Samples) -> Scores:
+        if subspace.is_empty:
+            return Scores(*(self.learner.divergence.to_score(np.zeros(n)) for n in test.sizes))
+        scores = self.learner.fit(subspace.project(train)).scores(subspace.project(test))
+        return checked_scores(self.learner.model, scores, test.sizes)
+
+    def _validate(
+        self, samples: Samples, names: tuple[str, ...], selector: ModelSelector
+    ) -> Selection:
+        def holdout(train_rows: Rows, test_rows: Rows) -> Scores:
+            train, test = samples.take(train_rows), samples.take(test_rows)
+            proposed = self._propose(train, [1, *(int(side.sum()) for side in test_rows)])
+            if missing := [name for name in names if name not in proposed]:
+                raise PluginError(
+                    f"{mention('optimizer', self.optimizer)} did not propose {missing[0]!r} on "
+                    "every fold; the names of its candidates must not depend on the rows"
+                )
+            each = []
+            for name in names:
+                each.append(self._scores(proposed[name](), train, test))
+                bar.update(len(test.numerator))
+            return Scores(*(np.stack(side) for side in zip(*each, strict=True)))
+
+        tuning = Tuning(
+            divergence=self.learner.divergence,
+            grid=Grid({"candidate": Axis(names)}),
+            sizes=samples.sizes,
+            n_features=samples.n_features,
+            holdout=holdout,
+        )
+        with progress_bar("Validating subspaces", len(names) * samples.sizes[0]) as bar:
+            selection = selector.select(tuning, np.random.default_rng([self.learner.seed, 3]))
+        return checked_selection(selector, selection, len(names))
+
+    def choose(self, samples: Samples, selector: ModelSelector) -> Choice:
+        """Choose by nested validation."""
+        proposed = self._propose(samples, [0])
+        names = tuple(proposed)
+        selection = self._validate(samples, names, selector)
+        used = {selection.best}
+        if selection.blend is not None:
+            used.update(np.flatnonzero(selection.blend.weights).tolist())
+        return Choice(names, selection, {k: proposed[names[k]]() for k in sorted(used)})
+
+    def choose_as_paper(self, samples: Samples, selector: ModelSelector) -> Choice:
+        """Choose as Figure 7 does, by the inner loss on the rows that the search saw.
+
+        That loss is optimistic, so the winner is still validated for the divergence estimate.
+        """
+        proposed = self._propose(samples, [0])
+        names = tuple(proposed)
+
+        def inner_loss(name: str) -> float:
+            subspace = proposed[name]()
+            if subspace.is_empty:
+                return 0.0
+            scores = self.learner.tune(subspace.project(samples)).selection.scores
+            return float(self.learner.divergence.row_losses(scores).mean())
+
+        loss = np.array(thread_map(inner_loss, names))
+        best = int(loss.argmin())
+        scores = self._validate(samples, (names[best],), selector).scores
+        selection = Selection(loss=loss, best=best, scores=scores)
+        return Choice(names, selection, {best: proposed[names[best]]()})

@@ -1,0 +1,170 @@
+"""What held-out rows and shuffled columns say about a fit: its reach, overlap and importance."""
+
+import math
+
+import numpy as np
+from scipy.special import expit
+
+from fdiv.contracts import Divergence, FloatArray, IntArray, PairSampling, Samples, Sampling, Scores
+from fdiv.fitting.predictor import Predictor
+from fdiv.parallel import thread_map
+from fdiv.support.wording import listed
+
+_IMPORTANCE_ROWS = 200
+_IMPORTANCE_COLUMNS = 200
+_MARGINAL_ROWS = 2000
+
+
+def thin(samples: Samples, max_rows: int, rng: np.random.Generator) -> Samples:
+    """At most `max_rows` random rows of each sample."""
+    return samples.take(PairSampling.independent(samples.sizes).thinned(max_rows, rng))
+
+
+def marginal_differences(samples: Samples, rng: np.random.Generator) -> FloatArray:
+    """Each feature's Kolmogorov-Smirnov distance: the largest gap between its two ECDFs."""
+    numerator, denominator = (np.sort(side.T) for side in thin(samples, _MARGINAL_ROWS, rng))
+    gaps = np.empty(samples.n_features)
+    for k, (a, b) in enumerate(zip(numerator, denominator, strict=True)):
+        at = np.concatenate([a, b])
+        gap = a.searchsorted(at, "right") / len(a) - b.searchsorted(at, "right") / len(b)
+        gaps[k] = np.abs(gap).max()
+    return gaps
+
+
+def column_importance(
+    predictor: Predictor,
+    samples: Samples,
+    columns: IntArray,
+    marginal: FloatArray,
+    rng: np.random.Generator,
+) -> FloatArray:
+    """Each column's share of the squared change in r/(1 + r) when columns are shuffled in turn.
+
+    `columns` gives the column of each feature; `marginal` is by column, as is the answer.
+    """
+    importance = np.zeros(len(marginal))
+    if not predictor.members:
+        return importance
+    rows = np.concatenate(thin(samples, _IMPORTANCE_ROWS, rng))
+    change = rows[Sampling(len(rows)).order(rng)] - rows
+    projections = [member.project(rows) for member in predictor.members]
+
+    def probability(projected: list[FloatArray]) -> FloatArray:
+        score = predictor.score_projected(projected, len(rows))
+        return np.asarray(expit(predictor.divergence.plain_log_ratio(score)))
+
+    before = probability(projections)
+
+    def disturbance(column: int) -> float:
+        features, moved = np.flatnonzero(columns == column), []
+        for member, projected in zip(predictor.members, projections, strict=True):
+            if member.basis is None:
+                moved.append(projected.copy())
+                moved[-1][:, features] += change[:, features]
+            else:
+                moved.append(projected + change[:, features] @ member.basis[:, features].T)
+        return float(np.mean((probability(moved) - before) ** 2))
+
+    shuffled = _columns_to_shuffle(predictor, columns, marginal)
+    importance[shuffled] = thread_map(disturbance, shuffled)
+    total = importance.sum()
+    return importance / total if total > 0 else importance
+
+
+def _columns_to_shuffle(predictor: Predictor, columns: IntArray, marginal: FloatArray) -> IntArray:
+    """All that the fit reads, unless it reads very many directly, which would cost columns²."""
+    bases = [member.basis for member in predictor.members if member.basis is not None]
+    used = np.unique(columns[np.vstack([np.zeros(len(columns)), *bases]).any(axis=0)])
+    if len(bases) == len(predictor.members):
+        return used
+    most_different = np.argsort(-marginal, kind="stable")[:_IMPORTANCE_COLUMNS]
+    if len(used) > _IMPORTANCE_COLUMNS:
+        loading = np.bincount(columns, np.square(np.vstack(bases)).sum(axis=0))
+        used = np.argsort(-loading, kind="stable")[:_IMPORTANCE_COLUMNS]
+    return np.union1d(used, most_different)
+
+
+def resolvable_losses(divergence: Divergence, held_out: Scores) -> Scores:
+    """The held-out losses, with the ratio limited to what these many rows can vouch for.
+
+    Any function gives a lower bound, and where the samples barely overlap one row with a huge ratio
+    would decide the estimate. So the ratio stays within [1/N, D], and within tighter limits, down
+    to their square roots, if the bound less two standard errors is then higher.
+    """
+    log_ratios = [divergence.plain_log_ratio(side) for side in held_out]
+    floor, ceiling = -math.log(len(held_out.numerator)), math.log(len(held_out.denominator))
+
+    def within(low: float, high: float) -> Scores:
+        sides = (
+            np.where((x < low) | (x > high), divergence.to_score(x.clip(low, high)), score)
+            for x, score in zip(log_ratios, held_out, strict=True)
+        )
+        return divergence.row_losses(Scores(*sides))
+
+    powers = (1.0, 0.75, 0.5)
+    least, most = min(x.min() for x in log_ratios), max(x.max() for x in log_ratios)
+    lows = dict.fromkeys(max(p * floor, min(least, 0)) for p in powers)
+    highs = dict.fromkeys(min(p * ceiling, max(most, 0)) for p in powers)
+    options = (within(low, high) for low in lows for high in highs)
+    return min(options, key=lambda losses: float(losses.mean() + 2 * losses.standard_error()))
+
+
+def separation(scores: Scores) -> float:
+    """The chance that a numerator row outscores a denominator row, counting ties as half."""
+    ordered = np.sort(scores.denominator)
+    below = sum(ordered.searchsorted(scores.numerator, side).mean() for side in ("left", "right"))
+    return float(below / (2 * len(ordered)))
+
+
+def disjoint_features(samples: Samples) -> IntArray:
+    """The features whose ranges in the two samples do not meet, where chance cannot explain it."""
+    numerator, denominator = samples
+    low, high = numerator.min(axis=0), numerator.max(axis=0)
+    other_low, other_high = denominator.min(axis=0), denominator.max(axis=0)
+    apart = (high < other_low) | (other_high < low)
+    n = sum(samples.sizes)
+    log_orderings = math.lgamma(n + 1) - sum(math.lgamma(size + 1) for size in samples.sizes)
+    if log_orderings < math.log(2000 * max(samples.n_features, 1)):
+        apart &= (low == high) & (other_low == other_high)
+    return np.flatnonzero(apart)
+
+
+def overlap_warning(held_out: Scores, disjoint_columns: list[str]) -> str | None:
+    advice = "the ratio and the divergence are unreliable, and weights cannot bridge the gap"
+    if disjoint_columns:
+        named = listed(disjoint_columns, 5)
+        word, pronoun = ("column", "it") if len(disjoint_columns) == 1 else ("columns", "them")
+        return (
+            f"the samples do not overlap in {word} {named}: {advice}; ignore {pronoun} to compare "
+            "the rest"
+        )
+    if min(map(len, held_out)) < 10:
+        return None
+    if (auc := separation(held_out)) >= 0.98:
+        return f"the samples barely overlap (held-out AUC {auc:.3f}): {advice}"
+    beyond = np.mean(held_out.numerator > np.quantile(held_out.denominator, 0.998))
+    if beyond >= 0.5 and len(held_out.denominator) >= 50:
+        return (
+            f"the samples barely overlap ({beyond:.0%} of numerator rows lie where the "
+            f"denominator has almost none): {advice}"
+        )
+    return None
+
+
+def copies_warning(samples: Samples) -> str | None:
+    """A warning if rows look repeated rather than discrete: then the other sample lacks them."""
+    mix = np.random.default_rng(0).standard_normal(samples.n_features)
+    keys = [np.unique(np.einsum("ij,j->i", side, mix), return_counts=True) for side in samples]
+    for name, (own, counts), (other, _) in zip(samples._fields, keys, keys[::-1], strict=True):
+        if counts.sum() - len(own) < 0.2 * counts.sum():
+            continue
+        shared = np.isin(own, other)
+        lone = counts[(counts > 1) & ~shared]
+        share = (lone.sum() - len(lone)) / counts.sum()
+        if share >= 0.2 and len(lone) >= max(5, shared.sum()):
+            return (
+                f"{share:.0%} of the {name}'s rows are exact copies that the other sample lacks; "
+                "held-out rows then have twins among the fitted ones, which overstates the "
+                "difference, so drop the copies unless they are independent observations"
+            )
+    return None

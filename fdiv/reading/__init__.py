@@ -1,0 +1,1 @@
+"""A file or a container becomes a `Table` here, and nowhere else."""

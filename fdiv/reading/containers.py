@@ -1,0 +1,135 @@
+"""Other libraries' containers as a 2-D array or a pandas object, without importing them."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fdiv.reading.cells import Series
+from fdiv.reading.names import check_width, distinct_names
+from fdiv.support.errors import FdivError, InputError
+
+
+def _is(table: object, module: str, *classes: str) -> bool:
+    library = sys.modules.get(module)
+    return library is not None and isinstance(table, tuple(getattr(library, c) for c in classes))
+
+
+def _from_polars(column: Any) -> Series:
+    # Through NumPy, because Polars' own `to_pandas` needs pyarrow.
+    categorical = column.dtype.base_type().__name__ in ("Categorical", "Enum")
+    values = column.to_list() if column.dtype.is_nested() else column.to_numpy()
+    return pd.Series(values, name=column.name or None, dtype="category" if categorical else None)
+
+
+def _from_dataset(dataset: Any, name: str) -> "pd.DataFrame | Series":
+    variables = {key: array for key, array in dataset.data_vars.items() if array.ndim}
+    shapes = {frozenset(array.dims) for array in variables.values()}
+    if len(shapes) == 1 and (len(variables) > 1 or len(min(shapes)) != 2):
+        # Variables on one grid: a point of the grid is a row.
+        return pd.DataFrame(dataset[list(variables)].to_dataframe()[list(variables)])
+    if len({array.dims[0] for array in variables.values()}) != 1:
+        found = ", ".join(f"{key}{array.dims}" for key, array in variables.items()) or "none"
+        raise InputError(f"{name} needs variables that share a first dimension; it has {found}")
+    parts = {key: pd.DataFrame(to_container(array, name)) for key, array in variables.items()}
+    if len(parts) == 1:
+        return parts.popitem()[1]
+    return pd.concat(
+        [part.add_prefix(f"{key} " * (variables[key].ndim > 1)) for key, part in parts.items()],
+        axis=1,
+    )
+
+
+def _check_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) > 2:
+        raise InputError(
+            f"{name} has shape {shape}, but a sample is rows by features; "
+            "flatten each row, as with x.reshape(len(x), -1)"
+        )
+    check_width(shape[1] if len(shape) == 2 else 1, name)
+
+
+def _from_array(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame":
+    array = table if isinstance(table, np.ndarray) else np.asarray(table)
+    if array.dtype.kind in "US" and array is not table:
+        array = np.array(table, dtype=object)  # keep the numbers of mixed rows as numbers
+    if array.dtype.names:
+        return pd.DataFrame(array)
+    if array.ndim == 0 and array.dtype.kind not in "biuf":
+        raise InputError(
+            f"{name} is a {type(table).__name__}; pass an array, a list, a frame or a file's path"
+        )
+    _check_shape(array.shape, name)
+    if isinstance(array, np.ma.MaskedArray):
+        kind = float if array.dtype.kind in "biuf" else object
+        array = np.ma.filled(array.astype(kind), np.nan)
+    elif isinstance(array, np.matrix):
+        array = np.asarray(array)
+    if array.dtype.kind in "biuf" and (array.dtype.char in "?eg" or not array.dtype.isnative):
+        array = array.astype(float)
+    return array if array.ndim == 2 else array.reshape(-1, 1)
+
+
+def _convert(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame | Series":
+    if isinstance(table, np.ndarray):
+        return _from_array(table, name)
+    if isinstance(table, pd.DataFrame | pd.Series):
+        _check_shape(table.shape, name)
+        return table
+    if _is(table, "polars", "LazyFrame"):
+        table = table.collect()
+    if isinstance(shape := getattr(table, "shape", None), tuple):
+        _check_shape(shape, name)
+    if _is(table, "polars", "Series"):
+        return _from_polars(table)
+    if _is(table, "polars", "DataFrame"):
+        return pd.DataFrame({column.name: _from_polars(column) for column in table.get_columns()})
+    if _is(table, "xarray", "Dataset"):
+        return _from_dataset(table, name)
+    if _is(table, "xarray", "DataArray") and table.ndim:
+        converted = table.to_pandas()
+        return converted.rename(table.name) if table.ndim == 1 else converted  # type: ignore[no-any-return]
+    if _is(table, "pyarrow", "Table", "RecordBatch"):
+        return pd.DataFrame(table.to_pandas())
+    if _is(table, "scipy.sparse", "sparray", "spmatrix"):
+        return _from_array(table.toarray(), name)
+    if isinstance(table, pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(table)
+    if isinstance(table, Mapping):
+        check_width(len(table), name)
+        return pd.DataFrame(dict(table))
+    if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping):
+        return _convert(pd.DataFrame(list(table)), name)
+    return _from_array(table, name)
+
+
+def to_container(table: object, name: str) -> "NDArray[Any] | pd.DataFrame | Series":
+    """`table` as a 2-D array, a frame or a Series, sharing its memory where that is possible."""
+    try:
+        return _convert(table, name)
+    except FdivError:
+        raise
+    except (TypeError, ValueError, NotImplementedError) as error:
+        raise InputError(
+            f"{name} is not a table whose rows all have the same length ({error})"
+        ) from error
+
+
+def column_names(frame: pd.DataFrame) -> tuple[list[str], bool]:
+    """The frame's labels as distinct strings, and whether they are more than positions."""
+    labels: list[Any] = frame.columns.tolist()
+    if all(type(label) is int for label in labels) and sorted(labels) == list(range(len(labels))):
+        return [f"x{label}" for label in labels], labels != sorted(labels)
+    texts = (" ".join(map(str, x)).strip() if isinstance(x, tuple) else str(x) for x in labels)
+    return distinct_names(texts), True
+
+
+def labelled(frame: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
+    """A shallow copy of `frame` with the names of `column_names`."""
+    names, named = column_names(frame)
+    frame = frame.copy(deep=False)
+    frame.columns = pd.Index(names)
+    return frame, named

@@ -1,0 +1,109 @@
+"""One view of every accepted input: named columns, a row index, and its numbers if clean."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fdiv.reading.cells import Series
+from fdiv.reading.containers import column_names, to_container
+from fdiv.reading.files import read_array, read_file
+from fdiv.reading.names import default_names
+from fdiv.reading.spelling import ATTRS_KEY, Spelling
+
+_BLOCK_CELLS = 1 << 18
+_UNKNOWN = Spelling()
+
+
+def _all_finite(values: NDArray[Any]) -> bool:
+    if values.dtype.kind != "f":
+        return True
+    if values.flags.f_contiguous:
+        values = values.T.reshape(-1, 1)
+    step = max(_BLOCK_CELLS // max(values.shape[1], 1), 1)
+    return all(np.isfinite(values[i : i + step]).all() for i in range(0, len(values), step))
+
+
+@attrs.frozen(eq=False)
+class Table:
+    """A sample as it was given.
+
+    `named` is False where columns can only be matched by position. `bare` marks a block of
+    numbers that a program made, in which no column is taken for an id.
+    """
+
+    name: str
+    data: "NDArray[Any] | pd.DataFrame"
+    names: list[str]
+    index: "pd.Index[Any]"
+    named: bool
+    bare: bool
+    spelling: Spelling = _UNKNOWN
+    notes: Sequence[str] = ()
+
+    def column(self, position: int) -> Series:
+        """One column."""
+        if isinstance(self.data, pd.DataFrame):
+            return self.data.iloc[:, position]
+        return pd.Series(self.data[:, position], copy=False)
+
+    def numbers(self, positions: Sequence[int]) -> NDArray[Any] | None:
+        """Those columns as (rows, columns) if all their cells are finite numbers, else None."""
+        whole = list(positions) == list(range(len(self.names)))
+        if isinstance(self.data, pd.DataFrame):
+            dtypes = self.data.dtypes.tolist()
+            kinds = {dtypes[position] for position in positions}
+            if not all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
+                return None
+            frame = self.data if whole else self.data.iloc[:, list(positions)]
+            as_it_is = len(kinds) == 1 and kinds.pop().char not in "?eg"
+            values = frame.to_numpy(dtype=None if as_it_is else float)
+        elif self.data.dtype.kind in "iuf":
+            values = self.data if whole else self.data[:, list(positions)]
+        else:
+            return None
+        return values if _all_finite(values) else None
+
+
+def as_table(table: object, name: str, usual: Spelling = _UNKNOWN) -> Table:
+    """View `table`, which `name` names in errors. A file is read with the `usual` spelling."""
+    if isinstance(table, str | os.PathLike):
+        path = Path(table).expanduser()
+        is_array = path.suffix.lower() == ".npy"
+        table = read_array(path) if is_array else read_file(path, _UNKNOWN, usual)
+    data = to_container(table, name)
+    if isinstance(data, np.ndarray):
+        names = default_names(data.shape[1])
+        return Table(name, data, names, pd.RangeIndex(len(data)), False, data.dtype.kind in "iuf")
+    frame = data.to_frame() if isinstance(data, pd.Series) else data
+    names, named = column_names(frame)
+    # Two Series are compared whatever they are called.
+    named = named and frame is data
+    reading = frame.attrs.get(ATTRS_KEY)
+    if not isinstance(reading, dict):
+        return Table(name, frame, names, frame.index, named, not named)
+    spelling = Spelling.from_dict(reading["spelling"])
+    named = named and (spelling.header or not all(re.fullmatch(r"x\d+", n) for n in names))
+    bare = reading["typed"] and not named
+    return Table(name, frame, names, frame.index, named, bare, spelling, reading["notes"])
+
+
+def as_frame(table: object) -> pd.DataFrame:
+    """Any accepted input as a pandas frame whose column names are distinct strings."""
+    view = as_table(table, "the table")
+    if isinstance(view.data, pd.DataFrame):
+        frame = view.data.copy(deep=False)
+    else:
+        frame = pd.DataFrame(view.data, copy=False).infer_objects()
+    frame.columns = pd.Index(view.names)
+    if not view.named and ATTRS_KEY not in frame.attrs:
+        # So that the frame is still matched by position, and none of its columns is an id.
+        spelling = attrs.asdict(Spelling(header=False))
+        frame.attrs = frame.attrs | {ATTRS_KEY: {"notes": [], "spelling": spelling, "typed": True}}
+    return frame

@@ -1,0 +1,1 @@
+"""From names and settings to checked components, and a `Recipe` that holds them."""

@@ -1,0 +1,83 @@
+"""The maths of the tasks that the four contracts do not cover, as plugins offer it.
+
+`engines.column_information` is the engine registered as "column-information".
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.contracts import (
+    Divergence,
+    FloatArray,
+    IntArray,
+    RatioModel,
+    Sampling,
+    SearchProblem,
+    SearchResult,
+)
+from fdiv.contracts.paired import Paired
+from fdiv.registry.catalog import registry
+
+LogDensity = Callable[[NDArray[Any], FloatArray], FloatArray]
+Search = Callable[[SearchProblem, np.random.Generator], SearchResult]
+
+
+class IsolationScore(Protocol):
+    typical: IntArray
+    own: FloatArray
+
+    def score(self, rows: FloatArray) -> FloatArray: ...
+    def departures(self, rows: FloatArray) -> FloatArray: ...
+
+
+class PermutedStatistics(Protocol):
+    shares: dict[str, float]
+    width: int
+
+    def features(self, batches: FloatArray) -> FloatArray: ...
+    def evaluate(self, contrasts: FloatArray) -> tuple[FloatArray, FloatArray]: ...
+    def loadings(self, contrast: FloatArray) -> dict[str, FloatArray]: ...
+
+
+class Probabilities(Protocol):
+    sigma: float
+    ridge: float
+
+    def __call__(self, x: NDArray[Any]) -> FloatArray: ...
+
+
+class Engines(Protocol):
+    """The built-in of each name documents it, and a test holds it to this signature."""
+
+    def isolation(self, reference: FloatArray, sampling: Sampling) -> IsolationScore: ...
+    def two_sample_statistics(self, rows: FloatArray) -> PermutedStatistics: ...
+    def segmentation(self, series: FloatArray, seed: int) -> IntArray: ...
+    def sliding_score(
+        self, vectors: FloatArray, window: int, divergence: Divergence, model: RatioModel
+    ) -> tuple[IntArray, FloatArray] | None: ...
+    def information(self, data: Paired, seed: int) -> tuple[float, float, int]: ...
+    def column_information(self, data: Paired, seed: int) -> FloatArray: ...
+    def independence_test(
+        self, data: Paired, permutations: int, seed: int
+    ) -> tuple[float, int]: ...
+    def supervised_subspace(
+        self, data: Paired, size: int | None, search: Search, climbs: bool, seed: int
+    ) -> tuple[FloatArray, FloatArray]: ...
+    def lscde(self, data: Paired, seed: int) -> LogDensity: ...
+    def conditional_from_ratio(
+        self, log_ratio: LogDensity, data: Paired, seed: int
+    ) -> LogDensity: ...
+    def lspc(self, data: Paired, reduce: bool, seed: int) -> Probabilities: ...
+
+
+class _Registered:
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(Engines):
+            raise AttributeError(name)
+        return registry().find("engine", name.replace("_", "-")).value
+
+
+engines = cast(Engines, _Registered())

@@ -1,0 +1,138 @@
+"""A recipe is four components and a few settings, checked to work together."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from fdiv.contracts import (
+    DifferentiableModel,
+    Divergence,
+    LeaveOneOutModel,
+    ModelSelector,
+    RatioModel,
+    SubspaceOptimizer,
+    settings,
+)
+from fdiv.registry.config import component, mention, plain_settings, read_config, setting_names
+from fdiv.support.arguments import is_whole
+from fdiv.support.errors import CombinationError, ConfigError
+from fdiv.support.limits import MIN_ROWS
+from fdiv.support.wording import listing
+
+# Qualified, so that another plugin's use of these names cannot break the defaults.
+_DEFAULT_DIVERGENCE: Any = "divergences:pearson"
+_DEFAULT_MODEL: Any = "kernel:kernel"
+# Each fold reruns the search, so they are few. Within a standard error, the simplest wins.
+DEFAULT_OUTER_SELECTOR = {"name": "selection:kfold", "folds": 3, "tolerance": 1.0}
+
+
+def _divergence(spec: Any) -> Divergence:
+    built: Divergence = component("divergence", spec)
+    return built
+
+
+def _model(spec: Any) -> RatioModel:
+    built: RatioModel = component("model", spec)
+    return built
+
+
+def _optimizer(spec: Any) -> SubspaceOptimizer | None:
+    # TOML has no null, so a file switches a preset's search off with "none".
+    is_off = spec is None or (isinstance(spec, str) and spec == "none")
+    return None if is_off else component("optimizer", spec)
+
+
+def _selector(spec: Any) -> ModelSelector | None:
+    return None if spec is None else component("selector", spec)
+
+
+def _dimensions(given: Any) -> tuple[int, ...] | None:
+    if given is None:
+        return None
+    values = list(given) if np.iterable(given) else [given]
+    if not values or not all(map(is_whole, values)):
+        raise ConfigError(
+            f"n_components must be a whole number of at least 0, or a list of them, not {given!r}"
+        )
+    return tuple(sorted({int(value) for value in values}))
+
+
+@attrs.frozen(kw_only=True)
+class Recipe:
+    """The fields of `fdiv.Estimator`, which is all that the stages of a fit need of it."""
+
+    divergence: Divergence = attrs.field(default=_DEFAULT_DIVERGENCE, converter=_divergence)
+    model: RatioModel = attrs.field(default=_DEFAULT_MODEL, converter=_model)
+    optimizer: SubspaceOptimizer | None = attrs.field(default=None, converter=_optimizer)
+    selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
+    outer_selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
+    n_components: tuple[int, ...] | None = attrs.field(default=None, converter=_dimensions)
+    dimension_rule: str = settings.choice("nested", "paper")
+    scale: bool = settings.flag(True)
+    max_rows: int = settings.integer(10_000, minimum=MIN_ROWS)
+    n_jobs: int | None = settings.integer(None, minimum=-1)
+
+    def __attrs_post_init__(self) -> None:
+        if reasons := self._refusals():
+            raise CombinationError("; ".join(reasons))
+
+    def _refusals(self) -> list[str]:
+        model = mention("model", self.model)
+        reasons = [
+            f"{model} refuses {mention('divergence', self.divergence)}: {reason}"
+            for reason in self.model.refusals(self.divergence)
+        ]
+        if self.optimizer is None:
+            if self.n_components is not None:
+                reasons.append("n_components needs an optimizer to find the subspace")
+            if self.dimension_rule != "nested":
+                reasons.append("dimension_rule needs an optimizer to find the subspace")
+        elif self.optimizer.needs_objective and not isinstance(self.model, DifferentiableModel):
+            reasons.append(
+                f"{mention('optimizer', self.optimizer)} climbs a gradient, which {model} lacks"
+            )
+        if self.selector is not None:
+            selector = mention("selector", self.selector)
+            if self.selector.needs_leave_one_out and not isinstance(self.model, LeaveOneOutModel):
+                reasons.append(f"{selector} needs leave-one-out scores, which {model} lacks")
+            if self.selector.blends:
+                reasons.append(f"{selector} blends subspaces, so give it as outer_selector")
+        if self.outer_selector is not None and self.outer_selector.needs_leave_one_out:
+            reasons.append(
+                f"{mention('outer_selector', self.outer_selector)} needs leave-one-out scores, "
+                "which a subspace search cannot give"
+            )
+        return reasons
+
+    @classmethod
+    def from_config(cls, method: "str | os.PathLike[str] | Mapping[str, Any] | Self") -> Self:
+        """Build from a preset's name, a config mapping or a TOML file's path."""
+        if isinstance(method, cls):
+            return method
+        config = read_config(method)
+        valid = ["preset", *setting_names(cls)]
+        for key in config:
+            if key not in valid:
+                raise ConfigError(f"unknown config key {key!r}; {listing(key, valid)}")
+        defaults = {
+            "divergence": _DEFAULT_DIVERGENCE,
+            "model": _DEFAULT_MODEL,
+            "outer_selector": DEFAULT_OUTER_SELECTOR,
+        }
+        for key, default in defaults.items():
+            if isinstance(given := config.get(key), Mapping) and "name" not in given:
+                base = {"name": default} if isinstance(default, str) else default
+                config[key] = {**base, **given}
+        return cls(**config)
+
+    def to_config(self) -> dict[str, Any]:
+        """Every setting as plain data, from which `from_config` builds an equal estimator."""
+        return plain_settings(self)
+
+
+def jobs(recipe: Recipe | None, n_jobs: int | None) -> int | None:
+    """A call's number of threads overrides its method's."""
+    return recipe.n_jobs if recipe and n_jobs is None else n_jobs

@@ -1,0 +1,201 @@
+"""The two tables behind a result, as a reader knows them: typical values, and whole rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+
+from fdiv.contracts import FloatArray
+from fdiv.plot import _canvas, _samples
+from fdiv.reading.frames import as_frame, as_table
+from fdiv.reading.names import match
+from fdiv.report.page import Picture, TextTable, digits_to_show, number, picture
+from fdiv.tables import Encoding, encode_samples
+from fdiv.tables.alignment import locate
+from fdiv.tables.columns import Column
+
+MOST_COLUMNS = 12
+_MOST_ROWS = 10
+_ROW_COLUMNS = 5
+_MOST_LEVELS = 8
+_CELL_LETTERS = 80
+
+
+@attrs.frozen(eq=False)
+class ShownTables:
+    """Two named tables, and the `encoding` and decoded `values` of the columns that matter most."""
+
+    names: Sequence[str]
+    tables: Sequence[object]
+    used: list[str]
+    leading: list[str]
+    encoding: Encoding
+    values: list[FloatArray]
+
+    @classmethod
+    def of(
+        cls, result: xr.Dataset, names: Sequence[str], tables: Sequence[object]
+    ) -> "ShownTables":
+        used = result["feature"].values.tolist()
+        order = np.argsort(-relevance(result), kind="stable")[:MOST_COLUMNS]
+        leading = [used[k] for k in order]
+        samples = dict(zip(result["sample"].values.tolist(), tables, strict=True))
+        encoding, encoded = encode_samples(samples, columns=leading, min_rows=1)
+        leading = [name for name in leading if name in encoding.columns]
+        return cls(
+            names,
+            tables,
+            used,
+            leading,
+            encoding,
+            [encoding.decode(each.values) for each in encoded],
+        )
+
+    @property
+    def subject(self) -> str:
+        return f"{self.names[0]} against {self.names[1]}"
+
+    def _column(self, name: str) -> tuple[Column, list[FloatArray]]:
+        """A column's rule, and its values in each table: NaN if missing, a level's position."""
+        position = self.encoding.columns.index(name)
+        return self.encoding.rules[position], [side[:, position] for side in self.values]
+
+    def typical(self, name: str) -> list[str]:
+        """What a column is like in each table."""
+        rule, sides = self._column(name)
+        if levels := _levels(rule, sides):
+            shares = _shares(sides, levels)
+            k = int(np.argmax(np.abs(shares[0] - shares[1]) + 1e-9 * np.arange(len(levels))))
+            texts = [f"{share:.0%} “{list(levels.values())[k]}”" for share in shares[:, k]]
+        else:
+            texts = [_middle(rule, side[~np.isnan(side)]) for side in sides]
+        gaps = (np.isnan(side).mean() for side in sides)
+        return [
+            ", ".join(filter(None, [text, f"{number(100 * gap, 2)}% missing" if gap else ""]))
+            for text, gap in zip(texts, gaps, strict=True)
+        ]
+
+    def column_table(self, measures: Mapping[str, Sequence[str]]) -> TextTable:
+        """The leading columns. Each of the `measures` has a text for every column in use."""
+        rows = [
+            [name, *self.typical(name), *(m[self.used.index(name)] for m in measures.values())]
+            for name in self.leading
+        ]
+        caption = "Medians, with the middle half of the values in brackets."
+        if len(rows) < len(self.used):
+            caption += f" These are the leading {len(rows)} of {len(self.used)} columns."
+        return TextTable(caption, ["Column", *self.names, *measures], rows)
+
+    def distribution(self, name: str) -> Picture:
+        """One column in both tables."""
+        rule, sides = self._column(name)
+        names = _canvas.sample_labels(self.names)
+
+        def draw(ax: Axes) -> None:
+            _canvas.axes(ax)
+            seen = [side[~np.isnan(side)] for side in sides]
+            if (levels := _levels(rule, sides)) or not all(map(len, seen)):
+                _level_bars(ax, sides, levels, names)
+            else:
+                _samples.histograms(ax, seen, names)
+                if rule.kind == "date":
+                    ax.xaxis.set_major_formatter(lambda days, _: _date(days))
+                ax.locator_params(axis="x", nbins=3 if rule.kind == "date" else 6)
+            ax.set_xlabel(_canvas.label(name, 36))
+            _canvas.legend(ax)
+
+        return attrs.evolve(picture(f"“{name}” in both samples.", draw, 2.4), captioned=False)
+
+    def row_table(
+        self, caption: str, side: int, key: FloatArray, measures: Mapping[str, FloatArray]
+    ) -> TextTable:
+        """The rows of one table with the highest `key`, as they were read."""
+        frame, view = as_frame(self.tables[side]), as_table(self.tables[side], self.names[side])
+        shown = self.leading[:_ROW_COLUMNS]
+        positions = locate(view, shown, self.encoding.inputs, self.encoding.named)
+        # An id is left out of the analysis, but it is how a reader knows a row.
+        unused = sorted(set(range(frame.shape[1])) - set(match(self.used, view.names)))
+        variety = frame.iloc[:1000, unused].astype(str).nunique().to_numpy()
+        if view.named and unused and 2 * variety.max() > min(len(frame), 1000):
+            position = unused[variety.argmax()]
+            positions, shown = [position, *positions], [view.names[position], *shown]
+        order = np.argsort(-key, kind="stable")[:_MOST_ROWS]
+        rows = [
+            [
+                _cell(frame.index[row]),
+                *(number(values[row]) for values in measures.values()),
+                *(_cell(frame.iloc[row, position]) for position in positions),
+            ]
+            for row in order
+        ]
+        if tied := int((key >= key[order[-1]]).sum()) - len(order):
+            caption += f" The last is tied with {tied:,} more."
+        return TextTable(f"{caption} Rows are counted from 0.", ["Row", *measures, *shown], rows)
+
+
+def relevance(result: xr.Dataset) -> FloatArray:
+    """What orders the columns: their gap before weighting, or else their importance."""
+    if "balance_before" in result:
+        return np.asarray(np.abs(result["balance_before"].values))
+    # Of two columns that carry one difference, a fit may need only one; both should be seen.
+    alone = result["marginal_difference"].values if "marginal_difference" in result else 0.0
+    return np.asarray(result["feature_importance"].values + alone)
+
+
+def _cell(value: Any) -> str:
+    if np.ndim(value) == 0 and pd.isna(value):
+        return "missing"
+    if isinstance(value, float | np.floating):
+        return (
+            f"{value:.0f}"
+            if float(value).is_integer() and abs(float(value)) < 1e16
+            else f"{value:.7g}"
+        )
+    text = str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
+    return text if len(text) <= _CELL_LETTERS else f"{text[: _CELL_LETTERS - 1]}…"
+
+
+def _date(days: float) -> str:
+    return str(np.datetime64(int(np.floor(days)), "D"))
+
+
+def _middle(rule: Column, values: FloatArray) -> str:
+    if not len(values):
+        return ""
+    quartiles = np.quantile(values, [0.25, 0.5, 0.75], method="nearest")
+    digits = digits_to_show(np.abs(quartiles).max(), quartiles[2] - quartiles[0])
+    low, median, high = (_date(q) if rule.kind == "date" else number(q, digits) for q in quartiles)
+    return median if low == high else f"{median} ({low} to {high})"
+
+
+def _levels(rule: Column, sides: Sequence[FloatArray]) -> dict[float, str]:
+    """The values and names of a text column's levels, or of a column with only two values."""
+    if rule.kind == "text":
+        return dict(enumerate(rule.levels))
+    pooled = np.concatenate(sides)
+    values = np.unique(pooled[~np.isnan(pooled)])
+    is_flag = rule.kind == "number" and len(values) <= 2
+    return {value: _cell(value) for value in values.tolist()} if is_flag else {}
+
+
+def _shares(sides: Sequence[FloatArray], levels: Mapping[float, str]) -> FloatArray:
+    return np.array([[np.mean(side == level) for level in levels] for side in sides])
+
+
+def _level_bars(
+    ax: Axes, sides: Sequence[FloatArray], levels: Mapping[float, str], names: Sequence[str]
+) -> None:
+    labels, shares = list(levels.values()), _shares(sides, levels)
+    if any(gaps := [np.isnan(side).mean() for side in sides]):
+        labels, shares = [*labels, "(missing)"], np.column_stack([shares, gaps])
+    shown = np.sort(np.argsort(-np.abs(shares[0] - shares[1]), kind="stable")[:_MOST_LEVELS])
+    for side, (name, color) in enumerate(zip(names, _canvas.SAMPLE_COLORS, strict=True)):
+        rows = np.arange(len(shown)) + 0.38 * (side - 0.5)
+        ax.barh(rows, shares[side, shown], 0.36, color=color, alpha=0.8, label=name)
+    _canvas.name_rows(ax, [labels[k] for k in shown])
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax.locator_params(axis="x", nbins=5)

@@ -1,0 +1,1 @@
+"""From an `Outcome` to a Dataset, and from a Dataset to words."""

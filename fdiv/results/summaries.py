@@ -1,0 +1,146 @@
+"""Any result in a few lines of plain words."""
+
+import json
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+import xarray as xr
+
+from fdiv.results.words import (
+    LEVEL,
+    change_labels,
+    divergence_name,
+    finds_difference,
+    leading,
+    verdict,
+)
+from fdiv.support.wording import counted, listed
+
+_MOST_NOTES = 20  # with the lines above them, they fill one screen
+_MOST_CHANGES = 50  # more are better read from a file
+
+
+@attrs.frozen
+class Summary:
+    """A headline, the lines below it, and the result whose notes and warnings follow them."""
+
+    headline: str
+    lines: list[str]
+    result: xr.Dataset
+
+    def text(self, *, with_warnings: bool = True) -> str:
+        notes, warnings = (json.loads(self.result.attrs[key]) for key in ("notes", "warnings"))
+        if len(notes) > _MOST_NOTES:
+            notes[_MOST_NOTES:] = [
+                f"and {len(notes) - _MOST_NOTES} more notes, which the result holds"
+            ]
+        remarks = [f"Note: {note}" for note in notes]
+        remarks += [f"Warning: {warning}" for warning in warnings if with_warnings]
+        return "\n".join([self.headline, *self.lines, *remarks])
+
+
+def _table(rows: dict[str, str]) -> list[str]:
+    return [f"  {label:<18} {text}" for label, text in rows.items() if text]
+
+
+def _of_pair(headline: str, rows: dict[str, str], result: xr.Dataset) -> Summary:
+    sizes = zip(result["n_rows"].values, result["sample"].values, strict=True)
+    data = ", ".join(f"{n} rows in {name}" for n, name in sizes)
+    return Summary(
+        headline, _table({"data": f"{data}, {result.sizes['feature']} column(s)"} | rows), result
+    )
+
+
+def fit_facts(
+    result: xr.Dataset, count: Callable[[int, str], str] = "{} {}(s)".format, within: str = "+/-"
+) -> dict[str, str]:
+    """What every view of a fit states. `count` words a number of things."""
+    first, second = result["n_rows"].values
+    value = f"{float(result['divergence']):.4g} {within} {float(result['divergence_se']):.2g}"
+    return {
+        "data": f"{first} and {second} rows, {count(result.sizes['feature'], 'column')}",
+        "divergence": f"{value} ({divergence_name(result)}; held out, a lower bound)",
+        "subspace": f"{count(int(result['n_components']), 'dimension')}, "
+        f"candidate {result.attrs['winner']!r} of {result.sizes['candidate']}",
+    }
+
+
+def _fit(result: xr.Dataset) -> Summary:
+    rows = fit_facts(result)
+    if finds_difference(result):
+        alone = leading(result["marginal_difference"])
+        rows["ratio relies on"] = _shares(result)
+        rows["differ most alone"] = ", ".join(f"{name} ({gap:.2f})" for name, gap in alone)
+    return Summary(verdict(result), _table(rows), result)
+
+
+def _shares(result: xr.Dataset) -> str:
+    shares = leading(result["feature_importance"], least=0.01)
+    return ", ".join(f"{name} ({share:.0%})" for name, share in shares)
+
+
+def _weights(result: xr.Dataset) -> Summary:
+    weight = result["weight"].values
+    before, after = abs(result["balance_before"]), abs(result["balance_after"])
+    kind = f"alpha {float(result['alpha']):g}, tau {float(result['tau']):g}"
+    gaps = (f"{name} ({gap:.2f} to {after.sel(feature=name):.2f})" for name, gap in leading(before))
+    rows = {
+        "weights": f"{weight.min():.3g} to {weight.max():.3g}, mean 1 ({kind}"
+        + (", calibrated)" if result["calibrated"] else ")"),
+        "largest mean gap": f"{before.max():.2f} before, {after.max():.2f} after "
+        "(standard deviations)",
+        "by column": ", ".join(gaps),
+    }
+    size = float(result["effective_sample_size"])
+    return _of_pair(
+        f"The {len(weight)} weighted rows are worth {size:.0f} equal ones.", rows, result
+    )
+
+
+def _outliers(result: xr.Dataset) -> Summary:
+    score, threshold = result["score"], float(result["threshold"])
+    if score.size == 0:
+        return _of_pair(f"1% of clean rows score above {threshold:.3g}.", {}, result)
+    top = leading(score, 10, least=-np.inf)
+    rows = {
+        "most unusual rows": ", ".join(f"{label} ({value:.3g})" for label, value in top),
+        "they stand out in": _shares(result),
+    }
+    headline = (
+        f"{int((score > threshold).sum())} of {score.size} candidates score above {threshold:.3g}; "
+        f"if all were clean, about {round(score.size / 100)} would."
+    )
+    return _of_pair(headline, rows, result)
+
+
+def _test(result: xr.Dataset) -> Summary:
+    p_value, parts = float(result["p_value"]), result["part_p_value"].to_series().dropna()
+    rows = {
+        "p-value": f"{p_value:.3g} ({result.sizes['permutation']} permutations)",
+        "each part alone": ", ".join(f"{part} {p:.2g}" for part, p in parts.items()),
+    }
+    if p_value > LEVEL:
+        return _of_pair("No difference is shown at the 5% level.", rows, result)
+    alone = result["feature_p_value"] <= LEVEL
+    gaps = leading(result["marginal_difference"].where(alone, 0.0))
+    rows["behind it"] = _shares(result)
+    rows["differ alone"] = ", ".join(f"{name} (distance {gap:.2f})" for name, gap in gaps)
+    return _of_pair("The samples differ at the 5% level.", rows, result)
+
+
+def _changes(result: xr.Dataset) -> Summary:
+    changes = result["change_point"].values.tolist()
+    lines = ["New segments start at these rows, counted from 0:"] if changes else []
+    for row, label in zip(changes[:_MOST_CHANGES], change_labels(result), strict=False):
+        lines.append(f"  {row:>7}" + ("" if label in (row, None) else f"  {label}"))
+    if len(changes) > _MOST_CHANGES:
+        lines.append(f"  and {len(changes) - _MOST_CHANGES} more; --json and --out give them all")
+    found = counted(len(changes), "change point") if changes else "No change point"
+    channels = listed(result["feature"].values.tolist(), 6)
+    return Summary(f"{found} in {result.sizes['time']} rows of {channels}.", lines, result)
+
+
+def summarize(result: xr.Dataset) -> Summary:
+    tasks = {"weights": _weights, "outliers": _outliers, "test": _test, "changes": _changes}
+    return tasks.get(result.attrs.get("task", ""), _fit)(result)

@@ -1,0 +1,98 @@
+"""The encoded rows of a sample, reached a block at a time so that they are never copied whole."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.contracts import FloatArray, IntArray
+from fdiv.parallel import thread_map
+
+BlockFunction = Callable[[NDArray[Any]], FloatArray]
+
+# A block and its kernel values should stay in cache; a task is long enough to be worth a thread.
+_BLOCK_ROWS = 4096
+_BLOCKS_PER_TASK = 4
+_TASKS_PER_ROUND = 64
+
+
+class RowSource(Protocol):
+    @property
+    def n_rows(self) -> int: ...
+
+    def total(self, statistic: BlockFunction) -> FloatArray:
+        """The sum of `statistic` over blocks of rows."""
+        ...
+
+
+@attrs.frozen(eq=False)
+class ArraySource:
+    """Rows in an array of any numeric type, which may be memory-mapped."""
+
+    values: NDArray[Any]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: IntArray) -> FloatArray:
+        return np.asarray(self.values[rows], dtype=np.float64)
+
+    def _tasks(self) -> list[range]:
+        span = _BLOCK_ROWS * _BLOCKS_PER_TASK
+        return [
+            range(first, min(first + span, self.n_rows), _BLOCK_ROWS)
+            for first in range(0, self.n_rows, span)
+        ]
+
+    def total(self, statistic: BlockFunction) -> FloatArray:
+        values, tasks = np.asarray(self.values), self._tasks()
+
+        def subtotal(starts: range) -> Any:
+            return sum(statistic(values[start : start + _BLOCK_ROWS]) for start in starts)
+
+        # Rounds bound the number of subtotals that are held at once.
+        rounds = (tasks[k : k + _TASKS_PER_ROUND] for k in range(0, len(tasks), _TASKS_PER_ROUND))
+        return np.asarray(sum(sum(thread_map(subtotal, batch)) for batch in rounds))
+
+    def apply(self, function: BlockFunction, row_shape: tuple[int, ...] = ()) -> FloatArray:
+        """`function` of every block, joined. It gives each row a result of `row_shape`."""
+        values, out = np.asarray(self.values), np.empty((self.n_rows, *row_shape))
+
+        def fill(starts: range) -> None:
+            for start in starts:
+                out[start : start + _BLOCK_ROWS] = function(values[start : start + _BLOCK_ROWS])
+
+        thread_map(fill, self._tasks())
+        return out
+
+
+def _of_block(
+    statistic: Callable[[FloatArray, bool], FloatArray],
+    prepare: BlockFunction,
+    is_numerator: bool,
+    block: NDArray[Any],
+) -> FloatArray:
+    return statistic(prepare(block), is_numerator)
+
+
+@attrs.frozen(eq=False)
+class SourceStream:
+    """Two sources as the `Stream` that a model sums over; `prepare` scales and projects a block."""
+
+    sources: tuple[RowSource, RowSource]
+    prepare: BlockFunction
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.sources[0].n_rows, self.sources[1].n_rows
+
+    def total(self, statistic: Callable[[FloatArray, bool], FloatArray]) -> FloatArray:
+        numerator, denominator = (
+            source.total(partial(_of_block, statistic, self.prepare, is_numerator))
+            for source, is_numerator in zip(self.sources, (True, False), strict=True)
+        )
+        return numerator + denominator

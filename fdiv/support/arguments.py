@@ -1,0 +1,24 @@
+"""Checks of the whole numbers that calls take."""
+
+import math
+import numbers
+from typing import Any, TypeGuard
+
+from fdiv.support.errors import ConfigError
+
+
+def is_whole(value: Any, minimum: float = 0, maximum: float = math.inf) -> TypeGuard[int]:
+    """Whether `value` is an integer of Python's or NumPy's, and no boolean, within the bounds."""
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    return whole and minimum <= value <= maximum
+
+
+def whole_numbers(minimum: int, maximum: float) -> str:
+    bounds = f"of at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum}"
+    return f"a whole number {bounds}"
+
+
+def whole_number(name: str, value: object, minimum: int = 0, maximum: float = math.inf) -> int:
+    if not is_whole(value, minimum, maximum):
+        raise ConfigError(f"{name} must be {whole_numbers(minimum, maximum)}, not {value!r}")
+    return int(value)

@@ -1,0 +1,51 @@
+"""The pieces that messages are made of, and notes that code can tell apart."""
+
+import difflib
+import enum
+from collections.abc import Iterable
+from typing import Self
+
+
+class Topic(enum.Enum):
+    """What a note is about, where some code needs to know."""
+
+    OTHER = enum.auto()
+    GAPS_FILLED = enum.auto()
+    CONSTANT = enum.auto()
+
+
+class Note(str):
+    """A remark on the input. It is text to a reader; code asks for its `topic` and `column`."""
+
+    topic = Topic.OTHER
+    column: str | None = None
+
+    def __new__(cls, text: str, topic: Topic | None = None, column: str | None = None) -> Self:
+        note = text if isinstance(text, cls) else super().__new__(cls, text)
+        note.topic, note.column = topic or note.topic, column or note.column
+        return note
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: quoted, and cut if long."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(texts: Iterable[str], limit: int = 12) -> str:
+    """Several of them."""
+    items = list(texts)
+    rest = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(map(quoted, items[:limit])) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "2 rows"."""
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(word: object, valid: Iterable[str]) -> str:
+    """The end of an error about an unknown `word`: the nearest valid one, then all of them."""
+    valid = sorted(set(valid))
+    nearest = difflib.get_close_matches(str(word), valid, n=1)
+    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
+    return f"{hint}valid: {', '.join(valid) or 'none'}"

@@ -1,0 +1,150 @@
+"""A table as a series: its time labels, and its channels with their gaps left open."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from fdiv.contracts import FloatArray, IntArray
+from fdiv.reading.dates import holds_dates, holds_times, parse_dates
+from fdiv.reading.frames import Table, as_frame, as_table
+from fdiv.reading.names import fold, match
+from fdiv.support.errors import FdivWarning, InputError
+from fdiv.support.limits import MIN_ROWS
+from fdiv.support.wording import Topic, counted, listed, quoted
+from fdiv.tables import Encoding, encode_samples
+from fdiv.tables.columns import RawColumn
+
+MIN_STEPS = 2 * MIN_ROWS
+MAX_CHANNELS = 1_000
+_CLOCK_NAMES = frozenset({"t", "time", "timestamp", "date", "year", "month", "week", "day", "step"})
+
+
+@attrs.frozen(eq=False)
+class TimeSeries:
+    """`values` has shape (rows, channels), with NaN where a cell is missing."""
+
+    values: FloatArray
+    names: list[str]
+    times: "pd.Index[Any]"
+    notes: list[str]
+    warnings: list[str]
+
+    @property
+    def observed_rows(self) -> IntArray:
+        return np.flatnonzero(~np.isnan(self.values).all(axis=1))
+
+
+def open_series(
+    series: object, time: str | None, columns: Sequence[str] | None, ignore: Sequence[str]
+) -> TimeSeries:
+    table = as_table(series, "series")
+    columns = [columns] if isinstance(columns, str) else columns
+    ignore = [ignore] if isinstance(ignore, str) else ignore
+    notes: list[str] = []
+    times, data = table.index, as_frame(table.data)
+    if (clock := _time_column(table, time, ignore)) is not None:
+        name = table.names[clock]
+        times = _labels(table, clock, notes)
+        notes.append(f"column {quoted(name)} labels the times")
+        data = data.drop(columns=name)
+        if columns is not None:
+            columns = [other for other in columns if fold(str(other)) != fold(name)]
+        ignore = [other for other in ignore if fold(str(other)) != fold(name)]
+    encoding, (encoded,) = encode_samples(
+        {"series": data}, columns=columns, ignore=ignore, min_rows=MIN_STEPS
+    )
+    values, names = _with_gaps(encoding, np.asarray(encoded.values, dtype=float), notes)
+    if len(names) > MAX_CHANNELS:
+        raise InputError(
+            f"series has {len(names)} channels, and the limit is {MAX_CHANNELS}; keep fewer "
+            "columns, or transpose it if its rows are the channels"
+        )
+    # A gap is left open here, so the general note on how cells were filled does not apply.
+    notes += [note for note in encoding.notes if note.topic is not Topic.GAPS_FILLED]
+    opened = TimeSeries(values, names, times, notes, _order_warnings(times))
+    if (count := len(opened.observed_rows)) < MIN_STEPS:
+        raise InputError(
+            f"series has values in {counted(count, 'row')}, and the minimum is {MIN_STEPS}; give "
+            "it more rows"
+        )
+    for message in opened.warnings:
+        warnings.warn(message, FdivWarning, stacklevel=3)
+    return opened
+
+
+def _time_column(table: Table, time: str | None, ignore: Sequence[str]) -> int | None:
+    """The column asked for; else, if the rows have no labels, the first that tells the time."""
+    if time is not None:
+        (position,) = match([str(time)], table.names)
+        if position is None:
+            raise InputError(
+                f"series has no column {quoted(str(time))} to take the times from; its columns "
+                f"are {listed(table.names)}"
+            )
+        if len(table.names) == 1:
+            raise InputError(f"series has only its time column {quoted(str(time))}; add values")
+        return position
+    labelled = table.index.dtype.kind not in "iu" or table.index.name is not None
+    if labelled or table.bare or len(table.names) == 1:
+        return None
+    ignored = match([str(name) for name in ignore], table.names)
+    sources = [
+        RawColumn(table, position, table.spelling)
+        for position in range(len(table.names))
+        if position not in ignored
+    ]
+    dated = [source for source in sources if _is_dated(source)]
+    return next((source.position for source in dated or filter(_is_clock, sources)), None)
+
+
+def _is_dated(source: RawColumn) -> bool:
+    return source.kind == "M" or (source.kind not in "biufm" and holds_dates(source.cells))
+
+
+def _is_clock(source: RawColumn) -> bool:
+    named = fold(source.table.names[source.position]) in _CLOCK_NAMES
+    return named and source.numeric and bool((np.diff(source.numbers()) > 0).all())
+
+
+def _labels(table: Table, position: int, notes: list[str]) -> "pd.Index[Any]":
+    """A column as labels. Dates in text are parsed, unless that would take a guess."""
+    source = RawColumn(table, position, table.spelling)
+    if source.kind != "M" and _is_dated(source) and not holds_times(source.cells):
+        try:
+            return pd.Index(parse_dates(source.cells, table.spelling.day_first, source.where))
+        except InputError as error:
+            notes.append(f"the times are kept as text, since {error}")
+    return pd.Index(source.series)
+
+
+def _with_gaps(
+    encoding: Encoding, encoded: FloatArray, notes: list[str]
+) -> tuple[FloatArray, list[str]]:
+    """The features without the flags of missing cells, and NaN in the cells they flag."""
+    if not any(rule.flagged for rule in encoding.rules):
+        return encoded, list(encoding.features)
+    blocks = []
+    for rule, block in zip(encoding.rules, encoding.split(encoded), strict=True):
+        missing = np.isnan(rule.read(block))
+        blocks.append(np.where(missing[:, None], np.nan, block[:, : -1 if rule.flagged else None]))
+        if rule.flagged:
+            gaps = counted(int(missing.sum()), "missing cell")
+            notes.append(f"column {quoted(rule.name)} has {gaps}; a gap is not taken for a change")
+    plain = attrs.evolve(
+        encoding, rules=tuple(attrs.evolve(r, flagged=False) for r in encoding.rules)
+    )
+    return np.hstack(blocks), list(plain.features)
+
+
+def _order_warnings(times: "pd.Index[Any]") -> list[str]:
+    timed = times.dtype.kind in "Mm" or isinstance(times, pd.PeriodIndex)
+    if not timed or times.dropna().is_monotonic_increasing:
+        return []
+    return [
+        "the series' times are not in increasing order, and its rows are taken as they stand; "
+        "sort them by time if that is not what you mean"
+    ]

@@ -1,0 +1,129 @@
+"""x and y, paired row by row. Each column of y is either numbers or class labels."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from fdiv.contracts import FloatArray, Paired, Sampling
+from fdiv.reading.frames import as_table
+from fdiv.support.errors import ConfigError, FdivWarning, InputError
+from fdiv.support.limits import MAX_LEVELS, MIN_ROWS
+from fdiv.support.wording import Topic, counted, quoted
+from fdiv.tables import Encoded, Encoding, encode_samples
+
+_FEW_LABELS = 20
+
+
+@attrs.frozen(eq=False)
+class Target:
+    """How y becomes one number a column: itself, or the position of its label in `levels`."""
+
+    encoding: Encoding
+    levels: tuple[FloatArray | None, ...]
+
+    @property
+    def labels(self) -> tuple[bool, ...]:
+        return tuple(levels is not None for levels in self.levels)
+
+    @property
+    def class_counts(self) -> tuple[int, ...]:
+        return tuple(0 if levels is None else len(levels) for levels in self.levels)
+
+    def values(self, encoded: Encoded) -> FloatArray:
+        """Shape (rows, columns). A missing cell is NaN, and a label never seen is -1."""
+        values = self.encoding.decode(encoded.values)
+        for column, levels in zip(values.T, self.levels, strict=True):
+            if levels is not None:
+                at = np.minimum(np.searchsorted(levels, column), len(levels) - 1)
+                column[:] = np.where(
+                    levels[at] == column, at, np.where(np.isnan(column), column, -1)
+                )
+        return values
+
+
+def _levels(
+    name: str, is_text: bool, column: FloatArray, categorical: bool | None, alone: bool
+) -> FloatArray | None:
+    if is_text and categorical is False:
+        raise InputError(f"y column {quoted(name)} holds labels, so categorical cannot be False")
+    if not (is_text or categorical):
+        if categorical is False or not alone or (column != np.round(column)).any():
+            return None
+        levels = np.unique(column)
+        return levels if len(levels) <= min(_FEW_LABELS, max(2, len(column) // 4)) else None
+    levels = np.unique(column)
+    if len(levels) > min(MAX_LEVELS, max(2, len(column) // 2)):
+        raise InputError(
+            f"y column {quoted(name)} has {len(levels)} different labels in {len(column)} rows; "
+            f"give at most {MAX_LEVELS} classes with several rows each, or pass it as numbers"
+        )
+    return levels
+
+
+@attrs.frozen(eq=False)
+class PairedTables:
+    """The encoded `rows`, whose x may share the input's memory, and how they were encoded."""
+
+    encoding: Encoding
+    target: Target
+    rows: Paired
+    notes: list[str]
+    warnings: list[str]
+
+
+def open_paired(
+    x: object,
+    y: object,
+    categorical: bool | None,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    min_rows: int = MIN_ROWS,
+) -> PairedTables:
+    """Encode both. Rows whose y is missing are left out, with a warning that counts them."""
+    if not isinstance(categorical, bool | np.bool_ | None):
+        raise ConfigError(f"categorical must be True, False or None, not {categorical!r}")
+    categorical = None if categorical is None else bool(categorical)
+    encoding, (left,) = encode_samples({"x": x}, columns=columns, ignore=ignore, min_rows=min_rows)
+    # Every column of y is wanted, even one that looks like an id.
+    names = as_table(y, "y").names
+    y_encoding, (right,) = encode_samples({"y": y}, columns=names, min_rows=min_rows)
+    if len(left.values) != len(right.values):
+        raise InputError(
+            f"x has {counted(len(left.values), 'row')} but y has {len(right.values)}; "
+            "they are paired row by row, so give one y for each x"
+        )
+    notes: list[str] = list(encoding.notes)
+    notes += [f"y: {note}" for note in y_encoding.notes if note.topic is not Topic.GAPS_FILLED]
+    values, rows = y_encoding.decode(right.values), left.values
+    known = ~np.isnan(values).any(axis=1)
+    if known.sum() < min_rows:
+        raise InputError(f"y is known in {counted(known.sum(), 'row')}; the minimum is {min_rows}")
+    remarks = list(_order_warnings(left.index, right.index))
+    if not known.all():
+        remarks.append(f"y is missing in {counted(int((~known).sum()), 'row')}, which are left out")
+        values, rows = values[known], rows[known]
+    for remark in remarks:
+        warnings.warn(remark, FdivWarning, stacklevel=3)
+    levels = tuple(
+        _levels(rule.name, rule.kind == "text", column, categorical, values.shape[1] == 1)
+        for rule, column in zip(y_encoding.rules, values.T, strict=True)
+    )
+    if categorical is None and levels[0] is not None and y_encoding.rules[0].kind != "text":
+        notes.append(
+            f"y holds {counted(len(levels[0]), 'whole number')}, taken as class labels; pass "
+            "categorical=False if it is a quantity"
+        )
+    target = Target(y_encoding, levels)
+    sources, sampling = np.array(encoding.sources), Sampling(len(rows))
+    data = Paired(rows, target.values(right)[known], target.labels, sources, sampling)
+    return PairedTables(encoding, target, data, notes, remarks)
+
+
+def _order_warnings(first: "pd.Index[Any]", second: "pd.Index[Any]") -> Iterable[str]:
+    plain = any(isinstance(i, pd.RangeIndex) and i.step == 1 for i in (first, second))
+    if not plain and not first.equals(second) and first.isin(second).all():
+        yield "x and y hold the same index in different orders, but are paired by position"

@@ -1,0 +1,1 @@
+"""The maths that several built-ins share. It is no plugin."""

@@ -1,0 +1,1 @@
+"""The distribution of y at each x: a density, or the probability of each class."""

@@ -1,0 +1,1 @@
+"""How much x says about y: information, independence, and the reduction of x."""
