@@ -9,7 +9,7 @@ from ._estimator import Estimator as Estimator
 from ._estimator import Fitted as Fitted
 from ._estimator import fit as fit
 from ._estimator import load as load
-from .comparison import compare as compare
+from .comparison.sweep import compare as compare
 from .contracts import Divergence as Divergence
 from .contracts import ModelSelector as ModelSelector
 from .contracts import RatioModel as RatioModel

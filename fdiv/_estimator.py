@@ -20,7 +20,7 @@ from fdiv.results.summaries import summarize
 from fdiv.rows.inputs import open_inputs
 from fdiv.rows.lazy import apply_lazily, is_lazy
 from fdiv.rows.sources import ArraySource, BlockFunction
-from fdiv.support.arguments import whole_number
+from fdiv.support.limits import whole_number
 from fdiv.tables import Encoding
 
 Method: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Estimator"

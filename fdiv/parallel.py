@@ -112,7 +112,7 @@ def thread_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> 
         finally:
             waiting.clear()
 
-    # The caller works too, so a map ends even if other callers are keeping the pool busy.
+    # The caller works too. Leaving it all to the pool's own `map` costs a kernel fit about 6%.
     pool = _pool((_workers.get() or 1) - 1, os.getpid())
     helpers = [pool.submit(contextvars.copy_context().run, work) for _ in range(count - 1)]
     try:

@@ -19,7 +19,7 @@ from fdiv.support.wording import listing
 
 __all__ = ["NAMES", "Problem", "make"]
 
-_ERROR_ROWS = 10_000
+_ERROR_ROWS = 10_000  # enough that the error's own noise is a few percent
 
 
 @attrs.frozen

@@ -70,6 +70,11 @@ def test_no_two_classes_share_a_name():
     assert not [name for name, count in names.items() if count > 1]
 
 
+def test_a_named_number_has_its_reason():
+    bare = re.compile(r"(?m)^\n((?!FORMAT|LOG_RATIO)_?[A-Z][A-Z_, ]* = \(?-?\d[^#\n]*)$")
+    assert not [found for path in SOURCES for found in bare.findall(path.read_text("utf-8"))]
+
+
 def test_rows_are_shuffled_in_one_place():
     shuffle = re.compile(r"\.(permutation|permuted|shuffle)\(|replace=False")
     found = {path.name for path in SOURCES if shuffle.search(path.read_text(encoding="utf-8"))}

@@ -5,18 +5,16 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from fdiv.cli.inputs import READ_OPTIONS
 from fdiv.rows.cluster import connect
 from fdiv.support.errors import InputError
 from fdiv.support.extras import require
-
-# These act on a table that is read into this process.
-_LOCAL_OPTIONS = ("split", "report", "separator", "decimal", "header", "encoding", "day_first")
 
 
 @contextlib.contextmanager
 def parquet_on_cluster(args: argparse.Namespace) -> Iterator[tuple[Any, Any]]:
     """The two samples as Dask frames, with the cluster at `args.scheduler` as the current one."""
-    for option in (*_LOCAL_OPTIONS, "missing", "sheet"):
+    for option in ("split", "report", *READ_OPTIONS):  # they act on a table read in this process
         if getattr(args, option) is not None:
             raise InputError(f"--{option.replace('_', '-')} cannot be used with --scheduler")
     if args.second_file is None:

@@ -3,7 +3,7 @@
 import argparse
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,17 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", metavar="OUT.html", help="write a self-contained HTML page")
 
 
+def add_pair_options(
+    parser: argparse.ArgumentParser, first: str, second: str, out: str = ""
+) -> None:
+    """All that the commands on two samples share. `out` says what --out writes, if anything."""
+    inputs.add_pair_arguments(parser, first, second)
+    add_method_options(parser)
+    add_output_options(parser)
+    if out:
+        parser.add_argument("--out", metavar="OUT.csv", help=f"write {out}")
+
+
 def check_outputs(args: argparse.Namespace, read: Iterable[str | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace another file."""
     taken = {Path(name).resolve() for name in read if name}
@@ -56,10 +67,14 @@ def check_outputs(args: argparse.Namespace, read: Iterable[str | None]) -> None:
         require("jinja2", "plot")
 
 
-def _strict(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def strict(value: Any, otherwise: Callable[[Any], Any] = repr) -> Any:
+    """`value` as strict JSON can hold it, with `otherwise` of each part that it cannot."""
+    if isinstance(value, Mapping):
+        return {str(key): strict(item, otherwise) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(item, otherwise) for item in value]
+    is_finite = isinstance(value, float) and math.isfinite(value)
+    return value if is_finite or isinstance(value, str | int | None) else otherwise(value)
 
 
 def as_json(result: "xr.Dataset", skip: Sequence[str] = ()) -> dict[str, Any]:
@@ -68,7 +83,7 @@ def as_json(result: "xr.Dataset", skip: Sequence[str] = ()) -> dict[str, Any]:
     for name, variable in result.data_vars.items():
         if name in skip:
             continue
-        values = _strict(variable.values.tolist())
+        values = strict(variable.values.tolist(), lambda _: None)
         labels = variable[variable.dims[0]].values.tolist() if variable.ndim == 1 else []
         is_named = labels and all(isinstance(label, str) for label in labels)
         unique = is_named and len(set(labels)) == len(labels)

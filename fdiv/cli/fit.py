@@ -8,9 +8,7 @@ from fdiv.cli import cluster, common, inputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_pair_arguments(parser, "numerator", "denominator")
-    common.add_method_options(parser)
-    common.add_output_options(parser)
+    common.add_pair_options(parser, "numerator", "denominator")
     parser.add_argument("--save", metavar="FIT.nc", help="save the fit, for `fdiv score`")
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="fit Parquet files or folders on this Dask cluster"

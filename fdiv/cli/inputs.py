@@ -13,6 +13,8 @@ from fdiv.support.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+READ_OPTIONS = ("separator", "decimal", "header", "encoding", "day_first", "missing", "sheet")
+
 
 def _names(text: str) -> list[str]:
     cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
@@ -74,16 +76,8 @@ def add_pair_arguments(parser: argparse.ArgumentParser, first: str, second: str)
 
 def read_one(path: str, args: argparse.Namespace) -> "pd.DataFrame":
     """Read one file with the options of `add_read_options`."""
-    return fdiv.read_table(
-        path,
-        separator=args.separator,
-        decimal=args.decimal,
-        header=args.header,
-        encoding=args.encoding,
-        day_first=args.day_first,
-        missing=args.missing or (),
-        sheet=args.sheet,
-    )
+    given = {name: value for name in READ_OPTIONS if (value := getattr(args, name)) is not None}
+    return fdiv.read_table(path, **given)
 
 
 def read_pair(args: argparse.Namespace) -> "tuple[pd.DataFrame, pd.DataFrame]":

@@ -3,14 +3,11 @@
 import argparse
 
 import fdiv
-from fdiv.cli import common, inputs
+from fdiv.cli import common
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_pair_arguments(parser, "reference", "candidates")
-    common.add_method_options(parser)
-    common.add_output_options(parser)
-    parser.add_argument("--out", metavar="OUT.csv", help="write each candidate's score and p-value")
+    common.add_pair_options(parser, "reference", "candidates", "each candidate's score and p-value")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -2,12 +2,10 @@
 
 import argparse
 import json
-import math
 import warnings
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from fdiv.cli.common import print_json
+from fdiv.cli.common import print_json, strict
 from fdiv.support.errors import PluginWarning
 
 if TYPE_CHECKING:
@@ -18,26 +16,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def _plain(value: Any) -> Any:
-    """A default as strict JSON can hold it. A plugin's may be anything."""
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    is_finite = isinstance(value, float) and math.isfinite(value)
-    return value if is_finite or isinstance(value, str | int | None) else repr(value)
-
-
 def _settings(entry: "Entry") -> Any:
     import attrs
 
     if entry.kind == "preset":
-        return _plain(entry.value)
+        return strict(entry.value)
 
     def default(value: Any) -> Any:
         if value is attrs.NOTHING:
             return "required"
-        return "computed" if hasattr(value, "takes_self") else _plain(value)
+        return "computed" if hasattr(value, "takes_self") else strict(value)
 
     fields = attrs.fields(entry.value) if entry.kind != "engine" else ()
     return {field.alias: default(field.default) for field in fields if field.init}

@@ -7,8 +7,6 @@ from fdiv.cli import common, inputs
 from fdiv.cli.csv_output import write_csv
 from fdiv.support.errors import InputError
 
-_SPELLING_OPTIONS = ("separator", "decimal", "header", "encoding", "day_first", "missing", "sheet")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("fit", metavar="FIT.nc", help="a file from `fdiv fit --save`")
@@ -28,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
 
     common.check_outputs(args, [args.fit, args.rows])
     fit = fdiv.load(args.fit)
-    if any(getattr(args, option) is not None for option in _SPELLING_OPTIONS):
+    if any(getattr(args, option) is not None for option in inputs.READ_OPTIONS):
         rows: object = inputs.read_one(args.rows, args)
     else:
         # A few rows may not show their decimal mark or order of dates, but the fitted files did.

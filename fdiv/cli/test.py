@@ -3,16 +3,14 @@
 import argparse
 
 import fdiv
-from fdiv.cli import common, inputs
+from fdiv.cli import common
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_pair_arguments(parser, "a", "b")
-    common.add_method_options(parser)
+    common.add_pair_options(parser, "a", "b")
     parser.add_argument(
         "--permutations", type=int, default=999, help="more allow a smaller p-value (default: 999)"
     )
-    common.add_output_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -3,12 +3,11 @@
 import argparse
 
 import fdiv
-from fdiv.cli import common, inputs
+from fdiv.cli import common
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_pair_arguments(parser, "train", "target")
-    common.add_method_options(parser)
+    common.add_pair_options(parser, "train", "target", "each training row's weight")
     parser.add_argument(
         "--alpha", type=float, help="relative weights, from 0 (the plain ratio) to below 1"
     )
@@ -21,8 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=True,
         help="adjust the weights to match the columns' means (default: on)",
     )
-    common.add_output_options(parser)
-    parser.add_argument("--out", metavar="OUT.csv", help="write each training row's weight")
 
 
 def run(args: argparse.Namespace) -> None:

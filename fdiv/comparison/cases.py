@@ -9,13 +9,12 @@ import numpy as np
 
 from fdiv import problems
 from fdiv.contracts import PairSampling, Samples
-from fdiv.support.arguments import whole_number
 from fdiv.support.errors import ConfigError
-from fdiv.support.limits import MAX_FEATURES, MIN_ROWS
+from fdiv.support.limits import MAX_FEATURES, MIN_ROWS, whole_number
 from fdiv.tables import encode_samples
 
 DEFAULT_PROBLEMS = ("separate", "overlapped", "dependent")
-FOLDS = 5
+FOLDS = 5  # the usual compromise between rows to fit and rows to score
 _MAX_ROWS = 2**31 - 1  # the largest integer that a netCDF file holds
 
 

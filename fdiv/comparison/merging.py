@@ -8,7 +8,6 @@ import itertools
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import attrs
 import xarray as xr
@@ -87,7 +86,8 @@ def merge(results: Mapping[str, xr.Dataset]) -> xr.Dataset:
         cells = itertools.product(_problems(result), methods, result["repeat"].values.tolist())
         columns = {key: result[key].values.ravel().tolist() for key in attrs.fields_dict(Record)}
         for k, (about, method, seed) in enumerate(cells):
-            cell, record = (labels[about], (method,), seed), _record(columns, k)
+            cell = labels[about], (method,), seed
+            record = Record(**{key: column[k] for key, column in columns.items()})
             if record.status != "missing" and records.get(cell, Record()).status != "ok":
                 records[cell] = record
 
@@ -97,7 +97,3 @@ def merge(results: Mapping[str, xr.Dataset]) -> xr.Dataset:
     seeds = sorted({seed for _, _, seed in records})
     axes = {METHOD_AXIS: list(configs)}
     return build_dataset(problems, axes, seeds, records, list(configs.values()), attributes)
-
-
-def _record(columns: Mapping[str, list[Any]], position: int) -> Record:
-    return Record(**{name: column[position] for name, column in columns.items()})

@@ -9,7 +9,7 @@ from scipy.special import stdtr
 
 from fdiv.contracts import FloatArray
 
-LEVEL = 0.01
+LEVEL = 0.01  # that of the paper's t-tests
 
 
 def p_value(differences: FloatArray, overlap: float) -> float:

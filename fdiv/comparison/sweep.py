@@ -22,11 +22,11 @@ from fdiv.contracts import Divergence
 from fdiv.parallel import threads
 from fdiv.registry.config import component, name_of, plain_settings
 from fdiv.results.dataset import stamp
-from fdiv.support.arguments import whole_number
 from fdiv.support.errors import ConfigError
+from fdiv.support.limits import whole_number
 from fdiv.support.progress import progress_bar
 
-MAX_TRIALS = 1_000_000
+MAX_TRIALS = 1_000_000  # their records and keys are all held in memory
 
 
 def compare(

@@ -18,7 +18,7 @@ from fdiv.parallel import threads
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError, InputError, MissingExtraError, PluginError
 
-_LONGEST_TEXT = 600
+_LONGEST_TEXT = 600  # room for an error that lists the valid names
 
 
 def _one_line(text: object) -> str:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from fdiv.support.errors import ConfigError
+from fdiv.support.limits import MAX_CENTERS as MAX_CENTERS
 from fdiv.support.limits import MAX_GRID_POINTS
 
 Params: TypeAlias = Mapping[str, Any]

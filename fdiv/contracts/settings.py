@@ -10,8 +10,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from fdiv.support.arguments import is_whole, whole_numbers
 from fdiv.support.errors import ConfigError
+from fdiv.support.limits import is_whole, whole_numbers
 
 __all__ = ["choice", "flag", "integer", "number", "positive_values"]
 

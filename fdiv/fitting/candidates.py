@@ -11,20 +11,10 @@ from functools import partial
 import attrs
 import numpy as np
 
-from fdiv.contracts import (
-    Axis,
-    FloatArray,
-    Grid,
-    ModelSelector,
-    Rows,
-    Samples,
-    Scores,
-    SearchProblem,
-    Selection,
-    Status,
-    SubspaceOptimizer,
-    Tuning,
-)
+from fdiv.contracts.grid import Axis, Grid
+from fdiv.contracts.optimizer import SearchProblem, Status, SubspaceOptimizer
+from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
+from fdiv.contracts.selector import ModelSelector, Selection, Tuning
 from fdiv.fitting.tuning import Learner
 from fdiv.parallel import thread_map
 from fdiv.registry.checks import (

@@ -10,9 +10,11 @@ from fdiv.fitting.predictor import Predictor
 from fdiv.parallel import thread_map
 from fdiv.support.wording import listed
 
-_IMPORTANCE_ROWS = 200
-_IMPORTANCE_COLUMNS = 200
-_MARGINAL_ROWS = 2000
+_IMPORTANCE_ROWS = 200  # a sample; they are scored again for every column
+_IMPORTANCE_COLUMNS = 200  # bounds that work for a fit on all the features
+_MARGINAL_ROWS = 2000  # a sample; chance then leaves a distance of about 0.03
+_APART_AUC = 0.98  # the ratio's size then rests on a few percent of the rows
+_BEYOND, _BEYOND_ROWS = 0.998, 50  # practically all of a denominator, if it has this many rows
 
 
 def thin(samples: Samples, max_rows: int, rng: np.random.Generator) -> Samples:
@@ -140,10 +142,10 @@ def overlap_warning(held_out: Scores, disjoint_columns: list[str]) -> str | None
         )
     if min(map(len, held_out)) < 10:
         return None
-    if (auc := separation(held_out)) >= 0.98:
+    if (auc := separation(held_out)) >= _APART_AUC:
         return f"the samples barely overlap (held-out AUC {auc:.3f}): {advice}"
-    beyond = np.mean(held_out.numerator > np.quantile(held_out.denominator, 0.998))
-    if beyond >= 0.5 and len(held_out.denominator) >= 50:
+    beyond = np.mean(held_out.numerator > np.quantile(held_out.denominator, _BEYOND))
+    if beyond >= 0.5 and len(held_out.denominator) >= _BEYOND_ROWS:
         return (
             f"the samples barely overlap ({beyond:.0%} of numerator rows lie where the "
             f"denominator has almost none): {advice}"

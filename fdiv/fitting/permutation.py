@@ -17,15 +17,14 @@ from fdiv.parallel import thread_map
 from fdiv.registry.engines import PermutedStatistics, engines
 from fdiv.support.progress import progress_bar
 
-_MAX_BATCHES = 4000
+_MAX_BATCHES = 4000  # every permutation is a product with all of them
 _MAX_CELLS = 5_000_000  # batches times columns
-_LEAST_BATCHES = 50
-_PILOT_ROWS = 2000
-_BLOCK_ROWS = 512
-_BLOCK_LABELLINGS = 125
-_LEVELS = 32
-# Labellings that tie exactly may differ by the rounding of single-precision sums.
-_TIE = 1e-4
+_LEAST_BATCHES = 50  # in the smaller sample, so that its permutations stay many
+_PILOT_ROWS = 2000  # the features are learnt from these; more would change them little
+_BLOCK_ROWS = 512  # a row has up to thousands of features
+_BLOCK_LABELLINGS = 125  # one thread's share at a time: eight of them make the default
+_LEVELS = 32  # of a score; rounding this fine costs a thousandth of its variance
+_TIE = 1e-4  # labellings that tie exactly may differ by the rounding of single-precision sums
 
 
 def tail_share(values: FloatArray, among: FloatArray) -> FloatArray:

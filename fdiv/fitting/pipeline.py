@@ -13,16 +13,11 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import (
-    Blend,
-    LeaveOneOutModel,
-    Params,
-    Samples,
-    Scores,
-    Selection,
-    Status,
-    StreamingModel,
-)
+from fdiv.contracts.grid import Params
+from fdiv.contracts.model import LeaveOneOutModel, RatioFit, StreamingModel
+from fdiv.contracts.optimizer import Status
+from fdiv.contracts.samples import Samples, Scores
+from fdiv.contracts.selector import Blend, Selection
 from fdiv.fitting.candidates import FULL_SPACE, NO_DIFFERENCE, Candidates, Choice, Subspace
 from fdiv.fitting.diagnostics import copies_warning, disjoint_features, overlap_warning
 from fdiv.fitting.predictor import Member, Predictor
@@ -89,19 +84,19 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
     if recipe.selector is not None and tuned is None and not winner.is_empty:
         notes.append("selector is unused, since the model has no grid; see outer_selector")
     params = {best: tuned.params} if tuned else {}
-    members = thread_map(
-        lambda k: _fit_member(learner, choice.subspaces[k], params.get(k), pilot), used
-    )
+    chosen = [(choice.subspaces[k], params.get(k)) for k in used]
+    fits = thread_map(lambda each: learner.fit(each[0].project(pilot), each[1]), chosen)
     if inputs.is_subsampled:
-        members = [
-            _refit_member(learner, member, params.get(k), pilot, inputs, scaling)
-            for k, member in zip(used, members, strict=True)
+        fits = [
+            _refit(learner, *each, fit, inputs, scaling)
+            for each, fit in zip(chosen, fits, strict=True)
         ]
+    members = tuple(Member(each[0].basis, fit) for each, fit in zip(chosen, fits, strict=True))
     if blend is not None:
         # The smaller sample limits a fit's precision, so sizes combine harmonically.
         blend = blend.diluted(sum(1 / n for n in inputs.sizes) / sum(1 / n for n in pilot.sizes))
         blend = Blend(blend.weights[used], blend.offset)
-    predictor = Predictor(recipe.divergence, scaling, tuple(members), blend)
+    predictor = Predictor(recipe.divergence, scaling, members, blend)
 
     encoding = inputs.encoding
     cautions = _cautions(encoding, scaling, pilot, choice)
@@ -187,27 +182,20 @@ def _choose(
     return candidates.choose(pilot, selector), None
 
 
-def _fit_member(
-    learner: Learner, subspace: Subspace, params: Params | None, pilot: Samples
-) -> Member:
-    return Member(subspace.basis, learner.fit(subspace.project(pilot), params))
-
-
-def _refit_member(
+def _refit(
     learner: Learner,
-    member: Member,
+    subspace: Subspace,
     params: Params | None,
-    pilot: Samples,
+    fit: RatioFit,
     inputs: Inputs,
     scaling: Scaling,
-) -> Member:
+) -> RatioFit:
     """Carry a fit on the pilot over to all the rows."""
-    prepare = partial(scaling.project, member.basis)
-    if isinstance(learner.model, StreamingModel):
-        stream = SourceStream(inputs.sources, prepare)
-        fit = learner.model.refit(learner.divergence, stream, member.fit)
-        return Member(member.basis, checked_fit(learner.model, fit))
-    if params is None:
-        params = learner.tune(Subspace(member.basis).project(pilot)).params
-    width = pilot.n_features if member.basis is None else len(member.basis)
-    return Member(member.basis, learner.fit(inputs.whole(prepare, width), params))
+    model, prepare = learner.model, partial(scaling.project, subspace.basis)
+    if isinstance(model, StreamingModel):
+        return checked_fit(
+            model, model.refit(learner.divergence, SourceStream(inputs.sources, prepare), fit)
+        )
+    pilot = Samples(*map(prepare, inputs.pilot))
+    params = learner.tune(pilot).params if params is None else params
+    return learner.fit(inputs.whole(prepare, pilot.n_features), params)

@@ -5,24 +5,18 @@ from functools import partial
 import attrs
 import numpy as np
 
-from fdiv.contracts import (
+from fdiv.contracts.divergence import Divergence
+from fdiv.contracts.grid import Grid, Params
+from fdiv.contracts.model import (
     DifferentiableFit,
     DifferentiableModel,
-    Divergence,
-    FloatArray,
-    Grid,
     LeaveOneOutModel,
-    ModelSelector,
-    Objective,
-    Params,
     RatioFit,
     RatioModel,
-    Rows,
-    Samples,
-    Scores,
-    Selection,
-    Tuning,
 )
+from fdiv.contracts.optimizer import Objective
+from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
+from fdiv.contracts.selector import ModelSelector, Selection, Tuning
 from fdiv.registry.checks import checked_fit, checked_grid, checked_scores, checked_selection
 from fdiv.registry.config import mention
 from fdiv.support.errors import PluginError

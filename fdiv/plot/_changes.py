@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.plot import _canvas
 from fdiv.plot._canvas import BLUE, INK, ORANGE, label
-from fdiv.support.arguments import whole_number
+from fdiv.support.limits import whole_number
 
 
 def change_scores(changes: xr.Dataset, *, top: int = 4, ax: Axes | None = None) -> Axes:

@@ -8,9 +8,8 @@ from matplotlib.ticker import PercentFormatter
 from fdiv._estimator import Fitted
 from fdiv.plot import _canvas
 from fdiv.plot._canvas import BLUE, GREY, INK, ORANGE
-from fdiv.support.arguments import whole_number
-
-BALANCED = 0.1
+from fdiv.results.words import BALANCED
+from fdiv.support.limits import whole_number
 
 
 def _of(shown: int, total: int) -> str:

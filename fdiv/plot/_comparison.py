@@ -24,7 +24,7 @@ _TITLES = {
     "time": "seconds",
 }
 _MARKERS = "osD^vPX"
-_FAR = 1e4
+_FAR = 1e4  # times the median: a method has blown up
 
 
 def comparison(result: xr.Dataset, *, measure: str | None = None, ax: Axes | None = None) -> Axes:

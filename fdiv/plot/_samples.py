@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from fdiv.contracts import FloatArray
 from fdiv.plot._canvas import SAMPLE_COLORS
 
-_FEW_LEVELS = 25
+_FEW_LEVELS = 25  # more than this read as continuous
 
 
 def _level_gap(values: FloatArray) -> float:

@@ -16,8 +16,8 @@ from fdiv.support.errors import ConfigError
 from fdiv.support.wording import listing
 
 _LOSS = "held-out loss (lower is better)"
-_MOST_ROWS = 20
-_MOST_TICKS = 10
+_MOST_ROWS = 20  # labels that fit one figure
+_MOST_TICKS = 10  # more would overlap
 
 
 def selection(

@@ -25,9 +25,9 @@ from fdiv.plot._canvas import INK, SAMPLE_COLORS, label
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.tables import Encoding
 
-_MOST_ROWS = 5000
-_MOST_POINTS = 800
-_CELLS = 120
+_MOST_ROWS = 5000  # more do not change a histogram visibly
+_MOST_POINTS = 800  # more would hide the ratio behind them
+_CELLS = 120  # along each axis; finer than the smoothing
 _SHADES = LinearSegmentedColormap.from_list("ratio", ["#8fc1e3", "#ffffff", "#f4b489"])
 
 

@@ -154,22 +154,14 @@ def read_table(
     left as None is found from the file. Notes on the reading travel in the frame's `attrs`
     and appear among the notes of a fit.
 
-    Parameters
-    ----------
-    separator
-        The character between cells; " " means any run of spaces and tabs.
-    decimal
-        "." or ",": how to read a number such as "1.360".
-    header
-        Whether a row names the columns. Without one they are "x0", "x1", ...
-    encoding
-        The text encoding, if not UTF-8, UTF-16 or Windows-1252.
-    day_first
-        Whether "01/02/2024" is the first of February.
-    missing
-        More values that mark a missing cell, such as -200.
-    sheet
-        An Excel sheet's name, or its position from 0.
+    Args:
+        separator: The character between cells; " " means any run of spaces and tabs.
+        decimal: "." or ",": how to read a number such as "1.360".
+        header: Whether a row names the columns. Without one they are "x0", "x1", ...
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        day_first: Whether "01/02/2024" is the first of February.
+        missing: More values that mark a missing cell, such as -200.
+        sheet: An Excel sheet's name, or its position from 0.
     """
     if separator is not None:
         separator = _SEPARATOR_NAMES.get(separator, separator)

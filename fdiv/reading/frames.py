@@ -17,7 +17,7 @@ from fdiv.reading.files import read_array, read_file
 from fdiv.reading.names import default_names
 from fdiv.reading.spelling import ATTRS_KEY, Spelling
 
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS = 1 << 18  # checked at a time, so that a mapped file is never held whole
 _UNKNOWN = Spelling()
 
 

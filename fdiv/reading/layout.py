@@ -16,7 +16,7 @@ from fdiv.reading.names import default_names, distinct_names
 from fdiv.reading.numerals import is_number, read_cell
 from fdiv.support.wording import counted, quoted
 
-HEAD_ROWS = 200
+HEAD_ROWS = 200  # more than any title takes, with enough below it to show the columns' kinds
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|:?-+:?|%|°.?|deg ?[cf]?|[kmcμun]?(?:g|m|l|s|w|v|hz|pa|mol)[23]?(?:/\w+)?"

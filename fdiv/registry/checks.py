@@ -4,23 +4,14 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from fdiv.contracts import (
-    Blend,
-    FloatArray,
-    Grid,
-    ModelSelector,
-    Proposals,
-    RatioFit,
-    RatioModel,
-    Scores,
-    SearchResult,
-    Selection,
-    Status,
-    SubspaceOptimizer,
-)
+from fdiv.contracts.grid import Grid
+from fdiv.contracts.model import RatioFit, RatioModel
+from fdiv.contracts.optimizer import Proposals, SearchResult, Status, SubspaceOptimizer
+from fdiv.contracts.samples import FloatArray, Scores
+from fdiv.contracts.selector import Blend, ModelSelector, Selection
 from fdiv.registry.config import mention
-from fdiv.support.arguments import is_whole
 from fdiv.support.errors import PluginError
+from fdiv.support.limits import is_whole
 
 
 def _numbers(value: object) -> FloatArray | None:

@@ -9,16 +9,12 @@ from typing import Any, Protocol, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import (
-    Divergence,
-    FloatArray,
-    IntArray,
-    RatioModel,
-    Sampling,
-    SearchProblem,
-    SearchResult,
-)
+from fdiv.contracts.divergence import Divergence
+from fdiv.contracts.model import RatioModel
+from fdiv.contracts.optimizer import SearchProblem, SearchResult
 from fdiv.contracts.paired import Paired
+from fdiv.contracts.samples import FloatArray, IntArray
+from fdiv.contracts.sampling import Sampling
 from fdiv.registry.catalog import registry
 
 LogDensity = Callable[[NDArray[Any], FloatArray], FloatArray]

@@ -2,24 +2,19 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import attrs
 import numpy as np
 
-from fdiv.contracts import (
-    DifferentiableModel,
-    Divergence,
-    LeaveOneOutModel,
-    ModelSelector,
-    RatioModel,
-    SubspaceOptimizer,
-    settings,
-)
+from fdiv.contracts import settings
+from fdiv.contracts.divergence import Divergence
+from fdiv.contracts.model import DifferentiableModel, LeaveOneOutModel, RatioModel
+from fdiv.contracts.optimizer import SubspaceOptimizer
+from fdiv.contracts.selector import ModelSelector
 from fdiv.registry.config import component, mention, plain_settings, read_config, setting_names
-from fdiv.support.arguments import is_whole
 from fdiv.support.errors import CombinationError, ConfigError
-from fdiv.support.limits import MIN_ROWS
+from fdiv.support.limits import MIN_ROWS, is_whole
 from fdiv.support.wording import listing
 
 # Qualified, so that another plugin's use of these names cannot break the defaults.
@@ -30,13 +25,11 @@ DEFAULT_OUTER_SELECTOR = {"name": "selection:kfold", "folds": 3, "tolerance": 1.
 
 
 def _divergence(spec: Any) -> Divergence:
-    built: Divergence = component("divergence", spec)
-    return built
+    return cast(Divergence, component("divergence", spec))
 
 
 def _model(spec: Any) -> RatioModel:
-    built: RatioModel = component("model", spec)
-    return built
+    return cast(RatioModel, component("model", spec))
 
 
 def _optimizer(spec: Any) -> SubspaceOptimizer | None:

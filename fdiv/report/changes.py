@@ -12,8 +12,8 @@ from fdiv.plot._changes import segment_steps
 from fdiv.report.page import Page, Section, TextTable, digits_to_show, in_words, number, picture
 from fdiv.support.wording import counted
 
-_MOST_CHANNELS = 4
-_MOST_SEGMENTS = 100
+_MOST_CHANNELS = 4  # panels that fit one screen
+_MOST_SEGMENTS = 100  # more are better read from a file
 
 
 def page(result: xr.Dataset, name: str) -> Page:

@@ -1,7 +1,8 @@
 """The pages of a fit and of a two-sample test: whether, how much and where two samples differ."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -30,11 +31,7 @@ def fit_page(fit: Fitted, pair: ShownTables) -> Page:
         headline = f"The samples differ {next(word for top, word in _SIZES if auc < top)}"
         lead = [_how_much(auc), _where(result)]
         figures.append((_percent(auc), "of pairs of rows are told apart; a guess gets 50%"))
-        sections = [
-            _columns(result, pair, {}),
-            _subspace(fit, pair, with_importance=True),
-            _rows(fit, pair),
-        ]
+        sections = [_columns(result, pair, True), _subspace(fit, pair, True), _rows(fit, pair)]
     else:
         headline = "No clear difference between the samples"
         lead = [
@@ -45,11 +42,9 @@ def fit_page(fit: Fitted, pair: ShownTables) -> Page:
             lead.append(
                 "A divergence below 0 means that the fit did worse than assuming no difference."
             )
-        sections = [_alike(result, pair, {}), _subspace(fit, pair, with_importance=False)]
+        sections = [_columns(result, pair, False), _subspace(fit, pair, False)]
     sections.append(_choice(fit))
-    return Page(
-        subject=pair.subject, headline=headline, lead=lead, figures=figures, sections=sections
-    )
+    return Page(pair.subject, headline, lead, figures, sections)
 
 
 def test_page(result: xr.Dataset, pair: ShownTables) -> Page:
@@ -67,7 +62,7 @@ def test_page(result: xr.Dataset, pair: ShownTables) -> Page:
         lead[0] += " The fitted ratio, which is tested apart, gives the smaller p-value."
     measures = {"p-value alone": [number(p, 2) for p in result["feature_p_value"].values]}
     if p_value <= LEVEL:
-        headline, sections = "The samples differ", [_columns(result, pair, measures)]
+        headline, sections = "The samples differ", [_columns(result, pair, True, **measures)]
         lead.append(_where(result))
         # The test keeps no ratio, so its method is fitted again to show which rows are affected.
         config, seed = json.loads(result.attrs["config"]), int(result.attrs["seed"])
@@ -75,17 +70,15 @@ def test_page(result: xr.Dataset, pair: ShownTables) -> Page:
         fit = fdiv.fit(first, second, config, seed=seed, columns=pair.used)
         if finds_difference(fit.result):
             lead.insert(1, _how_much(float(fit.result["auc"])))
-            sections += [_subspace(fit, pair, with_importance=False), _rows(fit, pair)]
+            sections += [_subspace(fit, pair, False), _rows(fit, pair)]
     else:
         headline = "No clear difference between the samples"
-        sections = [_alike(result, pair, measures)]
+        sections = [_columns(result, pair, False, **measures)]
         lead.append(f"So chance alone can explain it. {_NOT_PROOF}")
     caption = "The further right the real difference lies, the less chance can explain it."
     shuffled = picture(caption, lambda ax: _shuffles(ax, result), 2.6)
     sections.append(Section("The test", pictures=[shuffled]))
-    return Page(
-        subject=pair.subject, headline=headline, lead=lead, figures=figures, sections=sections
-    )
+    return Page(pair.subject, headline, lead, figures, sections)
 
 
 def sizes(result: xr.Dataset, pair: ShownTables) -> list[tuple[str, str]]:
@@ -128,32 +121,23 @@ def _differ(names: Sequence[str]) -> str:
     return f"{in_words(names) or 'none'} {'differ' if len(names) > 1 else 'differs'}"
 
 
-def _alone(result: xr.Dataset) -> dict[str, list[str]]:
-    return {"Difference alone": [f"{gap:.2f}" for gap in result["marginal_difference"].values]}
+def _columns(result: xr.Dataset, pair: ShownTables, differ: bool, **measures: list[str]) -> Section:
+    alone = {"Difference alone": [f"{gap:.2f}" for gap in result["marginal_difference"].values]}
+    scale = "The difference alone runs from 0, for the same values, to 1, for none in common."
+    title, text = "The columns side by side", f"{scale} Chance always leaves some."
+    if differ:
+        title, alone = "Which columns differ", importance(result) | alone
+        text = "Importance is a column's share in telling the samples apart, with the others at "
+        text += f"hand. {scale}"
+    pictures = [pair.distribution(name) for name in pair.leading[: 4 if differ else 2]]
+    return Section(title, text, pictures, [pair.column_table(alone | measures)])
 
 
-def _columns(result: xr.Dataset, pair: ShownTables, measures: Mapping[str, list[str]]) -> Section:
-    shares = {"Importance": [f"{share:.0%}" for share in result["feature_importance"].values]}
-    return Section(
-        "Which columns differ",
-        "Importance is a column's share in telling the samples apart, with the others at hand. "
-        "The difference alone runs from 0, for the same values, to 1, for none in common.",
-        [pair.distribution(name) for name in pair.leading[:4]],
-        [pair.column_table(shares | _alone(result) | dict(measures))],
-    )
+def importance(result: xr.Dataset) -> dict[str, list[str]]:
+    return {"Importance": [f"{share:.0%}" for share in result["feature_importance"].values]}
 
 
-def _alike(result: xr.Dataset, pair: ShownTables, measures: Mapping[str, list[str]]) -> Section:
-    return Section(
-        "The columns side by side",
-        "The difference alone runs from 0, for the same values, to 1, for none in common. "
-        "Chance always leaves some.",
-        [pair.distribution(name) for name in pair.leading[:2]],
-        [pair.column_table(_alone(result) | dict(measures))],
-    )
-
-
-def _subspace(fit: Fitted, pair: ShownTables, *, with_importance: bool) -> Section:
+def _subspace(fit: Fitted, pair: ShownTables, with_importance: bool) -> Section:
     first, second = pair.tables
     text = (
         f"The {ratio_name(fit.estimator.divergence)} is above 1 where rows are more common in "
@@ -185,13 +169,9 @@ def _rows(fit: Fitted, pair: ShownTables) -> Section:
 def _choice(fit: Fitted) -> Section:
     result, pictures = fit.result, []
     if (n := result.sizes["candidate"]) > 1:
-        pictures.append(
-            picture(
-                "The views of the data that were tried, judged on rows that they had not seen.",
-                lambda ax: plot.selection(fit, over="candidate", ax=ax),
-                rows_height(min(n, 20)),
-            )
-        )
+        caption = "The views of the data that were tried, judged on rows that they had not seen."
+        draw = partial(plot.selection, fit, over="candidate")
+        pictures.append(picture(caption, lambda ax: draw(ax=ax), rows_height(min(n, 20))))
     if "candidate" not in result["selection_loss"].dims and result["selection_loss"].size > 1:
         caption = "The model's settings that were tried."
         pictures.append(picture(caption, lambda ax: plot.selection(fit, ax=ax)))

@@ -8,7 +8,7 @@ from scipy.stats import betabinom
 from fdiv import plot
 from fdiv.contracts import FloatArray
 from fdiv.plot import _canvas
-from fdiv.report.difference import sizes
+from fdiv.report.difference import importance, sizes
 from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
 from fdiv.report.shown import ShownTables
 from fdiv.results.words import leading
@@ -59,7 +59,6 @@ def page(result: xr.Dataset, pair: ShownTables) -> Page:
         ),
     ]
     measures = {"Score": score, "p-value": result["p_value"].values}
-    shares = {"Importance": [f"{share:.0%}" for share in result["feature_importance"].values]}
     return Page(
         subject=f"{candidates} checked against {reference}",
         headline=headline,
@@ -76,7 +75,7 @@ def page(result: xr.Dataset, pair: ShownTables) -> Page:
                 pictures,
                 [pair.row_table(f"Rows of {candidates} that score highest.", 1, score, measures)],
             ),
-            Section("The columns side by side", tables=[pair.column_table(shares)]),
+            Section("The columns side by side", tables=[pair.column_table(importance(result))]),
         ],
     )
 

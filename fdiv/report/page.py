@@ -20,9 +20,9 @@ from matplotlib.figure import Figure
 
 # The width in inches of half a desktop page, which a phone shows only slightly smaller.
 _NARROW = 4.5
-_WIDE = 9.3
+_WIDE = 9.3  # two narrow pictures and their gap
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "fdiv", "font.size": 9.5}
-_MOST_NOTES = 200
+_MOST_NOTES = 200  # a wide table can have thousands
 
 
 @attrs.frozen
@@ -53,7 +53,7 @@ class Section:
     tables: Sequence[TextTable] = ()
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen
 class Page:
     """`lead` follows the headline. Each of the `figures` is a number and what it is."""
 

@@ -18,11 +18,11 @@ from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.alignment import locate
 from fdiv.tables.columns import Column
 
-MOST_COLUMNS = 12
-_MOST_ROWS = 10
-_ROW_COLUMNS = 5
-_MOST_LEVELS = 8
-_CELL_LETTERS = 80
+MOST_COLUMNS = 12  # as many as the plots show
+_MOST_ROWS = 10  # enough to see what they share
+_ROW_COLUMNS = 5  # with the measures, they fit a desktop page
+_MOST_LEVELS = 8  # pairs of bars that fit a small picture
+_CELL_LETTERS = 80  # about a line
 
 
 @attrs.frozen(eq=False)

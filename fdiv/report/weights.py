@@ -7,14 +7,13 @@ from matplotlib.axes import Axes
 from fdiv import plot
 from fdiv.contracts import FloatArray
 from fdiv.plot import _canvas
-from fdiv.plot._columns import BALANCED
 from fdiv.report.difference import sizes
 from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
 from fdiv.report.shown import ShownTables
-from fdiv.results.words import leading
+from fdiv.results.words import BALANCED, leading
 from fdiv.support.wording import counted
 
-_COSTLY = 0.1
+_COSTLY = 0.1  # of the rows, as an effective size: standard errors have then tripled
 
 
 def page(result: xr.Dataset, pair: ShownTables) -> Page:

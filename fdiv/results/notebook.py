@@ -10,8 +10,8 @@ from fdiv.results.summaries import fit_facts
 from fdiv.results.words import finds_difference, verdict
 from fdiv.support.wording import counted
 
-_MOST_COLUMNS = 8
-_MOST_NOTES = 50
+_MOST_COLUMNS = 8  # so that a cell's output stays short
+_MOST_NOTES = 50  # they are folded away, but still weigh on the notebook's file
 # Inline styles and inherited colours, so that it suits light and dark themes and leaks into none.
 _CELL = "text-align:left;padding:2px 14px 2px 0;max-width:36em;overflow-wrap:anywhere"
 _BAR = "display:inline-block;height:0.7em;margin-right:0.5em;background:#2b8cbe"

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import xarray as xr
 
+BALANCED = 0.1  # the customary limit on a standardised gap in means
 LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict is given
 
 

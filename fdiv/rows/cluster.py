@@ -5,7 +5,7 @@ from typing import Any
 from fdiv.support.errors import ConfigError
 from fdiv.support.extras import require
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 10  # a mistyped address should fail soon
 
 
 def connect(address: str) -> Any:

@@ -70,10 +70,6 @@ def _split(table: Any, name: str) -> tuple[list[Any], list[int] | None]:
     return list(table.to_delayed().ravel()), list(table.chunks[0]) if known else None
 
 
-def _rows(chunk: Any, rows: IntArray) -> Any:
-    return chunk.iloc[rows] if isinstance(chunk, pd.DataFrame) else chunk[rows]
-
-
 def _survey(chunk: Any) -> tuple[int, dict[tuple[int, str | None], int], dict[str, int]]:
     """A chunk's length, and the first row of each (column, level) and each column's infinity.
 
@@ -130,14 +126,10 @@ class LazyTable:
     def take(self, rows: IntArray) -> Any:
         """The rows at these increasing positions, as an array or a frame in memory."""
         pieces = np.split(rows, rows.searchsorted(self.starts[1:-1]))
-        take = _task(_rows)
+        take = _task(lambda chunk, rows: chunk.take(rows, axis=0))
         each = zip(self.chunks, pieces, self.starts, strict=False)
         parts = _compute(*(take(chunk, piece - start) for chunk, piece, start in each))
         return pd.concat(parts) if isinstance(parts[0], pd.DataFrame) else np.concatenate(parts)
-
-
-def _chunk_total(encoding: Encoding, name: str, statistic: BlockFunction, chunk: Any) -> Any:
-    return ArraySource(encoding.encode(chunk, name=name).values).total(statistic)
 
 
 @attrs.frozen(eq=False)
@@ -152,17 +144,12 @@ class LazySource:
         return self.table.n_rows
 
     def total(self, statistic: BlockFunction) -> FloatArray:
-        each = _task(partial(_chunk_total, self.encoding, self.table.name, statistic), "total")
+        read = partial(self.encoding.encode, name=self.table.name)
+        each = _task(lambda chunk: ArraySource(read(chunk).values).total(statistic), "total")
         sums, add = list(map(each, self.table.chunks)), _task(sum)
         while len(sums) > 1:
             sums = [add(sums[k : k + 16]) for k in range(0, len(sums), 16)]
         return np.asarray(_compute(sums[0])[0])
-
-
-def _chunk_apply(
-    encoding: Encoding, function: BlockFunction, row_shape: tuple[int, ...], chunk: Any
-) -> FloatArray:
-    return ArraySource(encoding.encode(chunk).values).apply(function, row_shape)
 
 
 def apply_lazily(
@@ -172,7 +159,7 @@ def apply_lazily(
     array = require("dask.array", "dask")
     chunks, lengths = _split(table, "query")
     lengths = lengths or list(_compute(*map(_task(len), chunks)))
-    each = _task(partial(_chunk_apply, encoding, function, row_shape))
+    each = _task(lambda rows: ArraySource(encoding.encode(rows).values).apply(function, row_shape))
     values = array.concatenate(
         [
             array.from_delayed(each(chunk), (n, *row_shape), float)

@@ -1,6 +1,5 @@
 """Centring and scaling, so that the units of a column do not matter."""
 
-from functools import partial
 from typing import Any
 
 import attrs
@@ -12,7 +11,8 @@ from fdiv.rows.sources import RowSource
 
 # Any larger coordinate is as far away as this one, whose square is still finite.
 _FAR = 1e100
-WILD_LIMIT = 100.0
+WILD_LIMIT = 100.0  # deviations: past every kernel's reach, and harmless to square
+_WILD_ONE_IN = 100  # rows at each end; any more are a tail, and no fill value
 
 
 @attrs.frozen(eq=False)
@@ -45,10 +45,6 @@ class Scaling:
         return self(rows) if basis is None else self(rows) @ basis.T
 
 
-def _squares(features: IntArray, center: FloatArray, block: NDArray[Any]) -> FloatArray:
-    return np.asarray(np.square(block[:, features] - center).sum(axis=0))
-
-
 def learn_scaling(pilot: Samples, sources: tuple[RowSource, RowSource], *, scale: bool) -> Scaling:
     """Use the mean and standard deviation of the pilot rows of both samples together."""
     pooled = np.concatenate(pilot)
@@ -66,7 +62,9 @@ def learn_scaling(pilot: Samples, sources: tuple[RowSource, RowSource], *, scale
     n_rows = sum(source.n_rows for source in sources)
     if len(flat) and n_rows > len(pooled):
         # A rare value may have missed the pilot.
-        squares = sum(source.total(partial(_squares, flat, center[flat])) for source in sources)
+        squares = sum(
+            each.total(lambda x: np.square(x[:, flat] - center[flat]).sum(0)) for each in sources
+        )
         spread[flat] = np.sqrt(squares / n_rows)
 
     spread[spread < np.finfo(float).tiny] = 0  # its reciprocal would overflow
@@ -87,7 +85,7 @@ def with_wild_clipped(scaling: Scaling, pilot: Samples) -> Scaling:
     # Only a range of many deviations can come from so few rows.
     suspects = np.flatnonzero(high - low > min(4.5, 0.45 * np.sqrt(n)) * scaling.scale)
     center, scale, wild = scaling.center.copy(), scaling.scale.copy(), []
-    trim = max(1, n // 100)
+    trim = max(1, n // _WILD_ONE_IN)
     for feature in suspects:
         values = np.sort(np.concatenate([side[:, feature] for side in pilot]))
         first, last = values[trim], values[-1 - trim]

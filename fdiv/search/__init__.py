@@ -1,24 +1,5 @@
 """Helpers for writing a subspace optimizer. A basis has shape (components, features)."""
 
-from fdiv.search._ascent import LineSearchOptimizer, Step
-from fdiv.search._geometry import (
-    fix_signs,
-    geodesic,
-    orthonormalize,
-    random_basis,
-    subspace_angle,
-    tangent,
-)
-from fdiv.search._moments import Moments
+import lazy_loader
 
-__all__ = [
-    "LineSearchOptimizer",
-    "Moments",
-    "Step",
-    "fix_signs",
-    "geodesic",
-    "orthonormalize",
-    "random_basis",
-    "subspace_angle",
-    "tangent",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,23 +5,25 @@ from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
+from numpy.random import Generator
 
-from fdiv.contracts import (
-    FloatArray,
+from fdiv.contracts import settings
+from fdiv.contracts.optimizer import (
     Objective,
     SearchProblem,
     SearchResult,
     Status,
     SubspaceOptimizer,
-    settings,
 )
+from fdiv.contracts.samples import FloatArray
 from fdiv.search._geometry import orthonormalize, random_basis, tangent
 from fdiv.search._moments import Moments
 
-_FIRST_ANGLE = 0.2
-_MAX_ANGLE = 0.8
-_MAX_TRIALS = 10
-_ARMIJO = 1e-4
+_FIRST_ANGLE = 0.2  # radians; later steps take theirs from the last
+_MAX_ANGLE = 0.8  # half a right angle, past which the slope says little
+_MAX_TRIALS = 10  # each at least halves the step, so the last is a thousandth of the first
+_ARMIJO = 1e-4  # the textbook share of the promised gain
+_MAX_GROWTH = 2.5  # from one step to the next, since a parabola extrapolates poorly
 
 
 class Step(NamedTuple):
@@ -56,11 +58,7 @@ class LineSearchOptimizer(SubspaceOptimizer):
     tolerance: float = settings.number(5e-3)
 
     def direction(
-        self,
-        basis: FloatArray,
-        gradient: FloatArray,
-        previous: Step | None,
-        rng: np.random.Generator,
+        self, basis: FloatArray, gradient: FloatArray, previous: Step | None, rng: Generator
     ) -> Any:
         """Which way to go, in whatever form `move` takes. `previous` is None after a retuning."""
         return tangent(basis, gradient)
@@ -73,7 +71,7 @@ class LineSearchOptimizer(SubspaceOptimizer):
     def needs_objective(self) -> bool:
         return True
 
-    def search(self, problem: SearchProblem, rng: np.random.Generator) -> SearchResult:
+    def search(self, problem: SearchProblem, rng: Generator) -> SearchResult:
         m, d = problem.n_components, problem.samples.n_features
         bases = [Moments(problem.samples).directions(m)]
         bases += [random_basis(m, d, rng) for _ in range(self.starts - 1)]
@@ -86,7 +84,7 @@ class LineSearchOptimizer(SubspaceOptimizer):
         status = Status.CONVERGED if path.converged else Status.STEP_LIMIT
         return SearchResult(path.basis, status, path.trace)
 
-    def _round(self, path: _Climb, problem: SearchProblem, rng: np.random.Generator) -> None:
+    def _round(self, path: _Climb, problem: SearchProblem, rng: Generator) -> None:
         objective, previous = path.objective, None
         start = value = objective.value(path.basis)
         enough = self.tolerance * max(abs(start), 1e-2)
@@ -124,7 +122,7 @@ class LineSearchOptimizer(SubspaceOptimizer):
             shortfall = slope * angle - gain
             top = slope * angle**2 / (2 * shortfall) if shortfall > 0 else np.inf
             if gain >= _ARMIJO * slope * angle:
-                path.basis, path.angle = basis, min(top, 2.5 * angle, _MAX_ANGLE)
+                path.basis, path.angle = basis, min(top, _MAX_GROWTH * angle, _MAX_ANGLE)
                 return value + gain
             angle = float(np.clip(top, 0.1 * angle, 0.5 * angle))
         return value

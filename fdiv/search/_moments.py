@@ -5,6 +5,8 @@ import numpy as np
 from fdiv.contracts import FloatArray, Samples
 from fdiv.search._geometry import orthonormalize
 
+_KEPT = 0.02  # of a squared difference that denoising would erase, so that directions keep an order
+
 
 class Moments:
     """The first two moments of two samples, on the principal axes of both together.
@@ -61,9 +63,9 @@ class Moments:
             white = self.variances * factor**2
             # Wigner's edge for a symmetric matrix whose entries have this sampling variance.
             edge = 4 * white.sum() * white.max() * self._noise
-            stretch = vectors * np.sqrt(np.maximum(values**2 - edge, 0.02 * values**2))
+            stretch = vectors * np.sqrt(np.maximum(values**2 - edge, _KEPT * values**2))
             chance = (white.sum() + 2 * np.linalg.norm(white)) * self._noise
-            shift = shift * np.sqrt(max(1 - chance / (shift @ shift + 1e-300), 0.02))
+            shift = shift * np.sqrt(max(1 - chance / (shift @ shift + 1e-300), _KEPT))
         vectors = np.linalg.eigh(np.outer(shift, shift) + stretch @ stretch.T / 2)[1]
         leading = (vectors[:, ::-1][:, :n_components].T * factor) @ self.axes
         missing = np.zeros((n_components - len(leading), len(self.mean)))

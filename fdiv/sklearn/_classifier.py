@@ -12,9 +12,8 @@ from fdiv.contracts import FloatArray, Paired, Sampling
 from fdiv.parallel import threads
 from fdiv.registry.engines import engines
 from fdiv.rows.sources import ArraySource
-from fdiv.support.arguments import whole_number
 from fdiv.support.errors import ConfigError, InputError
-from fdiv.support.limits import MAX_LEVELS, MIN_ROWS
+from fdiv.support.limits import MAX_LEVELS, MIN_ROWS, whole_number
 
 
 class LeastSquaresClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -23,8 +22,7 @@ class LeastSquaresClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     Args:
         reduce: Also try the few columns, or the subspace, that inform on the class. It is slower,
             and helps when many columns are irrelevant.
-        seed: The same seed gives the same result.
-        n_jobs: The number of threads; by default, every core.
+        seed, n_jobs: As in `fdiv.fit`.
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.

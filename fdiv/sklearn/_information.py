@@ -13,9 +13,8 @@ from fdiv.parallel import threads
 from fdiv.registry.checks import checked_search
 from fdiv.registry.config import component
 from fdiv.registry.engines import engines
-from fdiv.support.arguments import is_whole, whole_number
 from fdiv.support.errors import ConfigError
-from fdiv.support.limits import MIN_ROWS
+from fdiv.support.limits import MIN_ROWS, is_whole, whole_number
 from fdiv.tasks.paired_rows import PairedTables, open_paired
 
 
@@ -52,8 +51,7 @@ class InformationSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
     Args:
         n_features_to_select: How many to keep; by default, half.
         categorical: Whether y holds class labels, as in `fdiv.mutual_information`.
-        seed: The same seed gives the same result.
-        n_jobs: The number of threads; by default, every core.
+        seed, n_jobs: As in `fdiv.fit`.
 
     Attributes:
         scores_: Each feature's squared-loss mutual information with y.
@@ -102,8 +100,7 @@ class InformationProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         n_components: The subspace's dimension; by default it is chosen on held-out rows, up to 8.
         optimizer: Any subspace optimizer: a name, a mapping of "name" and settings, or an object.
         categorical: Whether y holds class labels, as in `fdiv.mutual_information`.
-        seed: The same seed gives the same result.
-        n_jobs: The number of threads; by default, every core.
+        seed, n_jobs: As in `fdiv.fit`.
 
     Attributes:
         components_: The directions in X's own units, shape (components, features). They are scaled

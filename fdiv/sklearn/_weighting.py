@@ -4,6 +4,7 @@ import copy
 import inspect
 import warnings
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, Self
 
 import attrs
@@ -83,24 +84,15 @@ class _Weighted(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     predict_proba = _delegated("predict_proba")
     predict_log_proba = _delegated("predict_log_proba")
     decision_function = _delegated("decision_function")
+    classes_ = property(attrgetter("estimator_.classes_"))
+    n_features_in_ = property(attrgetter("estimator_.n_features_in_"))
+    feature_names_in_ = property(attrgetter("estimator_.feature_names_in_"))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The weighted model's own score on these rows."""
         check_is_fitted(self)
         given = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(self.estimator_.score(X, y, **given))
-
-    @property
-    def classes_(self) -> Any:
-        return self.estimator_.classes_
-
-    @property
-    def n_features_in_(self) -> Any:
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Any:
-        return self.estimator_.feature_names_in_
 
     def _target(self, given: object) -> object:
         target = self.target if given is None else given

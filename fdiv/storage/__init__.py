@@ -5,7 +5,8 @@ the layout freely, but raise `netcdf.FORMAT` if an older release would misread t
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,7 @@ def write(
     result: xr.Dataset,
 ) -> None:
     """Write the parts of a fit to `path`, whole or not at all."""
-    check_storable(recipe)
-    try:
+    with _saving():
         model = _storable(recipe.model)
         header = {
             "estimator": components.describe(recipe),
@@ -52,8 +52,6 @@ def write(
             dims = [f"{_PREFIX}{name}_{axis}" for axis in range(np.ndim(values))]
             arrays[_PREFIX + name] = xr.Variable(dims, np.asarray(values))
         data = netcdf.to_bytes(arrays, header, result.attrs)
-    except StorageError as error:
-        raise StorageError(f"cannot save this fit: {error}") from error
     write_atomically(path, data, StorageError)
 
 
@@ -77,9 +75,15 @@ def read(path: str | os.PathLike[str], cls: type[R]) -> tuple[R, Encoding, Predi
 
 def check_storable(recipe: Recipe) -> None:
     """Say, before any fit, if this recipe's fits cannot be saved."""
-    try:
+    with _saving():
         _storable(recipe.model)
         components.describe(recipe)
+
+
+@contextmanager
+def _saving() -> Iterator[None]:
+    try:
+        yield
     except StorageError as error:
         raise StorageError(f"cannot save this fit: {error}") from error
 

@@ -22,7 +22,7 @@ from fdiv.support.errors import StorageError
 FORMAT = 1
 
 _SIGNATURE = b"CDF"
-_SPARSE_FROM = 100_000
+_SPARSE_FROM = 100_000  # cells; a smaller array is left whole, for xarray to show
 
 Array = NDArray[Any]
 Numbers = dict[str, Array]

@@ -1,8 +1,31 @@
-"""The sizes past which input is refused, before memory is spent on it."""
+"""The sizes past which input is refused, before memory is spent on it, and checks of a count."""
 
-MIN_ROWS = 5
-MAX_FEATURES = 10_000
-MAX_LEVELS = 1_000
-MAX_CENTERS = 5_000
-MAX_GRID_POINTS = 10_000
-MAX_PERMUTATIONS = 100_000
+import math
+import numbers
+from typing import Any, TypeGuard
+
+from fdiv.support.errors import ConfigError
+
+MIN_ROWS = 5  # one for each of five folds
+MAX_FEATURES = 10_000  # a features × features array is then 800 MB
+MAX_LEVELS = 1_000  # each becomes a dense feature
+MAX_CENTERS = 5_000  # a fit solves a centres × centres system
+MAX_GRID_POINTS = 10_000  # every row has a score at each
+MAX_PERMUTATIONS = 100_000  # each one's statistics are kept
+
+
+def is_whole(value: Any, minimum: float = 0, maximum: float = math.inf) -> TypeGuard[int]:
+    """Whether `value` is an integer of Python's or NumPy's, and no boolean, within the bounds."""
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    return whole and minimum <= value <= maximum
+
+
+def whole_numbers(minimum: int, maximum: float) -> str:
+    bounds = f"of at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum}"
+    return f"a whole number {bounds}"
+
+
+def whole_number(name: str, value: object, minimum: int = 0, maximum: float = math.inf) -> int:
+    if not is_whole(value, minimum, maximum):
+        raise ConfigError(f"{name} must be {whole_numbers(minimum, maximum)}, not {value!r}")
+    return int(value)

@@ -31,7 +31,7 @@ from fdiv.tables.screening import (
 
 # Indicators multiply the size of a table, so they have a bound of their own: 8 GB.
 MAX_INDICATOR_CELLS = 10**9
-_PROBE_ROWS = 512
+_PROBE_ROWS = 512  # enough for a median to fill rare gaps with, and quick to sort
 
 
 def _median(ordered: NDArray[Any]) -> NDArray[np.float64]:

@@ -19,7 +19,7 @@ from fdiv.reading.names import words
 Parts = Sequence[NDArray[Any]]
 
 DATED = "it holds dates or times"
-SERIALS = (32874, 51136)
+SERIALS = (32874, 51136)  # 1990 to 2040, in a spreadsheet's days
 SENTINELS = frozenset(
     {sign * (10**digits - 1) for sign in (1, -1) for digits in range(3, 10)}
     | {-9, -99, -99.9, -99.99, -999.9, -999.99, 999.9, 9999.9, -100, -200, -1000, -32768, -32767}

@@ -11,19 +11,18 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from fdiv._estimator import Estimator, Method
-from fdiv.contracts import FloatArray
-from fdiv.parallel import thread_map, threads
+from fdiv.contracts import FloatArray, IntArray
+from fdiv.parallel import threads
 from fdiv.registry.engines import LogDensity, engines
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import row_coordinate
-from fdiv.support.arguments import whole_number
+from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import InputError
+from fdiv.support.limits import whole_number
 from fdiv.support.wording import counted, listed, quoted
 from fdiv.tables import Encoding
 from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
 from fdiv.tasks.paired_rows import PairedTables, Target, open_paired
-
-_BLOCK_ROWS = 2048
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -60,15 +59,13 @@ class ConditionalDensity:
             np.broadcast_to(side, (len(index), side.shape[1]))
             for side in (left.values, self._target.values(right))
         )
-        logs = np.empty(len(index))
 
-        def fill(start: int) -> None:
-            block = slice(start, start + _BLOCK_ROWS)
-            found = self._log_density(rows[block], np.nan_to_num(values[block]))
-            logs[block] = np.where(np.isnan(values[block]).any(axis=1), np.nan, found)
+        def of_block(at: IntArray) -> FloatArray:
+            found = self._log_density(rows[at], np.nan_to_num(values[at]))
+            return np.where(np.isnan(values[at]).any(axis=1), np.nan, found)
 
         with threads(self._n_jobs):
-            thread_map(fill, range(0, len(index), _BLOCK_ROWS))
+            logs = ArraySource(np.arange(len(index))).apply(of_block)
         return xr.DataArray(logs, row_coordinate(index), "row", "log_density")
 
     def __repr__(self) -> str:
@@ -139,10 +136,7 @@ def conditional_density(
             ones then reweights the distribution of y.
         categorical: Whether y holds class labels, which have probabilities and no density. By
             default text does, and so does a single column of at most 20 different whole numbers.
-        columns: Use only these columns of x, even ones that would be left out.
-        ignore: Leave these columns of x out.
-        seed: The same seed gives the same result.
-        n_jobs: The number of threads; by default, every core.
+        columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
     """
     estimator, seed = ratio_method(method, "lscde"), whole_number("seed", seed)
     n_jobs = jobs(estimator, n_jobs)

@@ -10,8 +10,7 @@ from fdiv.parallel import threads
 from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import stamp
-from fdiv.support.arguments import whole_number
-from fdiv.support.limits import MAX_PERMUTATIONS
+from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
 from fdiv.tasks.joint_ratio import information_by_method, ratio_method
 from fdiv.tasks.paired_rows import open_paired
 
@@ -38,10 +37,7 @@ def mutual_information(
         categorical: Whether y holds class labels. By default text does, and so does a single
             column of at most 20 different whole numbers.
         permutations: The number of shuffles in the test; 0 skips it, and `p_value` is NaN.
-        columns: Use only these columns of x, even ones that would be left out.
-        ignore: Leave these columns of x out.
-        seed: The same seed gives the same result.
-        n_jobs: The number of threads; by default, every core.
+        columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
 
     Returns:
         `mutual_information` in nats, `squared_loss_mutual_information`, `p_value`, `n_rows`, and

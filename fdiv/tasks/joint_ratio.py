@@ -16,8 +16,9 @@ from fdiv.fitting.predictor import Predictor
 from fdiv.support.errors import InputError
 from fdiv.support.limits import MIN_ROWS
 
-_SHUFFLES = 8
-_FOLDS = 3
+_SHUFFLES = 8  # pairings for each held-out row; the mean of r² needs more than that of log r
+_FOLDS = 3  # each is a whole fit of the method
+_TEMPERINGS = (-8, -4, -2), (1.5, 3, 6), (0.5, 0.75, 1, 1.3, 1.7)  # floors, caps, powers: coarse
 
 
 def ratio_method(method: Method, own: str) -> Estimator | None:
@@ -71,7 +72,7 @@ def _bounds(joint: FloatArray, shuffled: FloatArray) -> tuple[float, float]:
     a few ways to temper the ratio. They include the constant, whose bound is 0.
     """
     shannon = squared = 0.0
-    for low, high, power in itertools.product((-8, -4, -2), (1.5, 3, 6), (0.5, 0.75, 1, 1.3, 1.7)):
+    for low, high, power in itertools.product(*_TEMPERINGS):
         own, other = (power * np.clip(side, low, high) for side in (joint, shuffled))
         # Donsker and Varadhan's bound, and Pearson's at the best affine map of the ratio.
         shannon = max(shannon, own.mean() - logsumexp(other) + np.log(len(other)))

@@ -28,11 +28,11 @@ from fdiv.support.limits import MIN_ROWS
 from fdiv.tables import Encoded
 from fdiv.tasks.two_tables import TwoTables
 
-_REFERENCE_ROWS = 4096
-_RATIO_ROWS = 20
+_REFERENCE_ROWS = 4096  # each scored row is measured against them all
+_RATIO_ROWS = 20  # with fewer, a fold has too few to validate on
 # What a ratio of 0 adds to the score, in standard deviations of the reference's isolation.
 _RATIO_WEIGHT = 4.0
-_EXPLAINED_ROWS = 200
+_EXPLAINED_ROWS = 200  # the top rows that importance is taken from; more would be mostly clean
 
 
 class OutlierModel:

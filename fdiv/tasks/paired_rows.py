@@ -15,7 +15,7 @@ from fdiv.support.limits import MAX_LEVELS, MIN_ROWS
 from fdiv.support.wording import Topic, counted, quoted
 from fdiv.tables import Encoded, Encoding, encode_samples
 
-_FEW_LABELS = 20
+_FEW_LABELS = 20  # more whole numbers than this are likelier counts than classes
 
 
 @attrs.frozen(eq=False)

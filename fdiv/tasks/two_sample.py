@@ -20,11 +20,10 @@ from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import column_measures
 from fdiv.rows.sources import ArraySource
-from fdiv.support.arguments import whole_number
-from fdiv.support.limits import MAX_PERMUTATIONS, MIN_ROWS
+from fdiv.support.limits import MAX_PERMUTATIONS, MIN_ROWS, whole_number
 from fdiv.tasks.two_tables import TwoTables, divergence_of
 
-_RATIO_SHARE = 0.1
+_RATIO_SHARE = 0.1  # of the level; small, since the ratio is tested on only half the rows
 
 
 def two_sample_test(

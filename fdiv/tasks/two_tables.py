@@ -12,8 +12,7 @@ from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.registry.recipe import Recipe
 from fdiv.results.dataset import estimates, stamp
 from fdiv.rows.inputs import Inputs
-from fdiv.support.arguments import whole_number
-from fdiv.support.limits import MIN_ROWS
+from fdiv.support.limits import MIN_ROWS, whole_number
 from fdiv.support.wording import Note, Topic
 from fdiv.tables import Encoded, Encoding, encode_samples
 

@@ -8,21 +8,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from fdiv.contracts import (
-    Axis,
+from fdiv.contracts.divergence import Divergence
+from fdiv.contracts.grid import Axis, Grid, Params
+from fdiv.contracts.model import (
     DifferentiableModel,
-    Divergence,
-    FloatArray,
-    Grid,
     LeaveOneOutModel,
-    Params,
     RatioFit,
     RatioModel,
-    Samples,
-    Scores,
     StorableModel,
     StreamingModel,
 )
+from fdiv.contracts.samples import FloatArray, Samples, Scores
 from fdiv.registry.catalog import registry
 from fdiv.registry.checks import checked_fit, checked_grid, checked_scores
 from fdiv.registry.config import component

@@ -6,14 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fdiv.contracts import (
-    FloatArray,
-    Objective,
-    Samples,
-    SearchProblem,
-    SearchResult,
-    SubspaceOptimizer,
-)
+from fdiv.contracts.optimizer import Objective, SearchProblem, SearchResult, SubspaceOptimizer
+from fdiv.contracts.samples import FloatArray, Samples
 from fdiv.fitting.tuning import Learner
 from fdiv.registry.checks import checked_dimensions, checked_proposals, checked_search
 from fdiv.registry.config import component
@@ -29,8 +23,8 @@ from fdiv.testing._tools import (
     true_basis,
 )
 
-_FEATURES = 4
-_SIZES = (120, 100)
+_FEATURES = 4  # the fewest in which a plane has a plane beside it
+_SIZES = (120, 100)  # unequal, to show a mix-up of the samples
 
 
 def _samples(sizes: tuple[int, int] = _SIZES, seed: int = 0) -> Samples:

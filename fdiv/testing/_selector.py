@@ -5,23 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fdiv.contracts import (
-    Axis,
-    Divergence,
-    Grid,
-    ModelSelector,
-    Rows,
-    Scores,
-    Selection,
-    Tuning,
-)
+from fdiv.contracts import Axis, Divergence, Grid, ModelSelector, Rows, Scores, Selection, Tuning
 from fdiv.registry.checks import checked_selection
 from fdiv.registry.config import component
 from fdiv.testing._tools import SEED, expect, expect_all_close, expect_close, expect_unwritten
 
 # The first is the constant ratio, as it is among an outer tuning's candidates.
 _POINTS = ("constant", "reversed", "true", "noise")
-_SIZES = (300, 240)
+_SIZES = (300, 240)  # unequal, and enough for the true ratio to win clearly
 
 
 class _MadeUpTuning:

@@ -7,8 +7,8 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, Samples
 
-SEED = 7
-_NUDGE = 1e-5
+SEED = 7  # not 0, which a component that ignores its seed might use
+_NUDGE = 1e-5  # about the cube root of rounding, the best for central differences
 
 
 class BreachError(Exception):

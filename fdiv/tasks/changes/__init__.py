@@ -15,14 +15,13 @@ from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import estimates, row_coordinate, stamp
 from fdiv.rows.scaling import scaled_series
-from fdiv.support.arguments import whole_number
 from fdiv.support.errors import ConfigError, OverlapWarning
-from fdiv.support.limits import MIN_ROWS
+from fdiv.support.limits import MIN_ROWS, whole_number
 from fdiv.support.progress import progress_bar
 from fdiv.tasks.changes.series import open_series
 
-_WINDOW = 50
-_LAG = 10
+_WINDOW = 50  # as in Liu, Yamada, Collier and Sugiyama (2013)
+_LAG = 10  # theirs too
 # A method that cannot share work is fitted this many times in the length of a window.
 _FITS_PER_WINDOW = 5
 
@@ -50,11 +49,8 @@ def change_points(
         window: How many vectors are compared on each side of a step; 50, or fewer if it is short.
         lag: How many consecutive steps make a vector; a fifth of the window, at most 10.
         method: What estimates the divergence between two windows, as in `fdiv.fit`.
-        seed: The same seed gives the same result.
         time: The column of time labels; by default the index, or else the first column of dates.
-        columns: Use only these columns, even ones that would be left out.
-        ignore: Leave these columns out.
-        n_jobs: The number of threads; by default, every core.
+        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
 
     Returns:
         `change_point(change)`, the 0-based position of each new segment's first row, with its label

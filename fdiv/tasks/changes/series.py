@@ -18,8 +18,8 @@ from fdiv.support.wording import Topic, counted, listed, quoted
 from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.columns import RawColumn
 
-MIN_STEPS = 2 * MIN_ROWS
-MAX_CHANNELS = 1_000
+MIN_STEPS = 2 * MIN_ROWS  # a sample on each side of one step
+MAX_CHANNELS = 1_000  # at the usual lag, a scored vector then has the most features allowed
 _CLOCK_NAMES = frozenset({"t", "time", "timestamp", "date", "year", "month", "week", "day", "step"})
 
 

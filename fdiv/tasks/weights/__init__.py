@@ -16,7 +16,7 @@ from fdiv.contracts import Divergence, FloatArray, settings
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import build_result, row_coordinate
-from fdiv.results.words import finds_difference
+from fdiv.results.words import BALANCED, finds_difference
 from fdiv.rows.scaling import pooled_scaling
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError
@@ -31,7 +31,11 @@ from fdiv.tasks.weights.calibration import (
 
 # A relative fit cannot tell how far the plain ratio goes once it nears its own bound of 1/α.
 _RELATIVE_REACH = 0.99
-_BALANCED = 0.1
+_SHIFT_LEVEL = 0.0005  # strict, since a mean that passes by luck would be matched to its noise
+# What matching noise may add to the weights' log variance, as polynomials in that variance. A mean
+# that really shifted is worth some; any other little, unless the noise is lost among wide weights.
+_SHIFTED_NOISE, _OTHER_NOISE = (0.03, 0.02), (0.005, 0.0, 0.001)
+_LEAST_ROWS, _LEAST_SHARE = 10.0, 0.05  # effective rows that balance is never bought below
 
 
 @attrs.frozen(kw_only=True)
@@ -89,28 +93,25 @@ class Shift:
         if d == 0:
             return False
         error = np.sqrt(1 / sizes[0] + 1 / sizes[1])
-        # The level is strict, since a mean that passes by luck would be matched to its noise.
-        shifted = np.abs(self._rows.mean() - self._goal) > -ndtri(0.0005 / d) * error
+        shifted = np.abs(self._rows.mean() - self._goal) > -ndtri(_SHIFT_LEVEL / d) * error
         if not shifted.any() and not finds_difference(self._found):
             self._notes.append("the samples show no difference, so the weights are not calibrated")
             return False
         self._log_ratio = truncated(self._log_ratio)
         size = effective_size(softmax(self._log_ratio))
-        # Matching a mean that really shifted is worth some noise; matching any other is worth
-        # little, unless the weights vary so widely that the noise is lost among them.
         spread = np.log(sizes[0] / size)
         tolerance = np.where(
             shifted,
-            noise_tolerance(shifted.sum(), error, 0.02 + 0.03 * spread),
-            noise_tolerance(d - shifted.sum(), error, 0.001 + 0.005 * spread**2),
+            noise_tolerance(shifted.sum(), error, float(np.polyval(_SHIFTED_NOISE, spread))),
+            noise_tolerance(d - shifted.sum(), error, float(np.polyval(_OTHER_NOISE, spread))),
         )
-        least_size = min(size / 2, max(10.0, min(sizes) / 20))
+        least_size = min(size / 2, max(_LEAST_ROWS, _LEAST_SHARE * min(sizes)))
         tilt = calibrate(self._rows, self._log_ratio, self._goal, tolerance, least_size)
         tilted = self._rows.tilted(self._log_ratio, tilt)
         # The relative form needs the ratio's level too, which the tilt must leave as it was.
         self._log_ratio = tilted - logsumexp(tilted) + logsumexp(self._log_ratio)
         left = np.abs(self._rows.mean(softmax(tilted)) - self._goal)
-        if (left > np.maximum(_BALANCED, tolerance + 0.02)).any():
+        if (left > np.maximum(BALANCED, tolerance + 0.02)).any():
             self._notes.append(
                 f"calibration left a gap of {left.max():.2g} standard deviations in the means, "
                 "since closing it would put the weight on too few rows"

@@ -21,9 +21,9 @@ from scipy.special import ndtr, softmax
 from fdiv.contracts import FloatArray
 from fdiv.rows.scaling import Scaling
 
-_RIDGES = (10.0, 1.0, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4)
-_MAX_STEPS = 100
-_BLOCK_CELLS = 2**16
+_RIDGES = (10.0, 1.0, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4)  # each starts from the last
+_MAX_STEPS = 100  # for each ridge; every step is a pass over the rows
+_BLOCK_CELLS = 2**16  # half a megabyte, which stays in cache
 
 
 def effective_size(weights: FloatArray) -> float:
@@ -62,9 +62,7 @@ class ScaledRows:
         return np.asarray(total / weights.sum())
 
     def tilted(self, log_weights: FloatArray, tilt: FloatArray) -> FloatArray:
-        return np.asarray(
-            log_weights + np.concatenate([block @ tilt for _, block in self.blocks()])
-        )
+        return np.asarray(log_weights + np.hstack([block @ tilt for _, block in self.blocks()]))
 
     def log_partition(self, log_weights: FloatArray, tilt: FloatArray) -> tuple[float, FloatArray]:
         """log Σ w exp(tiltᵀx) and its gradient, the tilted mean, in one pass."""

@@ -15,13 +15,15 @@ from fdiv_builtin.selection.validation import out_of_fold_scores
 
 # All gains are in nats of held-out log-likelihood, summed over the rows.
 _COST_OF_LOG_RANK = 4.0
-_TEMPERATURE = 2.5
-_MIN_SHARE = 0.1
-_GAIN_TO_JOIN = 6.0
-_MAX_JOINS = 3
-_MAX_SCALE = 1.3
-_RIDGE = 0.5
-_FEW_ROWS = 100
+_TEMPERATURE = 2.5  # held-out gains are noisy, so near equals share the weight
+_MIN_SHARE = 0.1  # of the best one's; each member costs a final fit
+_GAIN_TO_JOIN = 6.0  # a χ² of 12, which the best of 16 candidates seldom has by chance
+_MAX_JOINS = 3  # each costs a final fit too
+_MAX_SCALE = 1.3  # rescaling is to undo overfitting, and may stretch only a little
+_RIDGE = 0.5  # keeps the weights of alike candidates solvable
+_FEW_ROWS = 100  # a sample; near this, a search finds most by chance
+_CHANCE, _CHANCE_IF_FEW = 0.3, 1.3  # what a search finds by chance, for each log of the features
+_MIN_SCALE = 0.3  # a member that was shrunk further is mostly noise, and is not stretched back
 
 
 def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
@@ -101,7 +103,7 @@ class Blending(ModelSelector):
         is_constant = np.abs(log_ratios).max(axis=1) < 1e-12
         log_ranks = np.log(np.maximum(np.cumsum(~is_constant), 1))
         scarcity = min(1.0, sum(_FEW_ROWS / size for size in tuning.sizes))
-        needed = self.evidence + np.log(tuning.n_features) * (0.3 + 1.3 * scarcity)
+        needed = self.evidence + np.log(tuning.n_features) * (_CHANCE + _CHANCE_IF_FEW * scarcity)
         if is_constant.any() and (gains - log_ranks).max() <= needed:
             best = int(is_constant.argmax())
             return Selection(loss=loss, best=best, scores=scores.at(best))
@@ -115,7 +117,7 @@ class Blending(ModelSelector):
         blend, joined = _join_others(scales * shares, log_ratios, labels)
         limit = Blend(shares)
         if joined:  # each member's own calibration is taken back out
-            weights = blend.weights / np.maximum(scales, 0.3)
+            weights = blend.weights / np.maximum(scales, _MIN_SCALE)
             limit = Blend(weights, blend.offset - weights @ [own.offset for own, _ in alone])
         blend = attrs.evolve(blend, limit=limit)
         held_out = Scores(*(blend.score(divergence, side) for side in scores))

@@ -11,22 +11,23 @@ import numpy as np
 from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.numerics.gaussian import choose_centers, gaussian, squared_distances
 from fdiv_builtin.numerics.scales import location_and_scale, quantiles, squash
-from fdiv_builtin.numerics.whitening import (
-    symmetric_whitening,
-)
+from fdiv_builtin.numerics.whitening import symmetric_whitening
 
 # The most coordinates for which each kind of term is used.
 _OWN_POLYNOMIAL = 3  # with a group for each coordinate
-_OWN_STEPS = 6
-_PRODUCTS = 12
-_STEPS = 16
-_SQUARES = 120
-_LINEAR = 300
+_OWN_STEPS = 6  # the same for the steps
+_PRODUCTS = 12  # 66 pairs
+_STEPS = 16  # 64 steps
+_SQUARES = 120  # with the linear terms, about as many as `_LINEAR`
+_LINEAR = 300  # a Newton step costs rows × terms²
 
-_KERNELS = 24
-_WHITENING_RIDGE = 0.01
+_KERNELS = 24  # they only mend what the other terms miss
+_WHITENING_RIDGE = 0.01  # mean variances, so that a collinear direction is not blown up
 _BROAD_STEPS = np.linspace(-0.8, 0.8, 4), np.full(4, 1.2)
 _EMPTY = np.zeros(0)
+_FINE_STEPS, _FINE_OVERLAP = 12, 2.3  # along a lone coordinate: many, but wide enough to be smooth
+_MANY_STEPS, _FEW_STEPS, _OVERLAP = 7, 4, 1.2  # along each of several, which share the budget
+_ROWS_TO_WHITEN = 10  # for each coordinate; with fewer, whitening adds more noise than it removes
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -131,13 +132,13 @@ def design(rows: FloatArray, seed: int) -> tuple[Terms, IntArray]:
     ]
     columns = squash((ordered - center) / scale).T if m <= _STEPS else np.zeros((0, 0))
     if m == 1:
-        steps = [(0, 0, _BROAD_STEPS), (0, 1, _steps(columns[0], 12, 2.3))]
+        steps = [(0, 0, _BROAD_STEPS), (0, 1, _steps(columns[0], _FINE_STEPS, _FINE_OVERLAP))]
     else:
         features, radius = _add_joint_terms(features, rows, seed)
         labels += [("radius", 0)] + [("kernel", 0)] * len(features.kernel_centers)
-        count = 7 if m <= _OWN_STEPS else 4
-        steps = [(k, own(k, _OWN_STEPS), _steps(x, count, 1.2)) for k, x in enumerate(columns)]
-        steps.append((m, m, _steps(radius, 4, 1.2)))
+        count = _MANY_STEPS if m <= _OWN_STEPS else _FEW_STEPS
+        steps = [(k, own(k, _OWN_STEPS), _steps(x, count, _OVERLAP)) for k, x in enumerate(columns)]
+        steps.append((m, m, _steps(radius, _FEW_STEPS, _OVERLAP)))
     labels += [("steps", group) for _, group, (places, _) in steps for _ in places]
     features = attrs.evolve(
         features,
@@ -153,7 +154,7 @@ def _add_joint_terms(features: Terms, rows: FloatArray, seed: int) -> tuple[Term
     """Add the radius and the kernels, and return the sorted radius coordinate too."""
     n, m = rows.shape
     z = features.coordinates(rows)
-    if m <= min(n / 10, _LINEAR):
+    if m <= min(n / _ROWS_TO_WHITEN, _LINEAR):
         spread = np.cov(z)
         ridge = _WHITENING_RIDGE * spread.trace() / m + 1e-12
         features = attrs.evolve(features, whitening=symmetric_whitening(spread, ridge))

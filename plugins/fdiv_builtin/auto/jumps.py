@@ -11,10 +11,10 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.auto.features import Terms
 from fdiv_builtin.numerics.logistic import Labels, Posterior
 
-_THRESHOLD = 17.0
-_MAX_COORDINATES = 8
-_SEGMENTS = 128
-_MIN_SIDE = 5
+_THRESHOLD = 17.0  # a χ² of one degree; p is 4e-5 for a single cut
+_MAX_COORDINATES = 8  # each pair of jumps adds a product term
+_SEGMENTS = 128  # of the coarse grid, on which the explained part is interpolated
+_MIN_SIDE = 5  # rows on each side of a cut, for the χ² to hold
 
 
 def _best_cut(

@@ -31,7 +31,8 @@ _CEILING_SHARES = np.array([0.0, 0.004, 0.01, 0.02, 0.04, 0.08])
 _CEILING_PRIOR = np.array([5.0, 1.0, 1.0, 1.0, 1.0, 1.0])
 # Terms that a subsample could not justify get another chance on all the rows.
 _MAX_REFIT_RIDGE = 1e3
-_JUMP_ROUNDS = 3
+_JUMP_ROUNDS = 3  # enough for both edges of a band, and one more
+_BELOW, _ABOVE = 0.5, 0.2  # room past the fitted rows' log ratios; less where errors cost most
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -98,7 +99,7 @@ class AdaptiveModel(StreamingModel, StorableModel):
             posterior = fit_logistic(terms, groups, labels)
         ordered = np.sort(posterior.log_ratio)
         ceilings = quantiles(ordered, 1 - _CEILING_SHARES)
-        ceilings[0] += 0.2
+        ceilings[0] += _ABOVE
         high = np.flatnonzero(posterior.log_ratio > ceilings[-1])
         capped = labels.probability(np.minimum(posterior.log_ratio[high], ceilings[:, None]))
         loss = labels.row_losses(capped, high).sum(axis=1)
@@ -107,7 +108,7 @@ class AdaptiveModel(StreamingModel, StorableModel):
             features=features,
             coefficients=posterior.coefficients,
             ridges=posterior.ridges,
-            floor=ordered[:1] - 0.5,
+            floor=ordered[:1] - _BELOW,
             ceilings=ceilings,
             ceiling_weights=softmax(np.log(_CEILING_PRIOR) - loss),
             n_denominator=np.array([float(samples.sizes[1])]),

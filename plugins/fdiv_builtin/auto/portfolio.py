@@ -27,11 +27,15 @@ from fdiv_builtin.auto import refine
 from fdiv_builtin.auto.refine import Found, Link
 from fdiv_builtin.auto.starts import Starts
 
-_LOW_SHRINKAGE, _HIGH_SHRINKAGE = 0.003, 1.0
-_MOMENT_DIMENSIONS = (2, 3, 6)
-_MAX_COLUMNS = 16
-_MAX_DENSE_FEATURES = 300
-_SHAPE_STARTS = 10
+_LOW_SHRINKAGE, _HIGH_SHRINKAGE = 0.003, 1.0  # near exact whitening, and little: either may win
+_MOMENT_DIMENSIONS = (2, 3, 6)  # few, since each is one more candidate to fit on every fold
+_MAX_COLUMNS = 16  # the most for which the model has steps along each
+_MAX_DENSE_FEATURES = 300  # a dense step costs rows × features²
+_SHAPE_STARTS = 10  # the best few; the rest repeat them or found nothing
+_ROWS_TO_WHITEN = 8  # for each column: whitening is exact only with many more rows than columns
+_SHAPE_CHI2, _SHAPE_CHI2_EACH = 5, 0.3  # the best of many free searches overfits more than moments
+_FREE_CHI2_EACH = 1.5  # a free direction gains about one unit of χ² for each feature by chance
+_STRICT, _LENIENT = 2.0, -3.0  # a column's price in χ², about the 2 log d that the best noise has
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -57,8 +61,7 @@ class _Searches:
 
     def __init__(self, samples: Samples, widest: int, steps: int, rng: np.random.Generator) -> None:
         self._steps, self._rng, self._d = steps, rng, samples.n_features
-        # Whitening is exact only with many more rows than columns.
-        roomy = sum(samples.sizes) > 8 * self._d
+        roomy = sum(samples.sizes) > _ROWS_TO_WHITEN * self._d
         self._usual_shrinkage = _LOW_SHRINKAGE if roomy else _HIGH_SHRINKAGE
         self._samples, self._widest = samples, min(max(widest, 3), self._d)
         self.memo: dict[object, object] = {}
@@ -93,8 +96,7 @@ class _Searches:
         shapes = starts.shape_directions(self._rng)[:_SHAPE_STARTS]
         pool = np.vstack([starts.mean_direction(), *moments, shapes])
         strength = starts.strength(pool)
-        # The best of many free searches overfits more than the moments do.
-        strength[-len(shapes) :] -= 5 + 0.3 * self._d
+        strength[-len(shapes) :] -= _SHAPE_CHI2 + _SHAPE_CHI2_EACH * self._d
         return pool, strength
 
     def _link(self, directions: FloatArray) -> Link:
@@ -114,8 +116,7 @@ class _Searches:
     @_once
     def _sparse_start(self) -> Link:
         starts = self.starts()
-        # A free direction gains about one unit of χ² for each feature by chance.
-        if starts.column_strength.max() > self._pool()[1].max() - 1.5 * self._d:
+        if starts.column_strength.max() > self._pool()[1].max() - _FREE_CHI2_EACH * self._d:
             return self._link(starts.axes(starts.ranked_columns[:1]))
         return self._dense_start()
 
@@ -170,9 +171,9 @@ class Portfolio(SubspaceOptimizer):
                 "moments-1": partial(s.moments, 1, _LOW_SHRINKAGE),
                 "column": partial(s.columns, Starts.clear_columns, [1]),
                 "mean": s.mean,
-                "sparse": partial(s.sparse, 2.0),
+                "sparse": partial(s.sparse, _STRICT),
                 "refined-1": s.refined,
-                "less-sparse": partial(s.sparse, -3.0),
+                "less-sparse": partial(s.sparse, _LENIENT),
                 "shrunk-moments-1": partial(s.moments, 1, _HIGH_SHRINKAGE),
             }
         if several:

@@ -16,7 +16,7 @@ from fdiv_builtin.numerics import newton
 from fdiv_builtin.numerics.logistic import Labels, Posterior, fit_logistic
 from fdiv_builtin.numerics.scales import unit_rows
 
-_MAX_COLUMNS = 30
+_MAX_COLUMNS = 30  # a direction with more is left to the dense prior
 
 # From a linearised problem (terms, response) and the present direction, a new direction.
 Prior = Callable[[FloatArray, FloatArray, FloatArray], FloatArray]

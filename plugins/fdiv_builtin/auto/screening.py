@@ -5,12 +5,14 @@ import functools
 import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv_builtin.numerics.gaussian import blocks
 from fdiv_builtin.numerics.logistic import Labels
 
-_DEGREE = 8
-_PENALTY_PER_DEGREE = 2.5
-_BLOCK = 64
-_MAX_PAIRS = 3
+_DEGREE = 8  # enough to see a few bumps
+_PENALTY_PER_DEGREE = 2.5  # in χ², a little more than AIC's 2
+_BLOCK = 64  # coordinates sorted at a time, which bounds memory
+_MAX_PAIRS = 3  # six columns, the most that get steps of their own
+_COLUMN_MARGIN, _PAIR_MARGIN = 7, 6  # of χ² over the best of noise, which then passes a few percent
 
 
 @functools.lru_cache(maxsize=4)
@@ -28,8 +30,8 @@ def smooth_test(coordinates: FloatArray, labels: Labels) -> FloatArray:
     """
     n = coordinates.shape[1]
     squares = np.empty((len(coordinates), _DEGREE))
-    for first in range(0, len(coordinates), _BLOCK):
-        block = np.ascontiguousarray(coordinates[first : first + _BLOCK])
+    for at in blocks(len(coordinates), _BLOCK):
+        block = np.ascontiguousarray(coordinates[at])
         order = np.argsort(block, axis=1)
         changes = np.diff(np.take_along_axis(block, order, axis=1), axis=1) > 0
         residual = labels.is_numerator[order] - labels.sizes[0] / n
@@ -37,7 +39,7 @@ def smooth_test(coordinates: FloatArray, labels: Labels) -> FloatArray:
             # Tied rows have no order, so they share their mean label.
             runs = np.concatenate([[0], np.cumsum(changes[k])])
             residual[k] = (np.bincount(runs, residual[k]) / np.bincount(runs))[runs]
-        squares[first : first + _BLOCK] = (residual @ _legendre(n)) ** 2
+        squares[at] = (residual @ _legendre(n)) ** 2
     totals = np.cumsum(squares, axis=1) * (n / (labels.sizes[0] * labels.sizes[1]))
     # Rounding keeps equal columns in their own order, whatever their units.
     return np.asarray((totals - _PENALTY_PER_DEGREE * np.arange(_DEGREE)).max(axis=1).round(8))
@@ -46,7 +48,9 @@ def smooth_test(coordinates: FloatArray, labels: Labels) -> FloatArray:
 def count_clear(descending: FloatArray) -> int:
     """How many of these sorted χ² values stand above what their rank would reach by chance."""
     ranks = np.arange(1, len(descending) + 1)
-    return int(np.argmin(np.append(descending > 7 + 2 * np.log(len(ranks) / ranks), False)))
+    return int(
+        np.argmin(np.append(descending > _COLUMN_MARGIN + 2 * np.log(len(ranks) / ranks), False))
+    )
 
 
 def paired_columns(rows: FloatArray, labels: Labels) -> IntArray:
@@ -59,5 +63,5 @@ def paired_columns(rows: FloatArray, labels: Labels) -> IntArray:
     i, j = np.triu_indices(rows.shape[1], 1)
     strength = (fisher[0] - fisher[1])[i, j] ** 2 / sum(1 / size for size in labels.sizes)
     best = np.argsort(-strength.round(8), kind="stable")[:_MAX_PAIRS]
-    best = best[(strength[best] > 2 * np.log(len(i)) + 6) | (best == best[0])]
+    best = best[(strength[best] > 2 * np.log(len(i)) + _PAIR_MARGIN) | (best == best[0])]
     return np.array(list(dict.fromkeys(np.column_stack([i[best], j[best]]).ravel())))

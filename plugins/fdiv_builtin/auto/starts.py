@@ -11,15 +11,16 @@ from fdiv_builtin.numerics.scales import location_and_scale, squash, unit_rows
 
 # Moments cost the cube of the columns or of the rows, whichever are fewer.
 _MAX_MOMENT_COLUMNS = 1200
-_MAX_PAIR_COLUMNS = 1000
-_SCALE_ROWS = 4000
+_MAX_PAIR_COLUMNS = 1000  # their pairs are half a million
+_SCALE_ROWS = 4000  # are sorted for each column's quantiles; more would change them little
 
-_SHAPE_AXES = 60
-_SHAPE_ROWS = 3000
-_SHAPE_STEPS = 12
+_SHAPE_AXES = 60  # random starts find nothing among more
+_SHAPE_ROWS = 3000  # a sample; every step takes a sine for each row and start
+_SHAPE_STEPS = 12  # a start that is near a fixed point reaches it in fewer
 # The contrasts are cos(frequency u + phase): two see tails and bumps, and the third sees skew.
 _FREQUENCIES = np.repeat([1.5, 2.2, 1.3], 12).astype(np.float32)[:, None]
 _PHASES = np.repeat([0.0, 0.0, np.pi / 2], 12).astype(np.float32)[:, None]
+_SHAPE_SHRINKAGE = 0.01  # slight, since the iteration needs nearly white rows
 
 
 class Starts:
@@ -82,7 +83,7 @@ class Starts:
         """
         moments, (n, d) = self._moments, self.labels.sizes
         axes = moments.axes[-_SHAPE_AXES:]
-        back = axes * moments.whitening(0.01)[-_SHAPE_AXES:, None]
+        back = axes * moments.whitening(_SHAPE_SHRINKAGE)[-_SHAPE_AXES:, None]
         first, second = choose_centers(n, _SHAPE_ROWS, 0), n + choose_centers(d, _SHAPE_ROWS, 0)
         white = ((self._squashed[np.r_[first, second]] - moments.mean) @ back.T).astype(np.float32)
         sign = np.repeat([1 / len(first), -1 / len(second)], [len(first), len(second)])

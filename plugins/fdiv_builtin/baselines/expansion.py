@@ -7,7 +7,7 @@ the same one fits samples in memory and streams that are too large to hold.
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -31,9 +31,9 @@ from fdiv.contracts import (
 from fdiv.parallel import thread_map
 from fdiv_builtin.baselines.plain import HeldStream, as_score
 from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.gaussian import gaussian, squared_distances, width_axis
+from fdiv_builtin.numerics.gaussian import WIDTHS, kernels_at, width_axis
 
-Expand: TypeAlias = Callable[[FloatArray], FloatArray]
+_SAVED = ("centers", "sigma", "regularization", "coefficients", "intercept")
 
 
 @attrs.frozen(eq=False)
@@ -50,7 +50,7 @@ class KernelFeatures:
         return (len(self.centers) if self.mixing is None else self.mixing.shape[1]) + self.intercept
 
     def __call__(self, rows: FloatArray) -> FloatArray:
-        values = gaussian(squared_distances(rows, self.centers), self.sigma)
+        values = kernels_at(rows, self.centers, self.sigma)
         if self.mixing is not None:
             values = values @ self.mixing
         return np.column_stack([values, np.ones(len(rows))]) if self.intercept else values
@@ -92,7 +92,7 @@ class Sums:
         """For rows in memory, whose features are made only once."""
         return cls(HeldStream(Samples(*map(features, samples))), np.asarray, features.count)
 
-    def of(self, losses: Divergence) -> Expand:
+    def of(self, losses: Divergence) -> Callable[[FloatArray], FloatArray]:
         """From coefficients to the packed Hessian, gradient and value of the mean `losses`."""
         return partial(newton.stream_expansion, losses, self.stream, self.features)
 
@@ -101,7 +101,7 @@ class Sums:
 class ExpansionModel(StreamingModel, StorableModel):
     """Its grid is over `sigma`, and over `regularization` if `penalties` gives any."""
 
-    widths: ClassVar[tuple[float, ...]] = (0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 5.0)
+    widths: ClassVar[tuple[float, ...]] = WIDTHS
 
     n_centers: int = settings.integer(100, maximum=MAX_CENTERS)
     sigma: tuple[float, ...] | None = settings.positive_values()
@@ -167,16 +167,10 @@ class ExpansionModel(StreamingModel, StorableModel):
         return self._fitted(divergence, features, pilot.regularization, solution)
 
     def dump(self, fit: RatioFit) -> State:
-        names = "centers", "sigma", "regularization", "coefficients", "intercept"
-        return {name: np.asarray(getattr(fit, name), dtype=float) for name in names}
+        return {name: np.asarray(getattr(fit, name), dtype=float) for name in _SAVED}
 
     def restore(self, divergence: Divergence, state: State) -> RatioFit:
-        return ExpansionFit(
-            self,
-            divergence,
-            state["centers"],
-            float(state["sigma"]),
-            float(state["regularization"]),
-            state["coefficients"],
-            float(state["intercept"]),
-        )
+        values: list[Any] = [
+            state[name] if state[name].ndim else float(state[name]) for name in _SAVED
+        ]
+        return ExpansionFit(self, divergence, *values)

@@ -29,12 +29,19 @@ from fdiv.contracts import (
     settings,
 )
 from fdiv_builtin.baselines.plain import HeldStream, as_score
-from fdiv_builtin.numerics.gaussian import choose_centers, gaussian, squared_distances, width_axis
+from fdiv_builtin.numerics.gaussian import (
+    blocks,
+    choose_centers,
+    gaussian,
+    squared_distances,
+    width_axis,
+)
 
+# Median distances; a density needs narrower.
 _WIDTHS = (0.07, 0.1, 0.14, 0.2, 0.28, 0.4, 0.6, 1.0, 2.5)
-_LEAST_RATIO = 1e-3
-_BLOCK_ROWS = 128
-_FLOOR_ROWS = 256
+_LEAST_RATIO = 1e-3  # its log, -7, is then the most that one row can cost
+_BLOCK_ROWS = 128  # with a thousand bins, their distances stay in cache
+_FLOOR_ROWS = 256  # a few of them then lie below the default quantile
 _SIDES = ("numerator", "denominator")
 
 
@@ -52,11 +59,10 @@ class Bins(NamedTuple):
         for sigma in sigmas:
             gaussian(np.zeros(1), sigma)  # refuses a width whose square would overflow
         out = np.empty((len(sigmas), len(rows)))
-        for start in range(0, len(rows), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
+        for block in blocks(len(rows), _BLOCK_ROWS):
             distances = squared_distances(rows[block], self.means)
             if skip_own:
-                np.fill_diagonal(distances[:, start:], np.inf)
+                np.fill_diagonal(distances[:, block], np.inf)
             for k, sigma in enumerate(sigmas):
                 # In units of σ², this is -2 log of each term. The least is taken out before exp.
                 growth = 1 + self.variances / sigma**2

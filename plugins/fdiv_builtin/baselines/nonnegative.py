@@ -19,9 +19,9 @@ from fdiv_builtin.baselines.plain import floored_log
 from fdiv_builtin.divergences.pearson import Pearson
 from fdiv_builtin.numerics.gaussian import choose_centers
 
-_JITTER = 1e-9
-_PIVOTS_PER_CENTER = 30
-_TOLERANCE = 1e-11
+_JITTER = 1e-9  # well above rounding, and too small to move the solution
+_PIVOTS_PER_CENTER = 30  # ten times scipy's limit, which a near-singular H can pass
+_TOLERANCE = 1e-11  # of the gain that a step promises: close to rounding
 # A step goes at most this share of the way, so that no row's ratio falls to 0 inside a log.
 _LONGEST_STEP = 0.95
 

@@ -18,11 +18,9 @@ from fdiv_builtin.baselines.plain import floored_log
 from fdiv_builtin.divergences.logarithmic import JensenShannon
 from fdiv_builtin.numerics import newton
 from fdiv_builtin.numerics.gaussian import choose_centers
-from fdiv_builtin.numerics.whitening import (
-    principal_whitening,
-)
+from fdiv_builtin.numerics.whitening import principal_whitening
 
-_SMALLEST_EIGENVALUE = 1e-9
+_SMALLEST_EIGENVALUE = 1e-9  # of the largest; a smaller one's direction is mostly rounding
 # The intercept is free. This only keeps Newton's system solvable where the loss is flat.
 _INTERCEPT_RIDGE = 1e-9
 

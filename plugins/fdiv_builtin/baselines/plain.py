@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import LOG_RATIO_CEILING, LOG_RATIO_FLOOR, Divergence, FloatArray, Samples
+from fdiv_builtin.numerics.gaussian import BLOCK_ROWS, blocks
 
 
 def as_score(divergence: Divergence, log_ratio: FloatArray) -> FloatArray:
@@ -23,7 +24,7 @@ class HeldStream:
     """Samples in memory as a `Stream`, so that one solver serves both `fit` and `refit`."""
 
     samples: Samples
-    block_rows: int = 2048
+    block_rows: int = BLOCK_ROWS
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -31,8 +32,8 @@ class HeldStream:
 
     def total(self, statistic: Callable[[FloatArray, bool], FloatArray]) -> FloatArray:
         parts = (
-            statistic(side[start : start + self.block_rows], is_numerator)
+            statistic(side[block], is_numerator)
             for side, is_numerator in zip(self.samples, (True, False), strict=True)
-            for start in range(0, len(side), self.block_rows)
+            for block in blocks(len(side), self.block_rows)
         )
         return np.asarray(sum(parts))

@@ -16,7 +16,7 @@ from fdiv.contracts import (
 )
 from fdiv.parallel import thread_map
 from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.gaussian import gaussian, squared_distances
+from fdiv_builtin.numerics.gaussian import kernels_at
 
 
 @attrs.frozen(eq=False)
@@ -28,8 +28,11 @@ class KernelFit(RatioFit):
     regularization: float
     coefficients: FloatArray
 
+    def kernels(self, rows: FloatArray) -> FloatArray:
+        return kernels_at(rows, self.centers, self.sigma)
+
     def score(self, rows: FloatArray) -> FloatArray:
-        return gaussian(squared_distances(rows, self.centers), self.sigma) @ self.coefficients
+        return self.kernels(rows) @ self.coefficients
 
     @property
     def penalty(self) -> float:
@@ -48,9 +51,7 @@ class KernelOptimum(DifferentiableFit):
         regularization: float,
     ) -> None:
         centers = samples.numerator[center_rows]
-        numerator, denominator = thread_map(
-            lambda side: gaussian(squared_distances(side, centers), sigma), samples
-        )
+        numerator, denominator = thread_map(lambda side: kernels_at(side, centers, sigma), samples)
         coefficients, _ = newton.minimize(
             partial(newton.mean_expansion, divergence, (numerator, denominator)),
             regularization,

@@ -25,10 +25,9 @@ from fdiv.contracts import (
 from fdiv_builtin.kernel import stream as streaming
 from fdiv_builtin.kernel.fit import KernelFit, KernelOptimum
 from fdiv_builtin.kernel.sweep import Sweep
-from fdiv_builtin.numerics.gaussian import choose_centers, width_axis
+from fdiv_builtin.numerics.gaussian import WIDTHS, choose_centers, width_axis
 
-_WIDTHS = (0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 5.0)
-_RIDGES = tuple(float(f"{ridge:.3g}") for ridge in np.logspace(-3, 1, 9))
+_RIDGES = tuple(float(f"{ridge:.3g}") for ridge in np.logspace(-3, 1, 9))  # densratio's too
 # A flexible model lets the search chase noise, so it searches with a stiff one.
 _SEARCH_WIDTHS = (0.6, 1.0)
 _SEARCH_RIDGES = (0.3, 1.0)
@@ -38,7 +37,7 @@ _SEARCH_RIDGES = (0.3, 1.0)
 class KernelModel(DifferentiableModel, LeaveOneOutModel, StreamingModel, StorableModel):
     """A sum of Gaussian kernels: uLSIF under `pearson`, log-linear under a log link."""
 
-    _default_widths: ClassVar[tuple[float, ...]] = _WIDTHS
+    _default_widths: ClassVar[tuple[float, ...]] = WIDTHS
 
     n_centers: int = settings.integer(100, maximum=MAX_CENTERS)
     search_centers: int = settings.integer(30, maximum=MAX_CENTERS)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fdiv.contracts import Divergence
 
-_MIN_RIDGE_PER_CENTER = 0.999e-5
+_MIN_RIDGE_PER_CENTER = 0.999e-5  # a hundred times that error; the default grid just passes
 
 # The square of a kernel at this exponent is still a normal single-precision number.
 EXPONENT_FLOOR = np.float32(-36.0)

@@ -9,7 +9,6 @@ from fdiv.contracts import Divergence, FloatArray, Stream
 from fdiv_builtin.kernel.fit import KernelFit
 from fdiv_builtin.kernel.precision import EXPONENT_FLOOR, single_is_safe
 from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.gaussian import gaussian, squared_distances
 
 # Short streams gain too little, and an exponent is off by about 1e-7 |c|²/σ², which must be small.
 _SINGLE_MIN_ROWS = 100_000
@@ -38,16 +37,12 @@ class _SingleKernels:
         left[d + 1] = 1
         farthest = float(left[d].max())
         if not farthest < 1e30:
-            return _double_kernels(self._fit, block)
+            return self._fit.kernels(block)
         exponent = left.T @ self._right
         if (np.sqrt(farthest / 2) + np.sqrt(self.reach)) ** 2 > -EXPONENT_FLOOR:
             np.maximum(exponent, EXPONENT_FLOOR, out=exponent)
         kernels: FloatArray = np.exp(exponent, out=exponent)
         return kernels
-
-
-def _double_kernels(fit: KernelFit, block: FloatArray) -> FloatArray:
-    return gaussian(squared_distances(block, fit.centers), fit.sigma)
 
 
 def refit(divergence: Divergence, stream: Stream, pilot: KernelFit) -> KernelFit:
@@ -57,7 +52,7 @@ def refit(divergence: Divergence, stream: Stream, pilot: KernelFit) -> KernelFit
         and sum(stream.sizes) >= _SINGLE_MIN_ROWS
         and single.reach <= _SINGLE_MAX_EXPONENT
     )
-    features = single if is_safe else partial(_double_kernels, pilot)
+    features = single if is_safe else pilot.kernels
     start = np.zeros_like(pilot.coefficients) if divergence.quadratic else pilot.coefficients
     coefficients, _ = newton.minimize(
         partial(newton.stream_expansion, divergence, stream, features),

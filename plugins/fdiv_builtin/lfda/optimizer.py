@@ -21,24 +21,24 @@ from fdiv.contracts import (
     settings,
 )
 from fdiv.search import Moments, fix_signs, orthonormalize
-from fdiv_builtin.numerics.gaussian import choose_centers, gaussian, squared_distances
+from fdiv_builtin.numerics.gaussian import blocks, choose_centers, gaussian, squared_distances
 
-_BLOCK_ROWS = 256
+_BLOCK_ROWS = 256  # each has an affinity with every row
 
 
 def _local_scatter(rows: FloatArray, neighbors: int) -> FloatArray:
     """½ Σ A_ij (x_i - x_j)(x_i - x_j)ᵀ over one class, with locally scaled affinities A."""
     rows = rows - rows.mean(axis=0)
-    blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(rows), _BLOCK_ROWS)]
+    parts = blocks(len(rows), _BLOCK_ROWS)
     k = min(neighbors, len(rows) - 1)
     reach = np.concatenate(
-        [np.partition(squared_distances(rows[block], rows), k)[:, k] for block in blocks]
+        [np.partition(squared_distances(rows[block], rows), k)[:, k] for block in parts]
     )
     # A row with k duplicates has no reach, but for rounding, and so no affinity.
     spread = reach > 1e-12 * np.einsum("ij,ij->i", rows, rows)
     inverse = np.where(spread, 1 / np.sqrt(np.where(spread, reach, 1.0)), 0.0)
     scatter = np.zeros((rows.shape[1],) * 2)
-    for block in blocks:
+    for block in parts:
         scaled = squared_distances(rows[block], rows) * np.outer(inverse[block], inverse)
         affinity = gaussian(scaled, 0.5**0.5) * np.outer(spread[block], spread)
         own = rows[block]

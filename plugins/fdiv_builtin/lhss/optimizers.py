@@ -2,6 +2,7 @@
 
 import attrs
 import numpy as np
+from numpy.random import Generator
 
 from fdiv.contracts import FloatArray, settings
 from fdiv.search import LineSearchOptimizer, Step, geodesic, orthonormalize, tangent
@@ -12,11 +13,7 @@ class PlainGradient(LineSearchOptimizer):
     """Section 3.3.1: a step along the ordinary gradient, then Gram-Schmidt."""
 
     def direction(
-        self,
-        basis: FloatArray,
-        gradient: FloatArray,
-        previous: Step | None,
-        rng: np.random.Generator,
+        self, basis: FloatArray, gradient: FloatArray, previous: Step | None, rng: Generator
     ) -> FloatArray:
         return gradient
 
@@ -40,11 +37,7 @@ class Givens(LineSearchOptimizer):
     retune_every: int = settings.integer(25)
 
     def direction(
-        self,
-        basis: FloatArray,
-        gradient: FloatArray,
-        previous: Step | None,
-        rng: np.random.Generator,
+        self, basis: FloatArray, gradient: FloatArray, previous: Step | None, rng: Generator
     ) -> tuple[int, int, float]:
         # The slope in plane (i, j) is entry (i, j) of UᵀT - TᵀU. As T is tangent, the squared
         # length of row i needs no d × d array.
@@ -63,7 +56,7 @@ class Givens(LineSearchOptimizer):
         return moved
 
 
-def _draw(weights: FloatArray, rng: np.random.Generator) -> int:
+def _draw(weights: FloatArray, rng: Generator) -> int:
     weights = np.maximum(weights, 0)
     return int(rng.choice(len(weights), p=weights / weights.sum())) if weights.any() else 0
 
@@ -73,11 +66,7 @@ class Rotation(NaturalGradient):
     """Section 3.3.4: rotation of the subspace, in Polak-Ribière conjugate directions."""
 
     def direction(
-        self,
-        basis: FloatArray,
-        gradient: FloatArray,
-        previous: Step | None,
-        rng: np.random.Generator,
+        self, basis: FloatArray, gradient: FloatArray, previous: Step | None, rng: Generator
     ) -> FloatArray:
         steep = tangent(basis, gradient)
         if previous is None:

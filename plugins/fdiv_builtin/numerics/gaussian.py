@@ -8,8 +8,10 @@ from fdiv.contracts import Axis, FloatArray, IntArray, Samples, Sampling
 
 # Below this exponent a kernel is as good as 0, and its products would be slow subnormal numbers.
 _EXPONENT_FLOOR = -100.0
-_MEDIAN_ROWS = 128
-_EXTREME = 1e100
+WIDTHS = (0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 5.0)  # median distances, from local to flat
+BLOCK_ROWS = 2048  # with a few hundred centres, their kernels take a few megabytes
+_MEDIAN_ROWS = 128  # a sample; the grid of widths is far coarser than their error
+_EXTREME = 1e100  # a width whose square is still finite
 
 
 def squared_distances(rows: FloatArray, centers: FloatArray) -> FloatArray:
@@ -33,6 +35,15 @@ def gaussian(distances: FloatArray, sigma: float) -> FloatArray:
         exponent = distances * (-0.5 / sigma**2)
     np.maximum(exponent, _EXPONENT_FLOOR, out=exponent)
     return np.exp(exponent, out=exponent)
+
+
+def kernels_at(rows: FloatArray, centers: FloatArray, sigma: float) -> FloatArray:
+    """Shape (rows, centres)."""
+    return gaussian(squared_distances(rows, centers), sigma)
+
+
+def blocks(n_rows: int, size: int = BLOCK_ROWS) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def normalize(logs: FloatArray, prior: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:

@@ -12,12 +12,12 @@ import scipy.linalg
 
 from fdiv.contracts import FloatArray, IntArray
 
-_MAX_STEPS = 25
-_UPDATES_PER_STEP = 3
-_MIN_RIDGE, _MAX_RIDGE = 0.02, 1e7
+_MAX_STEPS = 25  # a bound; every step is a usable fit
+_UPDATES_PER_STEP = 3  # of the ridges, which take no pass over the rows
+_MIN_RIDGE, _MAX_RIDGE = 0.02, 1e7  # from finite on separable rows to switched off
 # Extra degrees of freedom charged to each group, so that one that fits only noise is switched off.
 _PARSIMONY = 0.15
-_TOLERANCE = 0.3
+_TOLERANCE = 0.3  # of a step's χ²: well within the coefficients' own uncertainty
 # The first steps from a flat start misjudge the terms, and a group once off tends to stay off.
 _STEPS_BEFORE_UPDATES = 2
 

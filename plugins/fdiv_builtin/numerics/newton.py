@@ -15,8 +15,8 @@ import scipy.linalg
 import fdiv
 from fdiv.contracts import Divergence, FloatArray, Loss, Stream
 
-_MAX_EVALUATIONS = 200
-_TOLERANCE = 1e-13
+_MAX_EVALUATIONS = 200  # far more than a convex loss needs, so reaching it is reported
+_TOLERANCE = 1e-13  # near rounding, so that gradients by the rows are exact
 
 
 def row_loss(divergence: Divergence, score: FloatArray, is_numerator: bool) -> Loss:
@@ -54,22 +54,8 @@ def mean_expansion(
     `sizes` gives the samples' sizes if rows whose features are all 0 have been left out.
     """
     sizes = sizes or (len(features[0]), len(features[1]))
-    numerator, denominator = (
-        _expansion_at(divergence, side, coefficients, is_numerator, 1 / size)
-        for side, is_numerator, size in zip(features, (True, False), sizes, strict=True)
-    )
-    return numerator + denominator
-
-
-def _expansion_at(
-    divergence: Divergence,
-    features: FloatArray,
-    coefficients: FloatArray,
-    is_numerator: bool,
-    weight: float,
-) -> FloatArray:
-    score = features @ coefficients if coefficients.any() else np.zeros(len(features))
-    return expansion(features, row_loss(divergence, score, is_numerator), weight)
+    block = partial(_block_expansion, divergence, np.asarray, coefficients, sizes)
+    return block(features[0], True) + block(features[1], False)
 
 
 def _block_expansion(
@@ -80,8 +66,10 @@ def _block_expansion(
     block: FloatArray,
     is_numerator: bool,
 ) -> FloatArray:
-    weight = 1 / sizes[0 if is_numerator else 1]
-    return _expansion_at(divergence, features(block), coefficients, is_numerator, weight)
+    values = features(block)
+    score = values @ coefficients if coefficients.any() else np.zeros(len(values))
+    loss = row_loss(divergence, score, is_numerator)
+    return expansion(values, loss, 1 / sizes[0 if is_numerator else 1])
 
 
 def stream_expansion(

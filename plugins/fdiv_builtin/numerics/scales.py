@@ -11,10 +11,10 @@ from scipy.special import ndtri
 
 from fdiv.contracts import FloatArray, IntArray
 
-_KNEE = 3.5
-_KNOTS = 512
-_HEAVY_KURTOSIS = 6.5
-_FAR = 1e6
+_KNEE = 3.5  # deviations: a normal column hardly reaches it
+_KNOTS = 512  # a step of under 0.02 in normal scores
+_HEAVY_KURTOSIS = 6.5  # just past a Laplace law's 6
+_FAR = 1e6  # deviations: beyond every kernel, and safe to square twice
 
 
 def quantiles(ordered: FloatArray, levels: FloatArray) -> FloatArray:

@@ -10,10 +10,16 @@ def covariance(rows: FloatArray) -> FloatArray:
     return np.atleast_2d(np.cov(rows, rowvar=False))
 
 
+def spectrum(matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The eigenvalues, none of which rounding has left below 0, and the axes as columns."""
+    variances, axes = np.linalg.eigh(matrix)
+    return np.maximum(variances, 0.0), axes
+
+
 def symmetric_whitening(matrix: FloatArray, ridge: float) -> FloatArray:
     """(C + ridge I)^(-1/2), which keeps each coordinate as near as can be to its own column."""
-    variances, axes = np.linalg.eigh(matrix)
-    return np.asarray(axes / np.sqrt(np.maximum(variances, 0) + ridge) @ axes.T)
+    variances, axes = spectrum(matrix)
+    return np.asarray(axes / np.sqrt(variances + ridge) @ axes.T)
 
 
 def principal_whitening(matrix: FloatArray, least: float) -> FloatArray:

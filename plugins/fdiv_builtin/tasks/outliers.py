@@ -9,22 +9,21 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
-from fdiv_builtin.numerics.whitening import (
-    pooled_moments,
-)
+from fdiv_builtin.numerics.gaussian import blocks
+from fdiv_builtin.numerics.whitening import pooled_moments
 
-_NEAREST = 5
-_NEIGHBOURHOOD = 16
+_NEAREST = 5  # rows whose mean distance is taken; one alone would be noisy
+_NEIGHBOURHOOD = 16  # rows that say how crowded the place is, which needs more
 # 0 would be the plain distance, which misses strays beside a tight cluster; 1 would be a local
 # outlier factor, which forgives a whole sparse region.
 _LOCALITY = 0.75
-_SHRINKAGE = 0.1
-# Whitening also magnifies noise, so a row must stand out by this much more there.
-_HANDICAP = 1.0
-_WHITENING_ROWS = 40
-_TREE_FEATURES = 6
-_GROUP = 16
-_BLOCK_CELLS = 2**18
+_SHRINKAGE = 0.1  # mean variances, so that a direction of pure noise is not blown up
+_HANDICAP = 1.0  # whitening also magnifies noise, so a row must stand out by this much more there
+_WHITENING_ROWS = 40  # half learn it and half judge it, and each half needs 20
+_TREE_FEATURES = 6  # past this, one matrix product beats a k-d tree
+_GROUP = 16  # distances to a minimum; only speed depends on it
+_BLOCK_CELLS = 2**18  # 2 MB of distances, which stay in cache
+_GAP_FLOOR, _RADIUS_FLOOR = 0.1, 0.01  # duplicates lie at distance 0, whose log would swamp all
 
 
 def _smallest(distances: FloatArray, k: int) -> tuple[FloatArray, IntArray]:
@@ -59,8 +58,7 @@ class _Metric:
         self._radius = float(np.sqrt(reference.var(axis=0).sum())) or 1.0
         distances, neighbours = self.nearest(reference, self._k + 1)
         gap = distances[:, 1 : _NEAREST + 1].mean(axis=1)
-        # Duplicate rows are at distance 0, whose log would swamp the rest.
-        self._floor = max(0.1 * float(gap.mean()), 0.01 * self._radius)
+        self._floor = max(_GAP_FLOOR * float(gap.mean()), _RADIUS_FLOOR * self._radius)
         log_gap = np.log(gap + self._floor)
         self._sparseness = log_gap - log_gap.mean()
         own = self._raw(gap, neighbours[:, 1:])[typical]
@@ -76,12 +74,9 @@ class _Metric:
         rows = rows - self._origin
         padded = np.column_stack([rows, np.ones(len(rows))])
         step = max(_BLOCK_CELLS // len(self.reference), min(rows.shape[1], 256))
-        blocks = [
-            _smallest(padded[start : start + step] @ self._targets, k)
-            for start in range(0, len(rows), step)
-        ]
-        squares = np.vstack([b[0] for b in blocks]) + np.square(rows).sum(axis=1, keepdims=True)
-        return np.sqrt(np.maximum(squares, 0.0)), np.vstack([b[1] for b in blocks])
+        found = [_smallest(padded[at] @ self._targets, k) for at in blocks(len(rows), step)]
+        squares = np.vstack([b[0] for b in found]) + np.square(rows).sum(axis=1, keepdims=True)
+        return np.sqrt(np.maximum(squares, 0.0)), np.vstack([b[1] for b in found])
 
     def _raw(self, gap: FloatArray, neighbours: IntArray) -> FloatArray:
         # Far from all the reference, it no longer matters which of its rows are nearest.

@@ -10,20 +10,18 @@ import numpy as np
 
 from fdiv.contracts import FloatArray
 from fdiv_builtin.numerics.gaussian import gaussian, median_distance, squared_distances
-from fdiv_builtin.numerics.scales import (
-    tied_scores,
-)
-from fdiv_builtin.numerics.whitening import (
-    pooled_moments,
-)
+from fdiv_builtin.numerics.scales import tied_scores
+from fdiv_builtin.numerics.whitening import pooled_moments
 
-_KNOTS = 256
-_AXES = 100
-_CENTERS = 100
+_KNOTS = 256  # a step of 0.03 in normal scores
+_AXES = 100  # the covariance statistic has a feature for each pair of them
+_CENTERS = 100  # as the kernel model has
 _WIDTHS = {0.15: 0.1, 0.4: 0.1, 1.0: 0.3}  # multiples of the median distance, and their shrinkage
-_DEGREE = 4
+_DEGREE = 4  # a column's location, spread, skew and tails
 # What each further degree must add to a column's chi-square to be worth its noise.
 _DEGREE_PRICE = 2.0
+_SHRINKAGE = 0.02  # at least; an estimated covariance is worth less, the more columns it has
+_MEANS, _OTHER = 0.58, 0.14  # a shift is the commonest difference, and needs its share most
 
 
 def _spread_shrinkage(variances: FloatArray, noise: float) -> float:
@@ -69,12 +67,13 @@ class Statistics:
         # Constant columns are left out here, so that they cannot dilute the shrinkage.
         varying = scores.any(axis=0) | (not scores.any())
         moments, noise = pooled_moments(scores[:, varying]), varying.sum() / n
-        # An estimated covariance is the less worth whitening by, the more columns it has.
-        factors = moments.whitening(0.02 + noise)
+        factors = moments.whitening(_SHRINKAGE + noise)
         self._whiten = np.zeros((d, len(factors)))
         self._whiten[varying] = (moments.axes.T * factors)[:, ::-1]
         # The means lose power to a needless whitening, where the covariances need it all.
-        gentler = moments.whitening(0.02 + max(noise, _spread_shrinkage(moments.variances, noise)))
+        gentler = moments.whitening(
+            _SHRINKAGE + max(noise, _spread_shrinkage(moments.variances, noise))
+        )
         self._mean_factors = (gentler / factors)[::-1]
         self._n_axes = min(_AXES, self._whiten.shape[1])
         self._upper = np.triu_indices(self._n_axes)
@@ -96,9 +95,8 @@ class Statistics:
         sizes = [self._whiten.shape[1], len(self._upper[0]), d * _DEGREE]
         self._ends = np.cumsum(sizes + [whiten.shape[1] for _, whiten in self._kernels])
         self.width = int(self._ends[-1])
-        # A shift is the commonest difference, and its power falls fastest with its share.
-        self.shares = {"means": 0.58, "covariances": 0.14, "columns": 0.14}
-        self.shares |= {f"kernel:{multiple}": 0.14 / len(_WIDTHS) for multiple in _WIDTHS}
+        self.shares = {"means": _MEANS, "covariances": _OTHER, "columns": _OTHER}
+        self.shares |= {f"kernel:{multiple}": _OTHER / len(_WIDTHS) for multiple in _WIDTHS}
 
     def _scores(self, rows: FloatArray) -> FloatArray:
         pairs = zip(rows.T, self._knots, strict=True)

@@ -1,5 +1,7 @@
 """The maths of the dependence engines, each against its definition."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,10 +11,10 @@ from scipy.special import logsumexp, softmax
 
 from fdiv.contracts import Paired, Sampling
 from fdiv.search import random_basis
+from fdiv_builtin.tasks.conditional import lspc
 from fdiv_builtin.tasks.conditional.lscde import coefficients
 from fdiv_builtin.tasks.conditional.lspc import fit_classifier
 from fdiv_builtin.tasks.conditional.mixture import Experts
-from fdiv_builtin.tasks.information import bases
 from fdiv_builtin.tasks.information.bases import target_features, wave_basis
 from fdiv_builtin.tasks.information.lsmi import InformationObjective, regress
 from fdiv_builtin.tasks.information.shannon import curvature
@@ -128,7 +130,7 @@ def test_mixture_matches_its_definition_and_its_gradient():
 
 def test_lspc_streamed_in_blocks_is_a_ridge_regression_of_each_class(monkeypatch):
     rng = np.random.default_rng(5)
-    monkeypatch.setattr(bases, "BLOCK_ROWS", 64)
+    monkeypatch.setattr(lspc, "blocks", partial(lspc.blocks, size=64))
     codes = rng.integers(0, 2, 150)
     x = rng.normal(size=(150, 1)) + codes[:, None]
     fit = fit_classifier(Paired(x, codes[:, None], (True,), None, Sampling(len(x))), False, 0)

@@ -14,16 +14,17 @@ from scipy.ndimage import median_filter
 from scipy.special import ndtri
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.numerics.scales import (
-    standardised,
-)
+from fdiv_builtin.numerics.scales import standardised
 
 # A wholly smooth channel is taken to be known to this share of its standard deviation.
 _RESOLUTION = 0.03
-_ROUNDING = 1e-4
-_MEDIAN_ROWS = 11
-_MAX_PARENTS = 3
-_MIN_OBSERVED = 8
+_ROUNDING = 1e-4  # of a standard deviation: no noise is taken to be less
+_MEDIAN_ROWS = 11  # a run of up to five rows is a spike, and a longer one a level
+_MAX_PARENTS = 3  # each adds terms to every segment's regression
+_MIN_OBSERVED = 8  # a channel with fewer values cannot show a level on each side
+_STEADY_SHARE = 0.9  # of the steps; the rest may be jumps
+_FAR_LAG = 8  # rows over which a trend outgrows noise, and few changes fall
+_SHARED_ROWS = 0.75  # a parent's gaps become its child's, so it must have few that the child lacks
 
 
 @attrs.frozen(eq=False)
@@ -96,12 +97,12 @@ def _dither(y: FloatArray, rng: np.random.Generator) -> FloatArray:
 def typical_step(y: FloatArray, lag: int = 1) -> FloatArray:
     """The mean size of a difference over `lag` rows, without the largest tenth, which has jumps."""
     sizes = np.sort(np.abs(y[lag:] - y[:-lag]), axis=0)
-    return np.asarray(sizes[: int(0.9 * len(sizes))].mean(axis=0))
+    return np.asarray(sizes[: int(_STEADY_SHARE * len(sizes))].mean(axis=0))
 
 
 def _smoothness(y: FloatArray) -> float:
     """0 for white noise, with or without jumps; near 1 for a trend or a random walk."""
-    near, far = typical_step(y), typical_step(y, min(8, len(y) // 3))
+    near, far = typical_step(y), typical_step(y, min(_FAR_LAG, len(y) // 3))
     return float(1 - (near / far) ** 2) if far > near else 0.0
 
 
@@ -126,8 +127,9 @@ def _parents(values: FloatArray, present: NDArray[np.bool_]) -> IntArray:
     overlap = present.T.astype(float) @ present
     parents = np.full((count, min(count - 1, _MAX_PARENTS)), -1)
     for channel in range(1, count):
-        # A parent's gaps become its child's, so a parent must have few that the child lacks.
-        able = np.flatnonzero(overlap[channel, :channel] >= 0.75 * overlap[channel, channel])
+        able = np.flatnonzero(
+            overlap[channel, :channel] >= _SHARED_ROWS * overlap[channel, channel]
+        )
         chosen = able[np.argsort(-strength[channel, able], kind="stable")][:_MAX_PARENTS]
         parents[channel, : len(chosen)] = chosen
     return parents

@@ -21,8 +21,9 @@ _LEVEL = 0.02
 _LOOSEST = 0.002
 # A slope fits part of any step, so it pays this much more than its degree of freedom.
 _SLOPE_PRICE = 2.0
-_RIDGE = 1e-8
-_BATCH_CELLS = 50_000
+_RIDGE = 1e-8  # only so that a term that is unused in a segment can be solved for
+_BATCH_CELLS = 50_000  # few enough to stay in cache
+_ROWS_FOR_ORDER = 40  # a shorter series can spare only one lag
 
 
 @attrs.frozen
@@ -55,7 +56,7 @@ class Regression:
     def __init__(self, channels: Channels, kind: Kind, rarity: float = 1.0) -> None:
         self.channels, self.kind, self.rarity = channels, kind, rarity
         self.n_rows, n_channels = channels.values.shape
-        self.order = kind.order if self.n_rows >= 40 else 1
+        self.order = kind.order if self.n_rows >= _ROWS_FOR_ORDER else 1
         terms = _terms(channels, self.order)
         own = [terms[name] for name in kind.terms]
         shared = [term for name, term in terms.items() if name not in (*kind.terms, "time")]

@@ -21,14 +21,15 @@ from fdiv_builtin.tasks.changes.costs import Costs, Kind, Regression
 from fdiv_builtin.tasks.changes.partition import improve, prune, relocate
 from fdiv_builtin.tasks.changes.tails import heavy_tailed_total
 
-_PIECE_ROWS = 8192
-_PIECE_CELLS = 2**17
-_ROUNDS = 6
-_ROWS_FOR_VARIANCE = 40
-_ROWS_FOR_SHAPE = 100
-_FEW_CHANNELS = 8
-_SHAPE_CENTERS = np.linspace(-1.2, 1.2, 4)
-_SHAPE_WIDTH = 0.5
+_PIECE_ROWS = 8192  # about 20 rows for each candidate position that a piece may have
+_PIECE_CELLS = 2**17  # rows times channels, each with running sums to hold
+_ROUNDS = 6  # a bound; the descent stops once it gains under one unit
+_ROWS_FOR_VARIANCE = 40  # fewer cannot give two segments a variance each
+_ROWS_FOR_SHAPE = 100  # four segments of the least size
+_FEW_CHANNELS = 8  # past this, the dearest kinds of change are not tried
+_SHAPE_CENTERS = np.linspace(-1.2, 1.2, 4)  # across the bulk of normal scores
+_SHAPE_WIDTH = 0.5  # neighbouring kernels overlap by about half
+_SERIAL_LEVEL = 0.005  # strict, since rows that fail it go without two safeguards
 
 
 class Partition(NamedTuple):
@@ -143,7 +144,7 @@ def _observed(channels: Channels) -> list[FloatArray]:
 
 def _looks_independent(z: FloatArray) -> bool:
     """Whether normal scores pass the Box-Pierce test on two lags."""
-    return bool((z[1:] @ z[:-1]) ** 2 + (z[2:] @ z[:-2]) ** 2 <= len(z) * chdtri(2, 0.005))
+    return bool((z[1:] @ z[:-1]) ** 2 + (z[2:] @ z[:-2]) ** 2 <= len(z) * chdtri(2, _SERIAL_LEVEL))
 
 
 def _placed(channels: Channels, partition: Partition) -> IntArray:

@@ -10,11 +10,11 @@ from scipy.ndimage import maximum_filter1d
 from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.tasks.changes.costs import Costs
 
-_EXHAUSTIVE_ROWS = 64
-_MAX_CANDIDATES = 400
-_POSITIONS_PER_SCALE = 8
-_PENALTY_ROUNDS = 5
-_MAX_STRENGTH = 30.0
+_EXHAUSTIVE_ROWS = 64  # in so short a series, every row can be a candidate
+_MAX_CANDIDATES = 400  # the best subset costs their square
+_POSITIONS_PER_SCALE = 8  # a coarse scan will do, since each pick is then moved
+_PENALTY_ROUNDS = 5  # a bound on a loop that could alternate
+_MAX_STRENGTH = 30.0  # so that one huge jump cannot price out the ordinary ones
 
 
 def improve(costs: Costs, edges: IntArray) -> IntArray:

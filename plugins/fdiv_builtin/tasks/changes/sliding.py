@@ -14,10 +14,10 @@ from fdiv.parallel import thread_map
 from fdiv_builtin.divergences.pearson import Pearson
 from fdiv_builtin.divergences.relative import RelativePearson
 from fdiv_builtin.kernel.model import KernelModel
-from fdiv_builtin.numerics.gaussian import gaussian, median_distance, squared_distances
+from fdiv_builtin.numerics.gaussian import kernels_at, median_distance
 
-_RIDGE = 0.1
-_PROBES = 15
+_RIDGE = 0.1  # the middle of their code's grid, on a log scale
+_PROBES = 15  # pairs of windows; their median then ignores the few that span a change
 # The kernel values gathered for one batch: few enough to stay in the processor's cache.
 _BATCH_CELLS = 160_000
 
@@ -47,8 +47,7 @@ def sliding_score(
         rows = _flat(vectors[batch[0] - window : batch[-1] + window])
         # The centres of the earlier and of the later window are the same rows if step divides it.
         blocks = {
-            offset: gaussian(squared_distances(rows, rows[offset::step]), sigma)
-            for offset in {0, window % step}
+            offset: kernels_at(rows, rows[offset::step], sigma) for offset in {0, window % step}
         }
         later = blocks[window % step][:, window // step :]
         return _bound(_windows(blocks[0], window, step, len(batch)), 0, alpha, ridge) + _bound(

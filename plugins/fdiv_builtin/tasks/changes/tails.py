@@ -13,8 +13,8 @@ from scipy.special import gammaln
 from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.tasks.changes.costs import Costs
 
-_FREEDOMS = np.array([2.0, 4.0, 8.0, 20.0, 100.0])[:, None, None]
-_SCALE_ROUNDS = 8
+_FREEDOMS = np.array([2.0, 4.0, 8.0, 20.0, 100.0])[:, None, None]  # from very heavy to normal
+_SCALE_ROUNDS = 8  # only the likelihood is needed, and it is flat near the top
 
 
 def heavy_tailed_total(costs: Costs, edges: IntArray) -> float:

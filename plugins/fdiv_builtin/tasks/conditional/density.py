@@ -12,22 +12,20 @@ from scipy.special import logsumexp
 from fdiv.contracts import FloatArray, Paired
 from fdiv.parallel import thread_map
 from fdiv_builtin.numerics.gaussian import normalize, squared_distances
-from fdiv_builtin.numerics.scales import (
-    Scaler,
-    is_heavy,
-)
+from fdiv_builtin.numerics.scales import Scaler, is_heavy
 from fdiv_builtin.tasks.conditional.lscde import fit_lscde
 from fdiv_builtin.tasks.conditional.mixture import Experts, polish
 from fdiv_builtin.tasks.information.bases import pilot
 from fdiv_builtin.tasks.information.reduction import find_view
 
-_FOLDS = 5
-# The numbers of centres to try, as multiples of the root of the rows.
-_SIZES = (0.5, 1.2, 3.2)
-_MOST_CENTERS = 200
-_TUNING_ROWS = 2000
-_ANCHORS = 100
-_BACKGROUNDS = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3)
+_FOLDS = 5  # each gives a member of the average
+_SIZES = (0.5, 1.2, 3.2)  # the numbers of centres to try, as multiples of the root of the rows
+_MOST_CENTERS = 200  # the start solves a system of this size at each of 126 grid points
+_TUNING_ROWS = 2000  # for the start only; the polish sees all the rows
+_ANCHORS = 100  # for each column of y; every query row is scored at each
+_BACKGROUNDS = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3)  # shares, from next to none to a poor fit's
+_TIED_WIDTH = 0.4  # of the step between tied values: their kernels then still touch
+_MANY_ROWS = 3000  # averaging makes up for scarce rows, so this many need fewer folds
 
 LogDensity = Callable[[NDArray[Any], FloatArray], FloatArray]
 
@@ -52,7 +50,9 @@ class Response:
         center, scale = np.where(heavy, median, plain.center), np.where(heavy, typical, plain.scale)
         unfloored = cls(center, scale, heavy, np.zeros(y.shape[1]))
         steps = [np.median(np.diff(np.unique(column))) for column in unfloored(y)[0].T]
-        return attrs.evolve(unfloored, floor=np.log(np.maximum(0.4 * np.array(steps), 1e-4)))
+        return attrs.evolve(
+            unfloored, floor=np.log(np.maximum(_TIED_WIDTH * np.array(steps), 1e-4))
+        )
 
     def __call__(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The scaled values, and each row's log Jacobian."""
@@ -154,8 +154,7 @@ def fit_conditional(data: Paired, seed: int) -> LogDensity:
         experts = polish(start, draw, judge, n_rows, response.floor)
         return _FoldFit(experts, experts.log_density(*test, reach), test[1])
 
-    # Averaging makes up for scarce rows, so many rows need fewer folds.
-    trial_folds, folds = (2, _FOLDS) if len(x) < 3000 else (1, 2)
+    trial_folds, folds = (2, _FOLDS) if len(x) < _MANY_ROWS else (1, 2)
     sizes = sorted({min(int(k * np.sqrt(len(rows))) + 2, _MOST_CENTERS) for k in _SIZES})
     trials = thread_map(lambda size: [member(fold, size) for fold in range(trial_folds)], sizes)
     size, members = max(zip(sizes, trials, strict=True), key=lambda pair: _pooled(pair[1])[0])

@@ -7,6 +7,7 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.numerics.gaussian import (
     choose_centers,
     gaussian,
+    kernels_at,
     median_distance,
     normalize,
     squared_distances,
@@ -14,9 +15,10 @@ from fdiv_builtin.numerics.gaussian import (
 from fdiv_builtin.numerics.newton import solve
 from fdiv_builtin.tasks.conditional.mixture import Experts
 
-_X_WIDTHS = (0.04, 0.08, 0.16, 0.32, 0.64, 1.3)
-_Y_WIDTHS = (0.02, 0.04, 0.08, 0.15, 0.27, 0.45, 0.7)
-_RIDGES = (0.03, 0.3, 3.0)
+_X_WIDTHS = (0.04, 0.08, 0.16, 0.32, 0.64, 1.3)  # multiples of the median distance, doubling
+_Y_WIDTHS = (0.02, 0.04, 0.08, 0.15, 0.27, 0.45, 0.7)  # of the residuals' deviation
+_RIDGES = (0.03, 0.3, 3.0)  # coarse, since the polish takes over
+_LEFT_BY_TREND = 0.7  # of y's variance; a weaker trend is not worth its noise
 
 
 def coefficients(
@@ -26,9 +28,7 @@ def coefficients(
 
     `gram` is mean k(x, u_l) k(x, u_m), and `moments` is h. λ is a multiple of H's mean diagonal.
     """
-    overlap = (np.sqrt(np.pi) * sigma) ** v.shape[1] * gaussian(
-        squared_distances(v, v), np.sqrt(2) * sigma
-    )
+    overlap = (np.sqrt(np.pi) * sigma) ** v.shape[1] * kernels_at(v, v, np.sqrt(2) * sigma)
     hessian = gram * overlap
     unit = np.eye(len(v)) * hessian.diagonal().mean()
     return np.maximum(np.column_stack([solve(hessian + r * unit, moments) for r in ridges]), 0.0)
@@ -39,7 +39,7 @@ def _trend(x: FloatArray, y: FloatArray) -> FloatArray:
     x, y = x - x.mean(axis=0), y - y.mean(axis=0)
     slopes = solve(x.T @ x + 1e-6 * np.eye(x.shape[1]), x.T @ y) if x.shape[1] else x.T @ y
     left = np.square(y - x @ slopes).sum(axis=0) / max(len(x) - x.shape[1] - 1, 1e-9)
-    return np.asarray((slopes * (left < 0.7 * y.var(axis=0))).T)
+    return np.asarray((slopes * (left < _LEFT_BY_TREND * y.var(axis=0))).T)
 
 
 def _spread_rows(rows: FloatArray, count: int, seed: int) -> IntArray:

@@ -14,25 +14,18 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
 from fdiv.parallel import thread_map
-from fdiv_builtin.numerics.gaussian import (
-    choose_centers,
-    gaussian,
-    median_distance,
-    squared_distances,
-)
-from fdiv_builtin.numerics.scales import (
-    Scaler,
-    range_scaler,
-)
+from fdiv_builtin.numerics.gaussian import blocks, choose_centers, kernels_at, median_distance
+from fdiv_builtin.numerics.scales import Scaler, range_scaler
+from fdiv_builtin.numerics.whitening import spectrum
 from fdiv_builtin.tasks.conditional.density import Reduction
-from fdiv_builtin.tasks.information.bases import blocks, pilot
+from fdiv_builtin.tasks.information.bases import pilot
 
-_WIDTHS = (0.1, 0.2, 0.35, 0.55, 0.9, 1.6)
-_RIDGES = (1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
-_TUNING_ROWS = 3000
-_FOLDS = 3
-_CENTERS = 200
-_ALL_CENTERS = 2000
+_WIDTHS = (0.1, 0.2, 0.35, 0.55, 0.9, 1.6)  # multiples of the median distance
+_RIDGES = (1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)  # multiples of the top eigenvalue
+_TUNING_ROWS = 3000  # each width and scaling is cross-validated on them
+_FOLDS = 3  # each costs an eigendecomposition for every class and width
+_CENTERS = 200  # for each class, whose solve costs their cube
+_ALL_CENTERS = 2000  # over all the classes, which bounds the cost of scoring a row
 # So small a share of the prior decides only where every class's output is about 0.
 _PRIOR_SHARE = 1e-3
 
@@ -60,7 +53,7 @@ class Classifier:
     def __call__(self, x: NDArray[Any]) -> FloatArray:
         rows = self.features(x)
         outputs = [
-            gaussian(squared_distances(rows, centers), self.sigma) @ theta
+            kernels_at(rows, centers, self.sigma) @ theta
             for centers, theta in zip(self.centers, self.coefficients, strict=True)
         ]
         return _normalized(np.column_stack(outputs), self.prior)
@@ -73,8 +66,8 @@ def _center_rows(codes: IntArray, label: int, n_classes: int, seed: int) -> IntA
 
 def _solutions(gram: FloatArray, moments: FloatArray, ridges: tuple[float, ...]) -> FloatArray:
     """θ for each ridge, which is a multiple of the largest eigenvalue; shape (centres, ridges)."""
-    values, axes = np.linalg.eigh(gram)
-    shifted = np.maximum(values, 0.0)[:, None] + np.array(ridges) * values[-1]
+    values, axes = spectrum(gram)
+    shifted = values[:, None] + np.array(ridges) * values[-1]
     return np.asarray(axes @ ((axes.T @ moments)[:, None] / shifted))
 
 
@@ -89,7 +82,7 @@ def _tune(
         outputs = np.zeros((len(_RIDGES), n, len(prior)))
         for label in np.unique(codes):
             at = _center_rows(codes, label, len(prior), seed)
-            kernels = gaussian(squared_distances(rows, rows[at]), sigma)
+            kernels = kernels_at(rows, rows[at], sigma)
             gram, moments = kernels.T @ kernels, (codes == label) @ kernels
             for train, held in folds:
                 # A held-out row is no centre either, or it would score itself.
@@ -113,7 +106,7 @@ def _tune(
 def _class_sums(
     rows: FloatArray, codes: IntArray, sigma: float, item: tuple[int, FloatArray]
 ) -> FloatArray:
-    kernels = gaussian(squared_distances(rows, item[1]), sigma)
+    kernels = kernels_at(rows, item[1], sigma)
     return np.vstack([kernels.T @ kernels, (codes == item[0]) @ kernels])
 
 

@@ -15,10 +15,12 @@ import numpy as np
 from fdiv.contracts import FloatArray
 from fdiv_builtin.numerics.gaussian import normalize
 
-_LOG_ROOT_TAU = 0.5 * np.log(2 * np.pi)
-_BATCH = 256
-_CHECK_EVERY = 25
-_PATIENCE = 3
+_LOG_ROOT_TAU = 0.5 * np.log(2 * np.pi)  # the normal density's constant
+_BATCH = 256  # rows a step: large enough that NumPy's overhead is small
+_CHECK_EVERY = 25  # steps; a check costs as much as a few of them
+_PATIENCE = 3  # checks without a gain, since one alone may be noise
+_RATES = 0.02, 0.03, 0.03, 0.05, 0.015  # a step moves each part a few percent of its own scale
+_STEPS = 600  # at those rates, enough for any part to cross its range
 
 
 class Experts(NamedTuple):
@@ -86,12 +88,14 @@ def polish(
     It makes at least one pass over the rows. `floor` is the least log spread of each y column.
     """
     spread, width = np.exp(start.log_spread), np.exp(start.log_width)
-    rates = (0.0, 0.02, 0.03, 0.03 * spread, 0.05 * spread[:, None] / width[:, None], 0.015)
+    of_width, of_bias, of_mean, of_slope, of_spread = _RATES
+    tilt = of_slope * spread[:, None] / width[:, None]
+    rates = (0.0, of_width, of_bias, of_mean * spread, tilt, of_spread)
     first, second = ([np.zeros_like(part) for part in start] for _ in range(2))
     current = smooth = best = start
     score, stale, one_pass = judge(start), 0, n_rows // _BATCH
     interval = max(_CHECK_EVERY, one_pass // 20)
-    for step in range(1, max(600, one_pass) + 1):
+    for step in range(1, max(_STEPS, one_pass) + 1):
         moved = []
         for k, slope in enumerate(current.gradient(*draw(_BATCH))):
             first[k] += 0.1 * (slope - first[k])

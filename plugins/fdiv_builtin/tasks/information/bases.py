@@ -1,6 +1,6 @@
 """Orthonormal functions of columns, ordered from smooth to rough."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import attrs
@@ -8,30 +8,17 @@ import numpy as np
 from scipy.special import ndtr
 
 from fdiv.contracts import FloatArray, IntArray, Paired
-from fdiv_builtin.numerics.gaussian import (
-    choose_centers,
-    gaussian,
-    median_distance,
-    squared_distances,
-)
-from fdiv_builtin.numerics.scales import (
-    Scaler,
-    normal_scores,
-)
-from fdiv_builtin.numerics.whitening import (
-    covariance,
-    principal_whitening,
-)
+from fdiv_builtin.numerics.gaussian import choose_centers, kernels_at, median_distance
+from fdiv_builtin.numerics.scales import Scaler, normal_scores
+from fdiv_builtin.numerics.whitening import covariance, principal_whitening
 
-BLOCK_ROWS = 2048
-_KERNELS = 200
-_PILOT_ROWS = 10_000
-_PILOT_CELLS = 10**7
-_LEAST_PILOT_ROWS = 1000
-
-
-def blocks(n_rows: int) -> Iterator[slice]:
-    return (slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS))
+_KERNELS = 200  # centres: about twice the components that are kept
+_PILOT_ROWS = 10_000  # as a fit's `max_rows`
+_PILOT_CELLS = 10**7  # 80 MB
+_LEAST_PILOT_ROWS = 1000  # however wide they are
+_STRETCH = 1.3  # of the ranks, so that the tails are resolved too
+_WIDTH, _AXES_ROWS = 0.7, 2000  # a middling width, since it is not tuned; ten rows to a centre
+ROWS_PER_WAVE = 50  # of y's functions: each adds noise, so their number grows with the rows
 
 
 def pilot(data: Paired, seed: int, most: int = _PILOT_ROWS) -> IntArray:
@@ -73,14 +60,10 @@ class Basis:
 
 
 def _waves(
-    scores: Callable[[FloatArray], FloatArray],
-    plain: Scaler | None,
-    count: int,
-    rows: FloatArray,
+    scores: Callable[[FloatArray], FloatArray], plain: Scaler | None, count: int, rows: FloatArray
 ) -> FloatArray:
     z = scores(rows[:, 0])
-    # Ranks, stretched a little so that the tails are resolved too.
-    waves = np.cos(np.outer(np.pi * ndtr(z / 1.3), np.arange(1, count + 1)))
+    waves = np.cos(np.outer(np.pi * ndtr(z / _STRETCH), np.arange(1, count + 1)))
     if plain is None:
         return np.asarray(waves)
     value = plain(rows)[:, 0]
@@ -96,15 +79,11 @@ def wave_basis(column: FloatArray, most: int, *, powers: bool = False) -> Basis:
     return Basis.learn(partial(_waves, normal_scores(column[:, 0]), plain, most), column, most)
 
 
-def _indicators(classes: FloatArray, rows: FloatArray) -> FloatArray:
-    return np.asarray(rows == classes, dtype=float)
-
-
 def class_basis(column: FloatArray, most: int) -> Basis:
     """Contrasts between the commonest labels of one column: the delta kernel."""
     classes, counts = np.unique(column, return_counts=True)
     common = classes[np.argsort(-counts, kind="stable")[:most]]
-    return Basis.learn(partial(_indicators, common), column, most)
+    return Basis.learn(lambda rows: (rows == common).astype(float), column, most)
 
 
 def distinct_centers(rows: FloatArray, count: int, seed: int) -> FloatArray:
@@ -120,14 +99,14 @@ def _principal_axes(values: FloatArray, count: int) -> FloatArray:
 def _components(
     linear: FloatArray, centers: FloatArray, sigma: float, axes: FloatArray, rows: FloatArray
 ) -> FloatArray:
-    return np.hstack([rows @ linear, gaussian(squared_distances(rows, centers), sigma) @ axes])
+    return np.hstack([rows @ linear, kernels_at(rows, centers, sigma) @ axes])
 
 
 def kernel_basis(rows: FloatArray, most: int, seed: int, *, linear: bool = False) -> Basis:
     """The principal components of Gaussian kernels on scaled rows, after linear terms if asked."""
-    few = rows[choose_centers(len(rows), 2000, seed)]
-    centers, sigma = distinct_centers(few, _KERNELS, seed), 0.7 * median_distance(few)
-    axes = _principal_axes(gaussian(squared_distances(few, centers), sigma), most)
+    few = rows[choose_centers(len(rows), _AXES_ROWS, seed)]
+    centers, sigma = distinct_centers(few, _KERNELS, seed), _WIDTH * median_distance(few)
+    axes = _principal_axes(kernels_at(few, centers, sigma), most)
     slopes = _principal_axes(few, most // 2) if linear else np.zeros((rows.shape[1], 0))
     return Basis.learn(partial(_components, slopes, centers, sigma, axes), rows, most)
 

@@ -6,12 +6,10 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray, Paired
 from fdiv.parallel import thread_map
-from fdiv_builtin.numerics.scales import (
-    Scaler,
-    normal_scores,
-)
+from fdiv_builtin.numerics.gaussian import blocks
+from fdiv_builtin.numerics.scales import Scaler, normal_scores
 from fdiv_builtin.tasks.information.bases import (
-    blocks,
+    ROWS_PER_WAVE,
     kernel_basis,
     pilot,
     target_features,
@@ -21,8 +19,10 @@ from fdiv_builtin.tasks.information.lsmi import regress
 from fdiv_builtin.tasks.information.reduction import View, find_view
 from fdiv_builtin.tasks.information.shannon import bin_target, fit_log_ratio
 
-_PARAMETERS = 900
-_SURPRISE = -10.0
+_PARAMETERS = 900  # of the log-linear model, whose Newton step costs their cube
+_SURPRISE = -10.0  # the least log ratio of a row: about 1 in 20,000, past any pilot's reach
+_JOINT_WAVES, _JOINT_CLASSES, _JOINT_CENTERS = 16, 200, 100  # fitted once, so they can be many
+_COLUMN_WAVES, _COLUMN_CLASSES, _COLUMN_CENTERS = 8, 50, 24  # fitted for each column, so few
 
 Reader = Callable[[IntArray | slice], FloatArray]
 
@@ -113,18 +113,26 @@ def estimate_information(data: Paired, seed: int) -> tuple[float, float, int]:
             gain -= _log_linear(joined, alone, y[:, k], label, rows)[0]
         shannon += max(gain, 0.0)
     # The squared loss has no chain rule, but LSMI takes all the columns at once.
-    targets = target_features(y[rows], labels, int(np.clip(len(rows) // 40, 2, 16)), 200, seed)
-    return shannon, _squared_loss(few.x @ view.basis.T, targets, seed, 100), len(rows)
+    targets = target_features(
+        y[rows], labels, int(np.clip(len(rows) // 40, 2, _JOINT_WAVES)), _JOINT_CLASSES, seed
+    )
+    return shannon, _squared_loss(few.x @ view.basis.T, targets, seed, _JOINT_CENTERS), len(rows)
 
 
 def column_information(data: Paired, seed: int) -> FloatArray:
     """The squared-loss information of each column of x on its own."""
     x, y, labels, sources, _ = data
     rows = pilot(data._replace(x=y), seed)  # x is read a column at a time, so its width is free
-    targets = target_features(y[rows], labels, int(np.clip(len(rows) // 50, 2, 8)), 50, seed)
+    targets = target_features(
+        y[rows],
+        labels,
+        int(np.clip(len(rows) // ROWS_PER_WAVE, 2, _COLUMN_WAVES)),
+        _COLUMN_CLASSES,
+        seed,
+    )
 
     def score(column: int) -> float:
         own = np.asarray(x[np.ix_(rows, sources == column)], dtype=float)
-        return _squared_loss(own, targets, seed, max(24, own.shape[1]))
+        return _squared_loss(own, targets, seed, max(_COLUMN_CENTERS, own.shape[1]))
 
     return np.array(thread_map(score, range(sources.max() + 1)))

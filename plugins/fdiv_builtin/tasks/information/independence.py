@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, Paired
 from fdiv.parallel import thread_map
-from fdiv_builtin.numerics.scales import (
-    Scaler,
-)
+from fdiv_builtin.numerics.scales import Scaler
 from fdiv_builtin.tasks.information.bases import kernel_basis, pilot, target_features, wave_basis
 
-_CELLS = 1_000_000
-_RESOLUTIONS = (1, 2, 4, 8, 16)
-_JOINT_FUNCTIONS = 64
+_CELLS = 1_000_000  # rows times functions, which every permutation multiplies
+_RESOLUTIONS = (1, 2, 4, 8, 16)  # doubling, so that few statistics share the level
+_JOINT_FUNCTIONS = 64  # kernel components of all of x; later ones are mostly noise
+_SPREAD_FLOOR = 1e-2  # so that a statistic which hardly varies cannot decide the test
 
 
 def _parts(x: FloatArray, waves: int, seed: int) -> tuple[NDArray[Any], int]:
@@ -63,7 +62,7 @@ def independence_test(data: Paired, permutations: int, seed: int) -> tuple[float
 
     # A cube root makes sums of squares nearly normal, whatever their degrees of freedom.
     roots = np.cbrt(np.array(thread_map(statistics, range(permutations + 1)), dtype=float))
-    spread = roots.std(axis=0) + 1e-2 * np.cbrt(n)
+    spread = roots.std(axis=0) + _SPREAD_FLOOR * np.cbrt(n)
     extremes = ((roots - roots.mean(axis=0)) / spread).max(axis=1)
     # Ties, which rounding in single precision may have split, count against rejection.
     return float(np.mean(extremes >= extremes[0] - 1e-3)), n

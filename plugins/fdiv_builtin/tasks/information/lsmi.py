@@ -12,20 +12,17 @@ from fdiv.contracts import FloatArray, Objective
 from fdiv_builtin.numerics.gaussian import (
     choose_centers,
     gaussian,
+    kernels_at,
     median_distance,
     squared_distances,
 )
+from fdiv_builtin.numerics.whitening import spectrum
 from fdiv_builtin.tasks.information.bases import distinct_centers
 
-CENTERS = 48
-_CHANCE = 8.0
-_WIDTHS = (0.15, 0.35, 0.8, 1.8)
-_RIDGES = (1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 30.0)
-
-
-def _spectrum(kernels: FloatArray) -> tuple[FloatArray, FloatArray]:
-    variances, axes = np.linalg.eigh(kernels.T @ kernels / len(kernels))
-    return np.maximum(variances, 0.0), axes
+CENTERS = 48  # a search refits the model at every step, so they are few
+_CHANCE = 8.0  # a χ² gain that noise alone seldom reaches
+_WIDTHS = (0.15, 0.35, 0.8, 1.8)  # multiples of the median distance
+_RIDGES = (1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 30.0)  # of the top eigenvalue; 30 is as if none
 
 
 @attrs.frozen(eq=False)
@@ -46,7 +43,7 @@ class RidgeFit:
 
     def gains_on(self, rows: FloatArray, targets: FloatArray) -> FloatArray:
         """Each fresh row's share of the SMI."""
-        kernels = gaussian(squared_distances(rows, self.centers), self.sigma)
+        kernels = kernels_at(rows, self.centers, self.sigma)
         fitted = kernels @ self.coefficients - self.offset
         return np.asarray(np.sum(fitted * (targets - fitted / 2), axis=1))
 
@@ -59,7 +56,7 @@ def _ridge_path(
     kernels = gaussian(distances, sigma)
     mean = kernels.mean(axis=0)
     kernels -= mean
-    variances, axes = _spectrum(kernels)
+    variances, axes = spectrum(kernels.T @ kernels / n)
     rotated = kernels @ axes
     moments = rotated.T @ targets / n
     ridges = np.array(_RIDGES) * max(variances[-1], 1e-12)
@@ -118,8 +115,9 @@ class InformationObjective(Objective):
         last = self._last
         if last is None or not np.array_equal(last[0], basis):
             rows = self._x @ basis.T
-            kernels = gaussian(squared_distances(rows, rows[self._centers]), self._tuned.sigma)
-            variances, axes = _spectrum(kernels - kernels.mean(axis=0))
+            kernels = kernels_at(rows, rows[self._centers], self._tuned.sigma)
+            centred = kernels - kernels.mean(axis=0)
+            variances, axes = spectrum(centred.T @ centred / len(rows))
             moments = axes.T @ (kernels.T @ self._targets) / len(rows)
             solution = moments / (variances[:, None] + self._tuned.ridges)
             value = float(np.vdot(moments, solution)) / 2

@@ -22,24 +22,22 @@ from fdiv.contracts import (
 )
 from fdiv.parallel import thread_map
 from fdiv.search import fix_signs, orthonormalize
-from fdiv_builtin.numerics.scales import (
-    Scaler,
-)
-from fdiv_builtin.numerics.whitening import (
-    covariance,
-    symmetric_whitening,
-)
-from fdiv_builtin.tasks.information.bases import pilot, target_features
+from fdiv_builtin.numerics.scales import Scaler
+from fdiv_builtin.numerics.whitening import covariance, symmetric_whitening
+from fdiv_builtin.tasks.information.bases import ROWS_PER_WAVE, pilot, target_features
 from fdiv_builtin.tasks.information.lsmi import InformationObjective, regress
 from fdiv_builtin.tasks.information.starts import extend, moment_axes, screen, wave_axes
 
-_SEARCH_ROWS = 3000
-_SEARCH_FEATURES = 300
-_SHORTLIST = 10
-_WHITENING_RIDGE = 1e-3
-_MOST_COLUMNS = 6
-_MOST_DIMENSIONS = 4
-_FOLDS = 3
+_SEARCH_ROWS = 3000  # a search fits hundreds of kernel models to them
+_SEARCH_FEATURES = 300  # whitening costs their cube
+_SHORTLIST = 10  # columns that get a kernel fit, after the quick screen
+_WHITENING_RIDGE = 1e-3  # keeps a collinear direction from being blown up
+_MOST_COLUMNS = 6  # kernels resolve little in more dimensions
+_MOST_DIMENSIONS = 4  # fewer than the columns, as each must also be searched for
+_FOLDS = 3  # each reruns the search
+_WAVES, _CLASSES = 6, 30  # a search needs only y's smoothest functions and commonest classes
+_TO_START, _TO_GROW = 0.5, 1.5  # standard errors; the best of many useless options gains a little
+_CLIMB = {"name": "rotation", "starts": 1, "max_steps": 40}  # short, as its start is a good guess
 Search = Callable[[SearchProblem, np.random.Generator], SearchResult]
 
 
@@ -60,7 +58,9 @@ class View(NamedTuple):
 
 
 def _search_targets(y: FloatArray, labels: Sequence[bool], seed: int) -> FloatArray:
-    return target_features(y, labels, int(np.clip(len(y) // 50, 2, 6)), 30, seed)
+    return target_features(
+        y, labels, int(np.clip(len(y) // ROWS_PER_WAVE, 2, _WAVES)), _CLASSES, seed
+    )
 
 
 def _improves(gains: FloatArray, rival: FloatArray, errors: float) -> bool:
@@ -147,8 +147,7 @@ def _forward_columns(
     while shortlist and len(chosen) < _MOST_COLUMNS:
         trials = thread_map(lambda column: gains_of(*chosen, column), shortlist)
         best = int(np.argmax([trial.mean() for trial in trials]))
-        # The best of many useless columns gains a little by chance.
-        if not _improves(trials[best], gains, 1.5 if chosen else 0.5):
+        if not _improves(trials[best], gains, _TO_GROW if chosen else _TO_START):
             break
         chosen.append(shortlist[best])
         gains = trials[best]
@@ -170,17 +169,17 @@ def find_view(data: Paired, seed: int) -> View:
     columns, gains = _forward_columns(x, targets, sources, seed)
     # Picking the best of d is worth about 2 log d parameters, unless the choice is obvious.
     view = View(identity[np.isin(sources, columns)], 2 * np.log(n_columns) * bool(columns))
-    if _improves(whole := regress(x, targets, seed, 100).gains, gains, 1.5):
+    if _improves(whole := regress(x, targets, seed, 100).gains, gains, _TO_GROW):
         view, gains = View(identity), whole
     if n_columns == 1 or len(x) < 30:
         return view
-    rotation = fdiv.component("optimizer", {"name": "rotation", "starts": 1, "max_steps": 40})
+    rotation = fdiv.component("optimizer", _CLIMB)
     searcher = Searcher(rotation.search, climbs=True)
     most = min(_MOST_DIMENSIONS, x.shape[1] - 1)
     validated = list(_validated_sizes(x, targets, sampling, most, searcher, seed))
     # Fewer dimensions are fitted more finely afterwards, so a near tie goes to them.
     simpler = len(validated) < len(view.basis)
-    if _improves(validated[-1], gains, -1.0 if simpler else 1.5):
+    if _improves(validated[-1], gains, -1.0 if simpler else _TO_GROW):
         *_, basis = _subspaces(x, targets, range(1, len(validated) + 1), searcher, seed)
         return View(basis, len(basis) * (int(basis.any(axis=0).sum()) - len(basis)))
     return view

@@ -15,17 +15,19 @@ from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.numerics.gaussian import normalize
-from fdiv_builtin.numerics.scales import (
-    normal_scores,
-)
-from fdiv_builtin.tasks.information.bases import blocks, wave_basis
+from fdiv_builtin.numerics.gaussian import blocks, normalize
+from fdiv_builtin.numerics.scales import normal_scores
+from fdiv_builtin.tasks.information.bases import wave_basis
 
-_BINS = 96
-_WAVES = 14
-_CONTRASTS = 30
-_STEPS = 40
-_VAGUEST = 1e6
+_BINS = 96  # each Newton step costs rows × bins; the log of this caps the information
+_WAVES = 14  # smooth functions of y; the Hessian grows as their square
+_CONTRASTS = 30  # with more classes than this, only the predicted contrasts are kept
+_STEPS = 40  # a bound; the updates stop once the evidence is calm
+_VAGUEST = 1e6  # a prior variance that is as good as none, and still factorises
+# Parameters that a function must earn to stay: more while few nats are found, as those are chance.
+_EARN, _EARN_IF_FEW, _FEW_NATS = 0.3, 2.5, 25
+_DAMPING = 0.6  # rows and columns share one correction, so each takes about its root
+_ALIVE = 0.05  # of a parameter; a function with less, and falling, is dropped to save time
 
 
 class TargetBins(NamedTuple):
@@ -145,18 +147,15 @@ def fit_log_ratio(features: FloatArray, bins: TargetBins, rows: IntArray) -> Log
         if calm == 2:
             break
         last = likelihood - spent / 2
-        # A function must earn this many parameters to stay. The less there is to find, the more
-        # of what is found is chance.
-        must_earn = 0.3 + 2.5 / (1 + (max(likelihood - spent, 0.0) / 25) ** 2)
-        # Rows and columns share one correction, so each takes about its root.
+        must_earn = _EARN + _EARN_IF_FEW / (1 + (max(likelihood - spent, 0.0) / _FEW_NATS) ** 2)
         by_row, by_column = (
             np.clip((a**2 / prior).sum(axis) / (determined.sum(axis) + must_earn), 0.01, 50.0)
-            ** 0.6
+            ** _DAMPING
             for axis in (1, 0)
         )
         prior = np.clip(prior * np.outer(by_row, by_column), 1e-14, _VAGUEST)
-        alive_rows = (determined.sum(axis=1) > 0.05) | (by_row > 1) | (kept == 0)
-        alive = (determined.sum(axis=0) > 0.05) | (by_column > 1)
+        alive_rows = (determined.sum(axis=1) > _ALIVE) | (by_row > 1) | (kept == 0)
+        alive = (determined.sum(axis=0) > _ALIVE) | (by_column > 1)
         kept, psi = kept[alive_rows], psi[:, alive]
         a, prior = a[np.ix_(alive_rows, alive)], prior[np.ix_(alive_rows, alive)]
         if a[1:].size == 0:

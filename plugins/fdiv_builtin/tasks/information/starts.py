@@ -9,9 +9,10 @@ from fdiv.contracts import FloatArray
 from fdiv.search import orthonormalize, tangent
 from fdiv_builtin.tasks.information.bases import wave_basis
 
-_WAVE_ROWS = 1500
-_WAVE_STARTS = 384
-_WAVE_STEPS = 8
+_WAVE_ROWS = 1500  # every step takes a sine for each row and start
+_WAVE_STARTS = 384  # a peak is narrow, so few starts land near one
+_WAVE_STEPS = 8  # a start that is near a peak reaches it in a few
+_FREQUENCIES = 1.5, 3.5  # moments see slower waves, and faster ones have too narrow a peak
 
 
 def screen(x: FloatArray, targets: FloatArray) -> FloatArray:
@@ -52,7 +53,7 @@ def wave_axes(x: FloatArray, target: FloatArray, rng: np.random.Generator) -> Fl
     rows, weights = x[:_WAVE_ROWS].astype(np.float32), target[:_WAVE_ROWS] - target.mean()
     weighted = (np.column_stack([np.ones(len(rows)), rows]).T * weights).astype(np.float32)
     omega = rng.standard_normal((x.shape[1], _WAVE_STARTS))
-    omega *= rng.uniform(1.5, 3.5, _WAVE_STARTS) / np.linalg.norm(omega, axis=0)
+    omega *= rng.uniform(*_FREQUENCIES, _WAVE_STARTS) / np.linalg.norm(omega, axis=0)
     for _ in range(_WAVE_STEPS):
         phase = rows @ omega.astype(np.float32)
         real, imaginary = weighted @ np.cos(phase), weighted @ np.sin(phase)

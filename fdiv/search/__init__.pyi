@@ -1,0 +1,9 @@
+from ._ascent import LineSearchOptimizer as LineSearchOptimizer
+from ._ascent import Step as Step
+from ._geometry import fix_signs as fix_signs
+from ._geometry import geodesic as geodesic
+from ._geometry import orthonormalize as orthonormalize
+from ._geometry import random_basis as random_basis
+from ._geometry import subspace_angle as subspace_angle
+from ._geometry import tangent as tangent
+from ._moments import Moments as Moments
