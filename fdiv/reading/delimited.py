@@ -32,11 +32,13 @@ def _decode(path: Path, encoding: str | None, usual: str | None) -> str:
     from bs4.dammit import UnicodeDammit  # slow to import, and needed only here
 
     data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    if not data.strip(b"\0\xef\xbb\xbf\xfe\xff"):  # at most a byte-order mark
+        raise InputError(f"{path} is empty: it has no rows")
     first = encoding or json.detect_encoding(data)  # UTF-8, -16 or -32
     # The wrong single-byte page garbles labels, but keeps them apart and the numbers intact.
     decoded = UnicodeDammit(data, user_encodings=[first, usual or "cp1252", "latin-1"])
     text, declared = decoded.unicode_markup or "", decoded.detector.sniffed_encoding or first
-    if text and (encoding or first != "utf-8") and decoded.original_encoding != declared:
+    if (encoding or first != "utf-8") and decoded.original_encoding != declared:
         raise InputError(
             f"{path} is not a table in {first} text; name its encoding with --encoding (encoding= "
             "in fdiv.read_table)"

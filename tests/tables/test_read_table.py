@@ -228,3 +228,10 @@ def test_bytes_that_windows_1252_lacks_keep_labels_apart(read):
 def test_text_that_is_not_in_its_declared_encoding_is_refused(read, data, options):
     with pytest.raises(fdiv.InputError, match=r"is not a table in utf-.*--encoding"):
         read(data, **options)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_empty_file_is_refused_without_noise(read, caplog, encoding):
+    with pytest.raises(fdiv.InputError, match="is empty"):
+        read("".encode(encoding))
+    assert not caplog.records
