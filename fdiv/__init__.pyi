@@ -21,6 +21,7 @@ from .registry.config import component as component
 from .registry.hooks import hookimpl as hookimpl
 from .support.errors import ConfigError as ConfigError
 from .support.errors import ConvergenceWarning as ConvergenceWarning
+from .support.errors import DependenceWarning as DependenceWarning
 from .support.errors import FdivError as FdivError
 from .support.errors import FdivWarning as FdivWarning
 from .support.errors import InputError as InputError

@@ -13,15 +13,18 @@ from fdiv import storage
 from fdiv.fitting.pipeline import fit_rows
 from fdiv.fitting.predictor import Predictor
 from fdiv.parallel import threads
+from fdiv.reading.containers import is_lazy
 from fdiv.registry.recipe import Recipe, jobs
-from fdiv.results.dataset import build_result, row_coordinate
+from fdiv.results.dataset import row_coordinate, tested_result
 from fdiv.results.notebook import fit_html
 from fdiv.results.summaries import summarize
 from fdiv.rows.inputs import open_inputs
-from fdiv.rows.lazy import apply_lazily, is_lazy
+from fdiv.rows.lazy import apply_lazily
 from fdiv.rows.sources import ArraySource, BlockFunction
+from fdiv.support.errors import warn_of
 from fdiv.support.limits import whole_number
 from fdiv.tables import Encoding
+from fdiv.tables.declarations import RowOptions
 
 Method: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Estimator"
 
@@ -42,16 +45,20 @@ class Estimator(Recipe):
         seed: int = 0,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
+        groups: object = None,
+        time: object = None,
+        sample_weight: object = None,
         n_jobs: int | None = None,
     ) -> "Fitted":
         """Estimate the density ratio of two samples. See `fdiv.fit` for the arguments."""
-        seed, tables = (
-            whole_number("seed", seed),
-            {"numerator": numerator, "denominator": denominator},
-        )
+        seed = whole_number("seed", seed)
+        tables = {"numerator": numerator, "denominator": denominator}
         with threads(jobs(self, n_jobs)):
-            outcome = fit_rows(self, open_inputs(self, tables, seed, columns, ignore), seed)
-        result = partial(build_result, outcome)
+            options = RowOptions(groups, time, sample_weight)
+            inputs = open_inputs(self, tables, seed, columns, ignore, options)
+            outcome = fit_rows(self, inputs, seed)
+        warn_of(outcome.warnings)
+        result = partial(tested_result, outcome, inputs.pilot, inputs.dependence.pair)
         return Fitted(self, outcome.encoding, outcome.predictor, result, n_jobs)
 
 
@@ -85,7 +92,8 @@ class Fitted:
     def result(self) -> xr.Dataset:
         """The estimates, the subspace and the selection, as one flat Dataset.
 
-        It is built when first asked for, so a caller who wants only the ratio does not wait for it.
+        It is built when first asked for, so a caller who wants only the ratio waits neither for it
+        nor for the test behind its `p_value`.
         """
         result = self._result
         if not isinstance(result, xr.Dataset):
@@ -156,6 +164,9 @@ def fit(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
     n_jobs: int | None = None,
 ) -> Fitted:
     """Estimate p_numerator / p_denominator, the divergence, and where the samples differ.
@@ -167,10 +178,22 @@ def fit(
         seed: The same seed gives the same result.
         columns: Use only these columns, even ones that would be left out.
         ignore: Leave these columns out.
+        groups: Rows with one value belong together, such as a patient's. A column's name, or a
+            pair with an array or None for each sample. A group may be in both samples.
+        time: Rows depend on their neighbours in this order. It is given as `groups` is.
+        sample_weight: Sampling weights of any scale, given likewise. One sample may lack them.
         n_jobs: The number of threads, for scoring too; by default, every core.
     """
     return Estimator.from_config(method).fit(
-        numerator, denominator, seed=seed, columns=columns, ignore=ignore, n_jobs=n_jobs
+        numerator,
+        denominator,
+        seed=seed,
+        columns=columns,
+        ignore=ignore,
+        groups=groups,
+        time=time,
+        sample_weight=sample_weight,
+        n_jobs=n_jobs,
     )
 
 

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 from scipy.special import logsumexp
 
-from fdiv._estimator import Fitted
+from fdiv._estimator import Fitted, parts
 from fdiv.contracts import Divergence, FloatArray, Samples
 from fdiv.registry.config import component
 from fdiv.search import random_basis, subspace_angle
@@ -123,7 +123,8 @@ class Problem:
 
     def angle(self, fit: Fitted) -> float:
         """The angle in radians from the true direction to the fit's subspace, in original units."""
-        return subspace_angle((fit.result["basis"] / fit.result["scale"]).values, self.basis)
+        predictor = parts(fit)[1]
+        return subspace_angle(predictor.basis() / predictor.scaling.scale, self.basis)
 
 
 def make(

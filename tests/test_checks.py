@@ -7,13 +7,27 @@ import numpy as np
 import pytest
 
 import fdiv
-from fdiv.contracts import Blend, RatioFit, Scores, SearchResult, Selection, Status
+from fdiv.contracts import (
+    Axis,
+    Blend,
+    Grid,
+    PairSampling,
+    RatioFit,
+    Rows,
+    Sampling,
+    Scores,
+    SearchResult,
+    Selection,
+    Status,
+    Tuning,
+)
 from fdiv.registry import checks as _checks
 from fdiv_builtin.selection.validation import KFold
 
 MODEL, OPTIMIZER = fdiv.component("model", "kernel"), fdiv.component("optimizer", "lfda")
 BASIS = np.eye(3)[:1]
 SELECTION = Selection(loss=np.zeros(2), best=1, scores=Scores(np.ones(3), np.ones(4)))
+TUNING = Tuning(divergence=None, grid=Grid({"k": Axis([1, 2])}), sizes=(5, 4), holdout=None)
 
 
 class Blending(KFold):
@@ -110,14 +124,23 @@ def test_bad_proposals(proposals):
 )
 def test_bad_selection(changes, words):
     with pytest.raises(fdiv.PluginError, match=f"selector .*Blending.*{words}"):
-        _checks.checked_selection(Blending(), attrs.evolve(SELECTION, **changes), 2)
+        _checks.checked_selection(Blending(), attrs.evolve(SELECTION, **changes), TUNING)
 
 
 def test_a_blend_must_be_declared():
     selection = attrs.evolve(SELECTION, blend=Blend(np.ones(2)))
-    assert _checks.checked_selection(Blending(), selection, 2).blend is selection.blend
+    assert _checks.checked_selection(Blending(), selection, TUNING).blend is selection.blend
     with pytest.raises(fdiv.PluginError, match="`blends` is false"):
-        _checks.checked_selection(KFold(), selection, 2)
+        _checks.checked_selection(KFold(), selection, TUNING)
+
+
+def test_scores_of_some_weighted_rows_must_say_which():
+    sampling = PairSampling(Sampling(5, np.arange(1.0, 6.0)), Sampling(4))
+    weighted = attrs.evolve(TUNING, sampling=sampling)
+    with pytest.raises(fdiv.PluginError, match="only some rows"):
+        _checks.checked_selection(KFold(), SELECTION, weighted)
+    told = attrs.evolve(SELECTION, rows=Rows(np.arange(3), np.arange(4)))
+    assert _checks.checked_selection(KFold(), told, weighted).rows is told.rows
 
 
 class NotFinite(RatioFit):

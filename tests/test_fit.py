@@ -153,11 +153,3 @@ def test_one_wild_cell_does_not_erase_its_column(method, value, tmp_path):
     assert "column 'x0' has a few enormous values" in fit.summary()
     fit.save(tmp_path / "fit.nc")
     xr.testing.assert_identical(fdiv.load(tmp_path / "fit.nc").transform(a), fit.transform(a))
-
-
-def test_repeated_rows_warn_but_discrete_ones_do_not(recwarn):
-    rng = np.random.default_rng(0)
-    fdiv.fit(rng.poisson(2.0, (300, 2)), rng.poisson(3.0, (300, 2)), "ulsif")
-    assert not recwarn
-    with pytest.warns(fdiv.FdivWarning, match="67% of the numerator's rows are exact copies"):
-        fdiv.fit(*np.repeat(rng.standard_normal((2, 50, 3)), 3, axis=1), "ulsif")

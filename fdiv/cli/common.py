@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from fdiv._estimator import Fitted
 
-_JSON_ATTRIBUTES = ("config", "versions", "plugins", "notes", "warnings")
+_JSON_ATTRIBUTES = ("config", "versions", "plugins", "notes", "warnings", "doubts")
 
 
 def add_method_options(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,9 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
 
 def method_options(args: argparse.Namespace) -> dict[str, Any]:
     """Keyword arguments for `fdiv.fit` or a task. Without --method, the call's default stands."""
-    options = {"seed": args.seed, "n_jobs": args.jobs} | inputs.selection(args)
+    options = (
+        {"seed": args.seed, "n_jobs": args.jobs} | inputs.selection(args) | inputs.row_options(args)
+    )
     return options if args.method is None else options | {"method": args.method}
 
 
@@ -115,7 +117,9 @@ def show(
     if args.report:
         from fdiv.report import write_report
 
-        write_report(args.report, result, names=names, tables=tables, fit=fit)
+        write_report(
+            args.report, result, names=names, tables=tables, fit=fit, **inputs.row_options(args)
+        )
     if args.json:
         given = {name: value for name, value in replaced.items() if value is not None}
         print_json(as_json(result, list(replaced)) | given)

@@ -85,6 +85,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--merge", nargs="+", metavar="PATH", help="run nothing; combine these results or folders"
     )
+    inputs.add_row_options(parser)
     inputs.add_read_options(parser)
 
 
@@ -116,7 +117,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _given(args: argparse.Namespace) -> dict[str, Any]:
-    values = {name: getattr(args, name) for name in (*_SWEEP, *_RUNNING)}
+    values = {name: getattr(args, name) for name in (*_SWEEP, *_RUNNING)} | inputs.row_options(args)
     return {name: value for name, value in values.items() if value is not None}
 
 

@@ -71,7 +71,27 @@ def add_pair_arguments(parser: argparse.ArgumentParser, first: str, second: str)
         metavar="COLUMN=VALUE",
         help=f"split one file: matching rows are {first.upper()}, the rest {second.upper()}",
     )
+    add_row_options(parser)
     add_read_options(parser)
+
+
+def add_row_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("how the rows were sampled", "A named column is no feature.")
+    for option, text in (
+        ("--groups", "rows with one value belong together, such as a patient's"),
+        ("--time", "rows depend on their neighbours in this order"),
+        ("--sample-weight", "sampling weights; one sample may lack the column"),
+    ):
+        group.add_argument(option, metavar="COLUMN", help=text)
+
+
+def row_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of `add_row_options`, for a command that has them."""
+    return {
+        name: getattr(args, name)
+        for name in ("groups", "time", "sample_weight")
+        if "groups" in args
+    }
 
 
 def read_one(path: str, args: argparse.Namespace) -> "pd.DataFrame":

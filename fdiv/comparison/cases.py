@@ -9,9 +9,11 @@ import numpy as np
 
 from fdiv import problems
 from fdiv.contracts import PairSampling, Samples
+from fdiv.registry.recipe import Recipe
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MAX_FEATURES, MIN_ROWS, whole_number
-from fdiv.tables import encode_samples
+from fdiv.tables.declarations import Declared, RowOptions
+from fdiv.tasks.two_tables import TwoTables
 
 DEFAULT_PROBLEMS = ("separate", "overlapped", "dependent")
 FOLDS = 5  # the usual compromise between rows to fit and rows to score
@@ -25,6 +27,8 @@ class Draw:
     train: Samples
     test: Samples
     truth: problems.Problem | None = None
+    options: dict[str, Any] = attrs.Factory(dict)  # what the fit is told of its rows
+    scored: PairSampling | None = None
 
 
 @attrs.frozen
@@ -42,19 +46,27 @@ class Description:
 class Case:
     description: Description
     samples: Samples | None = None
+    declared: Sequence[Declared] = ()
+    sampling: PairSampling | None = None
 
     def draw(self, seed: int) -> Draw:
         about = self.description
         sizes = about.numerator_rows, about.denominator_rows
-        if self.samples is None:
+        if self.samples is None or self.sampling is None:
             truth = problems.make(about.case, about.n_features, sizes, seed=seed)
             return Draw(Samples(truth.numerator, truth.denominator), truth.fresh(), truth)
         # Consecutive seeds are the folds of one shuffle, so that every row gets scored.
         shuffle, fold = divmod(seed, FOLDS)
-        train, test = PairSampling.independent(sizes).splits(
-            FOLDS, np.random.default_rng([shuffle, 5])
-        )[fold]
-        return Draw(self.samples.take(train), self.samples.take(test))
+        train, test = self.sampling.splits(FOLDS, np.random.default_rng([shuffle, 5]))[fold]
+        seen = list(map(Declared.take, self.declared, train))
+        options = {key: [getattr(own, key) for own in seen] for key in RowOptions._fields}
+        return Draw(
+            self.samples.take(train),
+            self.samples.take(test),
+            None,
+            options,
+            self.sampling.take(test),
+        )
 
 
 Cases: TypeAlias = dict[str, Case]
@@ -95,16 +107,22 @@ def generated_cases(names: Any, n_features: Any, n_rows: Any) -> Cases:
 
 
 def given_case(
-    samples: Any, columns: Sequence[str] | None, ignore: Sequence[str]
+    samples: Any, columns: Sequence[str] | None, ignore: Sequence[str], options: RowOptions
 ) -> tuple[Cases, tuple[str, ...]]:
     """The user's samples and the notes on them. They are encoded once, for every fold alike."""
     if not isinstance(samples, tuple | list) or len(samples) != 2:
         raise ConfigError("samples must be a pair of tables: (numerator, denominator)")
     tables = dict(zip(("numerator", "denominator"), samples, strict=True))
-    encoding, encoded = encode_samples(tables, columns=columns, ignore=ignore, min_rows=2 * FOLDS)
-    rows = Samples(*(np.ascontiguousarray(side.values, dtype=float) for side in encoded))
+    pair = TwoTables.open(Recipe(), 0, tables, columns, ignore, options, 2 * FOLDS)
+    rows = Samples(*(np.ascontiguousarray(side, dtype=float) for side in pair.counted))
+    declared = [own.take(own.counted) for own in pair.declared]
     digest = hashlib.sha256()
     for side in rows:
         digest.update(side.data)
+    for name, own in zip(tables, declared, strict=True):
+        for key in RowOptions._fields:
+            if (values := getattr(own, key)) is not None:
+                digest.update(f"{name} {key}".encode() + values.tobytes())
     description = Description("samples", rows.n_features, *rows.sizes, digest.hexdigest()[:32])
-    return {"samples": Case(description, rows)}, encoding.notes
+    said = *pair.encoding.notes, *pair.dependence.notes, *pair.dependence.doubts.values()
+    return {"samples": Case(description, rows, declared, pair.dependence.pair)}, said

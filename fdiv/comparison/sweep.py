@@ -25,6 +25,7 @@ from fdiv.results.dataset import stamp
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import whole_number
 from fdiv.support.progress import progress_bar
+from fdiv.tables.declarations import RowOptions
 
 MAX_TRIALS = 1_000_000  # their records and keys are all held in memory
 
@@ -42,6 +43,9 @@ def compare(
     samples: tuple[object, object] | None = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
     loss: object = "divergences:relative-pearson",
     repeats: int = 10,
     seed: int = 0,
@@ -67,6 +71,7 @@ def compare(
         samples: (numerator, denominator) in place of problems. Each repeat holds out a fifth.
         columns: Use only these columns of the samples.
         ignore: Leave these columns of the samples out.
+        groups, time, sample_weight: As in `fdiv.fit`. The held-out fifth and its loss follow them.
         loss: The divergence whose loss scores every method on held-out rows.
         repeats: How many seeds to run.
         seed: The first seed; the others count up from it.
@@ -91,7 +96,12 @@ def compare(
     }
     axes, field = contenders(methods, varied)
     notes: Sequence[str] = ()
+    options = RowOptions(groups, time, sample_weight)
     if samples is None:
+        if any(option is not None for option in options):
+            raise ConfigError(
+                "groups, time and sample_weight describe the rows of samples; give those"
+            )
         if columns is not None or ignore:
             raise ConfigError("columns and ignore choose among the columns of samples; give those")
         cases = generated_cases(
@@ -105,7 +115,7 @@ def compare(
             "or your own samples, not both"
         )
     else:
-        cases, notes = given_case(samples, columns, ignore)
+        cases, notes = given_case(samples, columns, ignore, options)
     if (total := len(cases) * len(field) * len(seeds)) > MAX_TRIALS:
         raise ConfigError(f"the sweep has {total} fits, and the most is {MAX_TRIALS}; split it up")
     with threads(n_jobs) as workers:

@@ -13,7 +13,7 @@ import numpy as np
 
 from fdiv._estimator import Estimator, parts
 from fdiv.comparison.cases import Case, Draw
-from fdiv.contracts import Divergence, Scores
+from fdiv.contracts import Divergence, PairSampling, Scores
 from fdiv.parallel import threads
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError, InputError, MissingExtraError, PluginError
@@ -108,7 +108,7 @@ class Trial:
 
     def _measure(self, draw: Draw) -> Record:
         start = time.perf_counter()
-        fit = self.estimator.fit(*draw.train, seed=self.seed)
+        fit = self.estimator.fit(*draw.train, seed=self.seed, **draw.options)
         seconds = time.perf_counter() - start
 
         # The plain ratio even from a relative fit, so that all methods aim at one target.
@@ -117,7 +117,8 @@ class Trial:
         if not (np.isfinite(numerator).all() and np.isfinite(denominator).all()):
             raise PluginError("the fitted ratio is not finite on the held-out rows")
         scores = Scores(self.judge.to_score(numerator), self.judge.to_score(denominator))
-        loss = float(self.judge.row_losses(scores).mean())
+        scored = draw.scored or PairSampling.independent(draw.test.sizes)
+        loss = float(scored.mean(self.judge.row_losses(scores)))
         record = Record(status="ok", loss=loss, n_components=fit.n_components, time=seconds)
         if draw.truth is None:
             return record

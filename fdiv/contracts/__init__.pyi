@@ -16,12 +16,14 @@ from .model import RatioModel as RatioModel
 from .model import State as State
 from .model import StorableModel as StorableModel
 from .model import StreamingModel as StreamingModel
+from .model import WeightedModel as WeightedModel
 from .optimizer import Objective as Objective
 from .optimizer import Proposals as Proposals
 from .optimizer import SearchProblem as SearchProblem
 from .optimizer import SearchResult as SearchResult
 from .optimizer import Status as Status
 from .optimizer import SubspaceOptimizer as SubspaceOptimizer
+from .pair_sampling import PairSampling as PairSampling
 from .paired import Paired as Paired
 from .samples import FloatArray as FloatArray
 from .samples import IntArray as IntArray
@@ -29,7 +31,8 @@ from .samples import Rows as Rows
 from .samples import Samples as Samples
 from .samples import Scores as Scores
 from .samples import Stream as Stream
-from .sampling import PairSampling as PairSampling
+from .samples import WeightedStream as WeightedStream
+from .samples import Weights as Weights
 from .sampling import Sampling as Sampling
 from .selector import Blend as Blend
 from .selector import ModelSelector as ModelSelector

@@ -4,6 +4,7 @@ A model sees rows that are already scaled and projected, and never the basis. Wh
 the minimum is declared by subclassing the capabilities below, several at once if need be.
 """
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from fdiv.contracts.component import Component
 from fdiv.contracts.divergence import Divergence
 from fdiv.contracts.grid import Grid, Params
-from fdiv.contracts.samples import FloatArray, Samples, Scores, Stream
+from fdiv.contracts.samples import FloatArray, Samples, Scores, Stream, Weights
 
 State: TypeAlias = Mapping[str, NDArray[Any]]
 
@@ -63,6 +64,53 @@ class RatioModel(Component):
     def refusals(self, divergence: Divergence) -> list[str]:
         """The reasons, if any, why this model cannot be fitted under `divergence`."""
         return []
+
+    @property
+    def takes_weights(self) -> bool:
+        """Whether it can be given sampling weights, as only a `WeightedModel` can."""
+        return False
+
+
+@attrs.frozen(kw_only=True)
+class WeightedModel(RatioModel):
+    """A model that weighs its training rows. No weights means equal ones.
+
+    If it has `optimum` or `leave_one_out_scores`, they take `weights` in the same way, and its
+    `refit` may be given a `WeightedStream`.
+    """
+
+    @abstractmethod
+    def fit(
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        params: Params,
+        seed: int,
+        weights: Weights | None = None,
+    ) -> RatioFit:
+        """Fit as if each row stood for its weight in rows."""
+
+    def holdout_scores(
+        self,
+        divergence: Divergence,
+        train: Samples,
+        test: Samples,
+        grid: Grid,
+        seed: int,
+        weights: Weights | None = None,
+    ) -> Scores:
+        """The `weights` are those of `train`."""
+        if weights is None:
+            return super().holdout_scores(divergence, train, test, grid, seed)
+        each = [self.fit(divergence, train, at, seed, weights).scores(test) for at in grid.points()]
+        return Scores(*(np.stack(side) for side in zip(*each, strict=True)))
+
+    @property
+    def takes_weights(self) -> bool:
+        """False if a subclass overrides a method in a way that knows nothing of weights."""
+        names = ("fit", "holdout_scores", "optimum", "leave_one_out_scores")
+        methods = (getattr(self, name) for name in names if hasattr(self, name))
+        return all("weights" in inspect.signature(method).parameters for method in methods)
 
 
 class DifferentiableFit(ABC):

@@ -10,7 +10,8 @@ import attrs
 import numpy as np
 
 from fdiv.contracts.component import Component
-from fdiv.contracts.samples import FloatArray, Samples
+from fdiv.contracts.samples import FloatArray, Rows, Samples, Weights
+from fdiv.contracts.sampling import Sampling
 
 
 class Status(enum.StrEnum):
@@ -51,11 +52,22 @@ class Objective(ABC):
 
 @attrs.frozen(eq=False, kw_only=True)
 class SearchProblem:
-    """All that an optimizer sees. `objective_at(basis)` tunes the model there, then freezes it."""
+    """All that an optimizer sees. `objective_at(basis)` tunes the model there, then freezes it.
+
+    Only an optimizer that `takes_weights` is given `weights`. The objective allows for them itself.
+    """
 
     samples: Samples
     n_components: int
     objective_at: Callable[[FloatArray], Objective]
+    weights: Weights | None = None
+
+    def representative(self) -> Samples:
+        """The rows, repeated or dropped so that they need no weights: for a start, or a guess."""
+        if self.weights is None:
+            return self.samples
+        rows = (Sampling(len(each), each).representative(0)[0] for each in self.weights)
+        return self.samples.take(Rows(*rows))
 
 
 Proposals: TypeAlias = Mapping[str, Callable[[], SearchResult]]
@@ -72,6 +84,11 @@ class SubspaceOptimizer(Component):
     @property
     def needs_objective(self) -> bool:
         """Whether `search` calls `objective_at`, which takes a differentiable model."""
+        return False
+
+    @property
+    def takes_weights(self) -> bool:
+        """Whether `search` and `propose` allow for `problem.weights`."""
         return False
 
     def dimensions(self, n_features: int) -> Sequence[int]:

@@ -12,6 +12,7 @@ class Paired(NamedTuple):
     """`x` (rows, features) and `y` (rows, columns), paired row by row.
 
     `labels` marks y's columns of class codes, and `sources` gives each feature's column of x.
+    The rows have no weights. If they are `resampled` by some, a row's repeats are one unit.
     """
 
     x: NDArray[Any]
@@ -19,6 +20,7 @@ class Paired(NamedTuple):
     labels: tuple[bool, ...]
     sources: IntArray
     sampling: Sampling
+    resampled: bool = False
 
     def take(self, rows: IntArray) -> "Paired":
         return self._replace(x=self.x[rows], y=self.y[rows], sampling=self.sampling.take(rows))

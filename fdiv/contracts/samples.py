@@ -1,7 +1,7 @@
 """Things that come in pairs, one for each sample. The numerator is always first."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,21 @@ class Scores(NamedTuple):
         return np.asarray(np.sqrt(sum(variances)))
 
 
+class Weights(NamedTuple):
+    """A positive weight for each row, on the scale of independent rows.
+
+    A sample's weights sum to the number of equal, independent rows that it is worth. A fit of mean
+    losses divides that out; one that weighs evidence against a prior needs it.
+    """
+
+    numerator: FloatArray
+    denominator: FloatArray
+
+    @property
+    def totals(self) -> tuple[float, float]:
+        return float(self.numerator.sum()), float(self.denominator.sum())
+
+
 class Samples(NamedTuple):
     """Two finite arrays of shape (rows, features). Components must not write to them."""
 
@@ -70,4 +85,14 @@ class Stream(Protocol):
 
         The statistic may run in another thread or process, so it must be pure and picklable.
         """
+        ...
+
+
+@runtime_checkable
+class WeightedStream(Stream, Protocol):
+    """A stream that calls `statistic(block, is_numerator, weights)`, with each row's `Weights`."""
+
+    @property
+    def totals(self) -> tuple[float, float]:
+        """The sum of each sample's weights."""
         ...

@@ -1,38 +1,106 @@
-"""How rows were sampled, and so how they may be split, subsampled and permuted.
+"""How the rows of one sample were drawn, and so how they may be split, subsampled and permuted.
 
-Every fold, pilot, permutation and standard error comes from here. Selectors and task engines are
-handed one of these values, and make none of their own.
+Every fold, pilot, permutation and standard error comes from here or from `PairSampling`. Selectors
+and task engines are handed one of these values, and make none of their own.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from fdiv.contracts.samples import FloatArray, IntArray, Rows
+from fdiv.contracts.samples import FloatArray, IntArray
 
 Seed: TypeAlias = int | Sequence[int] | np.random.Generator
+Split: TypeAlias = tuple[IntArray, IntArray]
+_LEAST_ALIKE = 8  # units that change places; among fewer, too many would stay where they are
+_ALIKE_SIZES = 1.25  # further units join them up to this factor in size, and lose a fifth at most
+_INFLATION_COLUMNS = 32  # their mean inflation is steady, and each costs a pass over the rows
+
+
+def _mean_one(weights: FloatArray | None) -> FloatArray | None:
+    """Equal weights are no weights, so that they give exactly the unweighted result."""
+    if weights is None or not len(weights) or weights.min() == weights.max():
+        return None
+    return np.asarray((relative := weights / weights.max()) / relative.mean())
+
+
+def unit_variance(units: IntArray, parts: FloatArray) -> FloatArray:
+    """The variance of a sum of centred `parts`, shape (..., rows), from their units' totals."""
+    order = np.argsort(units, kind="stable")
+    starts = np.flatnonzero(np.diff(units[order], prepend=-1))
+    squares = np.square(np.add.reduceat(parts[..., order], starts, axis=-1)).sum(axis=-1)
+    return np.asarray(squares * len(starts) / max(len(starts) - 1, 1))
+
+
+def inflation(sides: Sequence[tuple["Sampling", NDArray[Any]]], units: IntArray) -> float:
+    """How many times the `units` inflate the variance of a column's mean, or of a gap in means."""
+    width, factors = sides[0][1].shape[1], []
+    for column in range(0, width, -(-width // _INFLATION_COLUMNS) or 1):
+        values = [rows[:, column].astype(float) for _, rows in sides]
+        size = max(np.abs(each).max() for each in values) or 1.0  # so that no square overflows
+        signed = zip(sides, values, (size, -size), strict=False)
+        parts = np.concatenate([side.parts(each / unit) for (side, _), each, unit in signed])
+        if (alone := parts @ parts) > 1e-24:
+            factors.append(float(unit_variance(units, parts) / alone))
+    return max(sum(factors) / max(len(factors), 1), 1.0)
 
 
 @attrs.frozen(eq=False)
 class Sampling:
-    """The rows of one sample. Where a `seed` may be None, they are in random order already."""
+    """The rows of one sample. Where a `seed` may be None, they are in random order already.
+
+    Attributes:
+        weights: Positive sampling weights with mean 1, or None if they are equal.
+        units: Rows with one label belong together: a group, a block of time, or copies. None
+            if each row stands alone.
+        steps: Each row's rank in time, if it has one. Rows within `gap` steps are related too.
+        inferred: Whether the units were found in the rows, and not declared.
+    """
 
     n_rows: int
+    weights: FloatArray | None = attrs.field(default=None, converter=_mean_one)
+    units: IntArray | None = None
+    steps: IntArray | None = None
+    gap: int = 0
+    inferred: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows are independent and weigh the same."""
+        return self.weights is None and self.units is None
+
+    @property
+    def labels(self) -> IntArray:
+        """Each row's unit, even if it stands alone."""
+        return np.arange(self.n_rows) if self.units is None else self.units
+
+    @property
+    def n_units(self) -> int:
+        return self.n_rows if self.units is None else len(np.unique(self.units))
+
+    @property
+    def row_weights(self) -> FloatArray:
+        return np.ones(self.n_rows) if self.weights is None else self.weights
 
     def take(self, rows: IntArray) -> "Sampling":
-        return Sampling(len(rows))
+        by_row: list[Any] = [self.weights, self.units, self.steps]
+        weights, units, steps = (None if each is None else each[rows] for each in by_row)
+        return Sampling(len(rows), weights, units, steps, self.gap, self.inferred)
 
     def subsample(self, most: int, seed: Seed) -> IntArray:
-        """The increasing positions of `most` random rows, or of them all if they are fewer."""
+        """The increasing positions of `most` random rows, or of them all if they are fewer.
+
+        The rows keep their units and weights, so a few large groups are all still there.
+        """
         return np.arange(self.n_rows) if self.n_rows <= most else np.sort(self.batch(most, seed))
 
     def batch(self, most: int, seed: Seed) -> IntArray:
         """The positions of at most so many random rows, in random order."""
-        return np.random.default_rng(seed).choice(
-            self.n_rows, min(most, self.n_rows), replace=False
-        )
+        rng = np.random.default_rng(seed)
+        return rng.choice(self.n_rows, min(most, self.n_rows), replace=False)
 
     def order(self, seed: Seed | None) -> IntArray:
         """Every position, in random order."""
@@ -46,38 +114,128 @@ class Sampling:
     def pilot(self, most: int, seed: Seed, order_seed: Seed) -> IntArray:
         """A subsample in random order."""
         rows = self.subsample(most, seed)
-        return rows[self.take(rows).order(order_seed)]
+        return rows[Sampling(len(rows)).order(order_seed)]
 
-    def divide(self, count: int, seed: Seed | None = None) -> tuple[IntArray, IntArray]:
-        """The positions of `count` rows, and of the others."""
-        order = self.order(seed)
-        return order[:count], order[count:]
+    def representative(self, seed: Seed, count: int | None = None) -> tuple[IntArray, "Sampling"]:
+        """Rows that need no weights, and their sampling, in which a row's repeats are one unit.
+
+        The `count` draws are evenly spaced, so a row comes within one of the times that it is due.
+        """
+        if self.weights is None:
+            return np.arange(self.n_rows), self
+        count = count or self.n_rows
+        draws = (np.arange(count) + np.random.default_rng(seed).random()) * self.n_rows / count
+        rows = self.weights.cumsum()[:-1].searchsorted(draws, "right")
+        inferred = self.inferred or self.units is None
+        unweighted = attrs.evolve(self, weights=None, units=self.labels, inferred=inferred)
+        return rows, unweighted.take(rows)
+
+    def thinned(self, most: int, rng: np.random.Generator) -> IntArray:
+        """At most `most` rows that need no weights, in random order."""
+        rows = self.representative(rng, most)[0]
+        return rows[Sampling(len(rows)).order(rng)[:most]]
+
+    def related(self, rows: IntArray | slice) -> NDArray[np.bool_]:
+        """Whether each of `rows` belongs with each row of the sample."""
+        same: NDArray[np.bool_] = self.labels[rows, None] == self.labels
+        if self.steps is None or not self.gap:
+            return same
+        # Blocks are cut anywhere, so here it is the distance in time that counts.
+        return np.asarray(np.abs(self.steps[rows, None] - self.steps) <= 2 * self.gap)
+
+    def apart_from(self, held: IntArray) -> IntArray:
+        """The rows that may be fitted on when the `held` ones are scored."""
+        free = np.flatnonzero(~np.isin(self.labels, self.labels[held]))
+        if self.steps is None or not self.gap:
+            return free
+        ends, own = np.sort(self.steps[held]), self.steps[free]
+        clear = ends.searchsorted(own - self.gap) == ends.searchsorted(own + self.gap, "right")
+        return free[clear] if clear.sum() > 1 else free
+
+    def split_at(self, is_held: NDArray[np.bool_]) -> Split:
+        held = np.flatnonzero(is_held)
+        return np.flatnonzero(~is_held) if self.units is None else self.apart_from(held), held
+
+    def _places(self, seed: Seed | None) -> IntArray:
+        """Each row's unit, numbered in random order."""
+        if self.units is None:
+            return self.order(seed)
+        _, first, own = np.unique(self.units, return_index=True, return_inverse=True)
+        places = first.argsort().argsort() if seed is None else Sampling(len(first)).order(seed)
+        return places[own]
+
+    def divide(self, count: int, seed: Seed | None = None) -> Split:
+        """The positions of about `count` rows, and of those apart from them."""
+        if self.units is None:
+            order = self.order(seed)
+            return order[:count], order[count:]
+        places = self._places(seed)
+        last = min(np.bincount(places).cumsum().searchsorted(count), places.max() - 1)
+        return self.split_at(places <= last)[::-1]
 
     def splits(
         self, folds: int, seed: Seed | None = None, classes: IntArray | None = None
-    ) -> list[tuple[IntArray, IntArray]]:
-        """Each fold's rows to fit and rows to score. Each of the `classes` is shared evenly."""
-        place = self.order(seed) if classes is None else classes.argsort(kind="stable").argsort()
-        held = (place % folds == fold for fold in range(folds))
-        return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in held]
+    ) -> list[Split]:
+        """Each fold's rows to fit and rows to score. Lone rows share their `classes` evenly."""
+        by_class = classes is not None and self.units is None
+        places = np.argsort(classes, kind="stable").argsort() if by_class else self._places(seed)  # type: ignore[arg-type]
+        folds = min(folds, int(places.max()) + 1)
+        return [self.split_at(places % folds == fold) for fold in range(folds)]
 
+    def separated(self) -> IntArray:
+        """The rows that are left when a gap is cut from the end of each block of time."""
+        if self.steps is None or not self.gap:
+            return np.arange(self.n_rows)
+        own = np.unique(self.labels, return_inverse=True)[1]
+        first, last = np.full(own.max() + 1, self.steps.max()), np.zeros(own.max() + 1, np.intp)
+        np.minimum.at(first, own, self.steps)
+        np.maximum.at(last, own, self.steps)
+        return np.flatnonzero(self.steps <= np.maximum(last - self.gap, first)[own])
 
-class PairSampling(NamedTuple):
-    """The rows of two samples."""
+    def exchangeable(self) -> list[IntArray]:
+        """Sets of units that may change places, each as positions of shape (units, rows).
 
-    numerator: Sampling
-    denominator: Sampling
+        Units of about one size make a set, and are cut to the smallest of them.
+        """
+        rows = self.separated()
+        within = rows if self.steps is None else self.steps[rows]
+        rows = rows[np.lexsort((within, self.labels[rows]))]
+        _, starts, sizes = np.unique(self.labels[rows], return_index=True, return_counts=True)
+        starts, sizes, sets = starts[np.argsort(sizes, kind="stable")], np.sort(sizes), []
+        while len(sizes):
+            count = max(_LEAST_ALIKE, int(sizes.searchsorted(_ALIKE_SIZES * sizes[0], "right")))
+            count = count if len(sizes) - count >= _LEAST_ALIKE // 2 else len(sizes)
+            sets.append(rows[starts[:count, None] + np.arange(sizes[0])])
+            starts, sizes = starts[count:], sizes[count:]
+        return sets
 
-    @classmethod
-    def independent(cls, sizes: Sequence[int]) -> "PairSampling":
-        return cls(*map(Sampling, sizes))
+    def signs(self, count: int, seed: Seed) -> FloatArray:
+        """`count` draws of a random sign for each unit, shape (count, rows)."""
+        own = np.unique(self.labels, return_inverse=True)[1]
+        return np.random.default_rng(seed).choice([-1.0, 1.0], (count, own.max() + 1))[:, own]
 
-    def splits(self, folds: int, rng: np.random.Generator) -> list[tuple[Rows, Rows]]:
-        """Each fold's rows to fit and rows to score. A tiny sample makes fewer folds."""
-        folds = min(folds, *(side.n_rows for side in self))
-        each = zip(*(side.splits(folds, rng) for side in self), strict=True)
-        return [(Rows(a[0], b[0]), Rows(a[1], b[1])) for a, b in each]
+    def mean(self, values: FloatArray) -> FloatArray:
+        """The weighted mean along the last axis."""
+        if self.weights is None:
+            return np.asarray(values.mean(axis=-1))
+        return np.asarray(values @ self.weights / self.n_rows)
 
-    def thinned(self, most: int, rng: np.random.Generator) -> Rows:
-        """At most `most` rows of each sample, in random order."""
-        return Rows(*(side.order(rng)[:most] for side in self))
+    def parts(self, values: FloatArray) -> FloatArray:
+        """What each row adds to the error of `mean`."""
+        return np.asarray((values - self.mean(values)[..., None]) * self.row_weights / self.n_rows)
+
+    def standard_error(self, values: FloatArray) -> FloatArray:
+        """That of `mean`, from the units' totals."""
+        if self.is_plain:
+            return np.asarray(values.std(axis=-1) / np.sqrt(self.n_rows))
+        return np.sqrt(unit_variance(self.labels, self.parts(values)))
+
+    def effective_rows(self, rows: NDArray[Any] | None = None) -> float:
+        """How many equal, independent rows would give the means of `rows` as precisely.
+
+        Without `rows`, only the weights are allowed for.
+        """
+        kish = self.n_rows / float(np.square(self.row_weights).mean())
+        if self.units is None or rows is None:
+            return kish
+        return kish / inflation([(self, rows)], self.units)

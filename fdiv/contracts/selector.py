@@ -13,8 +13,8 @@ import numpy as np
 from fdiv.contracts.component import Component
 from fdiv.contracts.divergence import LOG_RATIO_CEILING, LOG_RATIO_FLOOR, Divergence
 from fdiv.contracts.grid import Grid
+from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Rows, Scores
-from fdiv.contracts.sampling import PairSampling
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -22,7 +22,7 @@ class Tuning:
     """All that a selector sees. Both callables give scores of shape (grid points, rows).
 
     `holdout(train, test)` may be called from several threads. `leave_one_out` is None where there
-    is no shortcut for it. `sampling.splits` gives the folds.
+    is no shortcut for it. `sampling` gives the folds, and the mean and standard error of losses.
     """
 
     divergence: Divergence
@@ -67,12 +67,14 @@ class Selection:
     `loss` has shape (grid points,) and `best` is a position in it. `scores` are the held-out
     scores of the choice, shape (rows,), which the divergence is estimated from. An outer selector
     may give a `blend`, with a weight for each grid point, to be used in place of `best` alone.
+    If the scores are not those of every row in order, `rows` says whose they are.
     """
 
     loss: FloatArray
     best: int
     scores: Scores
     blend: Blend | None = None
+    rows: Rows | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -91,4 +93,14 @@ class ModelSelector(Component):
     @property
     def blends(self) -> bool:
         """Whether `select` may return a blend, which only an outer selector can."""
+        return False
+
+    @property
+    def takes_groups(self) -> bool:
+        """Whether its splits and standard errors come from `tuning.sampling`."""
+        return False
+
+    @property
+    def takes_weights(self) -> bool:
+        """Whether its mean losses come from `tuning.sampling`."""
         return False

@@ -13,6 +13,7 @@ import numpy as np
 
 from fdiv.contracts.grid import Axis, Grid
 from fdiv.contracts.optimizer import SearchProblem, Status, SubspaceOptimizer
+from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
 from fdiv.contracts.selector import ModelSelector, Selection, Tuning
 from fdiv.fitting.tuning import Learner
@@ -63,7 +64,9 @@ class Candidates:
     optimizer: SubspaceOptimizer
     dimensions: tuple[int, ...]
 
-    def _propose(self, samples: Samples, key: list[int]) -> dict[str, Callable[[], Subspace]]:
+    def _propose(
+        self, samples: Samples, sampling: PairSampling, key: list[int]
+    ) -> dict[str, Callable[[], Subspace]]:
         d = samples.n_features
         searched = tuple(m for m in self.dimensions if 0 < m < d)
         found: dict[str, Callable[[], Subspace]] = {}
@@ -73,7 +76,8 @@ class Candidates:
             problem = SearchProblem(
                 samples=samples,
                 n_components=searched[0],
-                objective_at=partial(self.learner.objective_at, samples),
+                objective_at=partial(self.learner.objective_at, samples, sampling=sampling),
+                weights=sampling.weights(samples) if sampling.is_weighted else None,
             )
             rng = np.random.default_rng([self.learner.seed, 2, *key])
             proposals = self.optimizer.propose(problem, searched, rng)
@@ -87,18 +91,27 @@ class Candidates:
         result = checked_search(self.optimizer, search(), dimensions, d)
         return Subspace(fix_signs(result.basis), result.status, tuple(map(float, result.trace)))
 
-    def _scores(self, subspace: Subspace, train: Samples, test: Samples) -> Scores:
+    def _scores(
+        self, subspace: Subspace, train: Samples, sampling: PairSampling, test: Samples
+    ) -> Scores:
         if subspace.is_empty:
             return Scores(*(self.learner.divergence.to_score(np.zeros(n)) for n in test.sizes))
-        scores = self.learner.fit(subspace.project(train)).scores(subspace.project(test))
+        scores = self.learner.fit(subspace.project(train), None, sampling).scores(
+            subspace.project(test)
+        )
         return checked_scores(self.learner.model, scores, test.sizes)
 
     def _validate(
-        self, samples: Samples, names: tuple[str, ...], selector: ModelSelector
+        self,
+        samples: Samples,
+        sampling: PairSampling,
+        names: tuple[str, ...],
+        selector: ModelSelector,
     ) -> Selection:
         def holdout(train_rows: Rows, test_rows: Rows) -> Scores:
             train, test = samples.take(train_rows), samples.take(test_rows)
-            proposed = self._propose(train, [1, *(int(side.sum()) for side in test_rows)])
+            own = sampling.take(train_rows)
+            proposed = self._propose(train, own, [1, *(int(side.sum()) for side in test_rows)])
             if missing := [name for name in names if name not in proposed]:
                 raise PluginError(
                     f"{mention('optimizer', self.optimizer)} did not propose {missing[0]!r} on "
@@ -106,7 +119,7 @@ class Candidates:
                 )
             each = []
             for name in names:
-                each.append(self._scores(proposed[name](), train, test))
+                each.append(self._scores(proposed[name](), train, own, test))
                 bar.update(len(test.numerator))
             return Scores(*(np.stack(side) for side in zip(*each, strict=True)))
 
@@ -116,38 +129,42 @@ class Candidates:
             sizes=samples.sizes,
             n_features=samples.n_features,
             holdout=holdout,
+            sampling=sampling,
         )
         with progress_bar("Validating subspaces", len(names) * samples.sizes[0]) as bar:
             selection = selector.select(tuning, np.random.default_rng([self.learner.seed, 3]))
-        return checked_selection(selector, selection, len(names))
+        return checked_selection(selector, selection, tuning)
 
-    def choose(self, samples: Samples, selector: ModelSelector) -> Choice:
+    def choose(self, samples: Samples, sampling: PairSampling, selector: ModelSelector) -> Choice:
         """Choose by nested validation."""
-        proposed = self._propose(samples, [0])
+        proposed = self._propose(samples, sampling, [0])
         names = tuple(proposed)
-        selection = self._validate(samples, names, selector)
+        selection = self._validate(samples, sampling, names, selector)
         used = {selection.best}
         if selection.blend is not None:
             used.update(np.flatnonzero(selection.blend.weights).tolist())
         return Choice(names, selection, {k: proposed[names[k]]() for k in sorted(used)})
 
-    def choose_as_paper(self, samples: Samples, selector: ModelSelector) -> Choice:
+    def choose_as_paper(
+        self, samples: Samples, sampling: PairSampling, selector: ModelSelector
+    ) -> Choice:
         """Choose as Figure 7 does, by the inner loss on the rows that the search saw.
 
         That loss is optimistic, so the winner is still validated for the divergence estimate.
         """
-        proposed = self._propose(samples, [0])
+        proposed = self._propose(samples, sampling, [0])
         names = tuple(proposed)
 
         def inner_loss(name: str) -> float:
             subspace = proposed[name]()
             if subspace.is_empty:
                 return 0.0
-            scores = self.learner.tune(subspace.project(samples)).selection.scores
-            return float(self.learner.divergence.row_losses(scores).mean())
+            return self.learner.tune(subspace.project(samples), sampling).loss(
+                self.learner.divergence
+            )
 
         loss = np.array(thread_map(inner_loss, names))
         best = int(loss.argmin())
-        scores = self._validate(samples, (names[best],), selector).scores
-        selection = Selection(loss=loss, best=best, scores=scores)
+        alone = self._validate(samples, sampling, (names[best],), selector)
+        selection = attrs.evolve(alone, loss=loss, best=best, blend=None)
         return Choice(names, selection, {best: proposed[names[best]]()})

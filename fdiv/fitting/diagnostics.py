@@ -17,14 +17,12 @@ _APART_AUC = 0.98  # the ratio's size then rests on a few percent of the rows
 _BEYOND, _BEYOND_ROWS = 0.998, 50  # practically all of a denominator, if it has this many rows
 
 
-def thin(samples: Samples, max_rows: int, rng: np.random.Generator) -> Samples:
-    """At most `max_rows` random rows of each sample."""
-    return samples.take(PairSampling.independent(samples.sizes).thinned(max_rows, rng))
-
-
-def marginal_differences(samples: Samples, rng: np.random.Generator) -> FloatArray:
+def marginal_differences(
+    samples: Samples, sampling: PairSampling, rng: np.random.Generator
+) -> FloatArray:
     """Each feature's Kolmogorov-Smirnov distance: the largest gap between its two ECDFs."""
-    numerator, denominator = (np.sort(side.T) for side in thin(samples, _MARGINAL_ROWS, rng))
+    few = samples.take(sampling.thinned(_MARGINAL_ROWS, rng))
+    numerator, denominator = (np.sort(side.T) for side in few)
     gaps = np.empty(samples.n_features)
     for k, (a, b) in enumerate(zip(numerator, denominator, strict=True)):
         at = np.concatenate([a, b])
@@ -36,6 +34,7 @@ def marginal_differences(samples: Samples, rng: np.random.Generator) -> FloatArr
 def column_importance(
     predictor: Predictor,
     samples: Samples,
+    sampling: PairSampling,
     columns: IntArray,
     marginal: FloatArray,
     rng: np.random.Generator,
@@ -47,7 +46,7 @@ def column_importance(
     importance = np.zeros(len(marginal))
     if not predictor.members:
         return importance
-    rows = np.concatenate(thin(samples, _IMPORTANCE_ROWS, rng))
+    rows = np.concatenate(samples.take(sampling.thinned(_IMPORTANCE_ROWS, rng)))
     change = rows[Sampling(len(rows)).order(rng)] - rows
     projections = [member.project(rows) for member in predictor.members]
 
@@ -86,7 +85,7 @@ def _columns_to_shuffle(predictor: Predictor, columns: IntArray, marginal: Float
     return np.union1d(used, most_different)
 
 
-def resolvable_losses(divergence: Divergence, held_out: Scores) -> Scores:
+def resolvable_losses(divergence: Divergence, held_out: Scores, sampling: PairSampling) -> Scores:
     """The held-out losses, with the ratio limited to what these many rows can vouch for.
 
     Any function gives a lower bound, and where the samples barely overlap one row with a huge ratio
@@ -108,30 +107,38 @@ def resolvable_losses(divergence: Divergence, held_out: Scores) -> Scores:
     lows = dict.fromkeys(max(p * floor, min(least, 0)) for p in powers)
     highs = dict.fromkeys(min(p * ceiling, max(most, 0)) for p in powers)
     options = (within(low, high) for low in lows for high in highs)
-    return min(options, key=lambda losses: float(losses.mean() + 2 * losses.standard_error()))
+    return min(
+        options,
+        key=lambda losses: float(sampling.mean(losses) + 2 * sampling.standard_error(losses)),
+    )
 
 
-def separation(scores: Scores) -> float:
+def separation(scores: Scores, sampling: PairSampling) -> float:
     """The chance that a numerator row outscores a denominator row, counting ties as half."""
-    ordered = np.sort(scores.denominator)
-    below = sum(ordered.searchsorted(scores.numerator, side).mean() for side in ("left", "right"))
-    return float(below / (2 * len(ordered)))
+    order = np.argsort(scores.denominator)
+    below = np.append(0.0, sampling.denominator.row_weights[order].cumsum())
+    ends = (
+        scores.denominator[order].searchsorted(scores.numerator, at) for at in ("left", "right")
+    )
+    return float(sum(sampling.numerator.mean(below[end]) for end in ends) / (2 * below[-1]))
 
 
-def disjoint_features(samples: Samples) -> IntArray:
+def disjoint_features(samples: Samples, sampling: PairSampling) -> IntArray:
     """The features whose ranges in the two samples do not meet, where chance cannot explain it."""
     numerator, denominator = samples
     low, high = numerator.min(axis=0), numerator.max(axis=0)
     other_low, other_high = denominator.min(axis=0), denominator.max(axis=0)
     apart = (high < other_low) | (other_high < low)
-    n = sum(samples.sizes)
-    log_orderings = math.lgamma(n + 1) - sum(math.lgamma(size + 1) for size in samples.sizes)
+    sizes = [side.n_units for side in sampling]
+    log_orderings = math.lgamma(sum(sizes) + 1) - sum(math.lgamma(size + 1) for size in sizes)
     if log_orderings < math.log(2000 * max(samples.n_features, 1)):
         apart &= (low == high) & (other_low == other_high)
     return np.flatnonzero(apart)
 
 
-def overlap_warning(held_out: Scores, disjoint_columns: list[str]) -> str | None:
+def overlap_warning(
+    held_out: Scores, sampling: PairSampling, disjoint_columns: list[str]
+) -> str | None:
     advice = "the ratio and the divergence are unreliable, and weights cannot bridge the gap"
     if disjoint_columns:
         named = listed(disjoint_columns, 5)
@@ -140,33 +147,14 @@ def overlap_warning(held_out: Scores, disjoint_columns: list[str]) -> str | None
             f"the samples do not overlap in {word} {named}: {advice}; ignore {pronoun} to compare "
             "the rest"
         )
-    if min(map(len, held_out)) < 10:
+    if min(side.n_units for side in sampling) < 10:
         return None
-    if (auc := separation(held_out)) >= _APART_AUC:
+    if (auc := separation(held_out, sampling)) >= _APART_AUC:
         return f"the samples barely overlap (held-out AUC {auc:.3f}): {advice}"
-    beyond = np.mean(held_out.numerator > np.quantile(held_out.denominator, _BEYOND))
-    if beyond >= 0.5 and len(held_out.denominator) >= _BEYOND_ROWS:
+    beyond = sampling[0].mean(np.array(held_out[0] > np.quantile(held_out[1], _BEYOND), float))
+    if beyond >= 0.5 and sampling[1].n_units >= _BEYOND_ROWS:
         return (
             f"the samples barely overlap ({beyond:.0%} of numerator rows lie where the "
             f"denominator has almost none): {advice}"
         )
-    return None
-
-
-def copies_warning(samples: Samples) -> str | None:
-    """A warning if rows look repeated rather than discrete: then the other sample lacks them."""
-    mix = np.random.default_rng(0).standard_normal(samples.n_features)
-    keys = [np.unique(np.einsum("ij,j->i", side, mix), return_counts=True) for side in samples]
-    for name, (own, counts), (other, _) in zip(samples._fields, keys, keys[::-1], strict=True):
-        if counts.sum() - len(own) < 0.2 * counts.sum():
-            continue
-        shared = np.isin(own, other)
-        lone = counts[(counts > 1) & ~shared]
-        share = (lone.sum() - len(lone)) / counts.sum()
-        if share >= 0.2 and len(lone) >= max(5, shared.sum()):
-            return (
-                f"{share:.0%} of the {name}'s rows are exact copies that the other sample lacks; "
-                "held-out rows then have twins among the fitted ones, which overstates the "
-                "difference, so drop the copies unless they are independent observations"
-            )
     return None

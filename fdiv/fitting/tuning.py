@@ -1,6 +1,8 @@
 """The inner tuning of a model's hyperparameters, and the search objective that follows from it."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
@@ -15,6 +17,7 @@ from fdiv.contracts.model import (
     RatioModel,
 )
 from fdiv.contracts.optimizer import Objective
+from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
 from fdiv.contracts.selector import ModelSelector, Selection, Tuning
 from fdiv.registry.checks import checked_fit, checked_grid, checked_scores, checked_selection
@@ -26,10 +29,23 @@ from fdiv.support.errors import PluginError
 class Tuned:
     grid: Grid
     selection: Selection
+    sampling: PairSampling
 
     @property
     def params(self) -> Params:
         return self.grid.points()[self.selection.best]
+
+    def loss(self, divergence: Divergence) -> float:
+        """The held-out loss of the choice."""
+        losses = divergence.row_losses(self.selection.scores)
+        return float(scored(self.selection, self.sampling).mean(losses))
+
+
+def scored(selection: Selection, sampling: PairSampling) -> PairSampling:
+    """The sampling of the rows whose held-out scores a selection has."""
+    if not (sampling.is_weighted or sampling.is_grouped):
+        return PairSampling.independent([len(side) for side in selection.scores])
+    return sampling if selection.rows is None else sampling.take(selection.rows)
 
 
 @attrs.frozen
@@ -41,65 +57,81 @@ class Learner:
     selector: ModelSelector
     seed: int
 
-    def tuning(self, samples: Samples) -> Tuning:
+    def weighing(self, samples: Samples, sampling: PairSampling | None) -> dict[str, Any]:
+        """The model's `weights` keyword, where there are any and it takes them."""
+        weights = sampling.weights(samples) if sampling else None
+        return {"weights": weights} if weights and self.model.takes_weights else {}
+
+    def tuning(self, samples: Samples, sampling: PairSampling | None = None) -> Tuning:
         model, grid = self.model, checked_grid(self.model, self.model.grid(samples))
+        sampling = sampling or PairSampling.independent(samples.sizes)
 
         def holdout(train: Rows, test: Rows) -> Scores:
-            held = samples.take(test)
-            scores = model.holdout_scores(
-                self.divergence, samples.take(train), held, grid, self.seed
-            )
+            seen, held = samples.take(train), samples.take(test)
+            given = self.weighing(seen, sampling.take(train))
+            scores = model.holdout_scores(self.divergence, seen, held, grid, self.seed, **given)
             return checked_scores(model, scores, held.sizes, (grid.size,))
 
         def leave_one_out(able: LeaveOneOutModel) -> Scores:
-            scores = able.leave_one_out_scores(self.divergence, samples, grid, self.seed)
+            given = self.weighing(samples, sampling)
+            scores = able.leave_one_out_scores(self.divergence, samples, grid, self.seed, **given)
             return checked_scores(model, scores, samples.sizes, (grid.size,))
 
+        # With units it is no use: a row that is left out would be scored by the rest of its own.
+        shortcut = partial(leave_one_out, model) if isinstance(model, LeaveOneOutModel) else None
         return Tuning(
             divergence=self.divergence,
             grid=grid,
             sizes=samples.sizes,
             n_features=samples.n_features,
             holdout=holdout,
-            leave_one_out=(
-                partial(leave_one_out, model) if isinstance(model, LeaveOneOutModel) else None
-            ),
+            leave_one_out=None if sampling.is_grouped else shortcut,
+            sampling=sampling,
         )
 
-    def tune(self, samples: Samples) -> Tuned:
-        tuning = self.tuning(samples)
+    def tune(self, samples: Samples, sampling: PairSampling | None = None) -> Tuned:
+        tuning = self.tuning(samples, sampling)
         selection = self.selector.select(tuning, np.random.default_rng([self.seed, 1]))
-        return Tuned(tuning.grid, checked_selection(self.selector, selection, tuning.grid.size))
+        return Tuned(
+            tuning.grid, checked_selection(self.selector, selection, tuning), tuning.sampling
+        )
 
-    def fit(self, samples: Samples, params: Params | None = None) -> RatioFit:
+    def fit(
+        self, samples: Samples, params: Params | None = None, sampling: PairSampling | None = None
+    ) -> RatioFit:
         """Fit at `params`; without them, tune first unless there is nothing to choose."""
         if params is None:
             grid = checked_grid(self.model, self.model.grid(samples))
-            params = grid.points()[0] if grid.size == 1 else self.tune(samples).params
-        return checked_fit(self.model, self.model.fit(self.divergence, samples, params, self.seed))
+            params = grid.points()[0] if grid.size == 1 else self.tune(samples, sampling).params
+        given = self.weighing(samples, sampling)
+        return checked_fit(
+            self.model, self.model.fit(self.divergence, samples, params, self.seed, **given)
+        )
 
-    def objective_at(self, samples: Samples, basis: FloatArray) -> Objective:
+    def objective_at(
+        self, samples: Samples, basis: FloatArray, sampling: PairSampling | None = None
+    ) -> Objective:
         if not isinstance(self.model, DifferentiableModel):
             raise PluginError(
                 f"the optimizer asked for an objective, but {mention('model', self.model)} is not "
                 "differentiable; an optimizer that climbs should set needs_objective"
             )
-        model = self.model.for_search()
-        tuned = attrs.evolve(self, model=model).tune(samples.project(basis))
-        return _DivergenceObjective(self, model, samples, tuned)
+        model, projected = self.model.for_search(), samples.project(basis)
+        searcher = attrs.evolve(self, model=model)
+        tuned, given = searcher.tune(projected, sampling), searcher.weighing(projected, sampling)
+        solve = partial(
+            model.optimum, self.divergence, params=tuned.params, seed=self.seed, **given
+        )
+        return _DivergenceObjective(solve, samples, -tuned.loss(self.divergence))
 
 
 class _DivergenceObjective(Objective):
     """The penalised divergence estimate as a function of the basis U, with Eq. 8."""
 
     def __init__(
-        self, learner: Learner, model: DifferentiableModel, samples: Samples, tuned: Tuned
+        self, solve: Callable[[Samples], DifferentiableFit], samples: Samples, validation: float
     ) -> None:
-        self._solve = partial(
-            model.optimum, learner.divergence, params=tuned.params, seed=learner.seed
-        )
-        self._samples = samples
-        self._validation = -float(learner.divergence.row_losses(tuned.selection.scores).mean())
+        self._solve, self._samples, self._validation = solve, samples, validation
         self._last: tuple[FloatArray, DifferentiableFit] | None = None
 
     def _optimum(self, basis: FloatArray) -> DifferentiableFit:

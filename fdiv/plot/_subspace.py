@@ -17,7 +17,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import expit, logit
 
 from fdiv._estimator import Fitted, parts
-from fdiv.contracts import Divergence, FloatArray, Samples, Sampling
+from fdiv.contracts import Divergence, FloatArray, PairSampling, Samples, Sampling
 from fdiv.fitting.diagnostics import marginal_differences
 from fdiv.fitting.predictor import Predictor
 from fdiv.plot import _canvas, _samples
@@ -91,7 +91,9 @@ def _view(fit: Fitted, scaled: Samples, components: int | Sequence[int] | None) 
     basis = members[0].basis if members else None
     projected = scaled if basis is None else scaled.project(basis)
     if components is None:
-        gaps = marginal_differences(projected, np.random.default_rng(0))
+        gaps = marginal_differences(
+            projected, PairSampling.independent(projected.sizes), np.random.default_rng(0)
+        )
         shown = sorted(np.argsort(-gaps, kind="stable")[: 2 if members else 1].tolist())
     else:
         shown = np.ravel(components).tolist()

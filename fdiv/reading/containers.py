@@ -13,6 +13,11 @@ from fdiv.reading.names import check_width, distinct_names
 from fdiv.support.errors import FdivError, InputError
 
 
+def is_lazy(table: object) -> bool:
+    graph = getattr(table, "__dask_graph__", None)
+    return graph is not None and graph() is not None
+
+
 def _is(table: object, module: str, *classes: str) -> bool:
     library = sys.modules.get(module)
     return library is not None and isinstance(table, tuple(getattr(library, c) for c in classes))
@@ -76,6 +81,7 @@ def _from_array(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame":
 def _convert(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame | Series":
     if isinstance(table, np.ndarray):
         return _from_array(table, name)
+    table = table.compute() if is_lazy(table) else table
     if isinstance(table, pd.DataFrame | pd.Series):
         _check_shape(table.shape, name)
         return table

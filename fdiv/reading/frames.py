@@ -73,6 +73,8 @@ class Table:
 
 def as_table(table: object, name: str, usual: Spelling = _UNKNOWN) -> Table:
     """View `table`, which `name` names in errors. A file is read with the `usual` spelling."""
+    if isinstance(table, Table):
+        return table
     if isinstance(table, str | os.PathLike):
         path = Path(table).expanduser()
         is_array = path.suffix.lower() == ".npy"

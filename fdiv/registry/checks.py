@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
+import attrs
 import numpy as np
 
 from fdiv.contracts.grid import Grid
 from fdiv.contracts.model import RatioFit, RatioModel
 from fdiv.contracts.optimizer import Proposals, SearchResult, Status, SubspaceOptimizer
 from fdiv.contracts.samples import FloatArray, Scores
-from fdiv.contracts.selector import Blend, ModelSelector, Selection
+from fdiv.contracts.selector import Blend, ModelSelector, Selection, Tuning
 from fdiv.registry.config import mention
 from fdiv.support.errors import PluginError
 from fdiv.support.limits import is_whole
@@ -115,7 +116,9 @@ def _is_blend(blend: object, points: int) -> bool:
     return all(x is not None and x.shape == shape and np.isfinite(x).all() for x, shape in parts)
 
 
-def checked_selection(selector: ModelSelector, selection: object, points: int) -> Selection:
+def checked_selection(selector: ModelSelector, selection: object, tuning: Tuning) -> Selection:
+    points = tuning.grid.size
+    must_match = tuning.sampling.is_weighted or tuning.sampling.is_grouped
     if not isinstance(selection, Selection):
         fault = _not_a(selection, "a Selection")
     elif (loss := _numbers(selection.loss)) is None:
@@ -130,10 +133,14 @@ def checked_selection(selector: ModelSelector, selection: object, points: int) -
         fault = "held-out scores that are not one array of at least two rows for each sample"
     elif not all(np.isfinite(side).all() for side in scores):
         fault = "held-out scores that are not finite"
+    elif must_match and tuple(map(len, scores)) != (
+        tuple(map(len, selection.rows or ())) or tuning.sizes
+    ):
+        fault = "held-out scores of only some rows, without saying which in `rows`"
     elif selection.blend is not None and not selector.blends:
         fault = "a blend, but its `blends` is false"
     elif selection.blend is not None and not _is_blend(selection.blend, points):
         fault = "a blend without an array of one finite weight for each grid point"
     else:
-        return Selection(loss=loss, best=int(selection.best), scores=scores, blend=selection.blend)
+        return attrs.evolve(selection, loss=loss, best=int(selection.best), scores=scores)
     raise PluginError(f"{mention('selector', selector)} returned {fault}")

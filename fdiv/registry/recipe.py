@@ -129,3 +129,11 @@ class Recipe:
 def jobs(recipe: Recipe | None, n_jobs: int | None) -> int | None:
     """A call's number of threads overrides its method's."""
     return recipe.n_jobs if recipe and n_jobs is None else n_jobs
+
+
+def unable(recipe: Recipe, ability: str) -> list[str]:
+    """The parts in use whose `takes_weights` or `takes_groups` is false. The defaults have both."""
+    keys = ["selector", *["outer_selector"] * (recipe.optimizer is not None)]
+    keys += ["model", "optimizer"] * (ability == "takes_weights")
+    parts = ((key, getattr(recipe, key)) for key in keys)
+    return [mention(key, part) for key, part in parts if part and not getattr(part, ability)]

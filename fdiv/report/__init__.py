@@ -23,17 +23,23 @@ def write_report(
     names: Sequence[str],
     tables: Sequence[object],
     fit: Fitted | None = None,
+    **options: object,
 ) -> None:
-    """Write the page for a task's `result`, or for `fit`, on the `tables` called `names`."""
+    """Write the page for a task's `result`, or for `fit`, on the `tables` called `names`.
+
+    `options` are the `groups`, `time` and `sample_weight` that the result was made with.
+    """
     with warnings.catch_warnings():
         # The analysis has already warned about these tables, and the page lists what it said.
         warnings.simplefilter("ignore", FdivWarning)
         # The browser draws the letters, in its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         if fit is not None:
-            page = difference.fit_page(fit, ShownTables.of(result, names, tables))
+            page = difference.fit_page(fit, ShownTables.of(result, names, tables, options))
         elif result.attrs["task"] == "changes":
             page = changes.page(result, names[0])
         else:
-            page = _PAIR_PAGES[result.attrs["task"]](result, ShownTables.of(result, names, tables))
+            page = _PAIR_PAGES[result.attrs["task"]](
+                result, ShownTables.of(result, names, tables, options)
+            )
     write_atomically(path, render(page, result).encode(errors="backslashreplace"))

@@ -1,6 +1,5 @@
 """The pages of a fit and of a two-sample test: whether, how much and where two samples differ."""
 
-import json
 from collections.abc import Sequence
 from functools import partial
 
@@ -16,7 +15,14 @@ from fdiv.plot import _canvas
 from fdiv.plot._subspace import ratio_name
 from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
 from fdiv.report.shown import MOST_COLUMNS, ShownTables
-from fdiv.results.words import LEVEL, divergence_name, finds_difference, leading
+from fdiv.results.words import (
+    difference_found,
+    differs,
+    divergence_name,
+    is_modelled,
+    is_too_weak,
+    leading,
+)
 from fdiv.support.wording import counted
 
 _SIZES = ((0.6, "slightly"), (0.75, "moderately"), (0.95, "strongly"), (np.inf, "very strongly"))
@@ -26,18 +32,25 @@ _NOT_PROOF = "That does not prove them equal: a small difference may take more r
 def fit_page(fit: Fitted, pair: ShownTables) -> Page:
     result = fit.result
     figures = [*sizes(result, pair), _divergence(result)]
-    if finds_difference(result):
+    figures += [_p_value(result)] if "p_value" in result else []
+    if is_too_weak(result):
+        headline = difference_found(result, ", but too weakly to model")
+        lead = [
+            "A permutation test tells the samples apart, but no fitted ratio did better on new "
+            "rows than a constant. More rows would show where the difference lies."
+        ]
+        sections = [_columns(result, pair, False), _subspace(fit, pair, False)]
+    elif differs(result):
         auc = float(result["auc"])
-        headline = f"The samples differ {next(word for top, word in _SIZES if auc < top)}"
+        headline = difference_found(result, f" {next(word for top, word in _SIZES if auc < top)}")
         lead = [_how_much(auc), _where(result)]
         figures.append((_percent(auc), "of pairs of rows are told apart; a guess gets 50%"))
         sections = [_columns(result, pair, True), _subspace(fit, pair, True), _rows(fit, pair)]
     else:
         headline = "No clear difference between the samples"
-        lead = [
-            "On rows that it had not seen, the fit could not tell the samples apart clearly "
-            f"better than by chance. {_NOT_PROOF}"
-        ]
+        lead = [f"A permutation test could not tell the samples apart. {_NOT_PROOF}"]
+        if result["n_rows"].max() > (most := fit.estimator.max_rows):
+            lead.append(f"It read {most:,} random rows a sample; `fdiv test` reads them all.")
         if result["divergence"] < 0:
             lead.append(
                 "A divergence below 0 means that the fit did worse than assuming no difference."
@@ -49,26 +62,24 @@ def fit_page(fit: Fitted, pair: ShownTables) -> Page:
 
 def test_page(result: xr.Dataset, pair: ShownTables) -> Page:
     p_value, shuffles = float(result["p_value"]), result.sizes["permutation"]
-    figures = [*sizes(result, pair), (number(p_value, 2), "p-value; 0.05 or less is a difference")]
+    figures = [*sizes(result, pair), _p_value(result)]
     if np.isfinite(result["divergence"]):
         figures.append(_divergence(result))
-    null = result["null_statistic"].values
+    null, units = result["null_statistic"].values, result.attrs["sampling_unit"]
     as_large = round(float(tail_share(result["statistic"].values, null)) * shuffles)
     lead = [
-        f"The rows were shuffled between the samples {counted(shuffles, 'time')}, and "
+        f"The {units} were shuffled between the samples {counted(shuffles, 'time')}, and "
         f"{as_large or 'none'} of the shuffles gave a difference as large as the real one."
     ]
     if p_value < as_large / shuffles:
         lead[0] += " The fitted ratio, which is tested apart, gives the smaller p-value."
     measures = {"p-value alone": [number(p, 2) for p in result["feature_p_value"].values]}
-    if p_value <= LEVEL:
-        headline, sections = "The samples differ", [_columns(result, pair, True, **measures)]
+    if differs(result):
+        headline, sections = difference_found(result), [_columns(result, pair, True, **measures)]
         lead.append(_where(result))
         # The test keeps no ratio, so its method is fitted again to show which rows are affected.
-        config, seed = json.loads(result.attrs["config"]), int(result.attrs["seed"])
-        first, second = pair.tables
-        fit = fdiv.fit(first, second, config, seed=seed, columns=pair.used)
-        if finds_difference(fit.result):
+        fit = pair.again(fdiv.fit, result)
+        if is_modelled(fit.result):
             lead.insert(1, _how_much(float(fit.result["auc"])))
             sections += [_subspace(fit, pair, False), _rows(fit, pair)]
     else:
@@ -85,6 +96,10 @@ def sizes(result: xr.Dataset, pair: ShownTables) -> list[tuple[str, str]]:
     """How many rows each sample has, and what the notes and warnings call it."""
     counts = zip(result["n_rows"].values, pair.names, result["sample"].values, strict=True)
     return [(f"{n:,}", f"rows in {name} ({role})") for n, name, role in counts]
+
+
+def _p_value(result: xr.Dataset) -> tuple[str, str]:
+    return number(result["p_value"], 2), "p-value; 0.05 or less is a difference"
 
 
 def _divergence(result: xr.Dataset) -> tuple[str, str]:

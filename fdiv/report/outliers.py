@@ -23,7 +23,7 @@ def page(result: xr.Dataset, pair: ShownTables) -> Page:
     score, threshold = result["score"].values, float(result["threshold"])
     n, flagged = len(score), int((score > threshold).sum())
     # The threshold is itself estimated from the reference, which widens what chance can do.
-    clean = int(result["n_rows"][0])
+    clean = float(result["effective_rows"][0])
     above = 1 + _FALSE_ALARMS * (clean - 1)
     by_chance = betabinom(n, above, clean + 1 - above)
     lead = [

@@ -18,6 +18,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from fdiv.results.words import doubt, grounds
+
 # The width in inches of half a desktop page, which a phone shows only slightly smaller.
 _NARROW = 4.5
 _WIDE = 9.3  # two narrow pictures and their gap
@@ -114,6 +116,9 @@ def render(page: Page, result: xr.Dataset) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    said = [f"This rests on {grounds(result)}."] * bool(grounds(result))
+    said += [f"Take this with care: {doubt(result)}."] * bool(doubt(result))
+    page = attrs.evolve(page, lead=[*page.lead, *said])
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     stamp = {k: json.loads(result.attrs[k]) for k in ("warnings", "notes", "config", "versions")}
     if (more := len(stamp["notes"]) - _MOST_NOTES) > 0:

@@ -1,7 +1,8 @@
 """The two tables behind a result, as a reader knows them: typical values, and whole rows."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from fdiv.contracts import FloatArray
+from fdiv.contracts import FloatArray, Sampling
 from fdiv.plot import _canvas, _samples
 from fdiv.reading.frames import as_frame, as_table
 from fdiv.reading.names import match
@@ -17,11 +18,13 @@ from fdiv.report.page import Picture, TextTable, digits_to_show, number, picture
 from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.alignment import locate
 from fdiv.tables.columns import Column
+from fdiv.tables.declarations import Lookup, RowOptions
 
 MOST_COLUMNS = 12  # as many as the plots show
 _MOST_ROWS = 10  # enough to see what they share
 _ROW_COLUMNS = 5  # with the measures, they fit a desktop page
 _MOST_LEVELS = 8  # pairs of bars that fit a small picture
+_T = TypeVar("_T")
 _CELL_LETTERS = 80  # about a line
 
 
@@ -35,10 +38,15 @@ class ShownTables:
     leading: list[str]
     encoding: Encoding
     values: list[FloatArray]
+    options: dict[str, Any]
 
     @classmethod
     def of(
-        cls, result: xr.Dataset, names: Sequence[str], tables: Sequence[object]
+        cls,
+        result: xr.Dataset,
+        names: Sequence[str],
+        tables: Sequence[object],
+        options: dict[str, Any],
     ) -> "ShownTables":
         used = result["feature"].values.tolist()
         order = np.argsort(-relevance(result), kind="stable")[:MOST_COLUMNS]
@@ -46,14 +54,18 @@ class ShownTables:
         samples = dict(zip(result["sample"].values.tolist(), tables, strict=True))
         encoding, encoded = encode_samples(samples, columns=leading, min_rows=1)
         leading = [name for name in leading if name in encoding.columns]
-        return cls(
-            names,
-            tables,
-            used,
-            leading,
-            encoding,
-            [encoding.decode(each.values) for each in encoded],
-        )
+        # Typical values and histograms are those of the weighted rows.
+        views = [Lookup.of(as_table(table, name)) for name, table in samples.items()]
+        weighted = RowOptions(sample_weight=options.get("sample_weight"))
+        declared, _ = weighted.read(views, None, (), 1)
+        rows = [Sampling(own.n_rows, own.sample_weight).representative(0)[0] for own in declared]
+        values = [encoding.decode(each.values[at]) for each, at in zip(encoded, rows, strict=True)]
+        return cls(names, tables, used, leading, encoding, values, options)
+
+    def again(self, task: Callable[..., _T], result: xr.Dataset) -> _T:
+        """Another task on these tables, with the settings of `result`."""
+        config, seed = json.loads(result.attrs["config"]), int(result.attrs["seed"])
+        return task(*self.tables, config, seed=seed, columns=self.used, **self.options)
 
     @property
     def subject(self) -> str:

@@ -4,13 +4,14 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+import fdiv
 from fdiv import plot
 from fdiv.contracts import FloatArray
 from fdiv.plot import _canvas
 from fdiv.report.difference import sizes
 from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
 from fdiv.report.shown import ShownTables
-from fdiv.results.words import BALANCED, leading
+from fdiv.results.words import BALANCED, difference_found, differs, doubt, leading
 from fdiv.support.wording import counted
 
 _COSTLY = 0.1  # of the rows, as an effective size: standard errors have then tripled
@@ -20,7 +21,7 @@ def page(result: xr.Dataset, pair: ShownTables) -> Page:
     (train, target), weight = pair.names, result["weight"].values
     before, after = abs(result["balance_before"]), abs(result["balance_after"])
     worth = float(result["effective_sample_size"])
-    headline, lead = _verdict(result, before, after)
+    headline, lead = _verdict(result, pair, before, after)
     lead.append(f"The {len(weight):,} weighted rows are worth about {worth:,.0f} equal ones.")
     if worth < _COSTLY * len(weight):
         lead[-1] += " Few rows carry the weight, so estimates made with it will be noisy."
@@ -66,32 +67,32 @@ def page(result: xr.Dataset, pair: ShownTables) -> Page:
 
 
 def _verdict(
-    result: xr.Dataset, before: xr.DataArray, after: xr.DataArray
+    result: xr.Dataset, pair: ShownTables, before: xr.DataArray, after: xr.DataArray
 ) -> tuple[str, list[str]]:
     # The means of small samples of one law are often further apart than the usual limit.
-    noise = np.sqrt(np.sum(1 / result["n_rows"].values) * (2 * np.log(before.size) + 6))
+    noise = np.sqrt(np.sum(1 / result["effective_rows"].values) * (2 * np.log(before.size) + 6))
     apart = [name for name, _ in leading(before, 3, least=max(BALANCED, noise))]
+    test = pair.again(fdiv.two_sample_test, result)
+    opening = difference_found(test) if differs(test) else "The samples show no clear difference"
+    used = [name for name, _ in leading(test["feature_importance"], 3)]
     if apart:
-        opening = "The samples differ"
         lead = [
             f"Before weighting, their means lie up to {before.max():.2f} standard deviations "
             f"apart, most of all in {in_words(apart)}."
         ]
-    elif result["divergence"] > 2 * result["divergence_se"]:
-        opening = "The samples differ"
-        used = [name for name, _ in leading(result["feature_importance"], 3)]
+    elif differs(test):
         lead = [f"Their means are close, but their values differ, mainly in {in_words(used)}."]
     else:
-        opening = "The samples show no clear difference"
         lead = [f"Their means lie at most {before.max():.2f} standard deviations apart."]
+    is_plain = bool(apart) and not doubt(test)
     if left := leading(after, after.size, least=BALANCED):
         lead.append(
             f"After weighting, the gap is still above the usual limit of {BALANCED} in "
             f"{counted(len(left), 'column')}, led by {in_words([name for name, _ in left[:3]])}."
         )
-        return f"{opening}, and weighting leaves gaps" if apart else opening, lead
+        return f"{opening}, and weighting leaves gaps" if is_plain else opening, lead
     lead.append(f"After weighting, every gap is within the usual limit of {BALANCED}.")
-    return f"{opening}, and weighting balances their means" if apart else opening, lead
+    return f"{opening}, and weighting balances their means" if is_plain else opening, lead
 
 
 def _concentration(ax: Axes, weight: FloatArray) -> None:

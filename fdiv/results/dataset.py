@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Iterable
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,17 +11,21 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fdiv.contracts import FloatArray, Scores
+from fdiv.contracts import FloatArray, PairSampling, Samples, Scores
 from fdiv.fitting import diagnostics
 from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.predictor import Predictor
-from fdiv.fitting.tuning import Tuned
+from fdiv.fitting.tuning import Tuned, scored
+from fdiv.fitting.verdict import reach_verdict
 from fdiv.parallel import thread_map
 from fdiv.registry.catalog import registry
 from fdiv.registry.checks import checked_scores
 from fdiv.registry.config import COMPONENT_KEYS
 from fdiv.registry.recipe import Recipe
+from fdiv.results.words import LEVEL, is_modelled
+from fdiv.rows.dependence import Grounds
 from fdiv.rows.sources import ArraySource
+from fdiv.support.errors import ConfigError
 from fdiv.tables import Encoding
 
 Variables = dict[str, Any]
@@ -50,6 +55,39 @@ def stamp(
 def row_coordinate(index: "pd.Index[Any]", name: str = "row") -> dict[str, Any]:
     """A table's index as the coordinate of one dimension."""
     return {name: index.to_flat_index().rename(name)}
+
+
+def _extended(result: xr.Dataset, variables: Variables, **attributes: str) -> xr.Dataset:
+    """Unlike `assign`, it keeps the coordinates last, as a saved and reopened result has them."""
+    coordinates = {name: result[name].variable for name in result.coords}
+    known = {name: result[name].variable for name in result.data_vars}
+    return xr.Dataset(known | variables, coordinates, result.attrs | attributes)
+
+
+def with_grounds(result: xr.Dataset, grounds: Grounds) -> xr.Dataset:
+    """`result` with what it rests on, by sample if it has several."""
+    values = {
+        "n_groups": np.array(grounds.n_units),
+        "effective_rows": np.array(grounds.effective_rows, float),
+    }
+    count = result.sizes.get("sample")
+    variables = {name: ("sample", own[:count]) if count else own[0] for name, own in values.items()}
+    doubts = json.dumps(list(grounds.doubts))
+    return _extended(result, variables, sampling_unit=grounds.units, doubts=doubts)
+
+
+def tested_result(outcome: Outcome, pilot: Samples, sampling: PairSampling) -> xr.Dataset:
+    """A fit's result with its verdict, which is that of `two_sample_test` on the unscaled pilot."""
+    result = build_result(outcome)
+    # The engines' plugin may be blocked, and a fit needs nothing else of it.
+    if not registry().names("engine"):
+        return _extended(result, {"p_value": np.nan, "differ": is_modelled(result)})
+    test = partial(reach_verdict, samples=pilot, sampling=sampling, seed=outcome.seed)
+    try:
+        p_value = test(outcome.recipe).p_value
+    except ConfigError:  # the method's settings need more than half of these rows
+        p_value = test(None).p_value
+    return _extended(result, {"p_value": p_value, "differ": p_value <= LEVEL})
 
 
 def build_result(outcome: Outcome) -> xr.Dataset:
@@ -84,24 +122,26 @@ def build_result(outcome: Outcome) -> xr.Dataset:
         "status": str(winner.status),
         **stamp(outcome.recipe, outcome.seed, outcome.notes, outcome.warnings),
     }
-    return xr.Dataset(variables, coordinates, attributes)
+    return with_grounds(xr.Dataset(variables, coordinates, attributes), outcome.grounds)
 
 
 def estimates(outcome: Outcome) -> dict[str, float]:
     recipe, predictor, held_out = outcome.recipe, outcome.predictor, outcome.choice.selection.scores
-    losses = diagnostics.resolvable_losses(recipe.divergence, held_out)
+    sampling = scored(outcome.choice.selection, outcome.sampling)
+    losses = diagnostics.resolvable_losses(recipe.divergence, held_out, sampling)
     seen = Scores(
         *thread_map(lambda x: ArraySource(x).apply(predictor.score_scaled), outcome.pilot)
     )
     seen = checked_scores(recipe.model, seen, outcome.pilot.sizes)
-    bound = float(recipe.divergence.bound(seen))
+    own = recipe.divergence.numerator_loss(seen[0]), recipe.divergence.denominator_loss(seen[1])
+    bound = 0.0 - float(outcome.sampling.mean(Scores(own[0].value, own[1].value)))
     penalty = sum(member.fit.penalty for member in predictor.members)
     return {
-        "divergence": 0.0 - float(losses.mean()),
-        "divergence_se": float(losses.standard_error()),
+        "divergence": 0.0 - float(sampling.mean(losses)),
+        "divergence_se": float(sampling.standard_error(losses)),
         "divergence_a": bound,
         "divergence_b": bound - penalty,
-        "auc": diagnostics.separation(held_out),
+        "auc": diagnostics.separation(held_out, sampling),
     }
 
 
@@ -131,9 +171,11 @@ def column_measures(outcome: Outcome) -> tuple[FloatArray, FloatArray]:
     encoding, rng = outcome.encoding, np.random.default_rng([outcome.seed, 4])
     columns = np.array(encoding.sources)[outcome.predictor.scaling.active]
     marginal = np.zeros(len(encoding.columns))
-    np.maximum.at(marginal, columns, diagnostics.marginal_differences(outcome.pilot, rng))
+    np.maximum.at(
+        marginal, columns, diagnostics.marginal_differences(outcome.pilot, outcome.sampling, rng)
+    )
     importance = diagnostics.column_importance(
-        outcome.predictor, outcome.pilot, columns, marginal, rng
+        outcome.predictor, outcome.pilot, outcome.sampling, columns, marginal, rng
     )
     return importance, marginal
 

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from fdiv.results.summaries import fit_facts
-from fdiv.results.words import finds_difference, verdict
+from fdiv.results.words import differs, verdict
 from fdiv.support.wording import counted
 
 _MOST_COLUMNS = 8  # so that a cell's output stays short
@@ -45,7 +45,7 @@ def fit_html(result: xr.Dataset) -> str:
     parts += [f'<p style="{_WARNING}">Warning: {escape(text)}</p>' for text in warnings]
     facts = fit_facts(result, counted, "±").items()
     parts.append(_table([[name, escape(text)] for name, text in facts], headed=False))
-    if finds_difference(result):
+    if differs(result):
         parts.append(_columns(result))
     if notes:
         items = "".join(f"<li>{escape(note)}</li>" for note in notes[:_MOST_NOTES])

@@ -10,8 +10,11 @@ import xarray as xr
 from fdiv.results.words import (
     LEVEL,
     change_labels,
+    difference_found,
+    differs,
     divergence_name,
-    finds_difference,
+    doubt,
+    grounds,
     leading,
     verdict,
 )
@@ -44,11 +47,17 @@ def _table(rows: dict[str, str]) -> list[str]:
     return [f"  {label:<18} {text}" for label, text in rows.items() if text]
 
 
+def _basis(result: xr.Dataset) -> dict[str, str]:
+    return {"rests on": grounds(result), "caution": doubt(result)}
+
+
 def _of_pair(headline: str, rows: dict[str, str], result: xr.Dataset) -> Summary:
     sizes = zip(result["n_rows"].values, result["sample"].values, strict=True)
     data = ", ".join(f"{n} rows in {name}" for n, name in sizes)
     return Summary(
-        headline, _table({"data": f"{data}, {result.sizes['feature']} column(s)"} | rows), result
+        headline,
+        _table({"data": f"{data}, {result.sizes['feature']} column(s)"} | _basis(result) | rows),
+        result,
     )
 
 
@@ -58,17 +67,20 @@ def fit_facts(
     """What every view of a fit states. `count` words a number of things."""
     first, second = result["n_rows"].values
     value = f"{float(result['divergence']):.4g} {within} {float(result['divergence_se']):.2g}"
-    return {
+    facts = {
         "data": f"{first} and {second} rows, {count(result.sizes['feature'], 'column')}",
+        **_basis(result),
+        "p-value": f"{float(result['p_value']):.3g}" if "p_value" in result else "",
         "divergence": f"{value} ({divergence_name(result)}; held out, a lower bound)",
         "subspace": f"{count(int(result['n_components']), 'dimension')}, "
         f"candidate {result.attrs['winner']!r} of {result.sizes['candidate']}",
     }
+    return {name: text for name, text in facts.items() if text}
 
 
 def _fit(result: xr.Dataset) -> Summary:
     rows = fit_facts(result)
-    if finds_difference(result):
+    if differs(result):
         alone = leading(result["marginal_difference"])
         rows["ratio relies on"] = _shares(result)
         rows["differ most alone"] = ", ".join(f"{name} ({gap:.2f})" for name, gap in alone)
@@ -120,13 +132,13 @@ def _test(result: xr.Dataset) -> Summary:
         "p-value": f"{p_value:.3g} ({result.sizes['permutation']} permutations)",
         "each part alone": ", ".join(f"{part} {p:.2g}" for part, p in parts.items()),
     }
-    if p_value > LEVEL:
+    if not differs(result):
         return _of_pair("No difference is shown at the 5% level.", rows, result)
     alone = result["feature_p_value"] <= LEVEL
     gaps = leading(result["marginal_difference"].where(alone, 0.0))
     rows["behind it"] = _shares(result)
     rows["differ alone"] = ", ".join(f"{name} (distance {gap:.2f})" for name, gap in gaps)
-    return _of_pair("The samples differ at the 5% level.", rows, result)
+    return _of_pair(difference_found(result, " at the 5% level") + ".", rows, result)
 
 
 def _changes(result: xr.Dataset) -> Summary:

@@ -9,27 +9,76 @@ BALANCED = 0.1  # the customary limit on a standardised gap in means
 LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict is given
 
 
-def finds_difference(result: xr.Dataset) -> bool:
-    """Whether held-out rows show a difference: by the divergence, or by how the ratio ranks them.
+def is_modelled(result: xr.Dataset) -> bool:
+    """Whether the fitted ratio shows a difference on held-out rows, by its divergence or ranks.
 
     The second catches samples so far apart that the divergence's standard error is huge.
     """
-    n, m = np.minimum(result["n_rows"].values, json.loads(result.attrs["config"])["max_rows"])
+    sizes = result.get("effective_rows", result["n_rows"]).values
+    n, m = np.minimum(sizes, json.loads(result.attrs["config"])["max_rows"])
     chance_se = np.sqrt((n + m + 1.0) / (12.0 * n * m))
     return bool(
         result["divergence"] > 2 * result["divergence_se"] or result["auc"] > 0.5 + 4 * chance_se
     )
 
 
+def differs(result: xr.Dataset) -> bool:
+    """The verdict of a fit or a test. A fit from the first release has no p-value to go by."""
+    return bool(result["differ"]) if "differ" in result else is_modelled(result)
+
+
+def is_too_weak(result: xr.Dataset) -> bool:
+    """Whether a fit's samples differ, but its ratio is no better than the constant."""
+    return differs(result) and not (result["divergence"] > 0 or is_modelled(result))
+
+
+def doubt(result: xr.Dataset) -> str:
+    """Why the verdict may be overstated, or nothing."""
+    advice = {
+        "time": "their order (time)",
+        "groups": "a subject's id (groups)",
+        "more time": "a drift that outlasts the blocks of time",
+    }
+    reasons = [advice[key] for key in json.loads(result.attrs.get("doubts", "[]"))]
+    return f"the rows look dependent through {' and '.join(reasons)}" if reasons else ""
+
+
+def difference_found(result: xr.Dataset, how: str = "") -> str:
+    """That the samples differ, without a full stop, and with its qualification if it needs one."""
+    if doubt(result):
+        return "The samples seem to differ, but rows that look dependent may explain it"
+    return f"The samples differ{how}"
+
+
 def verdict(result: xr.Dataset) -> str:
-    if finds_difference(result):
-        return "The samples differ."
+    if is_too_weak(result):
+        return f"{difference_found(result, ', but the difference is too weak to model')}."
+    if differs(result):
+        return f"{difference_found(result)}."
+    most = json.loads(result.attrs["config"])["max_rows"]
+    if result["n_rows"].max() > most:
+        return (
+            f"No clear difference in {most} random rows a sample; two_sample_test reads them all."
+        )
     if result["divergence"] < 0:
         return (
             "No clear difference. A negative estimate means that the fitted ratio did worse on "
             "held-out rows than a constant would."
         )
     return "No difference found." if result["n_components"] == 0 else "No clear difference."
+
+
+def grounds(result: xr.Dataset) -> str:
+    """How many groups or effective rows an answer rests on; nothing if that is simply its rows."""
+    if "effective_rows" not in result:
+        return ""
+    sizes, worth = np.ravel(result["effective_rows"]), ""
+    if not np.allclose(sizes, result["n_rows"]):
+        worth = " and ".join(f"{size:.0f}" for size in sizes) + " effective rows"
+    if (units := result.attrs["sampling_unit"]) == "rows":
+        return worth
+    counts = " and ".join(map(str, np.ravel(result["n_groups"])))
+    return f"{counts} {units}" + (f", worth {worth}" if worth else "")
 
 
 def leading(values: xr.DataArray, count: int = 5, *, least: float = 0.0) -> list[tuple[str, float]]:

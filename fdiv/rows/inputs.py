@@ -1,37 +1,54 @@
 """Two tables, opened for a fit: their encoding, their rows, and the pilot subsample."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import IntArray, Samples, Sampling, StreamingModel
+from fdiv.contracts import PairSampling, Rows, Samples, Sampling, StreamingModel, Weights
+from fdiv.reading.containers import is_lazy
+from fdiv.reading.frames import as_table
 from fdiv.registry.config import mention
 from fdiv.registry.recipe import Recipe
-from fdiv.rows.lazy import LazySource, LazyTable, is_lazy
+from fdiv.rows.dependence import Dependence, Grounds, find_dependence
+from fdiv.rows.lazy import LazySource, LazyTable
 from fdiv.rows.sources import ArraySource, BlockFunction, RowSource
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.wording import Note
 from fdiv.tables import Encoding, encode_samples
+from fdiv.tables.declarations import Declared, Lookup, RowOptions
+from fdiv.tables.screening import subject_column
 
 
 @attrs.frozen(eq=False)
 class Inputs:
+    """`dependence` is that of the pilot's rows, and `declared` covers all the rows."""
+
     encoding: Encoding
     sources: tuple[RowSource, RowSource]
     pilot: Samples
+    dependence: Dependence
+    declared: Sequence[Declared]
 
     @classmethod
     def of_arrays(
-        cls, arrays: Sequence[NDArray[Any]], features: Sequence[str], max_rows: int, seed: int
+        cls,
+        arrays: Sequence[NDArray[Any]],
+        features: Sequence[str],
+        sampling: PairSampling | None,
+        max_rows: int,
+        seed: int,
     ) -> "Inputs":
-        """Two samples that are encoded already."""
+        """Two samples that are encoded already, and independent unless `sampling` says more."""
         first, second = sources = ArraySource(arrays[0]), ArraySource(arrays[-1])
-        rows = [_pilot_rows(each.n_rows, max_rows, seed, side) for side, each in enumerate(sources)]
+        sampling = sampling or PairSampling.independent([first.n_rows, second.n_rows])
+        declared = [Declared(side.n_rows, sample_weight=side.weights) for side in sampling]
+        rows = Rows(*(own.pilot(max_rows, seed, side) for side, own in enumerate(declared)))
         pilot = Samples(first.take(rows[0]), second.take(rows[1]))
-        return cls(Encoding.of_features(features), sources, pilot)
+        dependence = Dependence(sampling.take(rows))
+        return cls(Encoding.of_features(features), sources, pilot, dependence, declared)
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -39,7 +56,43 @@ class Inputs:
 
     @property
     def is_subsampled(self) -> bool:
-        return self.pilot.sizes != self.sizes
+        return self.pilot.sizes != tuple(own.n_counted for own in self.declared)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether any weights differ, in the pilot or in the rows that a fit goes on to."""
+        beyond = (own.sample_weight for own in self.declared if self.is_subsampled)
+        return self.dependence.pair.is_weighted or any(w is not None and np.ptp(w) for w in beyond)
+
+    def effective_rows(self) -> tuple[float, float]:
+        """What all the rows are worth. Further rows of the same units add less than new units."""
+        sampling, sizes = self.dependence.pair, []
+        for side, size, own in zip(
+            sampling, sampling.effective_rows(self.pilot), self.declared, strict=True
+        ):
+            growth, alone = own.n_counted / side.n_rows, side.effective_rows()
+            sizes.append(growth * alone / (1 + growth * (alone / size - 1)))
+        return sizes[0], sizes[1]
+
+    def grounds(self) -> Grounds:
+        counts = [
+            len(np.unique(own.groups[own.counted]))
+            if own.groups is not None and self.dependence.units == "groups"
+            else own.n_counted
+            if side.units is None
+            else side.n_units
+            for own, side in zip(self.declared, self.dependence.pair, strict=True)
+        ]
+        return Grounds(
+            self.dependence.units, counts, self.effective_rows(), list(self.dependence.doubts)
+        )
+
+    def weights(self) -> Weights:
+        """Of all the rows, for a fit that goes past the pilot."""
+        each = (Sampling(own.n_rows, own.sample_weight).row_weights for own in self.declared)
+        return Weights(
+            *(w * (size / len(w)) for w, size in zip(each, self.effective_rows(), strict=True))
+        )
 
     def whole(self, prepare: BlockFunction, width: int) -> Samples:
         """Every row in memory, for a model that cannot stream. Such a model has no lazy source."""
@@ -47,51 +100,53 @@ class Inputs:
         return Samples(*(source.apply(prepare, (width,)) for source in arrays))
 
 
-def _pilot_rows(n_rows: int, max_rows: int, seed: int, side: int) -> IntArray:
-    return Sampling(n_rows).subsample(max_rows, [seed, 0, side])
-
-
 def open_inputs(
     recipe: Recipe,
-    tables: dict[str, object],
+    given: Mapping[str, object],
     seed: int,
     columns: Sequence[str] | None,
     ignore: Sequence[str],
+    options: RowOptions,
 ) -> Inputs:
-    lazy: dict[str, LazyTable] = {}
-    fetched = {}
-    for side, name in enumerate(tables):
-        if not is_lazy(tables[name]):
-            continue
-        table = LazyTable.survey(tables[name], name)
-        rows = _pilot_rows(table.n_rows, recipe.max_rows, seed, side)
-        if len(rows) < table.n_rows:
-            if not isinstance(recipe.model, StreamingModel):
-                raise ConfigError(
-                    f"{mention('model', recipe.model)} needs all its rows in memory, but {name} "
-                    "is a Dask collection; compute it first, or use a model that streams"
-                )
-            lazy[name] = table
-        fetched[name] = np.union1d(rows, table.first_rows)
-        tables[name] = table.take(fetched[name])
+    opened = [(LazyTable.survey if is_lazy(x) else as_table)(x, name) for name, x in given.items()]
+    lookups = [x.lookup() if isinstance(x, LazyTable) else Lookup.of(x) for x in opened]
+    declared, ignore = options.read(lookups, columns, ignore)
+    rows = [own.pilot(recipe.max_rows, seed, side) for side, own in enumerate(declared)]
+    tables, places, lazy = [], list(rows), {}
+    for side, table in enumerate(opened):
+        if isinstance(table, LazyTable):
+            if len(rows[side]) < declared[side].n_counted:
+                _refuse_unless_streaming(recipe, table.name)
+                lazy[side] = table
+                fetched = np.union1d(rows[side], table.first_rows)
+            else:
+                fetched = np.arange(table.n_rows)
+            places[side] = fetched.searchsorted(rows[side])
+            table = as_table(table.take(fetched), table.name)
+        tables.append(table)
 
-    encoding, encoded = encode_samples(tables, columns=columns, ignore=ignore)
-    sources: list[RowSource] = []
-    pilot = []
-    for side, (name, sample) in enumerate(zip(tables, encoded, strict=True)):
-        source = ArraySource(sample.values)
-        sources.append(LazySource(lazy[name], encoding) if name in lazy else source)
-        rows = _pilot_rows(sources[-1].n_rows, recipe.max_rows, seed, side)
-        pilot.append(source.take(fetched[name].searchsorted(rows) if name in lazy else rows))
+    encoding, encoded = encode_samples(
+        dict(zip(given, tables, strict=True)), columns=columns, ignore=ignore
+    )
+    held = [ArraySource(sample.values) for sample in encoded]
+    first, second = (LazySource(lazy[k], encoding) if k in lazy else held[k] for k in (0, 1))
+    pilot = Samples(*map(ArraySource.take, held, places))
     if lazy:
         _refuse_infinities(list(lazy.values()), encoding)
-        note = f"the encoding and its counts come from a subsample of the {' and '.join(lazy)}"
-        encoding = (
-            attrs.evolve(encoding, notes=(*encoding.notes, Note(note)))
-            if encoding.notes
-            else encoding
+        names = " and ".join(table.name for table in lazy.values())
+        note = Note(f"the encoding and its counts come from a subsample of the {names}")
+        encoding = attrs.evolve(encoding, notes=encoding.notes and (*encoding.notes, note))
+    of_pilot, blocks = list(map(Declared.take, declared, rows)), [[side] for side in pilot]
+    dependence = find_dependence(list(given), of_pilot, blocks, subject_column(tables))
+    return Inputs(encoding, (first, second), pilot, dependence, declared)
+
+
+def _refuse_unless_streaming(recipe: Recipe, name: str) -> None:
+    if not isinstance(recipe.model, StreamingModel):
+        raise ConfigError(
+            f"{mention('model', recipe.model)} needs all its rows in memory, but {name} is a Dask "
+            "collection; compute it first, or use a model that streams"
         )
-    return Inputs(encoding, (sources[0], sources[1]), Samples(*pilot))
 
 
 def _refuse_infinities(tables: list[LazyTable], encoding: Encoding) -> None:

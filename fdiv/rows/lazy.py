@@ -14,17 +14,13 @@ import xarray as xr
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.parallel import threads
-from fdiv.reading.frames import as_frame
-from fdiv.rows.sources import ArraySource, BlockFunction
+from fdiv.reading.frames import Table, as_frame, as_table
+from fdiv.rows.sources import ArraySource, BlockFunction, Statistic
 from fdiv.support.errors import InputError
 from fdiv.support.extras import require
 from fdiv.support.limits import MAX_LEVELS
 from fdiv.tables import Encoding
-
-
-def is_lazy(table: object) -> bool:
-    graph = getattr(table, "__dask_graph__", None)
-    return graph is not None and graph() is not None
+from fdiv.tables.declarations import Lookup, column_of
 
 
 def _task(function: Callable[..., Any], name: str = "fdiv") -> Any:
@@ -100,11 +96,14 @@ class LazyTable:
     starts: IntArray
     first_rows: IntArray
     infinities: dict[str, int]
+    names: list[str]
 
     @classmethod
     def survey(cls, table: object, name: str) -> "LazyTable":
         chunks, _ = _split(table, name)
-        lengths, first_rows, infinite = zip(*_compute(*map(_task(_survey), chunks)), strict=True)
+        named = _task(lambda chunk: as_table(chunk, name).names)(chunks[0])
+        names, *surveys = _compute(named, *map(_task(_survey), chunks))
+        lengths, first_rows, infinite = zip(*surveys, strict=True)
         starts = np.cumsum([0, *lengths])
         infinities: dict[str, int] = {}
         for start, found in zip(starts, infinite, strict=False):
@@ -117,11 +116,27 @@ class LazyTable:
                 if level is None or len(own) <= MAX_LEVELS + 1:
                     own.setdefault(level, start + row)
         rows = np.array([row for own in firsts.values() for row in own.values()], np.intp)
-        return cls(name, chunks, starts, rows, infinities)
+        return cls(name, chunks, starts, rows, infinities, names)
 
     @property
     def n_rows(self) -> int:
         return int(self.starts[-1])
+
+    def lookup(self) -> Lookup:
+        """For `groups`, `time` and `sample_weight`, whose columns are fetched whole."""
+
+        def fetch(name: str, chunk: Any) -> Any:
+            return getattr(column_of(as_table(chunk, self.name), name), "data", None)
+
+        def find(name: str) -> Table | None:
+            parts = _compute(*map(_task(partial(fetch, name)), self.chunks))
+            if parts[0] is None:
+                return None
+            return attrs.evolve(
+                as_table(pd.concat(parts, ignore_index=True), self.name), names=[name]
+            )
+
+        return Lookup(self.name, self.n_rows, self.names, find)
 
     def take(self, rows: IntArray) -> Any:
         """The rows at these increasing positions, as an array or a frame in memory."""
@@ -143,10 +158,15 @@ class LazySource:
     def n_rows(self) -> int:
         return self.table.n_rows
 
-    def total(self, statistic: BlockFunction) -> FloatArray:
-        read = partial(self.encoding.encode, name=self.table.name)
-        each = _task(lambda chunk: ArraySource(read(chunk).values).total(statistic), "total")
-        sums, add = list(map(each, self.table.chunks)), _task(sum)
+    def total(self, statistic: Statistic, weights: FloatArray | None = None) -> FloatArray:
+        read, chunks = partial(self.encoding.encode, name=self.table.name), self.table.chunks
+        each = _task(
+            lambda rows, own: ArraySource(read(rows).values).total(statistic, own), "total"
+        )
+        parts = (
+            [None] * len(chunks) if weights is None else np.split(weights, self.table.starts[1:-1])
+        )
+        sums, add = list(map(each, chunks, parts)), _task(sum)
         while len(sums) > 1:
             sums = [add(sums[k : k + 16]) for k in range(0, len(sums), 16)]
         return np.asarray(_compute(sums[0])[0])

@@ -1,5 +1,6 @@
 """Centring and scaling, so that the units of a column do not matter."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -45,16 +46,23 @@ class Scaling:
         return self(rows) if basis is None else self(rows) @ basis.T
 
 
-def learn_scaling(pilot: Samples, sources: tuple[RowSource, RowSource], *, scale: bool) -> Scaling:
-    """Use the mean and standard deviation of the pilot rows of both samples together."""
+def learn_scaling(
+    pilot: Samples, sources: Sequence[RowSource], *, scale: bool, weights: FloatArray | None = None
+) -> Scaling:
+    """Use the mean and standard deviation of the pilot rows of both samples together.
+
+    `sources` holds the rows beyond the pilot, if there are any.
+    """
     pooled = np.concatenate(pilot)
     low, high = pooled.min(axis=0), pooled.max(axis=0)
     # Work relative to the range, so that no magnitude overflows or underflows when squared.
     middle, reach = low / 2 + high / 2, high / 2 - low / 2
     pooled -= middle
     pooled /= np.where(reach > 0, reach, 1.0)
-    mean = pooled.mean(axis=0)
+    mean = np.average(pooled, 0, weights)
     pooled -= mean
+    if weights is not None:
+        pooled *= np.sqrt(weights)[:, None]
     center = middle + reach * mean
     spread = reach * np.sqrt(np.einsum("ij,ij->j", pooled, pooled) / len(pooled))
 
@@ -96,15 +104,13 @@ def with_wild_clipped(scaling: Scaling, pilot: Samples) -> Scaling:
     return Scaling(center, scale, scaling.active, np.array(wild, dtype=np.intp))
 
 
-def reference_scaling(
-    pilot: Samples, sources: tuple[RowSource, RowSource], *, scale: bool
-) -> Scaling:
+def reference_scaling(pilot: Samples, sources: Sequence[RowSource], *, scale: bool) -> Scaling:
     """Scale by the reference alone, so that outliers cannot shrink their own distance.
 
     A column that is constant there still counts: it takes the scale of both samples together.
     """
     alone = Samples(pilot.numerator, pilot.numerator[:0])
-    own = learn_scaling(alone, (sources[0], sources[0]), scale=scale)
+    own = learn_scaling(alone, [*sources[:1]] * 2, scale=scale)
     spread = learn_scaling(pilot, sources, scale=scale).scale
     spread[own.active] = own.scale[own.active]
     return Scaling(own.center, spread, np.arange(len(spread)))

@@ -8,10 +8,11 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import FloatArray, IntArray
+from fdiv.contracts import FloatArray, IntArray, Weights
 from fdiv.parallel import thread_map
 
 BlockFunction = Callable[[NDArray[Any]], FloatArray]
+Statistic = Callable[..., FloatArray]
 
 # A block and its kernel values should stay in cache; a task is long enough to be worth a thread.
 _BLOCK_ROWS = 4096
@@ -23,8 +24,8 @@ class RowSource(Protocol):
     @property
     def n_rows(self) -> int: ...
 
-    def total(self, statistic: BlockFunction) -> FloatArray:
-        """The sum of `statistic` over blocks of rows."""
+    def total(self, statistic: Statistic, weights: FloatArray | None = None) -> FloatArray:
+        """The sum of `statistic` of each block of rows and, if there are any, of their weights."""
         ...
 
 
@@ -48,11 +49,12 @@ class ArraySource:
             for first in range(0, self.n_rows, span)
         ]
 
-    def total(self, statistic: BlockFunction) -> FloatArray:
-        values, tasks = np.asarray(self.values), self._tasks()
+    def total(self, statistic: Statistic, weights: FloatArray | None = None) -> FloatArray:
+        arrays = [np.asarray(each) for each in (self.values, weights) if each is not None]
+        tasks = self._tasks()
 
         def subtotal(starts: range) -> Any:
-            return sum(statistic(values[start : start + _BLOCK_ROWS]) for start in starts)
+            return sum(statistic(*(each[k : k + _BLOCK_ROWS] for each in arrays)) for k in starts)
 
         # Rounds bound the number of subtotals that are held at once.
         rounds = (tasks[k : k + _TASKS_PER_ROUND] for k in range(0, len(tasks), _TASKS_PER_ROUND))
@@ -71,12 +73,9 @@ class ArraySource:
 
 
 def _of_block(
-    statistic: Callable[[FloatArray, bool], FloatArray],
-    prepare: BlockFunction,
-    is_numerator: bool,
-    block: NDArray[Any],
+    statistic: Statistic, prepare: BlockFunction, is_numerator: bool, block: Any, *weights: Any
 ) -> FloatArray:
-    return statistic(prepare(block), is_numerator)
+    return statistic(prepare(block), is_numerator, *weights)
 
 
 @attrs.frozen(eq=False)
@@ -85,14 +84,20 @@ class SourceStream:
 
     sources: tuple[RowSource, RowSource]
     prepare: BlockFunction
+    weights: Weights | None = None
 
     @property
     def sizes(self) -> tuple[int, int]:
         return self.sources[0].n_rows, self.sources[1].n_rows
 
-    def total(self, statistic: Callable[[FloatArray, bool], FloatArray]) -> FloatArray:
+    @property
+    def totals(self) -> tuple[float, float]:
+        return self.weights.totals if self.weights else self.sizes
+
+    def total(self, statistic: Statistic) -> FloatArray:
+        sides = zip(self.sources, (True, False), self.weights or (None, None), strict=True)
         numerator, denominator = (
-            source.total(partial(_of_block, statistic, self.prepare, is_numerator))
-            for source, is_numerator in zip(self.sources, (True, False), strict=True)
+            source.total(partial(_of_block, statistic, self.prepare, is_numerator), weights)
+            for source, is_numerator, weights in sides
         )
         return numerator + denominator

@@ -71,9 +71,15 @@ class LineSearchOptimizer(SubspaceOptimizer):
     def needs_objective(self) -> bool:
         return True
 
+    @property
+    def takes_weights(self) -> bool:
+        # The objective allows for them, but a subclass's own search may read the rows.
+        own, base = type(self), LineSearchOptimizer
+        return own.search is base.search and own.propose is base.propose
+
     def search(self, problem: SearchProblem, rng: Generator) -> SearchResult:
         m, d = problem.n_components, problem.samples.n_features
-        bases = [Moments(problem.samples).directions(m)]
+        bases = [Moments(problem.representative()).directions(m)]
         bases += [random_basis(m, d, rng) for _ in range(self.starts - 1)]
         paths = [_Climb(basis, problem.objective_at(basis)) for basis in bases]
         for path in paths:

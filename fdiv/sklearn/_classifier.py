@@ -8,12 +8,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fdiv.contracts import FloatArray, Paired, Sampling
+from fdiv.contracts import FloatArray, Paired
 from fdiv.parallel import threads
 from fdiv.registry.engines import engines
+from fdiv.rows.dependence import find_dependence
 from fdiv.rows.sources import ArraySource
-from fdiv.support.errors import ConfigError, InputError
+from fdiv.support.errors import ConfigError, DependenceWarning, InputError, warn_of
 from fdiv.support.limits import MAX_LEVELS, MIN_ROWS, whole_number
+from fdiv.tables.declarations import Lookup, RowOptions
+from fdiv.tasks.paired_rows import drawn
 
 
 class LeastSquaresClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -35,17 +38,28 @@ class LeastSquaresClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         self.seed = seed
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """`groups`, `time` and `sample_weight` each have a value for every row."""
         seed = whole_number("seed", self.seed)
         if not isinstance(self.reduce, bool | np.bool_):
             raise ConfigError(f"reduce must be True or False, not {self.reduce!r}")
         X, y = validate_data(self, X, y, ensure_min_samples=MIN_ROWS)
         check_classification_targets(y)
+        options = RowOptions(groups, time, sample_weight)
+        (declared,), _ = options.read([Lookup.nameless("X", len(X))], None, ())
+        if declared.n_counted < len(X):
+            kept = declared.counted
+            X, y, declared = X[kept], y[kept], declared.take(kept)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) > MAX_LEVELS:
             raise InputError(f"y has {len(classes)} classes, and the limit is {MAX_LEVELS}")
-        data = Paired(
-            X, codes[:, None].astype(float), (True,), np.arange(X.shape[1]), Sampling(len(X))
+        labels = codes[:, None].astype(float)
+        dependence = find_dependence(["X and y"], [declared], [[X, labels]], None)
+        warn_of(dict.fromkeys(dependence.doubts.values(), DependenceWarning))
+        data = drawn(
+            Paired(X, labels, (True,), np.arange(X.shape[1]), dependence.sampling[0]), seed
         )
         with threads(self.n_jobs):
             self._classifier = engines.lspc(data, bool(self.reduce), seed)

@@ -15,6 +15,7 @@ from fdiv.registry.config import component
 from fdiv.registry.engines import engines
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MIN_ROWS, is_whole, whole_number
+from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.paired_rows import PairedTables, open_paired
 
 
@@ -29,7 +30,9 @@ def _check_count(name: str, value: object, n_features: int) -> None:
 class _Supervised(BaseEstimator):  # type: ignore[misc]
     categorical: bool | None
 
-    def _open(self, X: Any, y: Any, *, missing: bool) -> PairedTables:
+    def _open(
+        self, X: Any, y: Any, options: RowOptions, seed: int, *, missing: bool
+    ) -> PairedTables:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -37,7 +40,9 @@ class _Supervised(BaseEstimator):  # type: ignore[misc]
         finite = "allow-nan" if missing else True
         X = validate_data(self, X, ensure_min_samples=MIN_ROWS, ensure_all_finite=finite)
         # A scikit-learn step keeps every column that it is given.
-        return open_paired(X, y, self.categorical, [f"x{j}" for j in range(X.shape[1])])
+        return open_paired(
+            X, y, self.categorical, options, seed, [f"x{j}" for j in range(X.shape[1])]
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -71,8 +76,12 @@ class InformationSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
         self.seed = seed
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        data, seed = self._open(X, y, missing=True), whole_number("seed", self.seed)
+    def fit(
+        self, X: Any, y: Any = None, groups: Any = None, time: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """`groups`, `time` and `sample_weight` each have a value for every row."""
+        seed, options = whole_number("seed", self.seed), RowOptions(groups, time, sample_weight)
+        data = self._open(X, y, options, seed, missing=True)
         _check_count("n_features_to_select", self.n_features_to_select, self.n_features_in_)
         with threads(self.n_jobs):
             scores = engines.column_information(data.rows, seed)
@@ -124,8 +133,12 @@ class InformationProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         self.seed = seed
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        data, seed = self._open(X, y, missing=False), whole_number("seed", self.seed)
+    def fit(
+        self, X: Any, y: Any = None, groups: Any = None, time: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """`groups`, `time` and `sample_weight` each have a value for every row."""
+        seed, options = whole_number("seed", self.seed), RowOptions(groups, time, sample_weight)
+        data = self._open(X, y, options, seed, missing=False)
         _check_count("n_components", self.n_components, self.n_features_in_)
         optimizer = component("optimizer", self.optimizer)
 

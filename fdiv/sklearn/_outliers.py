@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fdiv._estimator import Method
 from fdiv.contracts import FloatArray
+from fdiv.sklearn._options import for_pair
 from fdiv.support.limits import MIN_ROWS
 from fdiv.tasks.outliers import outlier_model
 
@@ -50,14 +51,26 @@ class OutlierDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
             ensure_min_samples=MIN_ROWS if reset else 1,
         )
 
-    def fit(self, X: Any, y: object = None, candidates: object = None) -> Self:
-        """Learn from the clean rows `X`, and from unlabelled `candidates` if there are any."""
+    def fit(
+        self,
+        X: Any,
+        y: object = None,
+        candidates: object = None,
+        groups: Any = None,
+        time: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Learn from the clean rows `X`, and from unlabelled `candidates` if there are any.
+
+        The other three are as in `fdiv.outlier_model`, or else one array for the rows of `X`.
+        """
         self.model_ = outlier_model(
             self._checked(X, reset=True),
             candidates,
             self.method,
             seed=self.seed,
             n_jobs=self.n_jobs,
+            **for_pair(groups=groups, time=time, sample_weight=sample_weight),
         )
         self.offset_ = -self.model_.threshold(self.false_alarm_rate)
         return self

@@ -1,115 +1,34 @@
 """Any scikit-learn model, fitted with the importance weights of its training rows."""
 
-import copy
-import inspect
-import warnings
-from collections.abc import Callable, Sequence
-from operator import attrgetter
+from collections.abc import Sequence
 from typing import Any, Self
 
 import attrs
 import numpy as np
 import pandas as pd
-import sklearn
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, check_cv
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, get_tags, indexable
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import indexable
 
 from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
-from fdiv.support.errors import ConfigError, FdivWarning, InputError
+from fdiv.rows.dependence import find_dependence
+from fdiv.sklearn._options import declared_rows, for_pair
+from fdiv.sklearn._wrapper import Wrapper, fit_weighted, rows_of
+from fdiv.support.errors import ConfigError, DependenceWarning, InputError, warn_of
+from fdiv.support.limits import MIN_GROUPS, is_whole
+from fdiv.tables import encode_samples
+from fdiv.tables.declarations import Declared, RowOptions
 from fdiv.tasks.two_tables import TwoTables
 from fdiv.tasks.weights import Shift, Softening, importance_weights, own_alpha, with_alpha
 
 _OPTIONS = ("method", "alpha", "tau", "calibrate", "seed", "columns", "ignore", "n_jobs")
 
 
-def _weight_keyword(model: Any) -> str | None:
-    """The argument of `fit` that takes row weights; a pipeline gives them to its last step."""
-    if isinstance(model, Pipeline):
-        name, last = model.steps[-1]
-        keyword = _weight_keyword(last)
-        routed = sklearn.get_config()["enable_metadata_routing"]
-        return keyword if keyword is None or routed else f"{name}__{keyword}"
-    parameters = inspect.signature(model.fit).parameters
-    if "sample_weight" in parameters:
-        return "sample_weight"
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        # A wrapper, such as a grid search, hands its keywords on.
-        inner = getattr(model, "estimator", None) or getattr(model, "regressor", None)
-        return "sample_weight" if inner is None else _weight_keyword(inner)
-    return None
-
-
-def _fit_weighted(model: Any, X: Any, y: Any, weights: FloatArray | None, seed: int) -> Any:
-    """Fit a copy of `model`. One that takes no weights gets rows repeated in their proportion."""
-    model = clone(model)
-    if weights is None:
-        return model.fit(X, y)
-    if keyword := _weight_keyword(model):
-        return model.fit(X, y, **{keyword: weights})
-    # Evenly spaced draws keep each row's count within 1 of its weight.
-    draws = (np.arange(len(weights)) + np.random.default_rng(seed).random()) / len(weights)
-    rows = np.cumsum(weights / weights.sum())[:-1].searchsorted(draws, "right")
-    return model.fit(*_rows(X, y, rows))
-
-
-def _rows(X: Any, y: Any, rows: Any) -> tuple[Any, Any]:
-    return _safe_indexing(X, rows), None if y is None else _safe_indexing(y, rows)
-
-
-def _delegated(name: str) -> Callable[..., Any]:
-    def method(self: Any, X: Any) -> Any:
-        check_is_fitted(self)
-        return getattr(self.estimator_, name)(X)
-
-    def is_offered(self: Any) -> bool:
-        return hasattr(getattr(self, "estimator_", self.estimator), name)
-
-    method.__name__, method.__doc__ = name, f"The weighted model's `{name}`."
-    offered: Callable[..., Any] = available_if(is_offered)(method)
-    return offered
-
-
-class _Weighted(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    """Predicts as its fitted `estimator_` does."""
-
-    predict = _delegated("predict")
-    predict_proba = _delegated("predict_proba")
-    predict_log_proba = _delegated("predict_log_proba")
-    decision_function = _delegated("decision_function")
-    classes_ = property(attrgetter("estimator_.classes_"))
-    n_features_in_ = property(attrgetter("estimator_.n_features_in_"))
-    feature_names_in_ = property(attrgetter("estimator_.feature_names_in_"))
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The weighted model's own score on these rows."""
-        check_is_fitted(self)
-        given = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(self.estimator_.score(X, y, **given))
-
-    def _target(self, given: object) -> object:
-        target = self.target if given is None else given
-        if target is None:
-            message = "no target was given, here or to fit, so the model is fitted without weights"
-            warnings.warn(message, FdivWarning, stacklevel=3)
-        return target
-
-    def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
-        for kind in ("classifier_tags", "regressor_tags", "target_tags", "input_tags"):
-            setattr(tags, kind, getattr(inner, kind))
-        tags.estimator_type = inner.estimator_type
-        return tags
-
-
-class ImportanceWeighted(_Weighted):
+class ImportanceWeighted(Wrapper):
     """Fits `estimator` for the population that `target` was drawn from.
 
     Args:
@@ -148,18 +67,31 @@ class ImportanceWeighted(_Weighted):
         self.ignore = ignore
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, target: object = None) -> Self:
-        """Weight the rows of `X` toward the target, and fit a copy of the estimator."""
-        self.weights_, weights = None, None
-        if (target := self._target(target)) is not None:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        target: object = None,
+        groups: Any = None,
+        time: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Weight the rows of `X` toward the target, and fit a copy of the estimator.
+
+        The last three are as in `fdiv.importance_weights`, or else one array for the rows of `X`.
+        """
+        given = for_pair(groups=groups, time=time, sample_weight=sample_weight)
+        if (target := self._target(target)) is None:
+            self.weights_, weights = None, declared_rows(X, given).sample_weight
+        else:
             options = {name: getattr(self, name) for name in _OPTIONS}
-            self.weights_ = importance_weights(X, target, **options)
+            self.weights_ = importance_weights(X, target, **options, **given)
             weights = self.weights_["weight"].values
-        self.estimator_ = _fit_weighted(self.estimator, X, y, weights, self.seed)
+        self.estimator_ = fit_weighted(self.estimator, X, y, weights, self.seed)
         return self
 
 
-class ImportanceWeightedCV(_Weighted):
+class ImportanceWeightedCV(Wrapper):
     """Chooses α, τ and the model's own settings by importance-weighted cross-validation.
 
     Whatever a model was trained with, its held-out rows are scored with the plain weights, which
@@ -223,32 +155,66 @@ class ImportanceWeightedCV(_Weighted):
             raise ConfigError("alphas and taus must each hold at least one number")
         return sorted(pairs, key=lambda pair: (pair[1], -pair[0]))
 
-    def _shifts(self, X: Any, target: object, alphas: set[float]) -> dict[float, Shift]:
+    def _shifts(self, pair: TwoTables, alphas: set[float]) -> dict[float, Shift]:
         """One fit serves every α, unless the method is relative and so fits each directly."""
+        estimator = Estimator.from_config(self.method)
+
+        def shift(alpha: float) -> Shift:
+            return Shift(
+                attrs.evolve(pair, recipe=with_alpha(estimator, alpha)), calibrated=self.calibrate
+            )
+
+        if own_alpha(estimator.divergence) == 0:
+            return dict.fromkeys(alphas, shift(0.0))
+        return {alpha: shift(alpha) for alpha in sorted(alphas)}
+
+    def _open(self, X: Any, target: object, given: dict[str, Any], declared: Declared) -> TwoTables:
+        if declared.groups is not None and len(np.unique(declared.groups)) < MIN_GROUPS:
+            message = f"the weights cannot follow under {MIN_GROUPS} groups; only the folds do"
+            warn_of({message: DependenceWarning})
+            given = given | {"groups": None}
         estimator, tables = Estimator.from_config(self.method), {"train": X, "target": target}
-        with threads(jobs(estimator, self.n_jobs)):
-            pair = TwoTables.open(estimator, self.seed, tables, self.columns, self.ignore)
+        return TwoTables.open(
+            estimator, self.seed, tables, self.columns, self.ignore, RowOptions(**given)
+        )
 
-            def shift(alpha: float) -> Shift:
-                own = attrs.evolve(pair, recipe=with_alpha(estimator, alpha))
-                return Shift(own, calibrated=self.calibrate)
+    def _folds(
+        self, X: Any, y: Any, declared: Declared, labels: Any, pair: TwoTables | None
+    ) -> list[Any]:
+        """A number of folds keeps together the rows that belong together. A splitter is obeyed."""
+        if is_whole(self.cv, 2) and (declared.groups is not None or declared.time is not None):
+            rows = pair.values[0] if pair else encode_samples({"X": X})[1][0].values
+            (sampling,) = find_dependence(
+                ["X"], [attrs.evolve(declared, sample_weight=None)], [[rows]], None
+            ).sampling
+            return sampling.splits(self.cv, [self.seed, 9])
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        return list(splitter.split(X, y, declared.groups if labels is None else labels))
 
-            if own_alpha(estimator.divergence) == 0:
-                return dict.fromkeys(alphas, shift(0.0))
-            return {alpha: shift(alpha) for alpha in sorted(alphas)}
-
-    def fit(self, X: Any, y: Any = None, target: object = None, groups: Any = None) -> Self:
-        """Score every setting, and refit the best. `groups` goes to the splitter."""
-        X, y, groups = indexable(X, y, groups)
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        target: object = None,
+        groups: Any = None,
+        time: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Score every setting, and refit the best. The arguments are `ImportanceWeighted.fit`'s."""
+        X, y = indexable(X, y)
         settings = self._settings()
-        if (target := self._target(target)) is None:
-            shifts, plain, weights = {}, None, dict[tuple[float, float], Any]({(0.0, 0.0): None})
-        else:
-            shifts = self._shifts(X, target, {0.0, *(alpha for alpha, _ in settings)})
+        given = for_pair(groups=groups, time=time, sample_weight=sample_weight)
+        declared, pair, shifts = declared_rows(X, given), None, {}
+        plain = declared.sample_weight
+        weights = {(0.0, 0.0): plain}
+        if (target := self._target(target)) is not None:
+            with threads(jobs(Estimator.from_config(self.method), self.n_jobs)):
+                pair = self._open(X, target, given, declared)
+                shifts = self._shifts(pair, {0.0, *(alpha for alpha, _ in settings)})
             plain = shifts[0.0].weights(0.0, 1.0)
             weights = {(alpha, tau): shifts[alpha].weights(alpha, tau) for alpha, tau in settings}
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        folds = list(splitter.split(X, y, groups))
+        labels = None if isinstance(groups, str | None) else given["groups"][0]
+        folds = self._folds(X, y, declared, labels, pair)
         tried = [
             (*setting, params, self._validate(params, X, y, folds, training, plain))
             for setting, training in weights.items()
@@ -261,7 +227,7 @@ class ImportanceWeightedCV(_Weighted):
         self.alpha_, self.tau_, self.best_params_, self.best_score_ = best
         self.weights_ = shifts[self.alpha_].result(self.alpha_, self.tau_) if shifts else None
         model = clone(self.estimator).set_params(**self.best_params_)
-        self.estimator_ = _fit_weighted(model, X, y, weights[best[:2]], self.seed)
+        self.estimator_ = fit_weighted(model, X, y, weights[best[:2]], self.seed)
         return self
 
     def _validate(
@@ -274,9 +240,10 @@ class ImportanceWeightedCV(_Weighted):
         scores, shares = [], []
         for train, test in folds:
             # A penalty must weigh against the fold's rows as it will against them all.
-            own = None if training is None else training[train] / training[train].mean()
-            fitted = _fit_weighted(model, *_rows(X, y, train), own, self.seed)
+            own = None if training is None else training[train]
+            own = None if own is None else own / own.mean() * training.mean()
+            fitted = fit_weighted(model, *rows_of(X, y, train), own, self.seed)
             given = {} if plain is None else {"sample_weight": plain[test]}
-            scores.append(scorer(fitted, *_rows(X, y, test), **given))
+            scores.append(scorer(fitted, *rows_of(X, y, test), **given))
             shares.append(len(test) if plain is None else plain[test].sum())
         return float(np.average(scores, weights=shares))

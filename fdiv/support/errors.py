@@ -1,5 +1,11 @@
 """fdiv's own errors and warnings."""
 
+import warnings
+from collections.abc import Mapping
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
+
 
 class FdivError(Exception):
     """Base of every error that fdiv raises on purpose."""
@@ -40,9 +46,21 @@ class OverlapWarning(FdivWarning):
     """The samples barely overlap, so their ratio is poorly determined."""
 
 
+class DependenceWarning(FdivWarning):
+    """Rows look dependent in a way that is not allowed for, which overstates any difference."""
+
+
 class ConvergenceWarning(FdivWarning):
     """An iteration reached its bound before it converged."""
 
 
 class PluginWarning(FdivWarning):
     """A plugin could not be loaded, or offers nothing usable."""
+
+
+def warn_of(cautions: Mapping[str, type[FdivWarning]]) -> None:
+    """Give each warning at the user's line, which is the nearest outside fdiv."""
+    for message, category in cautions.items():
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+        depth = len(list(takewhile(lambda name: name.startswith("fdiv."), modules)))
+        warnings.warn(message, category, stacklevel=depth + 1)

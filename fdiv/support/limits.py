@@ -7,6 +7,7 @@ from typing import Any, TypeGuard
 from fdiv.support.errors import ConfigError
 
 MIN_ROWS = 5  # one for each of five folds
+MIN_GROUPS = 5  # the same; and with four a sample, hardly a permutation test can reject
 MAX_FEATURES = 10_000  # a features × features array is then 800 MB
 MAX_LEVELS = 1_000  # each becomes a dense feature
 MAX_CENTERS = 5_000  # a fit solves a centres × centres system

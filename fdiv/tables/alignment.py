@@ -24,17 +24,21 @@ class Alignment:
     left_out: dict[str, str]
 
 
-def _as_names(option: Iterable[object] | str) -> list[str]:
+def as_names(option: Iterable[object] | str) -> list[str]:
     items = option if isinstance(option, Iterable) and not isinstance(option, str) else [option]
     return list(dict.fromkeys(map(str, items)))
 
 
-def _names_like(table: Table, reference: Table, spare: Sequence[int]) -> list[str]:
+def _names_like(
+    table: Table, reference: Table, spare: Sequence[int], ignored: Sequence[str]
+) -> list[str]:
     """The names of `table`'s columns; it borrows the reference's if it has none."""
     if table.named or table is reference:
         return table.names
     without_spare = [name for i, name in enumerate(reference.names) if i not in spare]
-    for names in (reference.names, without_spare):
+    gone = match(ignored, without_spare)
+    without_ignored = [name for i, name in enumerate(without_spare) if i not in gone]
+    for names in (reference.names, without_spare, without_ignored):
         if len(names) == len(table.names):
             return names
     raise InputError(
@@ -49,8 +53,8 @@ def align(
 ) -> Alignment:
     """Select and pair the columns, in the order of the first sample that has names."""
     reference = next((table for table in tables if table.named), tables[0])
-    wanted = None if columns is None else _as_names(columns)
-    ignored = [] if ignore is None else _as_names(ignore)
+    wanted = None if columns is None else as_names(columns)
+    ignored = [] if ignore is None else as_names(ignore)
     spare = {
         id(table): {i: why for i in range(len(table.names)) if (why := is_spare(table, i))}
         if table.named
@@ -61,7 +65,7 @@ def align(
     unknown = set(ignored)
     kept: list[dict[str, int]] = []
     for table in tables:
-        names = _names_like(table, reference, list(spare[id(reference)]))
+        names = _names_like(table, reference, list(spare[id(reference)]), ignored)
         dropped = match(ignored, names) if ignored else []
         unknown -= {name for name, at in zip(ignored, dropped, strict=True) if at is not None}
         if wanted is None:

@@ -21,6 +21,7 @@ from fdiv.support.errors import InputError
 from fdiv.support.limits import whole_number
 from fdiv.support.wording import counted, listed, quoted
 from fdiv.tables import Encoding
+from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
 from fdiv.tasks.paired_rows import PairedTables, Target, open_paired
 
@@ -125,6 +126,9 @@ def conditional_density(
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     seed: int = 0,
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
     n_jobs: int | None = None,
 ) -> ConditionalDensity:
     """Estimate the whole distribution of y at each x.
@@ -136,11 +140,14 @@ def conditional_density(
             ones then reweights the distribution of y.
         categorical: Whether y holds class labels, which have probabilities and no density. By
             default text does, and so does a single column of at most 20 different whole numbers.
+        groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
         columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
     """
     estimator, seed = ratio_method(method, "lscde"), whole_number("seed", seed)
     n_jobs = jobs(estimator, n_jobs)
-    data = open_paired(x, y, categorical, columns, ignore)
+    data = open_paired(
+        x, y, categorical, RowOptions(groups, time, sample_weight), seed, columns, ignore
+    )
     _check_target(data)
     with threads(n_jobs):
         log_density = _fit(data, estimator, seed)

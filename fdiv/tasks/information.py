@@ -9,8 +9,9 @@ from fdiv._estimator import Estimator, Method
 from fdiv.parallel import threads
 from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import stamp
+from fdiv.results.dataset import stamp, with_grounds
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
+from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.joint_ratio import information_by_method, ratio_method
 from fdiv.tasks.paired_rows import open_paired
 
@@ -25,6 +26,9 @@ def mutual_information(
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     seed: int = 0,
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
     n_jobs: int | None = None,
 ) -> xr.Dataset:
     """Estimate how much x says about y, and test whether they are independent.
@@ -37,6 +41,7 @@ def mutual_information(
         categorical: Whether y holds class labels. By default text does, and so does a single
             column of at most 20 different whole numbers.
         permutations: The number of shuffles in the test; 0 skips it, and `p_value` is NaN.
+        groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
         columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
 
     Returns:
@@ -45,7 +50,9 @@ def mutual_information(
     """
     estimator, seed = ratio_method(method, "lsmi"), whole_number("seed", seed)
     permutations = whole_number("permutations", permutations, 0, MAX_PERMUTATIONS)
-    data = open_paired(x, y, categorical, columns, ignore)
+    data = open_paired(
+        x, y, categorical, RowOptions(groups, time, sample_weight), seed, columns, ignore
+    )
     n, rows = len(data.rows.y), data.rows
     with threads(jobs(estimator, n_jobs)):
         if estimator is None:
@@ -62,13 +69,15 @@ def mutual_information(
     if fitted < n:
         notes.append(f"the ratio was fitted on {fitted} random rows")
     if tested < n:
-        notes.append(f"the test used {tested} random rows")
+        notes.append(
+            f"the test used {tested} {'random' if rows.sampling.is_plain else 'of the'} rows"
+        )
     variables: dict[str, Any] = {
         "mutual_information": ((), float(shannon), {"units": "nats"}),
         "squared_loss_mutual_information": float(squared),
         "p_value": p_value,
         "feature_information": ("feature", by_column),
-        "n_rows": n,
+        "n_rows": data.n_rows,
     }
     attributes = {
         "task": "information",
@@ -76,4 +85,5 @@ def mutual_information(
     }
     if estimator is None:
         attributes |= {"method": "lsmi", "config": "{}", "plugins": "{}"}
-    return xr.Dataset(variables, {"feature": list(data.encoding.columns)}, attributes)
+    result = xr.Dataset(variables, {"feature": list(data.encoding.columns)}, attributes)
+    return with_grounds(result, data.grounds)

@@ -10,10 +10,10 @@ from scipy.special import logsumexp, ndtri
 from scipy.stats import rankdata
 
 from fdiv._estimator import Estimator, Method, parts
-from fdiv.contracts import FloatArray, Paired
+from fdiv.contracts import FloatArray, Paired, PairSampling
 from fdiv.fitting.pipeline import fit_arrays
 from fdiv.fitting.predictor import Predictor
-from fdiv.support.errors import InputError
+from fdiv.support.errors import InputError, warn_of
 from fdiv.support.limits import MIN_ROWS
 
 _SHUFFLES = 8  # pairings for each held-out row; the mean of r² needs more than that of log r
@@ -39,7 +39,10 @@ class JointRatio:
     ) -> "JointRatio":
         shuffled = data.y[data.sampling.order([seed, 5])]
         sides = [_join(data.x, y, classes) for y in (data.y, shuffled)]
-        return cls(classes, fit_arrays(recipe, sides, seed).predictor)
+        # A shuffled pair keeps its x, and so its unit.
+        fit = fit_arrays(recipe, sides, seed, (), PairSampling(data.sampling, data.sampling))
+        warn_of(fit.warnings)
+        return cls(classes, fit.predictor)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "fit" in state:  # the first release pickled a whole fit

@@ -13,19 +13,22 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from fdiv._estimator import Estimator, Method, parts
-from fdiv.contracts import FloatArray, Sampling
+from fdiv.contracts import FloatArray, Samples, Sampling
 from fdiv.parallel import threads
 from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import row_coordinate
 from fdiv.results.summaries import summarize
+from fdiv.rows.copies import representative
 from fdiv.rows.scaling import reference_scaling
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError, InputError
-from fdiv.support.limits import MIN_ROWS
+from fdiv.support.limits import MIN_GROUPS, MIN_ROWS
 from fdiv.tables import Encoded
+from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.two_tables import TwoTables
 
 _REFERENCE_ROWS = 4096  # each scored row is measured against them all
@@ -45,22 +48,31 @@ class OutlierModel:
 
     def __init__(self, pair: TwoTables, n_jobs: int | None) -> None:
         self._encoding, self._n_jobs = pair.encoding, n_jobs
-        reference, candidates = pair.values[0], pair.values[-1]
         inputs = pair.inputs(_REFERENCE_ROWS)
-        self._scaling = reference_scaling(inputs.pilot, inputs.sources, scale=pair.recipe.scale)
-        kept = inputs.pilot.numerator
-        self._isolation = engines.isolation(self._scaling(kept), Sampling(len(kept)))
+        drawn, sampling = representative(inputs.dependence.pair[0], pair.seed, inputs.pilot[0])
+        kept = inputs.pilot.numerator[drawn]
+        pilot = Samples(kept, inputs.pilot.denominator if len(pair.values) == 2 else kept)
+        beyond = inputs.sources if inputs.is_subsampled else ()
+        self._scaling = reference_scaling(pilot, beyond, scale=pair.recipe.scale)
+        self._isolation = engines.isolation(self._scaling(kept), sampling)
         fit, notes = None, []
-        if len(pair.values) == 2 and min(map(len, pair.values)) >= _RATIO_ROWS:
-            fit = pair.fit(reference, candidates)
+        fewest = min(
+            min(side.n_rows, _RATIO_ROWS * (side.n_units >= MIN_GROUPS))
+            for side in pair.dependence.sampling
+        )
+        if len(pair.values) == 2 and fewest >= _RATIO_ROWS:
+            fit = pair.fit()
         elif len(pair.values) == 2:
-            notes.append(f"no ratio is fitted, since that takes {_RATIO_ROWS} rows a sample")
-        if len(reference) > _REFERENCE_ROWS:
+            groups = f" in {MIN_GROUPS} groups" * pair.dependence.pair.is_grouped
+            notes.append(
+                f"no ratio is fitted, since that takes {_RATIO_ROWS} rows{groups} a sample"
+            )
+        if len(pair.counted[0]) > _REFERENCE_ROWS:
             notes.append(f"distances are measured to {_REFERENCE_ROWS} random reference rows")
         self._predictor = fit.predictor if fit else None
-        typical = kept[self._isolation.typical]
-        self._clean = np.sort(self._combine(self._isolation.own, self._log_ratio(typical)))
-
+        typical = self._isolation.typical
+        clean = self._combine(self._isolation.own, self._log_ratio(kept[typical]))
+        self._clean = np.sort(_widened(clean, sampling.take(typical)))
         scored = pair.samples[-1]
         if len(pair.samples) == 1:
             scored = Encoded(scored.values[:0], scored.index[:0])
@@ -132,6 +144,18 @@ class OutlierModel:
         return summarize(self.result).text()
 
 
+def _widened(clean: FloatArray, sampling: Sampling) -> FloatArray:
+    """The reference's own scores, spread as far as those of new groups may be.
+
+    A few groups show little of their tail, as a small normal sample has Student's t for a new row.
+    """
+    size = sampling.effective_rows(clean[:, None])
+    if sampling.units is None or size >= len(clean):
+        return clean
+    factors = [stdtrit(max(n - 1, 1), 0.99) * np.sqrt(1 + 1 / n) for n in (size, len(clean))]
+    return np.asarray(clean.mean() + (clean - clean.mean()) * factors[0] / factors[1])
+
+
 def outlier_model(
     reference: object,
     candidates: object = None,
@@ -140,6 +164,9 @@ def outlier_model(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
     n_jobs: int | None = None,
 ) -> OutlierModel:
     """What `outlier_scores` fits, kept so that `.score(rows)` can score fresh rows.
@@ -148,12 +175,14 @@ def outlier_model(
     """
     estimator = Estimator.from_config(method)
     tables = {"reference": reference} | ({} if candidates is None else {"candidates": candidates})
-    n_jobs = jobs(estimator, n_jobs)
+    n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight)
     with threads(n_jobs):
-        pair = TwoTables.open(estimator, seed, tables, columns, ignore, min_rows=1)
-        if len(pair.values[0]) < MIN_ROWS:
+        pair = TwoTables.open(
+            estimator, seed, tables, columns, ignore, options, min_rows=1, judged=1
+        )
+        if len(pair.counted[0]) < MIN_ROWS:
             raise InputError(
-                f"reference has {len(pair.values[0])} row(s), and the minimum is {MIN_ROWS}; "
+                f"reference has {len(pair.counted[0])} row(s), and the minimum is {MIN_ROWS}; "
                 "give it more rows"
             )
         return OutlierModel(pair, n_jobs)
@@ -167,6 +196,9 @@ def outlier_scores(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
     n_jobs: int | None = None,
 ) -> xr.Dataset:
     """Score each candidate against a reference that holds no outliers.
@@ -175,7 +207,7 @@ def outlier_scores(
         reference: Clean rows, in any form that `fdiv.fit` takes.
         candidates: The rows to rank, with the same columns.
         method: Fits the ratio of the reference to the candidates.
-        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset with `score(row)`, which is higher for a more unusual row, and `p_value(row)`.
@@ -183,5 +215,14 @@ def outlier_scores(
     if candidates is None:
         raise InputError("candidates is None; to score rows later, use fdiv.outlier_model")
     return outlier_model(
-        reference, candidates, method, seed=seed, columns=columns, ignore=ignore, n_jobs=n_jobs
+        reference,
+        candidates,
+        method,
+        seed=seed,
+        columns=columns,
+        ignore=ignore,
+        groups=groups,
+        time=time,
+        sample_weight=sample_weight,
+        n_jobs=n_jobs,
     ).result

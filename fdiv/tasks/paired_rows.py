@@ -1,6 +1,5 @@
 """x and y, paired row by row. Each column of y is either numbers or class labels."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,12 +7,16 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from fdiv.contracts import FloatArray, Paired, Sampling
+from fdiv.contracts import FloatArray, Paired
 from fdiv.reading.frames import as_table
-from fdiv.support.errors import ConfigError, FdivWarning, InputError
-from fdiv.support.limits import MAX_LEVELS, MIN_ROWS
+from fdiv.rows.copies import representative
+from fdiv.rows.dependence import Grounds, find_dependence
+from fdiv.support.errors import ConfigError, DependenceWarning, FdivWarning, InputError, warn_of
+from fdiv.support.limits import MAX_LEVELS, MIN_GROUPS, MIN_ROWS
 from fdiv.support.wording import Topic, counted, quoted
 from fdiv.tables import Encoded, Encoding, encode_samples
+from fdiv.tables.declarations import Lookup, RowOptions, check_counts
+from fdiv.tables.screening import subject_column
 
 _FEW_LABELS = 20  # more whole numbers than this are likelier counts than classes
 
@@ -46,15 +49,16 @@ class Target:
 
 
 def _levels(
-    name: str, is_text: bool, column: FloatArray, categorical: bool | None, alone: bool
+    name: str, is_text: bool, column: FloatArray, categorical: bool | None, most: int
 ) -> FloatArray | None:
+    """Unless `categorical` says, at most `most` different whole numbers are labels."""
     if is_text and categorical is False:
         raise InputError(f"y column {quoted(name)} holds labels, so categorical cannot be False")
     if not (is_text or categorical):
-        if categorical is False or not alone or (column != np.round(column)).any():
+        if categorical is False or (column != np.round(column)).any():
             return None
         levels = np.unique(column)
-        return levels if len(levels) <= min(_FEW_LABELS, max(2, len(column) // 4)) else None
+        return levels if len(levels) <= most else None
     levels = np.unique(column)
     if len(levels) > min(MAX_LEVELS, max(2, len(column) // 2)):
         raise InputError(
@@ -66,11 +70,16 @@ def _levels(
 
 @attrs.frozen(eq=False)
 class PairedTables:
-    """The encoded `rows`, whose x may share the input's memory, and how they were encoded."""
+    """The encoded `rows`, whose x may share the input's memory, and how they were encoded.
+
+    They need no weights: if the `n_rows` given had any, they are drawn from those in proportion.
+    """
 
     encoding: Encoding
     target: Target
     rows: Paired
+    n_rows: int
+    grounds: Grounds
     notes: list[str]
     warnings: list[str]
 
@@ -79,6 +88,8 @@ def open_paired(
     x: object,
     y: object,
     categorical: bool | None,
+    options: RowOptions,
+    seed: int,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     min_rows: int = MIN_ROWS,
@@ -87,7 +98,11 @@ def open_paired(
     if not isinstance(categorical, bool | np.bool_ | None):
         raise ConfigError(f"categorical must be True, False or None, not {categorical!r}")
     categorical = None if categorical is None else bool(categorical)
-    encoding, (left,) = encode_samples({"x": x}, columns=columns, ignore=ignore, min_rows=min_rows)
+    table = as_table(x, "x")
+    (declared,), ignore = options.read([Lookup.of(table)], columns, ignore, min_rows)
+    encoding, (left,) = encode_samples(
+        {"x": table}, columns=columns, ignore=ignore, min_rows=min_rows
+    )
     # Every column of y is wanted, even one that looks like an id.
     names = as_table(y, "y").names
     y_encoding, (right,) = encode_samples({"y": y}, columns=names, min_rows=min_rows)
@@ -105,11 +120,21 @@ def open_paired(
     remarks = list(_order_warnings(left.index, right.index))
     if not known.all():
         remarks.append(f"y is missing in {counted(int((~known).sum()), 'row')}, which are left out")
-        values, rows = values[known], rows[known]
-    for remark in remarks:
-        warnings.warn(remark, FdivWarning, stacklevel=3)
+    n_rows, kept = int(known.sum()), np.intersect1d(np.flatnonzero(known), declared.counted, True)
+    if len(kept) < len(rows):
+        values, rows, declared = values[kept], rows[kept], declared.take(kept)
+        check_counts("x, where y is known,", declared, min_rows, MIN_GROUPS)
+    dependence = find_dependence(["x and y"], [declared], [[rows, values]], subject_column([table]))
+    notes += dependence.notes
+    warn_of(
+        dict.fromkeys(remarks, FdivWarning)
+        | dict.fromkeys(dependence.doubts.values(), DependenceWarning)
+    )
+    (sampling,) = dependence.sampling
+    distinct = sampling.n_units if sampling.inferred else len(values)
+    most = min(_FEW_LABELS, max(2, distinct // 4)) if values.shape[1] == 1 else 0
     levels = tuple(
-        _levels(rule.name, rule.kind == "text", column, categorical, values.shape[1] == 1)
+        _levels(rule.name, rule.kind == "text", column, categorical, most)
         for rule, column in zip(y_encoding.rules, values.T, strict=True)
     )
     if categorical is None and levels[0] is not None and y_encoding.rules[0].kind != "text":
@@ -118,9 +143,23 @@ def open_paired(
             "categorical=False if it is a quantity"
         )
     target = Target(y_encoding, levels)
-    sources, sampling = np.array(encoding.sources), Sampling(len(rows))
-    data = Paired(rows, target.values(right)[known], target.labels, sources, sampling)
-    return PairedTables(encoding, target, data, notes, remarks)
+    sources = np.array(encoding.sources)
+    data = Paired(rows, target.values(right)[kept], target.labels, sources, sampling)
+    remarks += dependence.doubts.values()
+    return PairedTables(
+        encoding, target, drawn(data, seed), n_rows, dependence.grounds([rows]), notes, remarks
+    )
+
+
+def drawn(data: Paired, seed: int) -> Paired:
+    """Pairs that need no weights, so that the engines have only units to follow."""
+    if data.sampling.is_plain:
+        return data
+    rows, sampling = representative(data.sampling, seed, data.x, data.y)
+    was_weighted = sampling.n_units < sampling.n_rows and (
+        data.sampling.weights is not None or data.sampling.inferred
+    )
+    return data.take(rows)._replace(sampling=sampling, resampled=was_weighted)
 
 
 def _order_warnings(first: "pd.Index[Any]", second: "pd.Index[Any]") -> Iterable[str]:

@@ -1,29 +1,25 @@
-"""A permutation test of whether two samples come from one law.
-
-It has two halves. Cheap statistics use all the rows, and are refitted in every permutation. The
-method's ratio is too dear for that, so it is fitted on half the rows and tested on the others.
-Each half has a fixed share of the level, so the p-value is valid however the two are related.
-"""
+"""A permutation test of whether two samples come from one law."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
-from scipy.special import expit
 
 from fdiv._estimator import Estimator, Method
-from fdiv.contracts import FloatArray, Sampling
+from fdiv.contracts import FloatArray
 from fdiv.fitting.diagnostics import marginal_differences
-from fdiv.fitting.permutation import Permutations, refitted_test, score_test
+from fdiv.fitting.following import check_able
+from fdiv.fitting.permutation import Permutations
 from fdiv.fitting.pipeline import Outcome
+from fdiv.fitting.verdict import PERMUTATIONS, RATIO_UNITS, reach_verdict
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import column_measures
-from fdiv.rows.sources import ArraySource
-from fdiv.support.limits import MAX_PERMUTATIONS, MIN_ROWS, whole_number
+from fdiv.results.words import LEVEL
+from fdiv.support.errors import warn_of
+from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
+from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.two_tables import TwoTables, divergence_of
-
-_RATIO_SHARE = 0.1  # of the level; small, since the ratio is tested on only half the rows
 
 
 def two_sample_test(
@@ -31,20 +27,23 @@ def two_sample_test(
     b: object,
     method: Method = "auto",
     *,
-    permutations: int = 999,
+    permutations: int = PERMUTATIONS,
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
     n_jobs: int | None = None,
 ) -> xr.Dataset:
-    """Test whether two samples of independent rows come from the same distribution.
+    """Test whether two samples come from the same distribution.
 
     Args:
         a: Rows by features, in any form that `fdiv.fit` takes.
         b: The same, with the same columns.
         method: Fits the ratio that is tested beside the built-in statistics.
         permutations: The smallest possible p-value is 1 / (1 + permutations).
-        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset with `p_value`, `statistic`, and the columns behind the difference in
@@ -52,23 +51,27 @@ def two_sample_test(
     """
     estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
     permutations = whole_number("permutations", permutations, 19, MAX_PERMUTATIONS)
-    refitting, splitting, thinning = np.random.default_rng([seed, 10]).spawn(3)
     with threads(jobs(estimator, n_jobs)):
-        pair = TwoTables.open(estimator, seed, {"a": a, "b": b}, columns, ignore)
-        outcome = refitted_test(pair.values, permutations, refitting)
-        p_value, parts, fit, notes = outcome.p_value, dict(outcome.part_p_values), None, []
-        if min(map(len, pair.values)) >= 2 * MIN_ROWS:
-            draws = round((1 + permutations) / _RATIO_SHARE) - 1
-            fit, parts["ratio"] = _ratio_test(pair, draws, splitting)
-            p_value = min(p_value / (1 - _RATIO_SHARE), parts["ratio"] / _RATIO_SHARE, 1.0)
-        else:
-            parts["ratio"] = np.nan
-            notes.append(f"no ratio is fitted, since that takes {2 * MIN_ROWS} rows a sample")
-    if outcome.rows_used != tuple(map(len, pair.values)):
-        notes.append("the permutations used {} and {} random rows".format(*outcome.rows_used))
-    marginal = marginal_differences(pair.inputs(estimator.max_rows).pilot, thinning)
+        options = RowOptions(groups, time, sample_weight)
+        pair = TwoTables.open(estimator, seed, {"a": a, "b": b}, columns, ignore, options)
+        sampling, features = pair.dependence.pair, pair.encoding.features
+        check_able(estimator, sampling, sampling.is_weighted)
+        verdict = reach_verdict(estimator, pair.counted, sampling, seed, features, permutations)
+    parts, outcome, fit, notes = verdict.parts, verdict.refitted, verdict.fit, []
+    warn_of(fit.warnings if fit else {})
+    if fit is None:
+        notes.append(
+            f"no ratio is fitted, since that takes {RATIO_UNITS} {pair.dependence.units} a sample"
+        )
+    if outcome.rows_used != tuple(map(len, pair.counted)):
+        which = "of the" if sampling.is_grouped else "random"
+        notes.append("the permutations used {} and {} {} rows".format(*outcome.rows_used, which))
+    inputs = pair.inputs(estimator.max_rows)
+    thinning = np.random.default_rng([seed, 10]).spawn(3)[2]
+    marginal = marginal_differences(inputs.pilot, inputs.dependence.pair, thinning)
     variables = {
-        "p_value": p_value,
+        "p_value": verdict.p_value,
+        "differ": verdict.p_value <= LEVEL,
         "statistic": outcome.combined[0],
         "null_statistic": ("permutation", outcome.combined[1:]),
         "part_p_value": ("part", list(parts.values())),
@@ -78,23 +81,6 @@ def two_sample_test(
         **divergence_of(fit),
     }
     return pair.dataset("test", variables, {"part": list(parts)}, fit, notes)
-
-
-def _ratio_test(pair: TwoTables, draws: int, rng: np.random.Generator) -> tuple[Outcome, float]:
-    """Fit on half of each sample, or `max_rows` if that is fewer, and test on all the rest."""
-    seen = [
-        np.sort(Sampling(len(rows)).divide(min(len(rows) // 2, pair.recipe.max_rows), rng)[0])
-        for rows in pair.values
-    ]
-    sides = list(zip(pair.values, seen, strict=True))
-    fit = pair.fit(*(rows[chosen] for rows, chosen in sides))
-    # The chance that a row is a's: bounded, and the best score against a small difference.
-    odds = np.log(len(pair.values[0]) / len(pair.values[1]))
-    first, second = (
-        expit(odds + np.delete(ArraySource(rows).apply(fit.predictor.plain_log_ratio), chosen))
-        for rows, chosen in sides
-    )
-    return fit, score_test(first, second, draws, rng)
 
 
 def _importance(

@@ -8,38 +8,68 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from fdiv.contracts import PairSampling
 from fdiv.fitting.pipeline import Outcome, fit_arrays
+from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import Recipe
-from fdiv.results.dataset import estimates, stamp
+from fdiv.results.dataset import estimates, stamp, with_grounds
+from fdiv.rows.dependence import Dependence, find_dependence
 from fdiv.rows.inputs import Inputs
-from fdiv.support.limits import MIN_ROWS, whole_number
+from fdiv.support.errors import DependenceWarning, warn_of
+from fdiv.support.limits import MIN_GROUPS, MIN_ROWS, whole_number
 from fdiv.support.wording import Note, Topic
 from fdiv.tables import Encoded, Encoding, encode_samples
+from fdiv.tables.declarations import Declared, Lookup, RowOptions
+from fdiv.tables.screening import subject_column
 
 
 @attrs.frozen(eq=False)
 class TwoTables:
-    """The encoded samples. Errors about them use the task's names, not "numerator"."""
+    """The encoded samples. Errors about them use the task's names, not "numerator".
+
+    `counted` has each one's rows that have any weight, and `dependence` is that of those.
+    """
 
     recipe: Recipe
     seed: int
     names: tuple[str, ...]
     encoding: Encoding
     samples: Sequence[Encoded]
+    declared: Sequence[Declared]
+    counted: Sequence[NDArray[Any]]
+    dependence: Dependence
 
     @classmethod
     def open(
         cls,
         recipe: Recipe,
         seed: int,
-        tables: Mapping[str, object],
+        given: Mapping[str, object],
         columns: Sequence[str] | None,
         ignore: Sequence[str],
+        options: RowOptions,
         min_rows: int = MIN_ROWS,
+        judged: int | None = None,
     ) -> "TwoTables":
+        """Only the first `judged` tables must have enough groups, and are searched for more."""
         seed = whole_number("seed", seed)
-        encoded = encode_samples(tables, columns=columns, ignore=ignore, min_rows=min_rows)
-        return cls(recipe, seed, tuple(tables), *encoded)
+        tables = {name: as_table(x, name) for name, x in given.items()}
+        views = list(tables.values())
+        least = [MIN_GROUPS if k < (judged or len(views)) else 1 for k in range(len(views))]
+        declared, ignore = options.read(
+            list(map(Lookup.of, views)), columns, ignore, min_rows, least
+        )
+        encoding, samples = encode_samples(
+            tables, columns=columns, ignore=ignore, min_rows=min_rows
+        )
+        counted = [
+            each.values if own.n_counted == own.n_rows else each.values[own.counted]
+            for each, own in zip(samples, declared, strict=True)
+        ]
+        kept, subject = [own.take(own.counted) for own in declared], subject_column(views[:judged])
+        dependence = find_dependence(list(tables), kept, [[x] for x in counted], subject, judged)
+        warn_of(dict.fromkeys(dependence.doubts.values(), DependenceWarning))
+        return cls(recipe, seed, tuple(tables), encoding, samples, declared, counted, dependence)
 
     @property
     def values(self) -> list[NDArray[Any]]:
@@ -47,17 +77,26 @@ class TwoTables:
 
     def inputs(self, max_rows: int) -> Inputs:
         """The first sample and the last, with a pilot of that size."""
-        return Inputs.of_arrays(self.values, self.encoding.features, max_rows, self.seed)
+        return Inputs.of_arrays(
+            self.counted, self.encoding.features, self.dependence.pair, max_rows, self.seed
+        )
 
-    def fit(self, numerator: NDArray[Any], denominator: NDArray[Any]) -> Outcome:
-        return fit_arrays(self.recipe, [numerator, denominator], self.seed, self.encoding.features)
+    def fit(self, *, reverse: bool = False) -> Outcome:
+        """The ratio of the first sample to the second, or the reverse."""
+        order = slice(None, None, -1 if reverse else 1)
+        sampling = PairSampling(*self.dependence.sampling[order])
+        fit = fit_arrays(
+            self.recipe, self.counted[order], self.seed, self.encoding.features, sampling
+        )
+        warn_of(fit.warnings)
+        return fit
 
     def _holds(self, note: Note) -> bool:
         """A fit may call constant what is only part of a column, or only some of its rows."""
         if note.topic is not Topic.CONSTANT:
             return True
         at = self.encoding.features.index(note.column)
-        ends = {f(rows[:, at]) for rows in self.values for f in (np.min, np.max)}
+        ends = {f(rows[:, at]) for rows in self.counted for f in (np.min, np.max)}
         return note.column in self.encoding.columns and len(ends) == 1
 
     def dataset(
@@ -69,12 +108,15 @@ class TwoTables:
         notes: Iterable[str] = (),
     ) -> xr.Dataset:
         """A task's result, with the remarks of the encoding, the fit and the task itself."""
-        notes = [*self.encoding.notes, *filter(self._holds, fit.notes if fit else ()), *notes]
-        return xr.Dataset(
+        found, dependence = filter(self._holds, fit.notes if fit else ()), self.dependence
+        notes = [*self.encoding.notes, *dependence.notes, *found, *notes]
+        warnings = [*dependence.doubts.values(), *(fit.warnings if fit else ())]
+        result = xr.Dataset(
             {**variables, "n_rows": ("sample", [len(rows) for rows in self.values])},
             {"sample": list(self.names), "feature": list(self.encoding.columns), **coordinates},
-            {"task": task, **stamp(self.recipe, self.seed, notes, fit.warnings if fit else ())},
+            {"task": task, **stamp(self.recipe, self.seed, notes, warnings)},
         )
+        return with_grounds(result, dependence.grounds(self.counted))
 
 
 def divergence_of(fit: Outcome | None) -> dict[str, float]:

@@ -1,27 +1,33 @@
 """Checks of a ratio model: what every fit promises, then each capability against plain `fit`."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import attrs
 import numpy as np
 
 from fdiv.contracts.divergence import Divergence
-from fdiv.contracts.grid import Axis, Grid, Params
+from fdiv.contracts.grid import Grid, Params
 from fdiv.contracts.model import (
     DifferentiableModel,
     LeaveOneOutModel,
-    RatioFit,
     RatioModel,
     StorableModel,
     StreamingModel,
+    WeightedModel,
 )
 from fdiv.contracts.samples import FloatArray, Samples, Scores
-from fdiv.registry.catalog import registry
-from fdiv.registry.checks import checked_fit, checked_grid, checked_scores
-from fdiv.registry.config import component
+from fdiv.registry.checks import checked_scores
+from fdiv.testing import _weighted_model
+from fdiv.testing._fixtures import (
+    Blocks,
+    accepted_divergences,
+    fits,
+    fresh_rows,
+    middle_params,
+    thinned_grid,
+)
 from fdiv.testing._tools import (
     SEED,
     draw,
@@ -32,50 +38,10 @@ from fdiv.testing._tools import (
     slope_at_zero,
 )
 
-# Their scores are the ratio, its log, and a relative ratio.
-_DIVERGENCES = ("pearson", "kl", "relative-pearson")
-
-
-def _divergences(model: RatioModel) -> list[Divergence]:
-    def accepted(candidates: list[Divergence]) -> list[Divergence]:
-        return [divergence for divergence in candidates if not model.refusals(divergence)]
-
-    def built(names: Any) -> list[Divergence]:
-        return [component("divergence", name) for name in names]
-
-    found = accepted(built(_DIVERGENCES)) or accepted(built(registry().names("divergence")))[:1]
-    expect(found, "refuses every registered divergence")
-    return found
-
-
-def _thinned(model: RatioModel, samples: Samples, count: int) -> Grid:
-    """The model's grid with each axis cut to `count` evenly spread values, short of its ends."""
-
-    def thin(axis: Axis) -> Axis:
-        positions = {len(axis.labels) * (k + 1) // (count + 1) for k in range(count)}
-        return Axis([axis.labels[k] for k in sorted(positions)], axis.unit)
-
-    axes = checked_grid(model, model.grid(samples)).axes
-    return Grid({name: thin(axis) for name, axis in axes.items()})
-
-
-def _middle(model: RatioModel, samples: Samples) -> Params:
-    return _thinned(model, samples, 1).points()[0]
-
-
-def _fits(model: RatioModel, samples: Samples) -> Iterator[tuple[Divergence, RatioFit]]:
-    params = _middle(model, samples)
-    for divergence in _divergences(model):
-        yield divergence, checked_fit(model, model.fit(divergence, samples, params, SEED))
-
-
-def _fresh() -> Samples:
-    return draw((23, 31), seed=1)
-
 
 def scores(model: RatioModel) -> None:
-    fresh = _fresh()
-    for _, fit in _fits(model, draw()):
+    fresh = fresh_rows()
+    for _, fit in fits(model, draw()):
         together = checked_scores(model, fit.scores(fresh), fresh.sizes).numerator
         apart = np.concatenate([fit.score(part) for part in np.split(fresh.numerator, [1, 4])])
         expect_close(apart, together, "scores a row differently depending on the other rows")
@@ -86,8 +52,8 @@ def scores(model: RatioModel) -> None:
 def learning(model: RatioModel) -> None:
     """At its best grid point the model beats the constant ratio, on the divergence's own scale."""
     train, test = draw((150, 110)), draw((600, 600), seed=1)
-    grid = _thinned(model, train, 3)
-    for divergence in _divergences(model):
+    grid = thinned_grid(model, train, 3)
+    for divergence in accepted_divergences(model):
         held_out = model.holdout_scores(divergence, train, test, grid, SEED)
         # The true ratio is at most 3.1. Clipping keeps a few rows from deciding the outcome.
         limits = divergence.to_score(np.log([0.02, 3.1]))
@@ -101,36 +67,36 @@ def learning(model: RatioModel) -> None:
 
 
 def determinism(model: RatioModel) -> None:
-    first, second = ([fit.scores(_fresh()) for _, fit in _fits(model, draw())] for _ in range(2))
+    first, second = ([fit.scores(fresh_rows()) for _, fit in fits(model, draw())] for _ in range(2))
     for one, other in zip(first, second, strict=True):
         expect_all_close(one, other, "gives two different fits for the same seed", 1e-12)
 
 
 def inputs_untouched(model: RatioModel) -> None:
-    train, test = draw(), _fresh()
-    divergence, fit = next(_fits(model, train))
+    train, test = draw(), fresh_rows()
+    divergence, fit = next(fits(model, train))
     fit.scores(test)
-    grid = _thinned(model, train, 1)
+    grid = thinned_grid(model, train, 1)
     model.holdout_scores(divergence, train, test, grid, SEED)
     if isinstance(model, LeaveOneOutModel):
         model.leave_one_out_scores(divergence, train, grid, SEED)
     if isinstance(model, DifferentiableModel):
         model.optimum(divergence, train, grid.points()[0], SEED).gradient()
     if isinstance(model, StreamingModel):
-        model.refit(divergence, _Blocks(train, 40), fit)
-    expect_unwritten([*train, *test], [*draw(), *_fresh()])
+        model.refit(divergence, Blocks(train, 40), fit)
+    expect_unwritten([*train, *test], [*draw(), *fresh_rows()])
 
 
 def fit_pickling(model: RatioModel) -> None:
-    for _, fit in _fits(model, draw()):
-        copied = pickle.loads(pickle.dumps(fit)).scores(_fresh())
-        expect_all_close(copied, fit.scores(_fresh()), "scores differently once pickled", 1e-12)
+    for _, fit in fits(model, draw()):
+        copied = pickle.loads(pickle.dumps(fit)).scores(fresh_rows())
+        expect_all_close(copied, fit.scores(fresh_rows()), "scores differently once pickled", 1e-12)
 
 
 def holdout(model: RatioModel) -> None:
-    train, test = draw((130, 70)), _fresh()
-    grid = _thinned(model, train, 2)
-    for divergence in _divergences(model):
+    train, test = draw((130, 70)), fresh_rows()
+    grid = thinned_grid(model, train, 2)
+    for divergence in accepted_divergences(model):
         fast = model.holdout_scores(divergence, train, test, grid, SEED)
         looped = RatioModel.holdout_scores(model, divergence, train, test, grid, SEED)
         expect_all_close(fast, looped, "has holdout_scores unlike a loop over fit", 1e-4)
@@ -154,8 +120,8 @@ def leave_one_out(model: LeaveOneOutModel) -> None:
     when some other row is left out, less its score when it is left out itself.
     """
     samples = draw((26, 22))
-    grid = _thinned(model, samples, 2)
-    for divergence in _divergences(model)[:2]:
+    grid = thinned_grid(model, samples, 2)
+    for divergence in accepted_divergences(model)[:2]:
         fast = model.leave_one_out_scores(divergence, samples, grid, SEED)
         checked_scores(model, fast, samples.sizes, (grid.size,))
         seen = RatioModel.holdout_scores(model, divergence, samples, samples, grid, SEED)
@@ -181,8 +147,8 @@ def leave_one_out(model: LeaveOneOutModel) -> None:
 def gradient(model: DifferentiableModel) -> None:
     samples, rng = draw((130, 70)), np.random.default_rng(SEED)
     for able in (model, model.for_search()):
-        params = _middle(able, samples)
-        for divergence in _divergences(model):
+        params = middle_params(able, samples)
+        for divergence in accepted_divergences(model):
             optimum = able.optimum(divergence, samples, params, SEED)
             fit = able.fit(divergence, samples, params, SEED)
             attained = divergence.bound(fit.scores(samples)) - fit.penalty
@@ -216,48 +182,25 @@ def _moved(
     return model.optimum(divergence, moved, params, SEED).value
 
 
-@attrs.frozen(eq=False)
-class _Blocks:
-    """A stream that sends each statistic through pickle, as a cluster would."""
-
-    samples: Samples
-    block_rows: int
-
-    @property
-    def sizes(self) -> tuple[int, int]:
-        return self.samples.sizes
-
-    def total(self, statistic: Callable[[FloatArray, bool], FloatArray]) -> FloatArray:
-        sent = pickle.loads(pickle.dumps(statistic))
-        parts = [
-            sent(block, is_numerator)
-            for side, is_numerator in zip(self.samples, (True, False), strict=True)
-            for block in np.split(side, range(self.block_rows, len(side), self.block_rows))
-        ]
-        return np.asarray(np.sum(parts, axis=0))
-
-
 def streaming(model: StreamingModel) -> None:
-    samples, fresh = draw(), _fresh()
-    for divergence, pilot in _fits(model, samples):
-        again = model.refit(divergence, _Blocks(samples, 1000), pilot).scores(fresh)
+    samples, fresh = draw(), fresh_rows()
+    for divergence, pilot in fits(model, samples):
+        again = model.refit(divergence, Blocks(samples, 1000), pilot).scores(fresh)
         # A refit may ease a penalty that suited the subsample, so it need not be exact.
         before = np.concatenate(pilot.scores(fresh))
         gap = np.sqrt(np.mean((np.concatenate(again) - before) ** 2))
         expect(gap <= 0.1 * before.std() + 1e-6, "refits its own rows to another answer")
-        in_blocks = model.refit(divergence, _Blocks(samples, 17), pilot).scores(fresh)
+        in_blocks = model.refit(divergence, Blocks(samples, 17), pilot).scores(fresh)
         expect_all_close(in_blocks, again, "refits differently when the blocks are smaller", 1e-5)
         for name, rows, more in zip(Samples._fields, samples, fresh[::-1], strict=True):
             longer = samples._replace(**{name: np.concatenate([rows, more])})
-            moved = np.concatenate(
-                model.refit(divergence, _Blocks(longer, 50), pilot).scores(fresh)
-            )
+            moved = np.concatenate(model.refit(divergence, Blocks(longer, 50), pilot).scores(fresh))
             is_read = np.abs(moved - np.concatenate(again)).max() > 1e-3
             expect(is_read, f"ignores further {name} rows in refit")
 
 
 def storage(model: StorableModel) -> None:
-    for divergence, fit in _fits(model, draw()):
+    for divergence, fit in fits(model, draw()):
         state = model.dump(fit)
         for name, array in state.items():
             is_word = isinstance(name, str) and name.isascii() and name.isidentifier()
@@ -265,14 +208,14 @@ def storage(model: StorableModel) -> None:
             is_numeric = isinstance(array, np.ndarray) and array.dtype.kind in "biuf"
             expect(is_numeric, f"dumps {name!r}, which is not a numeric array")
         restored = model.restore(divergence, {name: x.copy() for name, x in state.items()})
-        found: Scores = restored.scores(_fresh())
-        expect_all_close(found, fit.scores(_fresh()), "scores differently once restored", 1e-12)
+        found: Scores = restored.scores(fresh_rows())
+        expect_all_close(found, fit.scores(fresh_rows()), "scores differently once restored", 1e-12)
 
 
 def checks(model: RatioModel) -> list[Callable[[Any], None]]:
     found: list[Callable[[Any], None]] = [scores, learning, determinism, inputs_untouched]
     found.append(fit_pickling)
-    if type(model).holdout_scores is not RatioModel.holdout_scores:
+    if type(model).holdout_scores not in (RatioModel.holdout_scores, WeightedModel.holdout_scores):
         found.append(holdout)
     capabilities: dict[type, Callable[[Any], None]] = {
         LeaveOneOutModel: leave_one_out,
@@ -280,4 +223,5 @@ def checks(model: RatioModel) -> list[Callable[[Any], None]]:
         StreamingModel: streaming,
         StorableModel: storage,
     }
-    return found + [check for able, check in capabilities.items() if isinstance(model, able)]
+    found += [check for able, check in capabilities.items() if isinstance(model, able)]
+    return found + (_weighted_model.checks(model) if model.takes_weights else [])

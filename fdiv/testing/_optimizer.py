@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from fdiv.contracts.optimizer import Objective, SearchProblem, SearchResult, SubspaceOptimizer
+from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Samples
+from fdiv.contracts.sampling import Sampling
 from fdiv.fitting.tuning import Learner
 from fdiv.registry.checks import checked_dimensions, checked_proposals, checked_search
 from fdiv.registry.config import component
@@ -38,14 +40,20 @@ def _undeclared(basis: FloatArray) -> Objective:
 def _problem(
     optimizer: SubspaceOptimizer, m: int, sizes: tuple[int, int] = _SIZES, seed: int = 0
 ) -> SearchProblem:
-    samples = _samples(sizes, seed)
+    return _posed(optimizer, m, _samples(sizes, seed), PairSampling.independent(sizes))
+
+
+def _posed(
+    optimizer: SubspaceOptimizer, m: int, samples: Samples, sampling: PairSampling
+) -> SearchProblem:
     model = component("model", {"name": "kernel", "n_centers": 20, "regularization": 0.1})
     learner = Learner(component("divergence", "pearson"), model, component("selector", "loo"), SEED)
-    objective_at = partial(learner.objective_at, samples)
+    objective_at = partial(learner.objective_at, samples, sampling=sampling)
     return SearchProblem(
         samples=samples,
         n_components=m,
         objective_at=objective_at if optimizer.needs_objective else _undeclared,
+        weights=sampling.weights(samples),
     )
 
 
@@ -63,6 +71,17 @@ def recovery(optimizer: SubspaceOptimizer) -> None:
     found = _search(optimizer, _problem(optimizer, 1, (400, 300))).basis
     cosine = np.cos(subspace_angle(found, true_basis(_FEATURES)))
     expect(cosine > 0.9, f"misses a plain difference in mean and spread (|cos| is {cosine:.2f})")
+
+
+def weights(optimizer: SubspaceOptimizer) -> None:
+    """Most rows differ along another direction, but weigh next to nothing."""
+    real, decoy = _samples((300, 240)), _samples((900, 720), seed=1)
+    samples = Samples(*(np.vstack([a, b[:, ::-1]]) for a, b in zip(real, decoy, strict=True)))
+    each = (np.repeat([1.0, 0.01], sizes) for sizes in zip(real.sizes, decoy.sizes, strict=True))
+    sampling = PairSampling(*(Sampling(len(own), own) for own in each))
+    found = _search(optimizer, _posed(optimizer, 1, samples, sampling)).basis
+    cosine = np.cos(subspace_angle(found, true_basis(_FEATURES)))
+    expect(cosine > 0.9, f"misses the direction of the heavy rows (|cos| is {cosine:.2f})")
 
 
 def determinism(optimizer: SubspaceOptimizer) -> None:
@@ -116,5 +135,5 @@ def move(optimizer: LineSearchOptimizer) -> None:
 
 def checks(optimizer: SubspaceOptimizer) -> list[Callable[[Any], None]]:
     found: list[Callable[[Any], None]] = [orthonormality, recovery, determinism, inputs_untouched]
-    found.append(proposals)
+    found += [proposals, weights] if optimizer.takes_weights else [proposals]
     return [*found, move] if isinstance(optimizer, LineSearchOptimizer) else found

@@ -5,7 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from fdiv.contracts import Axis, Divergence, Grid, ModelSelector, Rows, Scores, Selection, Tuning
+from fdiv.contracts import (
+    Axis,
+    Divergence,
+    Grid,
+    ModelSelector,
+    PairSampling,
+    Rows,
+    Sampling,
+    Scores,
+    Selection,
+    Tuning,
+)
 from fdiv.registry.checks import checked_selection
 from fdiv.registry.config import component
 from fdiv.testing._tools import SEED, expect, expect_all_close, expect_close, expect_unwritten
@@ -18,11 +29,20 @@ _SIZES = (300, 240)  # unequal, and enough for the true ratio to win clearly
 class _MadeUpTuning:
     """A tuning of N(1, 1) against N(0, 1) that keeps every array it hands out, with a copy."""
 
-    def __init__(self, selector: ModelSelector, divergence: str = "kl") -> None:
+    def __init__(
+        self,
+        selector: ModelSelector,
+        divergence: str = "kl",
+        sampling: PairSampling | None = None,
+        swapped: slice = slice(0),
+    ) -> None:
+        """On the `swapped` rows of each sample, the reversed fit is the true one."""
         rng = np.random.default_rng(0)
         self.divergence: Divergence = component("divergence", divergence)
         truths = (rng.normal(mean, 1, n) - 0.5 for mean, n in zip((1, 0), _SIZES, strict=True))
-        log_ratios = (np.stack([0 * t, -t, t, rng.normal(0, 1, len(t))]) for t in truths)
+        log_ratios = [np.stack([0 * t, -t, t, rng.normal(0, 1, len(t))]) for t in truths]
+        for side in log_ratios:
+            side[1:3, swapped] *= -1
         self.scores = Scores(*map(self.divergence.to_score, log_ratios))
         self.splits: list[tuple[Rows, Rows]] = []
         self.handed: list[tuple[Scores, Scores]] = []
@@ -32,9 +52,10 @@ class _MadeUpTuning:
             sizes=_SIZES,
             holdout=self._holdout,
             leave_one_out=self._leave_one_out if selector.needs_leave_one_out else None,
+            sampling=sampling or PairSampling.independent(_SIZES),
         )
         selection = selector.select(tuning, np.random.default_rng(SEED))
-        self.selection: Selection = checked_selection(selector, selection, len(_POINTS))
+        self.selection: Selection = checked_selection(selector, selection, tuning)
 
     def _hand(self, rows: Rows) -> Scores:
         given, kept = (
@@ -100,5 +121,26 @@ def inputs_untouched(selector: ModelSelector) -> None:
         expect_unwritten(given, kept)
 
 
+def groups(selector: ModelSelector) -> None:
+    # Interleaved, so that neither contiguous folds nor random ones keep them whole by luck.
+    units = [np.arange(n) % 30 for n in _SIZES]
+    sampling = PairSampling(*(Sampling(len(own), units=own) for own in units))
+    trial = _MadeUpTuning(selector, sampling=sampling)
+    expect(trial.splits, "makes no split, so it cannot keep groups together")
+    for split in trial.splits:
+        fitted, scored = (np.hstack(list(map(np.take, units, rows))) for rows in split)
+        expect(not np.isin(scored, fitted).any(), "tests on a group that it also trains on")
+
+
+def weights(selector: ModelSelector) -> None:
+    heavy = slice(None, None, 3)
+    each = [np.where(np.arange(n) % heavy.step, 1.0, 20.0) for n in _SIZES]
+    sampling = PairSampling(*(Sampling(len(own), own) for own in each))
+    best = _MadeUpTuning(selector, sampling=sampling, swapped=heavy).selection.best
+    expect(_POINTS[best] == "reversed", "does not prefer the fit that suits the heavy rows")
+
+
 def checks(selector: ModelSelector) -> list[Callable[[Any], None]]:
-    return [choice, splits, held_out_scores, determinism, inputs_untouched]
+    found: list[Callable[[Any], None]] = [choice, splits, held_out_scores, determinism]
+    found.append(inputs_untouched)
+    return found + [groups] * selector.takes_groups + [weights] * selector.takes_weights

@@ -11,6 +11,7 @@ import xarray as xr
 import fdiv
 from fdiv.comparison.cases import given_case
 from fdiv.contracts import SearchResult
+from fdiv.tables.declarations import RowOptions
 
 SMALL = {"n_features": 2, "n_rows": 60, "repeats": 2, "n_jobs": 1}
 FIXED = {"name": "kernel", "sigma": 1.0, "regularization": 0.1, "n_centers": 20}
@@ -143,7 +144,7 @@ def test_own_samples_are_scored_on_held_out_rows():
 
 def test_five_repeats_hold_out_every_row_once():
     rows = np.arange(23.0) / 7, np.arange(100.0, 111.0) / 7
-    case = given_case(rows, None, ())[0]["samples"]
+    case = given_case(rows, None, (), RowOptions())[0]["samples"]
     draws = [case.draw(seed) for seed in range(5)]
     for side in range(2):
         held = np.concatenate([draw.test[side] for draw in draws]).ravel()

@@ -7,9 +7,9 @@ import pytest
 from scipy.stats import binom
 
 import fdiv
-from fdiv.contracts import RatioFit
-from fdiv.fitting import permutation
+from fdiv.contracts import PairSampling, RatioFit
 from fdiv.fitting.permutation import refitted_test, score_test
+from fdiv.rows import relabelling
 from fdiv.search import random_basis
 
 FAST = {"preset": "rulsif", "model": {"name": "kernel", "sigma": 1.0, "regularization": 0.1}}
@@ -22,12 +22,17 @@ def normal(n=200, d=5, seed=0):
 @pytest.mark.parametrize("batched", [False, True])
 def test_refitted_p_values_are_uniform_under_ties_tails_and_unequal_sizes(batched, monkeypatch):
     if batched:
-        monkeypatch.setattr(permutation, "_LEAST_BATCHES", 3)
-        monkeypatch.setattr(permutation, "_MAX_BATCHES", 12)
+        monkeypatch.setattr(relabelling, "_LEAST_BATCHES", 3)
+        monkeypatch.setattr(relabelling, "_MAX_ATOMS", 12)
     rng = np.random.default_rng(0)
     p_values = np.array(
         [
-            refitted_test(np.split(rng.standard_cauchy((40, 2)).round(), [12]), 19, rng).p_value
+            refitted_test(
+                np.split(rng.standard_cauchy((40, 2)).round(), [12]),
+                PairSampling.independent([12, 28]),
+                19,
+                rng,
+            ).p_value
             for _ in range(200)
         ]
     )
@@ -49,7 +54,9 @@ def test_the_score_test_matches_every_relabelling():
     first, second = np.array([31.0, 20, 20, 9]), np.array([0.0, 3, 20, 12, 25])
     sums = [sum(chosen) for chosen in itertools.combinations([*first, *second], 4)]
     exact = np.mean(np.array(sums) >= first.sum())
-    assert score_test(first, second, 20_000, np.random.default_rng(0)) == pytest.approx(exact, 0.05)
+    assert score_test(
+        first, second, PairSampling.independent([4, 5]), 20_000, np.random.default_rng(0)
+    ) == pytest.approx(exact, 0.05)
 
 
 def test_a_scale_change_in_one_of_thirty_directions_is_found():

@@ -12,15 +12,18 @@ from fdiv.contracts import (
     Blend,
     DifferentiableFit,
     Loss,
+    PairSampling,
     RatioFit,
     Rows,
     Samples,
     Scores,
     SearchResult,
     Selection,
+    Weights,
 )
 from fdiv.search import orthonormalize, random_basis
 from fdiv.testing import check_component, contract_checks
+from fdiv.testing._fixtures import Blocks
 from fdiv_builtin.divergences.logarithmic import KullbackLeibler as KL
 from fdiv_builtin.kernel.model import KernelModel as Kernel
 from fdiv_builtin.lfda.optimizer import LocalFisher as Fisher
@@ -39,6 +42,29 @@ def altered(base, method, change):
     """An instance of `base` where `change(result, *arguments)` replaces a method's result."""
     original = getattr(base, method)
     return broken(base, **{method: lambda self, *args: change(original(self, *args), *args)})
+
+
+def reweighing(method, position, change=lambda weights: None):
+    """The kernel model, whose `method` does `change` to the weights that follow its arguments."""
+
+    def replaced(self, *args, weights=None):
+        weights = args[position] if len(args) > position else weights
+        return getattr(Kernel, method)(self, *args[:position], weights and change(weights))
+
+    def fit(self, divergence, samples, params, seed, weights=None):
+        return replaced(self, divergence, samples, params, seed, weights)
+
+    return broken(Kernel, **{method: fit if method == "fit" else replaced})
+
+
+def unweighted(stream):
+    return Blocks(stream.samples, stream.block_rows)
+
+
+def heedless(self, tuning, rng):
+    return KFold().select(
+        attrs.evolve(tuning, sampling=PairSampling.independent(tuning.sizes)), rng
+    )
 
 
 def scribble(result, array):
@@ -175,6 +201,17 @@ DIVERGENCES = [
     ("inputs_untouched", "wrote", altered(KL, "numerator_loss", scribble)),
 ]
 MODELS = [
+    ("equal_weights", "weights of 1", reweighing("fit", 4, lambda w: Weights(w[0].cumsum(), w[1]))),
+    ("whole_weights", "numerator's whole", reweighing("fit", 4)),
+    ("whole_weights", "denominator's", reweighing("fit", 4, lambda w: Weights(w[0], w[1] ** 0))),
+    ("weighted_holdout", "loop over fit", reweighing("holdout_scores", 5)),
+    ("weighted_leave_one_out", "ignores", reweighing("leave_one_out_scores", 4)),
+    ("weighted_gradient", "weighted bound", reweighing("optimum", 4)),
+    (
+        "weighted_streaming",
+        "ignores",
+        broken(Kernel, refit=lambda _, d, s, pilot: Kernel().refit(d, unweighted(s), pilot)),
+    ),
     ("scores", "not a RatioFit", broken(Kernel, fit=lambda *_: np.zeros(3))),
     ("scores", "not a Grid", broken(Kernel, grid=lambda *_: {"sigma": [1.0]})),
     ("scores", "shapes", rescored(lambda score, _: score[:, None])),
@@ -231,6 +268,13 @@ MODELS = [
 ]
 OPTIMIZERS = [
     (
+        "weights",
+        "heavy rows",
+        broken(
+            Fisher, search=lambda _, x, rng: Fisher().search(attrs.evolve(x, weights=None), rng)
+        ),
+    ),
+    (
         "orthonormality",
         "not orthonormal",
         altered(Fisher, "search", lambda x, *_: SearchResult(1.01 * x.basis)),
@@ -260,6 +304,8 @@ OPTIMIZERS = [
     ("move", "step of 0", altered(Natural, "move", lambda moved, *_: -moved)),
 ]
 SELECTORS = [
+    ("groups", "group that it also", broken(KFold, select=heedless)),
+    ("weights", "heavy rows", broken(KFold, select=heedless)),
     ("choice", "prefers a reversed", select_with(best=1)),
     ("choice", "least loss", select_with(loss=np.arange(4.0))),
     ("splits", "also trains on", broken(KFold, select=leaky)),

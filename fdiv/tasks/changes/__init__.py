@@ -1,6 +1,5 @@
 """Change points: where a series changes, and a score of how much it changes at each step."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +14,7 @@ from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import estimates, row_coordinate, stamp
 from fdiv.rows.scaling import scaled_series
-from fdiv.support.errors import ConfigError, OverlapWarning
+from fdiv.support.errors import ConfigError, OverlapWarning, warn_of
 from fdiv.support.limits import MIN_ROWS, whole_number
 from fdiv.support.progress import progress_bar
 from fdiv.tasks.changes.series import open_series
@@ -122,12 +121,12 @@ def _scores(
 
     def score(boundary: int) -> float:
         pair = vectors[boundary - window : boundary + window].reshape(2, window, -1)
-        fits = (fit_arrays(estimator, list(sides), seed) for sides in (pair, pair[::-1]))
+        fits = [fit_arrays(estimator, list(sides), seed) for sides in (pair, pair[::-1])]
+        # Windows that do not overlap are what is being looked for.
+        warn_of({k: v for fit in fits for k, v in fit.warnings.items() if v is not OverlapWarning})
         total = sum(estimates(fit)["divergence_a"] for fit in fits)
         bar.update()
         return total
 
-    with progress_bar("scoring windows", len(boundaries)) as bar, warnings.catch_warnings():
-        # Windows that do not overlap are what is being looked for.
-        warnings.simplefilter("ignore", OverlapWarning)
+    with progress_bar("scoring windows", len(boundaries)) as bar:
         return boundaries, np.array(thread_map(score, boundaries.tolist()))

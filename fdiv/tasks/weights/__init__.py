@@ -12,14 +12,15 @@ import xarray as xr
 from scipy.special import logsumexp, ndtri, softmax
 
 from fdiv._estimator import Estimator, Method
-from fdiv.contracts import Divergence, FloatArray, settings
+from fdiv.contracts import Divergence, FloatArray, Sampling, settings
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import build_result, row_coordinate
-from fdiv.results.words import BALANCED, finds_difference
+from fdiv.results.words import BALANCED, is_modelled
 from fdiv.rows.scaling import pooled_scaling
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError
+from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.two_tables import TwoTables
 from fdiv.tasks.weights.calibration import (
     ScaledRows,
@@ -75,7 +76,7 @@ class Shift:
     def __init__(self, pair: TwoTables, *, calibrated: bool) -> None:
         self._pair, self._notes = pair, list[str]()
         train, target = pair.values
-        self._fit = pair.fit(target, train)
+        self._fit = pair.fit(reverse=True)
         self._found = build_result(self._fit)
         self._alpha = own_alpha(pair.recipe.divergence)
         self._log_ratio = ArraySource(train).apply(self._fit.predictor.plain_log_ratio)
@@ -85,31 +86,36 @@ class Shift:
 
         inputs = pair.inputs(pair.recipe.max_rows)
         scaling = pooled_scaling(inputs.pilot, inputs.sources)
-        self._rows, self._goal = ScaledRows(train, scaling), ScaledRows(target, scaling).mean()
+        own, wanted = (Sampling(each.n_rows, each.sample_weight) for each in pair.declared)
+        self._rows, self._base = ScaledRows(train, scaling), own.row_weights
+        self._goal = ScaledRows(target, scaling).mean(wanted.weights)
         self._calibrated = calibrated and self._calibrate()
 
     def _calibrate(self) -> bool:
-        sizes, d = [len(rows) for rows in self._pair.values], len(self._goal)
+        sizes, d = self._found["effective_rows"].values[::-1], len(self._goal)
         if d == 0:
             return False
         error = np.sqrt(1 / sizes[0] + 1 / sizes[1])
-        shifted = np.abs(self._rows.mean() - self._goal) > -ndtri(_SHIFT_LEVEL / d) * error
-        if not shifted.any() and not finds_difference(self._found):
+        shifted = (
+            np.abs(self._rows.mean(self._base) - self._goal) > -ndtri(_SHIFT_LEVEL / d) * error
+        )
+        if not shifted.any() and not is_modelled(self._found):
             self._notes.append("the samples show no difference, so the weights are not calibrated")
             return False
-        self._log_ratio = truncated(self._log_ratio)
-        size = effective_size(softmax(self._log_ratio))
-        spread = np.log(sizes[0] / size)
+        base = np.log(np.maximum(self._base, 1e-300))
+        logs = truncated(self._log_ratio + base)
+        size = effective_size(softmax(logs))
+        spread = max(np.log(effective_size(self._base) / size), 0.0)
         tolerance = np.where(
             shifted,
             noise_tolerance(shifted.sum(), error, float(np.polyval(_SHIFTED_NOISE, spread))),
             noise_tolerance(d - shifted.sum(), error, float(np.polyval(_OTHER_NOISE, spread))),
         )
         least_size = min(size / 2, max(_LEAST_ROWS, _LEAST_SHARE * min(sizes)))
-        tilt = calibrate(self._rows, self._log_ratio, self._goal, tolerance, least_size)
-        tilted = self._rows.tilted(self._log_ratio, tilt)
+        tilt = calibrate(self._rows, logs, self._goal, tolerance, least_size)
+        tilted = self._rows.tilted(logs, tilt)
         # The relative form needs the ratio's level too, which the tilt must leave as it was.
-        self._log_ratio = tilted - logsumexp(tilted) + logsumexp(self._log_ratio)
+        self._log_ratio = tilted - logsumexp(tilted) + logsumexp(logs) - base
         left = np.abs(self._rows.mean(softmax(tilted)) - self._goal)
         if (left > np.maximum(BALANCED, tolerance + 0.02)).any():
             self._notes.append(
@@ -119,18 +125,19 @@ class Shift:
         return True
 
     def weights(self, alpha: float | None, tau: float) -> FloatArray:
-        """The weight of each training row, with mean 1."""
+        """The weight of each training row, its sampling weight included, with mean 1."""
         alpha, log_ratio = self._alpha if alpha is None else alpha, self._log_ratio
         if alpha > 0:
             log_ratio = -np.logaddexp(np.log(alpha), np.log1p(-alpha) - log_ratio)
+        logs = tau * (log_ratio - log_ratio[self._base > 0].max())
         # The floor keeps any subset of the rows, such as a fold, from weighing nothing.
-        weights = np.exp(np.maximum(tau * (log_ratio - log_ratio.max()), -100.0))
+        weights = np.exp(logs.clip(-100.0, 0.0)) * self._base
         return np.asarray(weights / weights.mean())
 
     def result(self, alpha: float | None, tau: float) -> xr.Dataset:
         pair, weights = self._pair, self.weights(alpha, tau)
 
-        def balance(weighted: FloatArray | None) -> tuple[str, FloatArray]:
+        def balance(weighted: FloatArray) -> tuple[str, FloatArray]:
             gaps = np.zeros(len(pair.encoding.features))
             gaps[self._rows.scaling.active] = self._rows.mean(weighted) - self._goal
             return "feature", pair.encoding.largest(gaps)
@@ -139,7 +146,7 @@ class Shift:
         variables = {
             "weight": ("row", weights),
             "effective_sample_size": effective_size(weights),
-            "balance_before": balance(None),
+            "balance_before": balance(self._base),
             "balance_after": balance(weights),
             "feature_importance": ("feature", pair.encoding.shares(importance)),
             **{name: self._found[name].item() for name in ("divergence", "divergence_se")},
@@ -162,6 +169,9 @@ def importance_weights(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
     n_jobs: int | None = None,
 ) -> xr.Dataset:
     """Weight the rows of `train` so that they resemble `target`.
@@ -174,15 +184,17 @@ def importance_weights(
             method's own, which is 0, the plain ratio, unless its divergence is relative.
         tau: In [0, 1], the power that flattens the weights. 0 makes them equal.
         calibrate: Adjust the ratio to match the features' means, if the samples differ.
-        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
-        A Dataset with `weight(row)` of mean 1, `effective_sample_size`, and the standardised
-        differences of the means in `balance_before(feature)` and `balance_after(feature)`.
+        A Dataset with `weight(row)`, which has mean 1 and includes any sampling weight of `train`;
+        `effective_sample_size`; and the standardised differences of the means in
+        `balance_before(feature)` and `balance_after(feature)`.
     """
-    options = Softening(alpha=alpha, tau=tau, calibrate=calibrate)
-    estimator = with_alpha(Estimator.from_config(method), options.alpha)
+    options = RowOptions(groups, time, sample_weight)
+    softening = Softening(alpha=alpha, tau=tau, calibrate=calibrate)
+    estimator = with_alpha(Estimator.from_config(method), softening.alpha)
     tables = {"train": train, "target": target}
     with threads(jobs(estimator, n_jobs)):
-        pair = TwoTables.open(estimator, seed, tables, columns, ignore)
-        return Shift(pair, calibrated=options.calibrate).result(options.alpha, options.tau)
+        pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
+        return Shift(pair, calibrated=softening.calibrate).result(softening.alpha, softening.tau)

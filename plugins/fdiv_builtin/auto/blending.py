@@ -9,9 +9,9 @@ import attrs
 import numpy as np
 import scipy.optimize
 
-from fdiv.contracts import Blend, FloatArray, ModelSelector, Scores, Selection, Tuning, settings
+from fdiv.contracts import Blend, FloatArray, Scores, Selection, Tuning, settings
 from fdiv_builtin.numerics.logistic import Labels
-from fdiv_builtin.selection.validation import out_of_fold_scores
+from fdiv_builtin.selection.validation import FoldSelector, out_of_fold_scores
 
 # All gains are in nats of held-out log-likelihood, summed over the rows.
 _COST_OF_LOG_RANK = 4.0
@@ -32,8 +32,8 @@ def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
     weights, offset, loss = np.zeros(count), 0.0, labels.null_loss
     probability = labels.probability(np.zeros(log_ratios.shape[1]))
     for _ in range(30):
-        curvature = probability * (1 - probability) + 1e-10
-        residual = labels.is_numerator - probability
+        curvature = labels.curvatures(probability)
+        residual = labels.residuals(probability)
         means = log_ratios @ curvature / curvature.sum()
         centered = log_ratios - means[:, None]
         hessian = (centered * curvature) @ centered.T
@@ -61,11 +61,11 @@ def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) ->
     for _ in range(_MAX_JOINS):
         current = weights @ log_ratios
         probability = labels.probability(blend.offset + current)
-        root = np.sqrt(probability * (1 - probability) + 1e-10)
+        root = np.sqrt(labels.curvatures(probability))
         known = np.linalg.qr(np.column_stack([root, root * current]))[0]
         new = log_ratios * root
         new -= new @ known @ known.T
-        slope = np.maximum(new @ ((labels.is_numerator - probability) / root), 0)
+        slope = np.maximum(new @ (labels.residuals(probability) / root), 0)
         gains = slope**2 / (2 * np.einsum("ij,ij->i", new, new) + 2)
         if gains.max() < _GAIN_TO_JOIN:
             break
@@ -77,7 +77,7 @@ def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) ->
 
 
 @attrs.frozen(kw_only=True)
-class Blending(ModelSelector):
+class Blending(FoldSelector):
     """K-fold validation by the logistic loss, ending in a weighted average of log ratios.
 
     If the constant ratio is a candidate, it wins unless another gains `evidence` nats over it,
@@ -92,17 +92,19 @@ class Blending(ModelSelector):
         return True
 
     def select(self, tuning: Tuning, rng: np.random.Generator) -> Selection:
-        divergence, labels = tuning.divergence, Labels(tuning.sizes)
-        scores = out_of_fold_scores(tuning, self.folds, rng)
+        divergence, scores = tuning.divergence, out_of_fold_scores(tuning, self.folds, rng)
         log_ratios = divergence.plain_log_ratio(np.hstack(scores))
+        # Gains count as evidence only as far as the rows' held-out log ratios are independent.
+        worth = tuning.sampling.weights(np.split(log_ratios.T, tuning.sizes[:1]))
+        labels = Labels(tuning.sizes, worth)
         alone = [fit_blend(row[None], labels) for row in log_ratios]
         scales = np.array([blend.weights[0] for blend, _ in alone])
         gains = np.array([gain for _, gain in alone])
-        loss = 0.0 - gains / sum(tuning.sizes)
+        loss = 0.0 - gains / sum(labels.totals)
 
         is_constant = np.abs(log_ratios).max(axis=1) < 1e-12
         log_ranks = np.log(np.maximum(np.cumsum(~is_constant), 1))
-        scarcity = min(1.0, sum(_FEW_ROWS / size for size in tuning.sizes))
+        scarcity = min(1.0, sum(_FEW_ROWS / size for size in labels.totals))
         needed = self.evidence + np.log(tuning.n_features) * (_CHANCE + _CHANCE_IF_FEW * scarcity)
         if is_constant.any() and (gains - log_ranks).max() <= needed:
             best = int(is_constant.argmax())

@@ -49,8 +49,8 @@ def with_jumps(
     if rows.shape[1] > _MAX_COORDINATES:
         return None
     probability = labels.probability(posterior.log_ratio)
-    weighted = terms.T * (probability * (1 - probability))
-    residual = labels.is_numerator - probability
+    weighted = terms.T * labels.curvatures(probability, 0.0)
+    residual = labels.residuals(probability)
     cuts = [_best_cut(z, weighted, residual, posterior.root) for z in features.coordinates(rows)]
     new = [(k, place, width) for k, (chi2, place, width) in enumerate(cuts) if chi2 > _THRESHOLD]
     if not new:

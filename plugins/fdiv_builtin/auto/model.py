@@ -18,6 +18,8 @@ from fdiv.contracts import (
     StorableModel,
     Stream,
     StreamingModel,
+    WeightedModel,
+    Weights,
 )
 from fdiv_builtin.auto.features import Terms, design
 from fdiv_builtin.auto.jumps import with_jumps
@@ -65,7 +67,7 @@ class AdaptiveFit(RatioFit):
 class _LogisticLoss(Divergence):
     """The summed logistic loss of samples of these sizes, as Newton's method takes it."""
 
-    sizes: tuple[int, int]
+    sizes: tuple[float, float]
 
     def _loss(self, score: FloatArray, side: int) -> Loss:
         log_odds = score + np.log(self.sizes[0] / self.sizes[1])
@@ -80,14 +82,21 @@ class _LogisticLoss(Divergence):
 
 
 @attrs.frozen(kw_only=True)
-class AdaptiveModel(StreamingModel, StorableModel):
+class AdaptiveModel(WeightedModel, StreamingModel, StorableModel):
     """Polynomial, step and kernel terms under a log link, weighed by the evidence.
 
     It is fitted by the logistic loss whatever the divergence, which sets only how it is reported.
     """
 
-    def fit(self, divergence: Divergence, samples: Samples, params: Params, seed: int) -> RatioFit:
-        rows, labels = np.concatenate(samples), Labels(samples.sizes)
+    def fit(
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        params: Params,
+        seed: int,
+        weights: Weights | None = None,
+    ) -> RatioFit:
+        rows, labels = np.concatenate(samples), Labels(samples.sizes, weights)
         features, groups = design(rows, seed)
         terms = features(rows)
         posterior = fit_logistic(terms, groups, labels)
@@ -116,7 +125,7 @@ class AdaptiveModel(StreamingModel, StorableModel):
 
     def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
         assert isinstance(pilot, AdaptiveFit)
-        likelihood = _LogisticLoss(sizes=stream.sizes)
+        likelihood = _LogisticLoss(sizes=newton.stream_totals(stream))
         coefficients, _ = newton.minimize(
             partial(newton.stream_expansion, likelihood, stream, pilot.features),
             np.minimum(pilot.ridges, _MAX_REFIT_RIDGE),

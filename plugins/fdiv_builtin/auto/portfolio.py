@@ -150,12 +150,16 @@ class Portfolio(SubspaceOptimizer):
 
     steps: int = settings.integer(4, minimum=0)
 
+    @property
+    def takes_weights(self) -> bool:
+        return True
+
     def dimensions(self, n_features: int) -> Sequence[int]:
         return range(n_features + 1)
 
     def search(self, problem: SearchProblem, rng: np.random.Generator) -> SearchResult:
         m = problem.n_components
-        s = _Searches(problem.samples, m, self.steps, rng)
+        s = _Searches(problem.representative(), m, self.steps, rng)
         return s.result({1: s.refined, 2: s.refined_plane}.get(m, partial(s.moments, m)))
 
     def propose(
@@ -163,7 +167,7 @@ class Portfolio(SubspaceOptimizer):
     ) -> Proposals:
         several = [m for m in dimensions if m > 1]
         wide = [m for m in several if m in _MOMENT_DIMENSIONS] if len(several) > 3 else several
-        s = _Searches(problem.samples, max(wide, default=1), self.steps, rng)
+        s = _Searches(problem.representative(), max(wide, default=1), self.steps, rng)
         # The order is the order of trust: a later search must validate better to be preferred.
         searches: dict[str, Callable[[], Found]] = {}
         if 1 in dimensions:

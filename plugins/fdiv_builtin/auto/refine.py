@@ -84,8 +84,8 @@ def sparse(
 def _step(rows: FloatArray, labels: Labels, link: Link, prior: Prior) -> FloatArray:
     log_ratio = link.posterior.log_ratio
     probability = labels.probability(log_ratio)
-    root = np.sqrt(probability * (1 - probability) + 1e-6)
-    residual = (labels.is_numerator - probability) / root
+    root = np.sqrt(labels.curvatures(probability, 1e-6))
+    residual = labels.residuals(probability) / root
     directions, projected = link.directions.copy(), rows @ link.directions.T
     for k, nudge in enumerate(np.diag(1e-4 * link.features.scale)):
         slope = (

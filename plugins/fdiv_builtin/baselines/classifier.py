@@ -12,7 +12,15 @@ import attrs
 import numpy as np
 
 import fdiv
-from fdiv.contracts import Divergence, FloatArray, Params, RatioFit, RatioModel, Samples
+from fdiv.contracts import (
+    Divergence,
+    FloatArray,
+    Params,
+    RatioFit,
+    Samples,
+    WeightedModel,
+    Weights,
+)
 from fdiv_builtin.baselines.plain import as_score, floored_log
 
 # Trees work in single precision, where a larger coordinate would overflow.
@@ -96,7 +104,7 @@ class ClassifierFit(RatioFit):
 
 
 @attrs.frozen(kw_only=True)
-class ClassifierModel(RatioModel):
+class ClassifierModel(WeightedModel):
     """`classifier` is an object, a scikit-learn class's name, or a table of "name" and settings."""
 
     classifier: Any = attrs.field(
@@ -106,10 +114,25 @@ class ClassifierModel(RatioModel):
     def __attrs_post_init__(self) -> None:
         _build(self.classifier)
 
-    def fit(self, divergence: Divergence, samples: Samples, params: Params, seed: int) -> RatioFit:
+    @property
+    def takes_weights(self) -> bool:
+        validation = fdiv.require("sklearn.utils.validation", "sklearn")
+        able = validation.has_fit_parameter(_build(self.classifier), "sample_weight")
+        return bool(able) and super().takes_weights
+
+    def fit(
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        params: Params,
+        seed: int,
+        weights: Weights | None = None,
+    ) -> RatioFit:
         classifier = _seeded(_build(self.classifier), seed)
+        # Each sample keeps its size, which the odds are corrected for.
+        given = {"sample_weight": np.hstack([w / w.mean() for w in weights])} if weights else {}
         try:
-            classifier.fit(np.concatenate(samples), np.repeat([1, 0], samples.sizes))
+            classifier.fit(np.concatenate(samples), np.repeat([1, 0], samples.sizes), **given)
         except ValueError as error:
             raise fdiv.ConfigError(
                 f"{type(classifier).__name__} cannot be fitted on {samples.sizes[0]} and "

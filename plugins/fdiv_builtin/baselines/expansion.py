@@ -26,6 +26,8 @@ from fdiv.contracts import (
     StorableModel,
     Stream,
     StreamingModel,
+    WeightedModel,
+    Weights,
     settings,
 )
 from fdiv.parallel import thread_map
@@ -88,9 +90,13 @@ class Sums:
     count: int
 
     @classmethod
-    def held(cls, samples: Samples, features: KernelFeatures) -> "Sums":
+    def held(cls, samples: Samples, features: KernelFeatures, weights: Weights | None) -> "Sums":
         """For rows in memory, whose features are made only once."""
-        return cls(HeldStream(Samples(*map(features, samples))), np.asarray, features.count)
+        return cls(
+            HeldStream(Samples(*map(features, samples)), weights=weights),
+            np.asarray,
+            features.count,
+        )
 
     def of(self, losses: Divergence) -> Callable[[FloatArray], FloatArray]:
         """From coefficients to the packed Hessian, gradient and value of the mean `losses`."""
@@ -98,7 +104,7 @@ class Sums:
 
 
 @attrs.frozen(kw_only=True)
-class ExpansionModel(StreamingModel, StorableModel):
+class ExpansionModel(WeightedModel, StreamingModel, StorableModel):
     """Its grid is over `sigma`, and over `regularization` if `penalties` gives any."""
 
     widths: ClassVar[tuple[float, ...]] = WIDTHS
@@ -139,21 +145,34 @@ class ExpansionModel(StreamingModel, StorableModel):
             self, divergence, *kernels, penalty, *features.unmix(solution), solution
         )
 
-    def fit(self, divergence: Divergence, samples: Samples, params: Params, seed: int) -> RatioFit:
+    def fit(
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        params: Params,
+        seed: int,
+        weights: Weights | None = None,
+    ) -> RatioFit:
         features = self.features(self.centers(samples, seed), params["sigma"])
         penalty = params.get("regularization", 0.0)
-        (solution,) = self.solve(Sums.held(samples, features), [penalty])
+        (solution,) = self.solve(Sums.held(samples, features, weights), [penalty])
         return self._fitted(divergence, features, penalty, solution)
 
     def holdout_scores(
-        self, divergence: Divergence, train: Samples, test: Samples, grid: Grid, seed: int
+        self,
+        divergence: Divergence,
+        train: Samples,
+        test: Samples,
+        grid: Grid,
+        seed: int,
+        weights: Weights | None = None,
     ) -> Scores:
         centers = self.centers(train, seed)
         penalties = grid.axes.get("regularization", Axis([0.0])).values
 
         def at_width(sigma: float) -> list[FloatArray]:
             features = self.features(centers, sigma)
-            path = np.array(self.solve(Sums.held(train, features), penalties))
+            path = np.array(self.solve(Sums.held(train, features, weights), penalties))
             return [as_score(divergence, self.log_ratio(path @ features(x).T)) for x in test]
 
         each = thread_map(at_width, grid.axes["sigma"].values)

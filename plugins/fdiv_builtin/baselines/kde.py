@@ -26,6 +26,8 @@ from fdiv.contracts import (
     StorableModel,
     Stream,
     StreamingModel,
+    WeightedModel,
+    Weights,
     settings,
 )
 from fdiv_builtin.baselines.plain import HeldStream, as_score
@@ -76,14 +78,16 @@ class Bins(NamedTuple):
         return out
 
 
-def _bin_sums(anchors: Samples, block: FloatArray, is_numerator: bool) -> FloatArray:
+def _bin_sums(
+    anchors: Samples, block: FloatArray, is_numerator: bool, weights: FloatArray | None = None
+) -> FloatArray:
     """For each anchor of both samples: its rows' count, and their offsets squared and plain."""
     own, first = (anchors[0], 0) if is_numerator else (anchors[1], anchors.sizes[0])
     nearest = squared_distances(block, own).argmin(axis=1)
     offsets = block - own[nearest]
     sums = np.zeros((sum(anchors.sizes), 2 + anchors.n_features))
     terms = np.column_stack([np.ones(len(block)), np.square(offsets).sum(axis=1), offsets])
-    np.add.at(sums, first + nearest, terms)
+    np.add.at(sums, first + nearest, terms if weights is None else terms * weights[:, None])
     return sums
 
 
@@ -122,7 +126,7 @@ class DensityFit(RatioFit):
 
 
 @attrs.frozen(kw_only=True)
-class DensityRatio(StreamingModel, StorableModel):
+class DensityRatio(WeightedModel, StreamingModel, StorableModel):
     """The denominator's density has a floor, so that its tails cannot blow the ratio up.
 
     It is the `floor` quantile over that sample's own rows, or a lone row's peak if that is lower.
@@ -160,15 +164,30 @@ class DensityRatio(StreamingModel, StorableModel):
         log_floor = float(self._log_floor(bins[1], anchors.sizes[1], sigmas[1:])[0])
         return DensityFit(divergence, bins, sigmas, log_floor, anchors)
 
-    def fit(self, divergence: Divergence, samples: Samples, params: Params, seed: int) -> RatioFit:
+    def fit(
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        params: Params,
+        seed: int,
+        weights: Weights | None = None,
+    ) -> RatioFit:
         sigmas = params["numerator_sigma"], params["denominator_sigma"]
-        return self._fitted(divergence, HeldStream(samples), self._anchors(samples, seed), sigmas)
+        return self._fitted(
+            divergence, HeldStream(samples, weights=weights), self._anchors(samples, seed), sigmas
+        )
 
     def holdout_scores(
-        self, divergence: Divergence, train: Samples, test: Samples, grid: Grid, seed: int
+        self,
+        divergence: Divergence,
+        train: Samples,
+        test: Samples,
+        grid: Grid,
+        seed: int,
+        weights: Weights | None = None,
     ) -> Scores:
         anchors = self._anchors(train, seed)
-        bins = _bins(anchors, HeldStream(train))
+        bins = _bins(anchors, HeldStream(train, weights=weights))
         sigmas = [grid.axes[f"{side}_sigma"].values for side in _SIDES]
         log_floor = self._log_floor(bins[1], anchors.sizes[1], sigmas[1])[:, None]
 

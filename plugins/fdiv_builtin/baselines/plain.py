@@ -5,7 +5,15 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from fdiv.contracts import LOG_RATIO_CEILING, LOG_RATIO_FLOOR, Divergence, FloatArray, Samples
+from fdiv.contracts import (
+    LOG_RATIO_CEILING,
+    LOG_RATIO_FLOOR,
+    Divergence,
+    FloatArray,
+    Samples,
+    Weights,
+)
+from fdiv_builtin.numerics import newton
 from fdiv_builtin.numerics.gaussian import BLOCK_ROWS, blocks
 
 
@@ -25,15 +33,20 @@ class HeldStream:
 
     samples: Samples
     block_rows: int = BLOCK_ROWS
+    weights: Weights | None = None
 
     @property
     def sizes(self) -> tuple[int, int]:
         return self.samples.sizes
 
-    def total(self, statistic: Callable[[FloatArray, bool], FloatArray]) -> FloatArray:
+    @property
+    def totals(self) -> tuple[float, float]:
+        return newton.totals(self.sizes, self.weights)
+
+    def total(self, statistic: Callable[..., FloatArray]) -> FloatArray:
         parts = (
-            statistic(side[block], is_numerator)
-            for side, is_numerator in zip(self.samples, (True, False), strict=True)
-            for block in blocks(len(side), self.block_rows)
+            statistic(rows[block], side == 0, self.weights[side][block] if self.weights else None)
+            for side, rows in enumerate(self.samples)
+            for block in blocks(len(rows), self.block_rows)
         )
         return np.asarray(sum(parts))

@@ -20,6 +20,8 @@ from fdiv.contracts import (
     StorableModel,
     Stream,
     StreamingModel,
+    WeightedModel,
+    Weights,
     settings,
 )
 from fdiv_builtin.kernel import stream as streaming
@@ -34,7 +36,9 @@ _SEARCH_RIDGES = (0.3, 1.0)
 
 
 @attrs.frozen(kw_only=True)
-class KernelModel(DifferentiableModel, LeaveOneOutModel, StreamingModel, StorableModel):
+class KernelModel(
+    WeightedModel, DifferentiableModel, LeaveOneOutModel, StreamingModel, StorableModel
+):
     """A sum of Gaussian kernels: uLSIF under `pearson`, log-linear under a log link."""
 
     _default_widths: ClassVar[tuple[float, ...]] = WIDTHS
@@ -56,25 +60,50 @@ class KernelModel(DifferentiableModel, LeaveOneOutModel, StreamingModel, Storabl
         )
 
     def optimum(
-        self, divergence: Divergence, samples: Samples, params: Params, seed: int
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        params: Params,
+        seed: int,
+        weights: Weights | None = None,
     ) -> KernelOptimum:
         rows = choose_centers(samples.sizes[0], self.n_centers, seed)
-        return KernelOptimum(divergence, samples, rows, params["sigma"], params["regularization"])
+        return KernelOptimum(
+            divergence, samples, rows, params["sigma"], params["regularization"], weights
+        )
 
-    def fit(self, divergence: Divergence, samples: Samples, params: Params, seed: int) -> RatioFit:
-        return self.optimum(divergence, samples, params, seed).fit
+    def fit(
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        params: Params,
+        seed: int,
+        weights: Weights | None = None,
+    ) -> RatioFit:
+        return KernelModel.optimum(self, divergence, samples, params, seed, weights).fit
 
     def holdout_scores(
-        self, divergence: Divergence, train: Samples, test: Samples, grid: Grid, seed: int
+        self,
+        divergence: Divergence,
+        train: Samples,
+        test: Samples,
+        grid: Grid,
+        seed: int,
+        weights: Weights | None = None,
     ) -> Scores:
         rows = choose_centers(train.sizes[0], self.n_centers, seed)
-        return Sweep(divergence, train, rows, grid).holdout(test)
+        return Sweep(divergence, train, rows, grid, weights).holdout(test)
 
     def leave_one_out_scores(
-        self, divergence: Divergence, samples: Samples, grid: Grid, seed: int
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        grid: Grid,
+        seed: int,
+        weights: Weights | None = None,
     ) -> Scores:
         rows = choose_centers(samples.sizes[0], self.n_centers, seed)
-        return Sweep(divergence, samples, rows, grid).leave_one_out()
+        return Sweep(divergence, samples, rows, grid, weights).leave_one_out()
 
     def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
         assert isinstance(pilot, KernelFit)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fdiv.contracts import Divergence, FloatArray, IntArray, Scores
+from fdiv.contracts import Divergence, FloatArray, IntArray, Scores, Weights
 from fdiv.parallel import thread_map
 from fdiv_builtin.numerics import newton
 
@@ -27,11 +27,13 @@ class RidgePath:
         self,
         divergence: Divergence,
         kernels: Kernels,
-        sizes: tuple[int, int],
+        sizes: tuple[float, float],
         ridges: Sequence[float],
+        weights: Weights | None,
     ) -> None:
         self._divergence, self._kernels, self._sizes = divergence, kernels, sizes
-        expand = partial(newton.mean_expansion, divergence, kernels, sizes=sizes)
+        self._weights = weights
+        expand = partial(newton.mean_expansion, divergence, kernels, sizes=sizes, weights=weights)
         theta = np.zeros(kernels[0].shape[1])
         # Each inverse Hessian is V diag(gains) Vᵀ. Quadratic losses share one V among all λ.
         self._solutions: list[tuple[FloatArray, FloatArray, FloatArray]] = []
@@ -79,5 +81,5 @@ class RidgePath:
             np.vstack(scores),
             np.vstack(leverages),
             is_numerator,
-            1 / self._sizes[side],
+            (self._weights[side] if self._weights else 1) / self._sizes[side],
         )

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from fdiv.contracts import Divergence, FloatArray, Grid, IntArray, Rows, Samples, Scores
+from fdiv.contracts import Divergence, FloatArray, Grid, IntArray, Rows, Samples, Scores, Weights
 from fdiv.parallel import thread_map
 from fdiv_builtin.kernel.path import RidgePath
 from fdiv_builtin.kernel.precision import EXPONENT_FLOOR, single_is_safe
+from fdiv_builtin.numerics import newton
 from fdiv_builtin.numerics.gaussian import gaussian, squared_distances
 
 # Smaller grids are quick enough in double precision.
@@ -48,9 +49,15 @@ class Sweep:
     """Scores of shape (grid points, rows), with the numerator's `center_rows` as the centres."""
 
     def __init__(
-        self, divergence: Divergence, samples: Samples, center_rows: IntArray, grid: Grid
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        center_rows: IntArray,
+        grid: Grid,
+        weights: Weights | None,
     ) -> None:
         self._divergence, self._sizes, self._center_rows = divergence, samples.sizes, center_rows
+        self._weights = weights
         self._centers = centers = samples.numerator[center_rows]
         self._widths, self._ridges = grid.axes["sigma"].values, grid.axes["regularization"].values
         is_single = (
@@ -68,7 +75,9 @@ class Sweep:
             near = np.union1d(near, self._center_rows)
         rows = Rows(near, denominator.within_reach(sigma))
         kernels = numerator.kernels(sigma, rows[0]), denominator.kernels(sigma, rows[1])
-        return RidgePath(self._divergence, kernels, self._sizes, self._ridges), rows
+        weights, totals = self._weights, newton.totals(self._sizes, self._weights)
+        near_weights = Weights(weights[0][rows[0]], weights[1][rows[1]]) if weights else None
+        return RidgePath(self._divergence, kernels, totals, self._ridges, near_weights), rows
 
     def holdout(self, test: Samples) -> Scores:
         distances = [squared_distances(side, self._centers) for side in test]

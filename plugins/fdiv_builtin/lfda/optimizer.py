@@ -71,13 +71,17 @@ class LocalFisher(SubspaceOptimizer):
     ridge: float = settings.number(1e-6, minimum=1e-12)
     max_rows: int = settings.integer(2000, minimum=2)
 
+    @property
+    def takes_weights(self) -> bool:
+        return True
+
     def dimensions(self, n_features: int) -> Sequence[int]:
         return range(1, min(n_features, 5) + 1)
 
     def search(self, problem: SearchProblem, rng: np.random.Generator) -> SearchResult:
         seed = int(rng.integers(2**31))
         samples = Samples(
-            *(x[choose_centers(len(x), self.max_rows, seed)] for x in problem.samples)
+            *(x[choose_centers(len(x), self.max_rows, seed)] for x in problem.representative())
         )
         span = Moments(samples).axes
         directions = np.zeros((problem.n_components, samples.n_features))

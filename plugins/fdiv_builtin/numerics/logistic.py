@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from fdiv.contracts import FloatArray, IntArray
+from fdiv.contracts import FloatArray, IntArray, Weights
+from fdiv_builtin.numerics import newton
 
 _MAX_STEPS = 25  # a bound; every step is a usable fit
 _UPDATES_PER_STEP = 3  # of the ridges, which take no pass over the rows
@@ -25,23 +26,36 @@ _STEPS_BEFORE_UPDATES = 2
 class Labels:
     """Which rows are the numerator's, when the samples are stacked with it first."""
 
-    def __init__(self, sizes: tuple[int, int]) -> None:
-        self.sizes = sizes
+    def __init__(self, sizes: tuple[int, int], weights: Weights | None = None) -> None:
+        self.sizes, self.totals = sizes, newton.totals(sizes, weights)
         self.is_numerator: FloatArray = np.repeat([1.0, 0.0], sizes)
-        self.prior_log_odds = float(np.log(sizes[0] / sizes[1]))
+        self.prior_log_odds = float(np.log(self.totals[0] / self.totals[1]))
+        self._weights = None if weights is None else np.concatenate(weights)
+
+    def _weighted(self, values: FloatArray, rows: IntArray | slice = slice(None)) -> FloatArray:
+        return values if self._weights is None else values * self._weights[rows]
 
     def probability(self, log_ratio: FloatArray) -> FloatArray:
         return 0.5 + 0.5 * np.tanh(0.5 * (log_ratio + self.prior_log_odds))
 
-    def row_losses(self, probability: FloatArray, rows: IntArray | None = None) -> FloatArray:
-        """The negative log-likelihood of each row, or of each of `rows`."""
-        labels = self.is_numerator if rows is None else self.is_numerator[rows]
-        return np.asarray(-np.log(np.abs(1 - labels - probability) + 1e-15))
+    def row_losses(
+        self, probability: FloatArray, rows: IntArray | slice = slice(None)
+    ) -> FloatArray:
+        """The weighted negative log-likelihood of each row, or of each of `rows`."""
+        missed = np.abs(1 - self.is_numerator[rows] - probability) + 1e-15
+        return self._weighted(-np.log(missed), rows)
+
+    def residuals(self, probability: FloatArray) -> FloatArray:
+        """Minus the slope of each row's loss."""
+        return self._weighted(self.is_numerator - probability)
+
+    def curvatures(self, probability: FloatArray, floor: float = 1e-10) -> FloatArray:
+        return self._weighted(probability * (1 - probability) + floor)
 
     @property
     def null_loss(self) -> float:
         """The summed loss of the constant ratio."""
-        return -sum(size * float(np.log(size / sum(self.sizes))) for size in self.sizes)
+        return -sum(total * float(np.log(total / sum(self.totals))) for total in self.totals)
 
 
 class Posterior(NamedTuple):
@@ -77,10 +91,10 @@ def fit_logistic(
     loss = float(labels.row_losses(probability).sum()) if start is None else np.inf
     for step in range(_MAX_STEPS):
         warming = start is None and step < _STEPS_BEFORE_UPDATES
-        weight = probability * (1 - probability) + 1e-10
+        weight = labels.curvatures(probability)
         np.multiply(terms.T, np.sqrt(weight), out=rooted)
         hessian = rooted @ rooted.T
-        target = terms.T @ (weight * log_ratio + labels.is_numerator - probability)
+        target = terms.T @ (weight * log_ratio + labels.residuals(probability))
         for _ in range(_UPDATES_PER_STEP):
             ridges = precision[groups]
             root = _inverse_factor(hessian + np.diag(ridges))

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.linalg
 
 import fdiv
-from fdiv.contracts import Divergence, FloatArray, Loss, Stream
+from fdiv.contracts import Divergence, FloatArray, Loss, Stream, WeightedStream, Weights
 
 _MAX_EVALUATIONS = 200  # far more than a convex loss needs, so reaching it is reported
 _TOLERANCE = 1e-13  # near rounding, so that gradients by the rows are exact
@@ -43,32 +43,48 @@ def expansion(features: FloatArray, loss: Loss, weight: float) -> FloatArray:
     return packed
 
 
+def totals(sizes: tuple[int, int], weights: Weights | None) -> tuple[float, float]:
+    """What each sample weighs in all."""
+    return sizes if weights is None else weights.totals
+
+
+def stream_totals(stream: Stream) -> tuple[float, float]:
+    return stream.totals if isinstance(stream, WeightedStream) else stream.sizes
+
+
+def weighted(loss: Loss, weights: FloatArray | None) -> Loss:
+    return loss if weights is None else Loss(*(part * weights for part in loss))
+
+
 def mean_expansion(
     divergence: Divergence,
     features: tuple[FloatArray, FloatArray],
     coefficients: FloatArray,
-    sizes: tuple[int, int] | None = None,
+    sizes: tuple[float, float] | None = None,
+    weights: Weights | None = None,
 ) -> FloatArray:
     """`expansion` of the two mean losses, for features that are held in memory.
 
-    `sizes` gives the samples' sizes if rows whose features are all 0 have been left out.
+    `sizes` gives the samples' totals if rows whose features are all 0 have been left out.
     """
-    sizes = sizes or (len(features[0]), len(features[1]))
+    sizes = sizes or totals((len(features[0]), len(features[1])), weights)
     block = partial(_block_expansion, divergence, np.asarray, coefficients, sizes)
-    return block(features[0], True) + block(features[1], False)
+    first, second = weights or (None, None)
+    return block(features[0], True, first) + block(features[1], False, second)
 
 
 def _block_expansion(
     divergence: Divergence,
     features: Callable[[FloatArray], FloatArray],
     coefficients: FloatArray,
-    sizes: tuple[int, int],
+    sizes: tuple[float, float],
     block: FloatArray,
     is_numerator: bool,
+    weights: FloatArray | None = None,
 ) -> FloatArray:
     values = features(block)
     score = values @ coefficients if coefficients.any() else np.zeros(len(values))
-    loss = row_loss(divergence, score, is_numerator)
+    loss = weighted(row_loss(divergence, score, is_numerator), weights)
     return expansion(values, loss, 1 / sizes[0 if is_numerator else 1])
 
 
@@ -79,7 +95,8 @@ def stream_expansion(
     coefficients: FloatArray,
 ) -> FloatArray:
     """`expansion` of the two mean losses, making each block's features as it passes."""
-    return stream.total(partial(_block_expansion, divergence, features, coefficients, stream.sizes))
+    sizes = stream_totals(stream)
+    return stream.total(partial(_block_expansion, divergence, features, coefficients, sizes))
 
 
 def solve(matrix: FloatArray, right: FloatArray) -> FloatArray:
@@ -130,7 +147,7 @@ def left_out(
     score: FloatArray,
     leverage: FloatArray,
     is_numerator: bool,
-    weight: float,
+    weight: float | FloatArray,
 ) -> FloatArray:
     """Each row's score after one Newton step on the objective without that row.
 

@@ -23,16 +23,30 @@ def out_of_fold_scores(tuning: Tuning, folds: int, rng: np.random.Generator) -> 
 
 def _pick(tuning: Tuning, scores: Scores, tolerance: float) -> Selection:
     losses = tuning.divergence.row_losses(scores)
-    loss = losses.mean()
+    loss = tuning.sampling.mean(losses)
     best = int(loss.argmin())
     if tolerance > 0:
         excess = Scores(*(side - side[best] for side in losses))
-        best = int(np.argmax(excess.mean() <= tolerance * excess.standard_error()))
+        allowed = tolerance * tuning.sampling.standard_error(excess)
+        best = int(np.argmax(tuning.sampling.mean(excess) <= allowed))
     return Selection(loss=loss, best=best, scores=scores.at(best))
 
 
 @attrs.frozen(kw_only=True)
-class KFold(ModelSelector):
+class FoldSelector(ModelSelector):
+    """A selector whose folds, means and standard errors all come from the tuning's sampling."""
+
+    @property
+    def takes_groups(self) -> bool:
+        return True
+
+    @property
+    def takes_weights(self) -> bool:
+        return True
+
+
+@attrs.frozen(kw_only=True)
+class KFold(FoldSelector):
     """K-fold cross-validation.
 
     With a `tolerance` it takes the first grid point within that many standard errors of the best,
@@ -49,6 +63,10 @@ class KFold(ModelSelector):
 @attrs.frozen(kw_only=True)
 class LeaveOneOut(ModelSelector):
     """Leave-one-out cross-validation, for models that can do it without refitting."""
+
+    @property
+    def takes_weights(self) -> bool:
+        return True
 
     @property
     def needs_leave_one_out(self) -> bool:

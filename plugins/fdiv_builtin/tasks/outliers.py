@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
-from fdiv_builtin.numerics.gaussian import blocks
+from fdiv_builtin.numerics.gaussian import blocks, squared_distances
 from fdiv_builtin.numerics.whitening import pooled_moments
 
 _NEAREST = 5  # rows whose mean distance is taken; one alone would be noisy
@@ -48,7 +48,9 @@ def _smallest(distances: FloatArray, k: int) -> tuple[FloatArray, IntArray]:
 class _Metric:
     """The score under one metric, standardised by that of the `typical` rows, each left out."""
 
-    def __init__(self, reference: FloatArray, typical: IntArray | slice = slice(None)) -> None:
+    def __init__(
+        self, reference: FloatArray, sampling: Sampling, typical: IntArray | slice = slice(None)
+    ) -> None:
         self.reference = reference
         self._tree = KDTree(reference) if reference.shape[1] <= _TREE_FEATURES else None
         self._origin = reference.mean(axis=0)
@@ -56,12 +58,16 @@ class _Metric:
         self._targets = np.vstack([-2 * centred, np.square(centred).sum(axis=0)])
         self._k = min(_NEIGHBOURHOOD, len(reference) - 1)
         self._radius = float(np.sqrt(reference.var(axis=0).sum())) or 1.0
-        distances, neighbours = self.nearest(reference, self._k + 1)
-        gap = distances[:, 1 : _NEAREST + 1].mean(axis=1)
+        if sampling.units is None:
+            distances, neighbours = self.nearest(reference, self._k + 1)
+            distances, neighbours = distances[:, 1:], neighbours[:, 1:]
+        else:
+            distances, neighbours = self._nearest_strangers(sampling)
+        gap = distances[:, :_NEAREST].mean(axis=1)
         self._floor = max(_GAP_FLOOR * float(gap.mean()), _RADIUS_FLOOR * self._radius)
         log_gap = np.log(gap + self._floor)
         self._sparseness = log_gap - log_gap.mean()
-        own = self._raw(gap, neighbours[:, 1:])[typical]
+        own = self._raw(gap, neighbours)[typical]
         self._mean, self._sd = own.mean(), max(own.std(), 0.02)
         self.own: FloatArray = (own - self._mean) / self._sd
 
@@ -77,6 +83,19 @@ class _Metric:
         found = [_smallest(padded[at] @ self._targets, k) for at in blocks(len(rows), step)]
         squares = np.vstack([b[0] for b in found]) + np.square(rows).sum(axis=1, keepdims=True)
         return np.sqrt(np.maximum(squares, 0.0)), np.vstack([b[1] for b in found])
+
+    def _nearest_strangers(self, sampling: Sampling) -> tuple[FloatArray, IntArray]:
+        """`nearest` for each reference row, among the rows that it does not belong with."""
+        parts = blocks(len(self.reference), max(1, _BLOCK_CELLS // len(self.reference)))
+        self._k = max(
+            1, min(self._k, *(int((~sampling.related(at)).sum(axis=1).min()) for at in parts))
+        )
+        found = []
+        for at in parts:
+            squares = squared_distances(self.reference[at], self.reference)
+            found.append(_smallest(squares + sampling.related(at) * 2 * squares.max(), self._k))
+        squares, positions = (np.vstack(each) for each in zip(*found, strict=True))
+        return np.sqrt(squares), positions
 
     def _raw(self, gap: FloatArray, neighbours: IntArray) -> FloatArray:
         # Far from all the reference, it no longer matters which of its rows are nearest.
@@ -102,9 +121,9 @@ class Isolation:
     """
 
     def __init__(self, reference: FloatArray, sampling: Sampling) -> None:
-        self._plain, self._white = _Metric(reference), None
+        self._plain, self._white = _Metric(reference, sampling), None
         self.typical, self.own = np.arange(len(reference)), self._plain.own
-        if len(reference) < _WHITENING_ROWS:
+        if sampling.n_units < _WHITENING_ROWS:
             return
         # Whitening draws together the rows that it was learnt from, the more so the more columns
         # there are. So half the rows give the whitening, and the others say what is typical.
@@ -114,7 +133,7 @@ class Isolation:
         floor = _SHRINKAGE * moments.variances.sum() / max(varying, 1)
         self._axes = moments.axes
         self._squeeze = 1 - np.sqrt(floor / (moments.variances + floor))
-        self._white = _Metric(self._whiten(reference), self.typical)
+        self._white = _Metric(self._whiten(reference), sampling, self.typical)
         self.own = _either(self._plain.own[self.typical], self._white.own)
 
     def _whiten(self, rows: FloatArray) -> FloatArray:

@@ -15,7 +15,7 @@ def test_nearest_rows_match_a_full_sort(n, d, tied):
     rows = np.random.default_rng(n).standard_normal((n + 30, d))
     reference, queries = np.split(rows.round() if tied else rows, [n])
     k = min(16, n)
-    distances, positions = _Metric(reference).nearest(queries, k)
+    distances, positions = _Metric(reference, Sampling(len(reference))).nearest(queries, k)
     every = cdist(queries, reference)
     np.testing.assert_allclose(distances, np.sort(every)[:, :k], atol=1e-6)
     np.testing.assert_allclose(np.take_along_axis(every, positions, 1), distances, atol=1e-6)

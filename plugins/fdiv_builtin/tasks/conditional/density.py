@@ -133,9 +133,9 @@ def fit_conditional(data: Paired, seed: int) -> LogDensity:
     reach = np.stack([z.min(axis=0) - 0.5, z.max(axis=0) + 0.5])
 
     def member(fold: int, size: int, *, all_rows: bool = False) -> _FoldFit:
-        fitted, held = splits[fold]
+        fitted, held = splits[fold % len(splits)]
         test, rng = (seen[held], z[held]), np.random.default_rng([seed, 4, fold])
-        others = np.delete(np.arange(len(x)), rows[held]) if all_rows else None
+        others = data.sampling.apart_from(rows[held]) if all_rows else None
         train = seen[fitted], z[fitted]
 
         def draw(count: int) -> tuple[FloatArray, FloatArray]:

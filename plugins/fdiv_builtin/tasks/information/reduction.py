@@ -63,14 +63,19 @@ def _search_targets(y: FloatArray, labels: Sequence[bool], seed: int) -> FloatAr
     )
 
 
-def _improves(gains: FloatArray, rival: FloatArray, errors: float) -> bool:
+def _improves(gains: FloatArray, rival: FloatArray, sampling: Sampling, errors: float) -> bool:
     """Whether row gains beat a rival's by that many standard errors."""
     difference = gains - rival
-    return bool(difference.mean() > errors * difference.std() / np.sqrt(len(difference)) + 1e-9)
+    return bool(difference.mean() > errors * sampling.standard_error(difference) + 1e-9)
 
 
 def _subspaces(
-    x: FloatArray, targets: FloatArray, sizes: Sequence[int], searcher: Searcher, seed: int
+    x: FloatArray,
+    targets: FloatArray,
+    sampling: Sampling,
+    sizes: Sequence[int],
+    searcher: Searcher,
+    seed: int,
 ) -> Iterator[FloatArray]:
     """A basis of each size in turn, over x's own features; its projections are uncorrelated."""
     scores = screen(x, targets)
@@ -79,7 +84,7 @@ def _subspaces(
     whitening = np.zeros((len(kept), x.shape[1]))
     whitening[:, kept] = symmetric_whitening(covariance(x[:, kept]), _WHITENING_RIDGE)
     white = (x - x.mean(axis=0)) @ whitening.T
-    objective_at = partial(InformationObjective, white, targets, seed)
+    objective_at = partial(InformationObjective, white, targets, seed, sampling=sampling)
     # Row j of the inverse is the whitened direction whose projection is feature j.
     columns = orthonormalize(np.linalg.inv(whitening[:, kept]).astype(float))
     basis, rng = np.zeros((0, len(kept))), np.random.default_rng([seed, 2])
@@ -114,18 +119,23 @@ def _validated_sizes(
 ) -> Iterator[FloatArray]:
     """Each row's gain from a subspace found without it, for sizes 1, 2, ... while they help."""
     folds, sizes = sampling.splits(_FOLDS), range(1, most + 1)
-    searches = [_subspaces(x[train], targets[train], sizes, searcher, seed) for train, _ in folds]
+    searches = [
+        _subspaces(x[train], targets[train], sampling.take(train), sizes, searcher, seed)
+        for train, _ in folds
+    ]
 
     def held_out(k: int) -> FloatArray:
         rows, (train, held) = x @ next(searches[k]).T, folds[k]
-        return regress(rows[train], targets[train], seed).gains_on(rows[held], targets[held])
+        return regress(rows[train], targets[train], seed, sampling=sampling.take(train)).gains_on(
+            rows[held], targets[held]
+        )
 
     previous = None
     for _ in sizes:
         gains = np.zeros(len(x))
-        for (_, held), part in zip(folds, thread_map(held_out, range(_FOLDS)), strict=True):
+        for (_, held), part in zip(folds, thread_map(held_out, range(len(folds))), strict=True):
             gains[held] = part
-        if previous is not None and not _improves(gains, previous, 1.0):
+        if previous is not None and not _improves(gains, previous, sampling, 1.0):
             return
         yield (previous := gains)
         if gains.mean() <= 0:
@@ -133,12 +143,12 @@ def _validated_sizes(
 
 
 def _forward_columns(
-    x: FloatArray, targets: FloatArray, sources: IntArray, seed: int
+    x: FloatArray, targets: FloatArray, sampling: Sampling, sources: IntArray, seed: int
 ) -> tuple[list[int], FloatArray]:
     """The columns that help, in the order they were added, and each row's gain from them."""
 
     def gains_of(*columns: int) -> FloatArray:
-        return regress(x[:, np.isin(sources, columns)], targets, seed).gains
+        return regress(x[:, np.isin(sources, columns)], targets, seed, sampling=sampling).gains
 
     ranked = sources[np.argsort(-screen(x, targets), kind="stable")]
     shortlist = list(dict.fromkeys(ranked.tolist()))[:_SHORTLIST]
@@ -147,7 +157,7 @@ def _forward_columns(
     while shortlist and len(chosen) < _MOST_COLUMNS:
         trials = thread_map(lambda column: gains_of(*chosen, column), shortlist)
         best = int(np.argmax([trial.mean() for trial in trials]))
-        if not _improves(trials[best], gains, _TO_GROW if chosen else _TO_START):
+        if not _improves(trials[best], gains, sampling, _TO_GROW if chosen else _TO_START):
             break
         chosen.append(shortlist[best])
         gains = trials[best]
@@ -159,17 +169,19 @@ def _forward_columns(
 
 def find_view(data: Paired, seed: int) -> View:
     """Choose among nothing, a few columns, a subspace and all of x. It is scaled and shuffled."""
-    x, y, labels, sources, sampling = data.take(np.arange(len(data.y))[:_SEARCH_ROWS])
+    x, y, labels, sources, sampling, _ = data.take(np.arange(len(data.y))[:_SEARCH_ROWS])
     targets, identity = _search_targets(y, labels, seed), np.eye(x.shape[1])
     n_columns = len(np.unique(sources))
     if targets.shape[1] == 0 or not x.any():
         return View(identity[:0])
     if x.shape[1] == 1:
         return View(identity)
-    columns, gains = _forward_columns(x, targets, sources, seed)
+    columns, gains = _forward_columns(x, targets, sampling, sources, seed)
     # Picking the best of d is worth about 2 log d parameters, unless the choice is obvious.
     view = View(identity[np.isin(sources, columns)], 2 * np.log(n_columns) * bool(columns))
-    if _improves(whole := regress(x, targets, seed, 100).gains, gains, _TO_GROW):
+    if _improves(
+        whole := regress(x, targets, seed, 100, sampling).gains, gains, sampling, _TO_GROW
+    ):
         view, gains = View(identity), whole
     if n_columns == 1 or len(x) < 30:
         return view
@@ -179,8 +191,8 @@ def find_view(data: Paired, seed: int) -> View:
     validated = list(_validated_sizes(x, targets, sampling, most, searcher, seed))
     # Fewer dimensions are fitted more finely afterwards, so a near tie goes to them.
     simpler = len(validated) < len(view.basis)
-    if _improves(validated[-1], gains, -1.0 if simpler else _TO_GROW):
-        *_, basis = _subspaces(x, targets, range(1, len(validated) + 1), searcher, seed)
+    if _improves(validated[-1], gains, sampling, -1.0 if simpler else _TO_GROW):
+        *_, basis = _subspaces(x, targets, sampling, range(1, len(validated) + 1), searcher, seed)
         return View(basis, len(basis) * (int(basis.any(axis=0).sum()) - len(basis)))
     return view
 
@@ -192,7 +204,7 @@ def supervised_subspace(
 
     Without a `size`, it is the largest up to 8 that improves on the one before.
     """
-    x, y, labels, _, sampling = data.take(pilot(data, seed, _SEARCH_ROWS))
+    x, y, labels, _, sampling, _ = data.take(pilot(data, seed, _SEARCH_ROWS))
     scaler, searcher = Scaler.learn(x, warp=False), Searcher(search, climbs)
     scaled, targets = scaler(x), _search_targets(y, labels, seed)
     if targets.shape[1] == 0:
@@ -202,5 +214,5 @@ def supervised_subspace(
         size = sum(1 for _ in _validated_sizes(scaled, targets, sampling, most, searcher, seed))
     # Each dimension found is a start for the next.
     sizes = [*range(1, min(size, _MOST_DIMENSIONS)), size]
-    *_, basis = _subspaces(scaled, targets, sizes, searcher, seed)
+    *_, basis = _subspaces(scaled, targets, sampling, sizes, searcher, seed)
     return scaler.center, fix_signs(basis) / scaler.scale

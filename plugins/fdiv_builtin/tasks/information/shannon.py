@@ -130,19 +130,20 @@ def _few_contrasts(
     return useful, psi @ np.linalg.svd(moments[useful], full_matrices=False)[2].T
 
 
-def fit_log_ratio(features: FloatArray, bins: TargetBins, rows: IntArray) -> LogRatio:
-    """Fit to orthonormal `features` of x, which belong to these `rows`."""
-    n, codes, psi, spent = len(rows), bins.codes[rows], bins.functions, 0.0
+def fit_log_ratio(features: FloatArray, bins: TargetBins, rows: IntArray, worth: float) -> LogRatio:
+    """Fit to orthonormal `features` of x at these `rows`, each `worth` so many independent ones."""
+    n, codes, psi, spent = len(rows) * worth, bins.codes[rows], bins.functions, 0.0
     useful = np.ones(features.shape[1], dtype=bool)
     if psi.shape[1] > _CONTRASTS:
-        useful, psi = _few_contrasts(features, psi, codes)
-    phi, kept = np.column_stack([np.ones(n), features]), np.flatnonzero([True, *useful])
+        useful, psi = _few_contrasts(features * np.sqrt(worth), psi, codes)
+    phi, kept = np.column_stack([np.ones(len(rows)), features]), np.flatnonzero([True, *useful])
     prior = np.outer(1 / (1 + kept), 1 / (1 + np.arange(psi.shape[1])))
     hidden = bins.functions.shape[1] - psi.shape[1]
     a, last, calm = np.zeros_like(prior), -np.inf, 0
     for _ in range(_STEPS if a[1:].size else 0):
-        a, determined, likelihood = _newton_step(phi[:, kept], psi, codes, bins.shares, a, prior)
-        spent = float(determined.sum())
+        # Weighing the likelihood down is the same as tightening the prior.
+        step = _newton_step(phi[:, kept], psi, codes, bins.shares, a, prior * worth)
+        a, determined, likelihood, spent = *step[:2], step[2] * worth, float(step[1].sum())
         calm = calm + 1 if abs(likelihood - spent / 2 - last) < 0.1 + 2e-4 * n else 0
         if calm == 2:
             break

@@ -1,0 +1,39 @@
+"""Whether a recipe can follow how its rows were sampled, and the pilot on which it then works."""
+
+from fdiv.contracts import PairSampling, Rows, Samples, Sampling
+from fdiv.registry.recipe import Recipe, unable
+from fdiv.rows.copies import collapsed
+from fdiv.support.errors import CombinationError
+
+
+def check_able(recipe: Recipe, sampling: PairSampling, is_weighted: bool) -> None:
+    """Refuse, by name, each part that would ignore what was declared."""
+    is_declared = any(side.units is not None and not side.inferred for side in sampling)
+    asked = {"takes_weights": is_weighted, "takes_groups": is_declared}
+    options = {"takes_weights": "sample_weight", "takes_groups": "groups or time"}
+    reasons = [
+        f"{part} cannot follow {options[ability]}"
+        for ability, is_asked in asked.items()
+        for part in (unable(recipe, ability) if is_asked else ())
+    ]
+    if reasons:
+        raise CombinationError("; ".join(reasons) + "; choose another")
+
+
+def with_copies_handled(
+    recipe: Recipe, pilot: Samples, sampling: PairSampling
+) -> tuple[Samples, PairSampling, list[str]]:
+    """The rows to fit, their sampling, and the parts that make copies go unheeded.
+
+    Copies become one row with their summed weight, which lets leave-one-out work and makes them
+    equal to whole weights. Failing that, they stay in one fold.
+    """
+    if not any(side.inferred for side in sampling):
+        return pilot, sampling, []
+    if not unable(recipe, "takes_weights"):
+        rows, sides = zip(*map(collapsed, sampling, pilot), strict=True)
+        pilot, sampling = pilot.take(Rows(*rows)), PairSampling(*sides)
+    if sampling.is_grouped and (parts := unable(recipe, "takes_groups")):
+        apart = PairSampling(*(Sampling(side.n_rows, side.weights) for side in sampling))
+        return pilot, apart, parts
+    return pilot, sampling, []

@@ -1,0 +1,215 @@
+"""What a call says of its rows: `groups`, `time` and `sample_weight`, read and checked."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from fdiv.contracts import FloatArray, IntArray, Sampling
+from fdiv.reading.cells import row_name
+from fdiv.reading.dates import holds_dates
+from fdiv.reading.frames import Table, as_table
+from fdiv.reading.names import match
+from fdiv.support.errors import ConfigError, InputError
+from fdiv.support.limits import MIN_GROUPS, MIN_ROWS
+from fdiv.support.wording import counted, listed, quoted
+from fdiv.tables.alignment import as_names
+from fdiv.tables.columns import RawColumn, level_key
+
+
+@attrs.frozen(eq=False)
+class Declared:
+    """One table's values of each, or None. Groups are numbered alike in all the tables."""
+
+    n_rows: int
+    groups: IntArray | None = None
+    time: FloatArray | None = None
+    sample_weight: FloatArray | None = None
+
+    @property
+    def counted(self) -> IntArray:
+        """The rows that have any weight."""
+        weights = self.sample_weight
+        return np.arange(self.n_rows) if weights is None else np.flatnonzero(weights)
+
+    @property
+    def n_counted(self) -> int:
+        return self.n_rows if self.sample_weight is None else len(self.counted)
+
+    def take(self, rows: IntArray) -> "Declared":
+        by_row: list[Any] = [self.groups, self.time, self.sample_weight]
+        return Declared(len(rows), *(None if each is None else each[rows] for each in by_row))
+
+    def pilot(self, most: int, seed: int, side: int) -> IntArray:
+        """The rows that search and selection use: all that count, if they are few."""
+        rows = Sampling(self.n_counted).subsample(most, [seed, 0, side])
+        return rows if self.sample_weight is None else self.counted[rows]
+
+
+class Lookup(NamedTuple):
+    """A table as the options need it: `find(name)` is that column alone, or None if it has none."""
+
+    name: str
+    n_rows: int
+    names: Sequence[str]
+    find: Callable[[str], Table | None]
+
+    @classmethod
+    def of(cls, table: Table) -> "Lookup":
+        return cls(table.name, len(table.index), table.names, lambda name: column_of(table, name))
+
+    @classmethod
+    def nameless(cls, name: str, n_rows: int) -> "Lookup":
+        return cls(name, n_rows, (), lambda _: None)
+
+
+def column_of(table: Table, name: str) -> Table | None:
+    """A column, or a level of the index, as a table of its own."""
+    levels = [str(level) for level in table.index.names]
+    if (at := match([name], table.names)[0]) is not None:
+        column = table.column(at)
+    elif any(table.index.names) and (at := match([name], levels)[0]) is not None:
+        column = table.index.get_level_values(at).to_series()
+    else:
+        return None
+    return attrs.evolve(table, data=column.to_frame(), names=[name])
+
+
+class RowOptions(NamedTuple):
+    """The three keywords, as a call was given them."""
+
+    groups: Any = None
+    time: Any = None
+    sample_weight: Any = None
+
+    def read(
+        self,
+        tables: Sequence[Lookup],
+        columns: Sequence[str] | None,
+        ignore: Sequence[str],
+        min_rows: int = MIN_ROWS,
+        min_groups: Sequence[int] = (MIN_GROUPS, MIN_GROUPS),
+    ) -> tuple[list[Declared], Sequence[str]]:
+        """Each table's values, and `ignore` with the columns that were named."""
+        named: list[str] = []
+        found = [_columns(key, given, tables, named) for key, given in self._asdict().items()]
+        if both := [
+            name for name in named if columns and match([name], as_names(columns))[0] is not None
+        ]:
+            raise ConfigError(
+                f"column {quoted(both[0])} says how the rows were sampled, so it cannot be a "
+                "feature too; take it out of --columns (columns=)"
+            )
+        times = [_times(each) if each else None for each in found[1]]
+        weights = [_weights(each) if each else None for each in found[2]]
+        declared = list(
+            map(Declared, (t.n_rows for t in tables), _groups(found[0]), times, weights)
+        )
+        for table, own, least in zip(tables, declared, min_groups, strict=False):
+            check_counts(table.name, own, min_rows, least)
+        ignored = [] if ignore is None else as_names(ignore)
+        extra = [name for name in dict.fromkeys(named) if match([name], ignored)[0] is None]
+        return declared, [*ignored, *extra]
+
+
+def _columns(
+    option: str, given: Any, tables: Sequence[Lookup], named: list[str]
+) -> list[RawColumn | None]:
+    """The option's column for each table. The names of those that are in a table join `named`."""
+    names = " and ".join(table.name for table in tables)
+    is_pair = isinstance(given, tuple | list) and len(given) == 2
+    if given is None or isinstance(given, str):
+        each = [given] * len(tables)
+    elif len(tables) == 1:
+        each = [given[0] if is_pair and given[1] is None else given]
+    elif is_pair:
+        each = list(given)
+    else:
+        raise ConfigError(
+            f"{option} must be a column's name, or a pair with an array or None for each of "
+            f"{names}; for the first alone, give (values, None)"
+        )
+    found: list[Table | None] = []
+    for table, own in zip(tables, each, strict=True):
+        if isinstance(own, str):
+            found.append(table.find(own))
+            named += [own] * (match([own], table.names)[0] is not None)
+        else:
+            found.append(None if own is None else _array(option, own, table))
+    # Only one of the samples need have been weighted.
+    is_optional = option == "sample_weight" and isinstance(given, str) and any(found)
+    for table, own, column in zip(tables, each, found, strict=True):
+        if column is None and own is not None and not is_optional:
+            raise InputError(
+                f"{table.name} has no column {quoted(own)} for {option}; it has "
+                f"{listed(table.names, 30)}"
+            )
+    return [RawColumn(column, 0, column.spelling) if column else None for column in found]
+
+
+def _array(option: str, values: object, table: Lookup) -> Table:
+    column = as_table(values, f"{table.name}'s {option}")
+    if len(column.names) != 1 or len(column.index) != table.n_rows:
+        shape = len(column.index) if len(column.names) == 1 else np.shape(column.data)
+        raise InputError(
+            f"{option} has the wrong length for {table.name}: {shape} values for "
+            f"{counted(table.n_rows, 'row')}; give one for each row"
+        )
+    return attrs.evolve(column, name=table.name, names=[option])
+
+
+def _refuse(column: RawColumn, is_bad: Any, what: str, advice: str) -> None:
+    if is_bad.any():
+        row = row_name(column.table.index, int(is_bad.argmax()))
+        raise InputError(f"{column.where} has {what} in {row}; {advice}")
+
+
+def _groups(columns: Sequence[RawColumn | None]) -> list[IntArray | None]:
+    given = [column for column in columns if column]
+    keys: list[Any] = []
+    for column in given:
+        if all(each.kind in "iu" for each in given) and not column.spelling.missing:
+            keys.append(column.series)
+        else:  # a file's 7 is another's "7" or 7.0
+            texts = [level_key(text, keep_case=True) for text in column.cells.texts]
+            keys.append(pd.Series(np.array([*texts, None], dtype=object)[column.cells.codes]))
+        _refuse(column, keys[-1].isna().to_numpy(), "a missing group", "give every row a group")
+    codes = pd.factorize(pd.concat(keys))[0] if keys else np.zeros(0, np.intp)
+    parts = iter(np.split(codes, np.cumsum([len(key) for key in keys], dtype=int)))
+    return [next(parts) if column else None for column in columns]
+
+
+def _times(column: RawColumn) -> FloatArray:
+    is_dated = column.kind == "M" or (column.kind not in "biufm" and holds_dates(column.cells))
+    if not (is_dated or column.numeric):
+        raise InputError(f"{column.where} gives the time, so it must hold dates or numbers")
+    times = column.days() if is_dated else column.numbers()
+    _refuse(column, np.isnan(times), "a missing time", "give every row a time")
+    return times
+
+
+def _weights(column: RawColumn) -> FloatArray:
+    weights = column.numbers()
+    _refuse(column, np.isnan(weights), "a missing weight", "give 0 to leave a row out")
+    _refuse(column, weights < 0, "a negative weight", "weights must be at least 0")
+    if len(weights) and not weights.any():
+        raise InputError(f"{column.where} holds weights that are all zero; some must be positive")
+    return weights.copy()
+
+
+def check_counts(name: str, declared: Declared, min_rows: int, min_groups: int) -> None:
+    if declared.n_counted < min(min_rows, declared.n_rows):
+        raise InputError(
+            f"{name} has a weight above zero in {counted(declared.n_counted, 'row')}, and the "
+            f"minimum is {min_rows}"
+        )
+    for values, noun in ((declared.groups, "group"), (declared.time, "different time")):
+        if values is None or (declared.groups is not None and values is not declared.groups):
+            continue
+        if (count := len(pd.unique(values[declared.counted]))) < min_groups:
+            raise InputError(
+                f"{name} has too few groups: {counted(count, noun)}, and the minimum is "
+                f"{min_groups}. Each counts as one observation; compare so few as a column instead"
+            )
