@@ -91,7 +91,7 @@ def find_dependence(
                 notes.append(f"{name} shows no dependence on the order of time")
             if not is_long:
                 doubts["more time"] = (
-                    f"in the order of time, {name} drifts for longer than its blocks last, "
+                    f"in the order of time, the drift of {name} outlasts the blocks, "
                     f"{_OVERSTATED}; give a longer stretch of time, or take the trend out"
                 )
         elif own.groups is None and side < (judged or len(names)) and "time" not in doubts:

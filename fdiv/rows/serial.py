@@ -17,6 +17,7 @@ _DECLARED_LEVEL = 0.1  # once time is declared, missing a dependence is the wors
 _LEAST_CORRELATION = 0.1  # of signs; with less, a test's level is hardly touched
 # In correlation times. A block then misses an eighth of the variance, and the gap most of the rest.
 _BLOCK, _GAP = 4.0, 0.7
+_DRIFT = 1 / 3  # of the series: a random walk's dependence seems to last longer, and others' seldom
 
 
 def _some_columns(rows: NDArray[Any]) -> FloatArray:
@@ -69,7 +70,7 @@ def _in_order(groups: IntArray, time: FloatArray, rows: FloatArray) -> tuple[Int
 def in_blocks(
     sampling: Sampling, time: FloatArray, rows: NDArray[Any], first_label: int
 ) -> tuple[Sampling, bool]:
-    """The sampling with blocks of time as units, and whether those outlast the dependence.
+    """The sampling with blocks of time as units, and whether the series outlasts its dependence.
 
     Groups, and rows of one time, are never cut. If they do not follow one another, they stay the
     units.
@@ -84,4 +85,4 @@ def in_blocks(
         return sampling if alone else attrs.evolve(sampling, units=units, steps=steps), True
     gap = min(round(_GAP * excess), n // count // 3)
     blocks = attrs.evolve(sampling, units=first_label + steps * count // n, steps=steps, gap=gap)
-    return blocks, excess < n / count
+    return blocks, excess < _DRIFT * n

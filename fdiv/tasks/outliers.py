@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from fdiv._estimator import Estimator, Method, parts
 from fdiv.contracts import FloatArray, Samples, Sampling
@@ -147,12 +147,15 @@ class OutlierModel:
 def _widened(clean: FloatArray, sampling: Sampling) -> FloatArray:
     """The reference's own scores, spread as far as those of new groups may be.
 
-    A few groups show little of their tail, as a small normal sample has Student's t for a new row.
+    A few groups show little of their tail. The factor is that for a normal sample of their size:
+    where a new row's 99% point lies, by Student's t, over where the sample's own does, by Blom.
     """
     size = sampling.effective_rows(clean[:, None])
     if sampling.units is None or size >= len(clean):
         return clean
-    factors = [stdtrit(max(n - 1, 1), 0.99) * np.sqrt(1 + 1 / n) for n in (size, len(clean))]
+    n = np.array([max(size, 2.0), len(clean)])
+    seen = ndtri(np.minimum((n - 3 / 8) / (n + 1 / 4), 0.99))
+    factors = stdtrit(n - 1, 0.99) * np.sqrt(1 + 1 / n) / seen
     return np.asarray(clean.mean() + (clean - clean.mean()) * factors[0] / factors[1])
 
 

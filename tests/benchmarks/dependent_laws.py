@@ -44,14 +44,15 @@ def flags(rng, n):
     return (rng.random((n, 6)) < 0.03).astype(float)
 
 
-def _subjects(rng, sizes, first):
-    """Half of each column's variance lies between the subjects."""
+def _subjects(rng, sizes, first, between=0.5):
+    """`between` is the share of each column's variance that lies between the subjects."""
     ids = np.repeat(np.arange(len(sizes)), sizes)
-    return (_noise(rng, len(sizes))[ids] + _noise(rng, len(ids))) / np.sqrt(2), first + ids
+    own, noise = _noise(rng, len(sizes))[ids], _noise(rng, len(ids))
+    return np.sqrt(between) * own + np.sqrt(1 - between) * noise, first + ids
 
 
-def subjects(rng, count=20, size=10):
-    return _pair([_subjects(rng, [size] * count, first) for first in (0, count)], "groups")
+def subjects(rng, count=20, size=10, between=0.5):
+    return _pair([_subjects(rng, [size] * count, first, between) for first in (0, count)], "groups")
 
 
 def uneven_subjects(rng):
@@ -113,6 +114,54 @@ def survey(rng):
     kept = rng.random(400)[ids] < chance
     options = {"groups": (ids[kept], None), "sample_weight": (1 / chance[kept], None)}
     return rows[kept], _noise(rng, 300), options
+
+
+def counts_by_shop(rng, count=12, size=25):
+    ids = np.repeat(np.arange(2 * count), size)
+    rows = rng.poisson(rng.gamma(2, 2, (2 * count, WIDTH))[ids]).astype(float)
+    return _pair(zip(np.split(rows, 2), np.split(ids, 2), strict=True), "groups")
+
+
+def _filtered(rng, n, forward, back):
+    rows = (lfilter(forward, back, rng.standard_t(4, (n + 200, WIDTH)), axis=0) for _ in range(2))
+    return _pair([(each[200:], np.arange(n)) for each in rows], "time")
+
+
+def smoothed(rng):
+    return _filtered(rng, 600, np.ones(12), [1])
+
+
+def cycling(rng):
+    return _filtered(rng, 600, [1], [1, -1.6, 0.85])
+
+
+def switching(rng, n=800):
+    """Three states, each of which lasts ten rows on average."""
+    spells = ((rng.random((n, WIDTH)) < 0.1).cumsum(axis=0) for _ in range(2))
+    return _pair([(np.take_along_axis(ties(rng, n), at, 0), np.arange(n)) for at in spells], "time")
+
+
+def resampled(rng, n=300):
+    a, b = (_noise(rng, n)[rng.integers(0, n, n)] for _ in range(2))
+    return a, b, {}
+
+
+def stratified(rng):
+    """Each sample has too many rows of another tail, by a factor of eight."""
+    pools = _noise(rng, 1600), _noise(rng, 1600)
+    chances = (np.where(pool[:, 2 * k] > 1, 0.8, 0.1) for k, pool in enumerate(pools))
+    kept = [
+        (pool, own, rng.random(len(own)) < own) for pool, own in zip(pools, chances, strict=True)
+    ]
+    return _pair([(pool[at], 1 / own[at]) for pool, own, at in kept], "sample_weight")
+
+
+def coarse(rng, rounding, n=200):
+    """Independent rows. In the first sample one column is shifted, and the next follows it."""
+    a, b = _noise(rng, n), _noise(rng, n)
+    a[:, 1] = 0.25 * a[:, 0] + np.sqrt(1 - 0.25**2) * a[:, 1]
+    a[:, 0] += 0.35
+    return rounding(a), rounding(b), {}
 
 
 @cache

@@ -71,6 +71,7 @@ def one_run(law, measures, seed):
 def parts(data):
     """Each table's measures and its laws."""
     two = {"fit": fit_differs, "test": rejects}
+    tests = {"test": rejects, "independence": finds_dependence}
     plain = {
         "independent": laws.independent,
         "ties (0 to 2)": partial(laws.independent, rows=laws.ties),
@@ -94,6 +95,22 @@ def parts(data):
         "a biased sample with its weights": laws.biased,
         "weighted households": laws.survey,
     }
+    unseen = {
+        "counts from 12 shops × 25 days": laws.counts_by_shop,
+        "a moving average of 12 heavy-tailed rows": laws.smoothed,
+        "AR(2) cycles": laws.cycling,
+        "three lasting states": laws.switching,
+        "rows drawn with replacement": laws.resampled,
+        "two stratified samples with their weights": laws.stratified,
+    }
+    roundings = {
+        "continuous": np.asarray,
+        "one decimal": partial(np.round, decimals=1),
+        "whole numbers": np.round,
+        "skewed counts": lambda rows: np.floor(np.exp(rows)),
+        "flags": lambda rows: 1.0 * (rows > 0),
+    }
+    coarse = {name: partial(laws.coarse, rounding=each) for name, each in roundings.items()}
     shifts = {
         "1.2σ, 40 subjects × 8 rows": laws.shifted(partial(laws.subjects, count=40, size=8), 1.2),
         "1σ, AR(1) with 0.9, 1000 rows": laws.shifted(laws.serial, 1.0),
@@ -105,6 +122,9 @@ def parts(data):
     grouped = {
         "20 subjects × 10 rows": laws.subjects,
         "40 subjects × 8 rows": partial(laws.subjects, count=40, size=8),
+        "20 subjects × 10 rows, 90% of the variance between them": partial(
+            laws.subjects, between=0.9
+        ),
         "100 subjects × 5 rows": partial(laws.subjects, count=100, size=5),
         "AR(1) with 0.9, 1000 rows": laws.serial,
     }
@@ -114,8 +134,10 @@ def parts(data):
         if any(word in name for word in ("Parkinson", "bike", "uneven", "twice", "biased"))
     }
     return {
-        "level": (two | {"independence": finds_dependence}, listed),
-        "further": ({"test": rejects, "independence": finds_dependence}, further),
+        "level": (two | tests, listed),
+        "further": (tests, further),
+        "unseen": (tests, unseen),
+        "independent": (tests, coarse),
         "power": (two, shifts),
         "flags": ({m: partial(fit_differs, method=m) for m in ("ulsif", "rulsif", "auto")}, rare),
         "outliers": ({"clean candidates flagged": flagged}, grouped | others),
