@@ -29,7 +29,7 @@ from fdiv.tables.declarations import RowOptions
 Method: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Estimator"
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, getstate_setstate=False)
 class Estimator(Recipe):
     """A way of comparing two samples. Its arguments are the config keys.
 

@@ -38,3 +38,6 @@ from .selector import Blend as Blend
 from .selector import ModelSelector as ModelSelector
 from .selector import Selection as Selection
 from .selector import Tuning as Tuning
+from .stopped import Fold as Fold
+from .stopped import Indicators as Indicators
+from .stopped import StoppedModel as StoppedModel

@@ -131,6 +131,10 @@ class DifferentiableFit(ABC):
         also serve as centres count in both roles.
         """
 
+    def value_at(self, samples: Samples) -> float | None:
+        """`value` on moved rows with the coefficients fixed, if they are only nearly optimal."""
+        return None
+
 
 @attrs.frozen(kw_only=True)
 class DifferentiableModel(RatioModel):

@@ -10,8 +10,8 @@ import attrs
 import numpy as np
 
 from fdiv.contracts.component import Component
-from fdiv.contracts.samples import FloatArray, Rows, Samples, Weights
-from fdiv.contracts.sampling import Sampling
+from fdiv.contracts.samples import FloatArray, Samples, Weights
+from fdiv.contracts.sampling import unweighted
 
 
 class Status(enum.StrEnum):
@@ -64,10 +64,7 @@ class SearchProblem:
 
     def representative(self) -> Samples:
         """The rows, repeated or dropped so that they need no weights: for a start, or a guess."""
-        if self.weights is None:
-            return self.samples
-        rows = (Sampling(len(each), each).representative(0)[0] for each in self.weights)
-        return self.samples.take(Rows(*rows))
+        return unweighted(self.samples, self.weights)
 
 
 Proposals: TypeAlias = Mapping[str, Callable[[], SearchResult]]

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts.samples import FloatArray, IntArray
+from fdiv.contracts.samples import FloatArray, IntArray, Rows, Samples, Weights
 
 Seed: TypeAlias = int | Sequence[int] | np.random.Generator
 Split: TypeAlias = tuple[IntArray, IntArray]
@@ -239,3 +239,10 @@ class Sampling:
         if self.units is None or rows is None:
             return kish
         return kish / inflation([(self, rows)], self.units)
+
+
+def unweighted(samples: Samples, weights: Weights | None) -> Samples:
+    """The rows, repeated or dropped so that they need no weights."""
+    if weights is None:
+        return samples
+    return samples.take(Rows(*(Sampling(len(own), own).representative(0)[0] for own in weights)))

@@ -13,6 +13,7 @@ import numpy as np
 from fdiv.contracts.component import Component
 from fdiv.contracts.divergence import LOG_RATIO_CEILING, LOG_RATIO_FLOOR, Divergence
 from fdiv.contracts.grid import Grid
+from fdiv.contracts.model import RatioModel
 from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Rows, Scores
 
@@ -23,6 +24,7 @@ class Tuning:
 
     `holdout(train, test)` may be called from several threads. `leave_one_out` is None where there
     is no shortcut for it. `sampling` gives the folds, and the mean and standard error of losses.
+    Among candidates, the last are the `other_models`, each on all the features.
     """
 
     divergence: Divergence
@@ -32,6 +34,7 @@ class Tuning:
     holdout: Callable[[Rows, Rows], Scores]
     leave_one_out: Callable[[], Scores] | None = None
     sampling: PairSampling = attrs.Factory(lambda self: PairSampling.independent(self.sizes), True)
+    other_models: tuple[RatioModel, ...] = ()
 
 
 @attrs.frozen(eq=False)

@@ -5,26 +5,29 @@ proposes its candidates afresh, and the chosen ones are then searched for again 
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import attrs
 import numpy as np
 
 from fdiv.contracts.grid import Axis, Grid
+from fdiv.contracts.model import RatioModel
 from fdiv.contracts.optimizer import SearchProblem, Status, SubspaceOptimizer
 from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
 from fdiv.contracts.selector import ModelSelector, Selection, Tuning
+from fdiv.fitting.ensemble import Ensemble
 from fdiv.fitting.tuning import Learner
 from fdiv.parallel import thread_map
+from fdiv.reading.names import distinct_names
 from fdiv.registry.checks import (
     checked_proposals,
     checked_scores,
     checked_search,
     checked_selection,
 )
-from fdiv.registry.config import mention
+from fdiv.registry.config import mention, name_of
 from fdiv.search import fix_signs
 from fdiv.support.errors import PluginError
 from fdiv.support.progress import progress_bar
@@ -34,12 +37,17 @@ FULL_SPACE = "full"
 
 
 @attrs.frozen(eq=False)
-class Subspace:
-    """A candidate once it is found. A basis of None keeps every feature as it is."""
+class Candidate:
+    """A model in a subspace. A basis of None keeps every feature, and no `model` is the recipe's.
+
+    A `StoppedModel` that has been fitted on its own folds already has that `ensemble`.
+    """
 
     basis: FloatArray | None
     status: Status = Status.DIRECT
     trace: tuple[float, ...] = ()
+    model: RatioModel | None = None
+    ensemble: Ensemble | None = None
 
     @property
     def is_empty(self) -> bool:
@@ -51,27 +59,28 @@ class Subspace:
 
 @attrs.frozen(eq=False)
 class Choice:
-    """Every candidate's name and loss, and the subspaces that are used, by position."""
+    """Every candidate's name and loss, and those that are `used`, by position."""
 
     names: tuple[str, ...]
     selection: Selection
-    subspaces: dict[int, Subspace]
+    used: dict[int, Candidate]
 
 
 @attrs.frozen
-class Candidates:
+class Contest:
     learner: Learner
     optimizer: SubspaceOptimizer
     dimensions: tuple[int, ...]
+    others: Sequence[Candidate] = ()
 
     def _propose(
         self, samples: Samples, sampling: PairSampling, key: list[int]
-    ) -> dict[str, Callable[[], Subspace]]:
+    ) -> dict[str, Callable[[], Candidate]]:
         d = samples.n_features
         searched = tuple(m for m in self.dimensions if 0 < m < d)
-        found: dict[str, Callable[[], Subspace]] = {}
+        found: dict[str, Callable[[], Candidate]] = {}
         if 0 in self.dimensions:
-            found[NO_DIFFERENCE] = partial(Subspace, np.zeros((0, d)))
+            found[NO_DIFFERENCE] = partial(Candidate, np.zeros((0, d)))
         if searched:
             problem = SearchProblem(
                 samples=samples,
@@ -84,22 +93,25 @@ class Candidates:
             for name, search in checked_proposals(self.optimizer, proposals).items():
                 found[name] = functools.cache(partial(self._run, search, searched, d))
         if d in self.dimensions:
-            found[FULL_SPACE] = partial(Subspace, None)
-        return found
+            found[FULL_SPACE] = partial(Candidate, None)
+        names = distinct_names(
+            [*found, *(name_of(each.model) for each in self.others if each.model)]
+        )
+        others = zip(names[len(found) :], self.others, strict=True)
+        return found | {name: partial(attrs.evolve, each) for name, each in others}
 
-    def _run(self, search: Callable[[], object], dimensions: tuple[int, ...], d: int) -> Subspace:
+    def _run(self, search: Callable[[], object], dimensions: tuple[int, ...], d: int) -> Candidate:
         result = checked_search(self.optimizer, search(), dimensions, d)
-        return Subspace(fix_signs(result.basis), result.status, tuple(map(float, result.trace)))
+        return Candidate(fix_signs(result.basis), result.status, tuple(map(float, result.trace)))
 
     def _scores(
-        self, subspace: Subspace, train: Samples, sampling: PairSampling, test: Samples
+        self, candidate: Candidate, train: Samples, sampling: PairSampling, test: Samples
     ) -> Scores:
-        if subspace.is_empty:
-            return Scores(*(self.learner.divergence.to_score(np.zeros(n)) for n in test.sizes))
-        scores = self.learner.fit(subspace.project(train), None, sampling).scores(
-            subspace.project(test)
-        )
-        return checked_scores(self.learner.model, scores, test.sizes)
+        learner = self.learner.of(candidate.model)
+        if candidate.is_empty:
+            return Scores(*(learner.divergence.to_score(np.zeros(n)) for n in test.sizes))
+        fit = learner.fit(candidate.project(train), None, sampling)
+        return checked_scores(learner.model, fit.scores(candidate.project(test)), test.sizes)
 
     def _validate(
         self,
@@ -119,7 +131,10 @@ class Candidates:
                 )
             each = []
             for name in names:
-                each.append(self._scores(proposed[name](), train, own, test))
+                if ensemble := (candidate := proposed[name]()).ensemble:
+                    each.append(Scores(*map(np.take, ensemble.held_out, test_rows)))
+                else:
+                    each.append(self._scores(candidate, train, own, test))
                 bar.update(len(test.numerator))
             return Scores(*(np.stack(side) for side in zip(*each, strict=True)))
 
@@ -130,6 +145,7 @@ class Candidates:
             n_features=samples.n_features,
             holdout=holdout,
             sampling=sampling,
+            other_models=tuple(each.model for each in self.others if each.model),
         )
         with progress_bar("Validating subspaces", len(names) * samples.sizes[0]) as bar:
             selection = selector.select(tuning, np.random.default_rng([self.learner.seed, 3]))

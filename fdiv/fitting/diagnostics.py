@@ -85,6 +85,33 @@ def _columns_to_shuffle(predictor: Predictor, columns: IntArray, marginal: Float
     return np.union1d(used, most_different)
 
 
+def _limits(held_out: Scores) -> tuple[float, float]:
+    return -math.log(len(held_out.numerator)), math.log(len(held_out.denominator))
+
+
+def ceiling(divergence: Divergence, held_out: Scores) -> float:
+    """The most that `resolvable_losses` can show: every row at the limit of its own sample."""
+    low, high = (divergence.to_score(np.array([limit])) for limit in _limits(held_out))
+    return 0.0 - float(divergence.row_losses(Scores(high, low)).mean())
+
+
+def uncapped(divergence: Divergence, held_out: Scores, sampling: PairSampling) -> float:
+    """The divergence if the held-out ratio were exact, which needs no limits and is no bound.
+
+    Each row pays both samples' losses, by its chance of being in each. So no row that is out of
+    place can decide it, and for KL on samples far apart it is the numerator's mean log ratio.
+    """
+
+    def expected(score: FloatArray) -> FloatArray:
+        log_ratio, losses = (
+            divergence.plain_log_ratio(score),
+            divergence.row_losses(Scores(score, score)),
+        )
+        return np.asarray(expit(log_ratio) * losses[0] + expit(-log_ratio) * losses[1])
+
+    return 0.0 - float(sampling.mean(Scores(*map(expected, held_out))))
+
+
 def resolvable_losses(divergence: Divergence, held_out: Scores, sampling: PairSampling) -> Scores:
     """The held-out losses, with the ratio limited to what these many rows can vouch for.
 
@@ -93,7 +120,7 @@ def resolvable_losses(divergence: Divergence, held_out: Scores, sampling: PairSa
     to their square roots, if the bound less two standard errors is then higher.
     """
     log_ratios = [divergence.plain_log_ratio(side) for side in held_out]
-    floor, ceiling = -math.log(len(held_out.numerator)), math.log(len(held_out.denominator))
+    floor, ceiling = _limits(held_out)
 
     def within(low: float, high: float) -> Scores:
         sides = (

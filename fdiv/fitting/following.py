@@ -1,5 +1,7 @@
 """Whether a recipe can follow how its rows were sampled, and the pilot on which it then works."""
 
+import numpy as np
+
 from fdiv.contracts import PairSampling, Rows, Samples, Sampling
 from fdiv.registry.recipe import Recipe, unable
 from fdiv.rows.copies import collapsed
@@ -22,18 +24,19 @@ def check_able(recipe: Recipe, sampling: PairSampling, is_weighted: bool) -> Non
 
 def with_copies_handled(
     recipe: Recipe, pilot: Samples, sampling: PairSampling
-) -> tuple[Samples, PairSampling, list[str]]:
+) -> tuple[Rows, PairSampling, list[str]]:
     """The rows to fit, their sampling, and the parts that make copies go unheeded.
 
     Copies become one row with their summed weight, which lets leave-one-out work and makes them
     equal to whole weights. Failing that, they stay in one fold.
     """
+    kept = Rows(*map(np.arange, pilot.sizes))
     if not any(side.inferred for side in sampling):
-        return pilot, sampling, []
+        return kept, sampling, []
     if not unable(recipe, "takes_weights"):
         rows, sides = zip(*map(collapsed, sampling, pilot), strict=True)
-        pilot, sampling = pilot.take(Rows(*rows)), PairSampling(*sides)
+        kept, sampling = Rows(*rows), PairSampling(*sides)
     if sampling.is_grouped and (parts := unable(recipe, "takes_groups")):
         apart = PairSampling(*(Sampling(side.n_rows, side.weights) for side in sampling))
-        return pilot, apart, parts
-    return pilot, sampling, []
+        return kept, apart, parts
+    return kept, sampling, []

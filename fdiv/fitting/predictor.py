@@ -6,16 +6,21 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import Blend, Divergence, FloatArray, RatioFit
+from fdiv.contracts import Blend, Divergence, FloatArray, RatioFit, RatioModel
 from fdiv.rows.scaling import Scaling
+from fdiv.support.moved import Grown
 
 
-@attrs.frozen(eq=False)
-class Member:
-    """A fit and its basis over the active features. A basis of None keeps them all."""
+@attrs.frozen(eq=False, getstate_setstate=False)
+class Member(Grown):
+    """A fit and its basis over the active features. A basis of None keeps them all.
+
+    `model` made the fit, unless the recipe's own did.
+    """
 
     basis: FloatArray | None
     fit: RatioFit
+    model: RatioModel | None = None
 
     def project(self, scaled: FloatArray) -> FloatArray:
         return scaled if self.basis is None else scaled @ self.basis.T

@@ -20,8 +20,9 @@ from fdiv.contracts.optimizer import Objective
 from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
 from fdiv.contracts.selector import ModelSelector, Selection, Tuning
+from fdiv.contracts.stopped import Fold, StoppedModel
 from fdiv.registry.checks import checked_fit, checked_grid, checked_scores, checked_selection
-from fdiv.registry.config import mention
+from fdiv.registry.config import component, mention
 from fdiv.support.errors import PluginError
 
 
@@ -57,6 +58,12 @@ class Learner:
     selector: ModelSelector
     seed: int
 
+    def of(self, model: RatioModel | None) -> "Learner":
+        """The learner of one of the other models, which the recipe's selector may not suit."""
+        if model is None:
+            return self
+        return attrs.evolve(self, model=model, selector=component("selector", "selection:kfold"))
+
     def weighing(self, samples: Samples, sampling: PairSampling | None) -> dict[str, Any]:
         """The model's `weights` keyword, where there are any and it takes them."""
         weights = sampling.weights(samples) if sampling else None
@@ -68,6 +75,9 @@ class Learner:
 
         def holdout(train: Rows, test: Rows) -> Scores:
             seen, held = samples.take(train), samples.take(test)
+            if isinstance(model, StoppedModel):
+                found = self.fit(seen, None, sampling.take(train)).scores(held)
+                return Scores(*(side[None] for side in checked_scores(model, found, held.sizes)))
             given = self.weighing(seen, sampling.take(train))
             scores = model.holdout_scores(self.divergence, seen, held, grid, self.seed, **given)
             return checked_scores(model, scores, held.sizes, (grid.size,))
@@ -100,6 +110,11 @@ class Learner:
         self, samples: Samples, params: Params | None = None, sampling: PairSampling | None = None
     ) -> RatioFit:
         """Fit at `params`; without them, tune first unless there is nothing to choose."""
+        if isinstance(self.model, StoppedModel):
+            fold = Fold.lone(
+                samples, sampling or PairSampling.independent(samples.sizes), self.seed
+            )
+            return checked_fit(self.model, self.model.fit_fold(self.divergence, fold, self.seed))
         if params is None:
             grid = checked_grid(self.model, self.model.grid(samples))
             params = grid.points()[0] if grid.size == 1 else self.tune(samples, sampling).params

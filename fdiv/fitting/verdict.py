@@ -19,6 +19,7 @@ from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.registry.recipe import Recipe
 from fdiv.rows.sources import ArraySource
 from fdiv.support.limits import MIN_ROWS
+from fdiv.tables import Encoding
 
 PERMUTATIONS = 999  # the least p-value is then 0.001, and one near 0.05 is known to 0.007
 RATIO_UNITS = 2 * MIN_ROWS  # a sample, for the ratio to be fitted on half of them
@@ -40,7 +41,7 @@ def reach_verdict(
     samples: Sequence[NDArray[Any]],
     sampling: PairSampling,
     seed: int,
-    features: Sequence[str] = (),
+    encoding: Encoding,
     permutations: int = PERMUTATIONS,
 ) -> Verdict:
     """Without a recipe, or with too few rows for it, the cheap statistics have the whole level."""
@@ -50,7 +51,7 @@ def reach_verdict(
         return Verdict(refitted.p_value, refitted.part_p_values | {"ratio": np.nan}, refitted, None)
     seen, unseen = _halves(sampling, recipe.max_rows, splitting)
     halves = [rows[at] for rows, at in zip(samples, seen, strict=True)]
-    fit = fit_arrays(recipe, halves, seed, features, sampling.take(seen))
+    fit = fit_arrays(recipe, halves, seed, encoding, sampling.take(seen))
     # The chance that a row is the first's: bounded, and the best score against a small difference.
     odds, score = np.log(len(samples[0]) / len(samples[1])), fit.predictor.plain_log_ratio
     first, second = (

@@ -15,6 +15,7 @@ from fdiv.contracts.selector import ModelSelector
 from fdiv.registry.config import component, mention, plain_settings, read_config, setting_names
 from fdiv.support.errors import CombinationError, ConfigError
 from fdiv.support.limits import MIN_ROWS, is_whole
+from fdiv.support.moved import Grown
 from fdiv.support.wording import listing
 
 # Qualified, so that another plugin's use of these names cannot break the defaults.
@@ -30,6 +31,11 @@ def _divergence(spec: Any) -> Divergence:
 
 def _model(spec: Any) -> RatioModel:
     return cast(RatioModel, component("model", spec))
+
+
+def _models(specs: Any) -> tuple[RatioModel, ...] | None:
+    given = specs if isinstance(specs, list | tuple) else [] if specs is None else [specs]
+    return tuple(map(_model, given)) or None
 
 
 def _optimizer(spec: Any) -> SubspaceOptimizer | None:
@@ -53,8 +59,8 @@ def _dimensions(given: Any) -> tuple[int, ...] | None:
     return tuple(sorted({int(value) for value in values}))
 
 
-@attrs.frozen(kw_only=True)
-class Recipe:
+@attrs.frozen(kw_only=True, getstate_setstate=False)
+class Recipe(Grown):
     """The fields of `fdiv.Estimator`, which is all that the stages of a fit need of it."""
 
     divergence: Divergence = attrs.field(default=_DEFAULT_DIVERGENCE, converter=_divergence)
@@ -62,6 +68,7 @@ class Recipe:
     optimizer: SubspaceOptimizer | None = attrs.field(default=None, converter=_optimizer)
     selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
     outer_selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
+    other_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
     n_components: tuple[int, ...] | None = attrs.field(default=None, converter=_dimensions)
     dimension_rule: str = settings.choice("nested", "paper")
     scale: bool = settings.flag(True)
@@ -75,8 +82,9 @@ class Recipe:
     def _refusals(self) -> list[str]:
         model = mention("model", self.model)
         reasons = [
-            f"{model} refuses {mention('divergence', self.divergence)}: {reason}"
-            for reason in self.model.refusals(self.divergence)
+            f"{mention('model', each)} refuses {mention('divergence', self.divergence)}: {reason}"
+            for each in models(self)
+            for reason in each.refusals(self.divergence)
         ]
         if self.optimizer is None:
             if self.n_components is not None:
@@ -126,6 +134,10 @@ class Recipe:
         return plain_settings(self)
 
 
+def models(recipe: Recipe) -> list[RatioModel]:
+    return [recipe.model, *(recipe.other_models or ())]
+
+
 def jobs(recipe: Recipe | None, n_jobs: int | None) -> int | None:
     """A call's number of threads overrides its method's."""
     return recipe.n_jobs if recipe and n_jobs is None else n_jobs
@@ -134,6 +146,7 @@ def jobs(recipe: Recipe | None, n_jobs: int | None) -> int | None:
 def unable(recipe: Recipe, ability: str) -> list[str]:
     """The parts in use whose `takes_weights` or `takes_groups` is false. The defaults have both."""
     keys = ["selector", *["outer_selector"] * (recipe.optimizer is not None)]
-    keys += ["model", "optimizer"] * (ability == "takes_weights")
-    parts = ((key, getattr(recipe, key)) for key in keys)
+    parts = [(key, getattr(recipe, key)) for key in keys]
+    if ability == "takes_weights":
+        parts += [*(("model", each) for each in models(recipe)), ("optimizer", recipe.optimizer)]
     return [mention(key, part) for key, part in parts if part and not getattr(part, ability)]

@@ -19,9 +19,11 @@ from fdiv.results.words import (
     difference_found,
     differs,
     divergence_name,
+    is_capped,
     is_modelled,
     is_too_weak,
     leading,
+    partners,
 )
 from fdiv.support.wording import counted
 
@@ -104,6 +106,7 @@ def _p_value(result: xr.Dataset) -> tuple[str, str]:
 
 def _divergence(result: xr.Dataset) -> tuple[str, str]:
     value = f"{number(result['divergence'])} ± {number(result['divergence_se'], 2)}"
+    value = f"at least {number(result['divergence'])}" if is_capped(result) else value
     return value, f"divergence ({divergence_name(result)}), a lower bound; 0 for equal samples"
 
 
@@ -200,8 +203,11 @@ def _choice(fit: Fitted) -> Section:
         text = "The fit uses the columns as they are."
     else:
         text = f"The fit views the columns through {counted(fit.n_components, 'component')}."
-    if len(members) > 1:
-        text += f" That is the best of {len(members)} views, whose ratios are averaged."
+    others = [name for name, _ in partners(result)]
+    if (views := int((result["candidate_weight"] > 0).sum()) - len(others)) > 1:
+        text += f" That is the best of {views} views, whose ratios are averaged."
+    if others:
+        text += f" It is blended with models of all the columns: {in_words(others)}."
     return Section("How the fit was chosen", text, pictures)
 
 

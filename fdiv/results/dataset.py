@@ -40,7 +40,8 @@ def stamp(
     recipe: Recipe, seed: int, notes: Iterable[str] = (), warnings: Iterable[str] = ()
 ) -> dict[str, Any]:
     """A result's attributes. Lists and mappings are JSON strings, which netCDF can hold."""
-    entries = (registry().entry_of(type(getattr(recipe, key))) for key in COMPONENT_KEYS)
+    parts = [*(getattr(recipe, key) for key in COMPONENT_KEYS), *(recipe.other_models or ())]
+    entries = (registry().entry_of(type(part)) for part in parts)
     plugins = {entry.plugin: entry.origin for entry in entries if entry is not None}
     return {
         "config": json.dumps(recipe.to_config(), default=repr),
@@ -82,7 +83,13 @@ def tested_result(outcome: Outcome, pilot: Samples, sampling: PairSampling) -> x
     # The engines' plugin may be blocked, and a fit needs nothing else of it.
     if not registry().names("engine"):
         return _extended(result, {"p_value": np.nan, "differ": is_modelled(result)})
-    test = partial(reach_verdict, samples=pilot, sampling=sampling, seed=outcome.seed)
+    test = partial(
+        reach_verdict,
+        samples=pilot,
+        sampling=sampling,
+        seed=outcome.seed,
+        encoding=outcome.encoding,
+    )
     try:
         p_value = test(outcome.recipe).p_value
     except ConfigError:  # the method's settings need more than half of these rows
@@ -93,7 +100,7 @@ def tested_result(outcome: Outcome, pilot: Samples, sampling: PairSampling) -> x
 def build_result(outcome: Outcome) -> xr.Dataset:
     encoding, predictor, choice = outcome.encoding, outcome.predictor, outcome.choice
     selection = choice.selection
-    winner = choice.subspaces[selection.best]
+    winner = choice.used[selection.best]
     importance, marginal = column_measures(outcome)
     weights = np.eye(len(choice.names))[selection.best]
     variables: Variables = {
@@ -139,6 +146,8 @@ def estimates(outcome: Outcome) -> dict[str, float]:
     return {
         "divergence": 0.0 - float(sampling.mean(losses)),
         "divergence_se": float(sampling.standard_error(losses)),
+        "divergence_ceiling": diagnostics.ceiling(recipe.divergence, held_out),
+        "divergence_uncapped": diagnostics.uncapped(recipe.divergence, held_out, sampling),
         "divergence_a": bound,
         "divergence_b": bound - penalty,
         "auc": diagnostics.separation(held_out, sampling),

@@ -15,7 +15,9 @@ from fdiv.results.words import (
     divergence_name,
     doubt,
     grounds,
+    is_capped,
     leading,
+    partners,
     verdict,
 )
 from fdiv.support.wording import counted, listed
@@ -67,13 +69,19 @@ def fit_facts(
     """What every view of a fit states. `count` words a number of things."""
     first, second = result["n_rows"].values
     value = f"{float(result['divergence']):.4g} {within} {float(result['divergence_se']):.2g}"
+    caveat = "held out, a lower bound"
+    if is_capped(result):
+        value = f"at least {float(result['divergence']):.4g}"
+        caveat = f"these rows can show {float(result['divergence_ceiling']):.4g} at most, and "
+        caveat += f"without that cap the estimate is {float(result['divergence_uncapped']):.3g}"
     facts = {
         "data": f"{first} and {second} rows, {count(result.sizes['feature'], 'column')}",
         **_basis(result),
         "p-value": f"{float(result['p_value']):.3g}" if "p_value" in result else "",
-        "divergence": f"{value} ({divergence_name(result)}; held out, a lower bound)",
+        "divergence": f"{value} ({divergence_name(result)}; {caveat})",
         "subspace": f"{count(int(result['n_components']), 'dimension')}, "
         f"candidate {result.attrs['winner']!r} of {result.sizes['candidate']}",
+        "blended with": ", ".join(f"{name} ({weight:.2f})" for name, weight in partners(result)),
     }
     return {name: text for name, text in facts.items() if text}
 

@@ -7,6 +7,7 @@ import xarray as xr
 
 BALANCED = 0.1  # the customary limit on a standardised gap in means
 LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict is given
+_NEAR_CEILING = 0.7  # of it; from about there, the limits on the ratio take a tenth or more off KL
 
 
 def is_modelled(result: xr.Dataset) -> bool:
@@ -30,6 +31,16 @@ def differs(result: xr.Dataset) -> bool:
 def is_too_weak(result: xr.Dataset) -> bool:
     """Whether a fit's samples differ, but its ratio is no better than the constant."""
     return differs(result) and not (result["divergence"] > 0 or is_modelled(result))
+
+
+def is_capped(result: xr.Dataset) -> bool:
+    """Whether the divergence may be far larger than so few rows can show."""
+    if "divergence_ceiling" not in result:
+        return False
+    most = max(float(result["divergence"]), float(result["divergence_uncapped"]))
+    return most >= _NEAR_CEILING * float(result["divergence_ceiling"]) and bool(
+        result["divergence"] > 0
+    )
 
 
 def doubt(result: xr.Dataset) -> str:
@@ -79,6 +90,13 @@ def grounds(result: xr.Dataset) -> str:
         return worth
     counts = " and ".join(map(str, np.ravel(result["n_groups"])))
     return f"{counts} {units}" + (f", worth {worth}" if worth else "")
+
+
+def partners(result: xr.Dataset) -> list[tuple[str, float]]:
+    """The other models in a fit's blend, and their weights. They see more than its subspace."""
+    names = {model["name"] for model in json.loads(result.attrs["config"]).get("other_models", ())}
+    weights = leading(result["candidate_weight"], result.sizes["candidate"])
+    return [each for each in weights if each[0] in names - {result.attrs["winner"]}]
 
 
 def leading(values: xr.DataArray, count: int = 5, *, least: float = 0.0) -> list[tuple[str, float]]:

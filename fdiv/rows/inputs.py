@@ -7,11 +7,20 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import PairSampling, Rows, Samples, Sampling, StreamingModel, Weights
+from fdiv.contracts import (
+    Indicators,
+    PairSampling,
+    Rows,
+    Samples,
+    Sampling,
+    StoppedModel,
+    StreamingModel,
+    Weights,
+)
 from fdiv.reading.containers import is_lazy
 from fdiv.reading.frames import as_table
 from fdiv.registry.config import mention
-from fdiv.registry.recipe import Recipe
+from fdiv.registry.recipe import Recipe, models
 from fdiv.rows.dependence import Dependence, Grounds, find_dependence
 from fdiv.rows.lazy import LazySource, LazyTable
 from fdiv.rows.sources import ArraySource, BlockFunction, RowSource
@@ -24,19 +33,25 @@ from fdiv.tables.screening import subject_column
 
 @attrs.frozen(eq=False)
 class Inputs:
-    """`dependence` is that of the pilot's rows, and `declared` covers all the rows."""
+    """The pilot is the `rows` of the sources, and `dependence` is that of those.
+
+    `declared` covers all the rows, as does `sampling` if it is known.
+    """
 
     encoding: Encoding
     sources: tuple[RowSource, RowSource]
     pilot: Samples
     dependence: Dependence
     declared: Sequence[Declared]
+    rows: Rows
+    indicators: Indicators
+    sampling: PairSampling | None = None
 
     @classmethod
     def of_arrays(
         cls,
         arrays: Sequence[NDArray[Any]],
-        features: Sequence[str],
+        encoding: Encoding,
         sampling: PairSampling | None,
         max_rows: int,
         seed: int,
@@ -48,7 +63,8 @@ class Inputs:
         rows = Rows(*(own.pilot(max_rows, seed, side) for side, own in enumerate(declared)))
         pilot = Samples(first.take(rows[0]), second.take(rows[1]))
         dependence = Dependence(sampling.take(rows))
-        return cls(Encoding.of_features(features), sources, pilot, dependence, declared)
+        bare = Encoding.of_features(encoding.features)
+        return cls(bare, sources, pilot, dependence, declared, rows, encoding.indicators, sampling)
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -138,15 +154,18 @@ def open_inputs(
         encoding = attrs.evolve(encoding, notes=encoding.notes and (*encoding.notes, note))
     of_pilot, blocks = list(map(Declared.take, declared, rows)), [[side] for side in pilot]
     dependence = find_dependence(list(given), of_pilot, blocks, subject_column(tables))
-    return Inputs(encoding, (first, second), pilot, dependence, declared)
+    return Inputs(
+        encoding, (first, second), pilot, dependence, declared, Rows(*rows), encoding.indicators
+    )
 
 
 def _refuse_unless_streaming(recipe: Recipe, name: str) -> None:
-    if not isinstance(recipe.model, StreamingModel):
-        raise ConfigError(
-            f"{mention('model', recipe.model)} needs all its rows in memory, but {name} is a Dask "
-            "collection; compute it first, or use a model that streams"
-        )
+    for model in models(recipe):
+        if not isinstance(model, StreamingModel | StoppedModel):
+            raise ConfigError(
+                f"{mention('model', model)} needs all its rows in memory, but {name} is a Dask "
+                "collection; compute it first, or use a model that streams"
+            )
 
 
 def _refuse_infinities(tables: list[LazyTable], encoding: Encoding) -> None:

@@ -158,6 +158,10 @@ class LazySource:
     def n_rows(self) -> int:
         return self.table.n_rows
 
+    def take(self, rows: IntArray) -> FloatArray:
+        encoded = self.encoding.encode(self.table.take(rows), name=self.table.name)
+        return np.asarray(encoded.values, float)
+
     def total(self, statistic: Statistic, weights: FloatArray | None = None) -> FloatArray:
         read, chunks = partial(self.encoding.encode, name=self.table.name), self.table.chunks
         each = _task(

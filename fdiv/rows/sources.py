@@ -24,6 +24,10 @@ class RowSource(Protocol):
     @property
     def n_rows(self) -> int: ...
 
+    def take(self, rows: IntArray) -> FloatArray:
+        """The rows at these increasing positions."""
+        ...
+
     def total(self, statistic: Statistic, weights: FloatArray | None = None) -> FloatArray:
         """The sum of `statistic` of each block of rows and, if there are any, of their weights."""
         ...

@@ -5,7 +5,7 @@ the layout freely, but raise `netcdf.FORMAT` if an older release would misread t
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from fdiv.contracts import Blend, RatioModel, StorableModel
 from fdiv.fitting.predictor import Member, Predictor
 from fdiv.registry.config import mention
-from fdiv.registry.recipe import Recipe
+from fdiv.registry.recipe import Recipe, models
 from fdiv.rows.scaling import Scaling
 from fdiv.storage import components, netcdf
 from fdiv.storage.components import R
@@ -38,17 +38,19 @@ def write(
 ) -> None:
     """Write the parts of a fit to `path`, whole or not at all."""
     with _saving():
-        model = _storable(recipe.model)
+        used = [_storable(member.model or recipe.model) for member in predictor.members]
+        _storable(recipe.model)
         header = {
             "estimator": components.describe(recipe),
             "encoding": encoding.to_json(),
             "n_members": len(predictor.members),
+            "member_models": [models(recipe).index(model) for model in used],
             "variables": list(result.data_vars),
             "coordinates": list(result.coords),
             "attrs": result.attrs,
         }
         arrays = {str(name): variable for name, variable in result.variables.items()}
-        for name, values in _flatten(model, predictor).items():
+        for name, values in _flatten(used, predictor).items():
             dims = [f"{_PREFIX}{name}_{axis}" for axis in range(np.ndim(values))]
             arrays[_PREFIX + name] = xr.Variable(dims, np.asarray(values))
         data = netcdf.to_bytes(arrays, header, result.attrs)
@@ -63,7 +65,8 @@ def read(path: str | os.PathLike[str], cls: type[R]) -> tuple[R, Encoding, Predi
         recipe = components.rebuild(header["estimator"], cls)
         encoding = Encoding.from_json(header["encoding"])
         flat = _under(_PREFIX, {name: variable.values for name, variable in arrays.items()})
-        predictor = _assemble(recipe, flat, header["n_members"])
+        # In format 1 every member has the recipe's own model.
+        predictor = _assemble(recipe, flat, header.get("member_models", [0] * header["n_members"]))
     except (OSError, StorageError) as error:
         reason = getattr(error, "strerror", None) or error
         raise StorageError(f"cannot open {path}: {reason}") from error
@@ -76,7 +79,8 @@ def read(path: str | os.PathLike[str], cls: type[R]) -> tuple[R, Encoding, Predi
 def check_storable(recipe: Recipe) -> None:
     """Say, before any fit, if this recipe's fits cannot be saved."""
     with _saving():
-        _storable(recipe.model)
+        for model in models(recipe):
+            _storable(model)
         components.describe(recipe)
 
 
@@ -101,13 +105,13 @@ def _under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray
     return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
 
-def _flatten(model: StorableModel, predictor: Predictor) -> dict[str, ArrayLike]:
+def _flatten(used: Sequence[StorableModel], predictor: Predictor) -> dict[str, ArrayLike]:
     flat: dict[str, ArrayLike] = {
         f"scaling_{name}": values for name, values in attrs.asdict(predictor.scaling).items()
     }
     if predictor.blend is not None:
         flat |= {"blend_weights": predictor.blend.weights, "blend_offset": predictor.blend.offset}
-    for k, member in enumerate(predictor.members):
+    for k, (model, member) in enumerate(zip(used, predictor.members, strict=True)):
         if member.basis is not None:
             flat[f"member{k}_basis"] = member.basis
         for name, values in model.dump(member.fit).items():
@@ -119,10 +123,10 @@ def _flatten(model: StorableModel, predictor: Predictor) -> dict[str, ArrayLike]
     return flat
 
 
-def _assemble(recipe: Recipe, flat: Mapping[str, NDArray[Any]], n_members: int) -> Predictor:
-    model = _storable(recipe.model)
+def _assemble(recipe: Recipe, flat: Mapping[str, NDArray[Any]], used: Sequence[int]) -> Predictor:
     members = []
-    for k in range(n_members):
+    for k, position in enumerate(used):
+        model = _storable(models(recipe)[position])
         try:
             fit = model.restore(recipe.divergence, _under(f"member{k}_state_", flat))
         except Exception as error:
@@ -130,7 +134,7 @@ def _assemble(recipe: Recipe, flat: Mapping[str, NDArray[Any]], n_members: int) 
                 f"{mention('model', model)} cannot restore what was saved ({type(error).__name__}: "
                 f"{error}); install the version of that plugin which saved it"
             ) from error
-        members.append(Member(flat.get(f"member{k}_basis"), fit))
+        members.append(Member(flat.get(f"member{k}_basis"), fit, model if position else None))
     scaling = Scaling(**_under("scaling_", flat))
     blend = None
     if "blend_weights" in flat:

@@ -1,7 +1,7 @@
 """A recipe as plain data that says which package each component came from.
 
 A bare name would stop meaning one thing as soon as another plugin reused it. Only the divergence
-and the model are needed to score rows; any other component that cannot be built again is replaced
+and the models are needed to score rows; any other component that cannot be built again is replaced
 by a stand-in, which refuses to fit.
 """
 
@@ -17,7 +17,7 @@ from fdiv.registry.config import COMPONENT_KEYS, component, name_of
 from fdiv.registry.recipe import Recipe
 from fdiv.support.errors import ConfigError, PluginError, StorageError
 
-_NEEDED_TO_SCORE = ("divergence", "model")
+_NEEDED_TO_SCORE = ("divergence", "model", "other_models")
 _COMPONENT = "fdiv_component"
 R = TypeVar("R", bound=Recipe)
 

@@ -19,7 +19,7 @@ from scipy.io import netcdf_file
 
 from fdiv.support.errors import StorageError
 
-FORMAT = 1
+FORMAT = 2
 
 _SIGNATURE = b"CDF"
 _SPARSE_FROM = 100_000  # cells; a smaller array is left whole, for xarray to show
@@ -45,6 +45,8 @@ def _legible(value: object) -> str:
 
 def _classic(values: Array) -> Array | None:
     """The same numbers in a type that netCDF has, if there is one."""
+    if values.dtype == np.int8:
+        return values
     if values.dtype.kind == "f" and values.dtype.itemsize <= 8:
         return values.astype(np.float64, copy=False)
     if values.dtype.kind in "biu" and np.array_equal(narrow := values.astype(np.int32), values):

@@ -1,4 +1,4 @@
-"""Modules that pickles of an earlier release name, which now import as aliases of their heirs."""
+"""What pickles of an earlier release need: modules that moved, and fields that came later."""
 
 import sys
 from functools import partial
@@ -19,6 +19,19 @@ MOVED = {
     "fdiv.tasks._joint_ratio": "fdiv.tasks.joint_ratio",
     "fdiv.tasks._paired_rows": "fdiv.tasks.paired_rows",
 }
+
+
+class Grown:
+    """For an attrs class with `getstate_setstate=False`: a field that a pickle lacks is None."""
+
+    __slots__ = ()
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in self.__attrs_attrs__}
+
+    def __setstate__(self: Any, state: dict[str, Any]) -> None:
+        for field in self.__attrs_attrs__:
+            object.__setattr__(self, field.name, state.get(field.name))
 
 
 class _Aliases:

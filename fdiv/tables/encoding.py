@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fdiv.contracts import Indicators
 from fdiv.reading.cells import Floats
 from fdiv.reading.frames import as_table
 from fdiv.reading.names import distinct_names
@@ -88,6 +89,15 @@ class Encoding:
                 message = f"{source.where} has {' and '.join(news)}; taken as {taken}"
                 warnings.warn(message, FdivWarning, stacklevel=3)
         return Encoded(values, view.index)
+
+    @property
+    def indicators(self) -> Indicators:
+        places = [tuple(own.tolist()) for own in self.split(np.arange(len(self.features)))]
+        # Where there are several levels, a gap is one more.
+        return Indicators(
+            tuple(own for own in places if len(own) > 2),
+            tuple((own[0], own[1]) for own in places if len(own) == 2),
+        )
 
     def split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
         """A view of each column's features, along the last axis."""

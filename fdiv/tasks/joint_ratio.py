@@ -40,7 +40,7 @@ class JointRatio:
         shuffled = data.y[data.sampling.order([seed, 5])]
         sides = [_join(data.x, y, classes) for y in (data.y, shuffled)]
         # A shuffled pair keeps its x, and so its unit.
-        fit = fit_arrays(recipe, sides, seed, (), PairSampling(data.sampling, data.sampling))
+        fit = fit_arrays(recipe, sides, seed, None, PairSampling(data.sampling, data.sampling))
         warn_of(fit.warnings)
         return cls(classes, fit.predictor)
 

@@ -54,9 +54,11 @@ def two_sample_test(
     with threads(jobs(estimator, n_jobs)):
         options = RowOptions(groups, time, sample_weight)
         pair = TwoTables.open(estimator, seed, {"a": a, "b": b}, columns, ignore, options)
-        sampling, features = pair.dependence.pair, pair.encoding.features
+        sampling = pair.dependence.pair
         check_able(estimator, sampling, sampling.is_weighted)
-        verdict = reach_verdict(estimator, pair.counted, sampling, seed, features, permutations)
+        verdict = reach_verdict(
+            estimator, pair.counted, sampling, seed, pair.encoding, permutations
+        )
     parts, outcome, fit, notes = verdict.parts, verdict.refitted, verdict.fit, []
     warn_of(fit.warnings if fit else {})
     if fit is None:

@@ -78,16 +78,14 @@ class TwoTables:
     def inputs(self, max_rows: int) -> Inputs:
         """The first sample and the last, with a pilot of that size."""
         return Inputs.of_arrays(
-            self.counted, self.encoding.features, self.dependence.pair, max_rows, self.seed
+            self.counted, self.encoding, self.dependence.pair, max_rows, self.seed
         )
 
     def fit(self, *, reverse: bool = False) -> Outcome:
         """The ratio of the first sample to the second, or the reverse."""
         order = slice(None, None, -1 if reverse else 1)
         sampling = PairSampling(*self.dependence.sampling[order])
-        fit = fit_arrays(
-            self.recipe, self.counted[order], self.seed, self.encoding.features, sampling
-        )
+        fit = fit_arrays(self.recipe, self.counted[order], self.seed, self.encoding, sampling)
         warn_of(fit.warnings)
         return fit
 

@@ -10,6 +10,7 @@ import numpy as np
 from fdiv.contracts.divergence import Divergence
 from fdiv.contracts.grid import Grid, Params
 from fdiv.contracts.model import (
+    DifferentiableFit,
     DifferentiableModel,
     LeaveOneOutModel,
     RatioModel,
@@ -149,7 +150,8 @@ def gradient(model: DifferentiableModel) -> None:
     for able in (model, model.for_search()):
         params = middle_params(able, samples)
         for divergence in accepted_divergences(model):
-            optimum = able.optimum(divergence, samples, params, SEED)
+            solve = partial(_optimum, able, divergence, params)
+            optimum = solve(samples)
             fit = able.fit(divergence, samples, params, SEED)
             attained = divergence.bound(fit.scores(samples)) - fit.penalty
             expect_close(optimum.value, attained, "has an optimum unlike its fit's penalised bound")
@@ -159,7 +161,7 @@ def gradient(model: DifferentiableModel) -> None:
                 # One direction is random, and the other would show a wrong length most clearly.
                 noise = rng.standard_normal(rows.shape)
                 for direction in (noise, by_row / max(np.abs(by_row).max(), 1e-300)):
-                    value = partial(_moved, able, divergence, samples, params, name, direction)
+                    value = partial(_moved, optimum, solve, samples, name, direction)
                     size = max(float(np.linalg.norm(by_row)), 1e-6)
                     expect_close(
                         np.vdot(by_row, direction) / size,
@@ -169,17 +171,22 @@ def gradient(model: DifferentiableModel) -> None:
                     )
 
 
+def _optimum(
+    model: DifferentiableModel, divergence: Divergence, params: Params, samples: Samples
+) -> DifferentiableFit:
+    return model.optimum(divergence, samples, params, SEED)
+
+
 def _moved(
-    model: DifferentiableModel,
-    divergence: Divergence,
+    optimum: DifferentiableFit,
+    solve: Callable[[Samples], DifferentiableFit],
     samples: Samples,
-    params: Params,
     name: str,
     direction: FloatArray,
     nudge: float,
 ) -> float:
     moved = samples._replace(**{name: getattr(samples, name) + nudge * direction})
-    return model.optimum(divergence, moved, params, SEED).value
+    return optimum.value_at(moved) or solve(moved).value
 
 
 def streaming(model: StreamingModel) -> None:

@@ -113,8 +113,9 @@ def weighted_gradient(model: Any) -> None:
     size = max(float(np.linalg.norm(slopes)), 1e-6)
 
     def value(nudge: float) -> Any:
-        moved = np.split(np.concatenate(samples) + nudge * slopes / size, samples.sizes[:1])
-        return model.optimum(divergence, Samples(*moved), *given).value
+        rows = np.concatenate(samples) + nudge * slopes / size
+        moved = Samples(*np.split(rows, samples.sizes[:1]))
+        return optimum.value_at(moved) or model.optimum(divergence, moved, *given).value
 
     message = "has a weighted gradient unlike finite differences"
     expect_close(slope_at_zero(value) / size, np.vdot(slopes, slopes) / size**2, message, 1e-3)

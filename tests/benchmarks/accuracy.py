@@ -8,7 +8,9 @@ import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import shifts
+import strong_peers
 from densratio import densratio
 from joblib import Parallel, delayed
 from scipy.stats import gmean
@@ -30,45 +32,66 @@ KNOWN = [
 ]
 # The cases that `auto` was developed on are reported on seeds that development never drew.
 UNUSED_SEED = 5000
-PEERS = ["densratio", "boosting", "logistic"]
+SLOW = ("densratio", "network")
 
 
-def errors(case, seed, with_densratio):
+def ours(numerator, denominator, rows, seed):
+    return fdiv.fit(numerator, denominator, seed=seed, n_jobs=1).ratio(rows).values
+
+
+def kernel_peer(numerator, denominator, rows, seed):
+    return densratio(numerator, denominator, verbose=False).compute_density_ratio(rows)
+
+
+def classified(make, numerator, denominator, rows, seed):
+    labels = np.repeat([True, False], [len(numerator), len(denominator)])
+    chances = make(seed).fit(np.vstack([numerator, denominator]), labels).predict_proba(rows)
+    return chances[:, 1] / chances[:, 0] * len(denominator) / len(numerator)
+
+
+def boosting(seed):
+    trees = HistGradientBoostingClassifier(max_iter=50, max_depth=3, random_state=seed)
+    return CalibratedClassifierCV(trees, cv=3)
+
+
+def strong(peer, numerator, denominator, rows, seed):
+    first, second, fresh = (pd.DataFrame(x).add_prefix("x") for x in (numerator, denominator, rows))
+    return np.exp(peer(first, second, seed)(fresh))
+
+
+PEERS = {
+    "densratio": kernel_peer,
+    "boosting": partial(classified, boosting),
+    "logistic": partial(classified, lambda _: LogisticRegressionCV(scoring="neg_log_loss")),
+    "LightGBM": partial(strong, partial(strong_peers.trees, n_jobs=1)),
+    "network": partial(strong, strong_peers.network),
+}
+
+
+def errors(case, seed, peers):
     warnings.simplefilter("ignore")
-    numerator, denominator, rows, truth = case(seed)
-    ratios = {"auto": fdiv.fit(numerator, denominator, seed=seed, n_jobs=1).ratio(rows).values}
-    ratios["constant"] = np.ones(len(rows))
-
-    pooled = np.vstack([numerator, denominator])
-    center, scale = pooled.mean(axis=0), pooled.std(axis=0)
-    pooled, rows = (pooled - center) / scale, (rows - center) / scale
-    labels = np.arange(len(pooled)) < len(numerator)
-    boosting = HistGradientBoostingClassifier(max_iter=50, max_depth=3, random_state=seed)
-    for name, classifier in (
-        ("boosting", CalibratedClassifierCV(boosting, cv=3)),
-        ("logistic", LogisticRegressionCV(scoring="neg_log_loss")),
-    ):
-        chances = classifier.fit(pooled, labels).predict_proba(rows)
-        ratios[name] = chances[:, 1] / chances[:, 0] * len(denominator) / len(numerator)
-    if with_densratio:
-        peer = densratio(pooled[labels], pooled[~labels], verbose=False)
-        ratios["densratio"] = peer.compute_density_ratio(rows)
+    *given, truth = case(seed)
+    pooled = np.vstack(given[:2])
+    scaled = [(x - pooled.mean(axis=0)) / pooled.std(axis=0) for x in given]
+    ratios = {"constant": 1.0} | {name: PEERS[name](*scaled, seed) for name in peers}
+    ratios["`auto`"] = ours(*given, seed)
     return {name: np.mean((ratio - truth) ** 2) / 2 for name, ratio in ratios.items()}
 
 
 def table(title, cases, args):
-    print(
-        f"\n### {title}\n\n| case | constant | {' | '.join(PEERS)} | `auto` | best peer / `auto` |"
-    )
-    print("|---" * 7 + "|")
+    columns = ["constant", *args.peers, "`auto`"]
+    print(f"\n### {title}\n\n| case | {' | '.join(columns)} | best peer / `auto` |")
+    print("|---" * (len(columns) + 2) + "|")
     factors, first = [], UNUSED_SEED if title in ("known", "real") else 0
+    quick = [name for name in args.peers if name not in SLOW]
     for name, case in cases.items():
         runs = Parallel(args.jobs)(
-            delayed(errors)(case, first + k, k < args.densratio_seeds) for k in range(args.seeds)
+            delayed(errors)(case, first + k, args.peers if k < args.slow_seeds else quick)
+            for k in range(args.seeds)
         )
-        mean = {key: np.mean([run[key] for run in runs if key in run]) for key in runs[0]}
-        factors.append(min(mean[peer] for peer in PEERS) / mean["auto"])
-        cells = " | ".join(f"{mean[key]:.3g}" for key in ("constant", *PEERS, "auto"))
+        mean = {key: np.mean([run[key] for run in runs if key in run]) for key in columns}
+        factors.append(min(mean[peer] for peer in args.peers) / mean["`auto`"])
+        cells = " | ".join(f"{value:.3g}" for value in mean.values())
         print(f"| {name} | {cells} | {factors[-1]:.2f} |", flush=True)
     print(f"\nGeometric mean {gmean(factors):.1f}, smallest {min(factors):.2f}.")
 
@@ -118,7 +141,8 @@ def main():
     parser.add_argument("data", help="the folder that holds shift/ and outliers/")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--densratio-seeds", type=int, default=3, help="it is slow")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--slow-seeds", type=int, default=3, help=f"for {' and '.join(SLOW)}")
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
 

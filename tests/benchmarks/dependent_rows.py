@@ -70,7 +70,7 @@ def one_run(law, measures, seed):
 
 def parts(data):
     """Each table's measures and its laws."""
-    two = {"fit": fit_differs, "test": rejects}
+    # Up to max_rows, a fit's p-value is the test's, as tests/rows/test_declared.py checks.
     tests = {"test": rejects, "independence": finds_dependence}
     plain = {
         "independent": laws.independent,
@@ -134,11 +134,11 @@ def parts(data):
         if any(word in name for word in ("Parkinson", "bike", "uneven", "twice", "biased"))
     }
     return {
-        "level": (two | tests, listed),
+        "level": (tests, listed),
         "further": (tests, further),
         "unseen": (tests, unseen),
         "independent": (tests, coarse),
-        "power": (two, shifts),
+        "power": ({"fit": fit_differs}, shifts),
         "flags": ({m: partial(fit_differs, method=m) for m in ("ulsif", "rulsif", "auto")}, rare),
         "outliers": ({"clean candidates flagged": flagged}, grouped | others),
         "warnings": ({"warns": warns}, {k: v for k, v in grouped.items() if "AR" in k} | plain),

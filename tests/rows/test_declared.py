@@ -69,6 +69,23 @@ def test_independent_columns_seldom_seem_related_and_related_ones_do(law, option
     assert p_value(0, 2.0) <= 0.05
 
 
+@pytest.mark.parametrize(
+    ("law", "options"),
+    [
+        (visits, {"groups": "who"}),
+        (readings, {"time": "at"}),
+        (lambda seed: readings(seed)[FEATURES].sample(400, replace=True, random_state=0), {}),
+        (
+            lambda seed: visits(seed).assign(w=np.arange(200)),
+            {"groups": "who", "sample_weight": "w"},
+        ),
+    ],
+)
+def test_a_fits_p_value_is_the_tests(law, options):
+    fit, test = (task(law(0), law(1), **options) for task in (fdiv.fit, fdiv.two_sample_test))
+    assert fit.result["p_value"] == test["p_value"]
+
+
 def test_what_x_and_y_both_owe_to_the_visits_number_is_dependence():
     x = visits(0, 40).assign(p=np.tile(np.arange(10.0), 40))
     y = x.pop("r") + 0.3 * x["p"]

@@ -94,7 +94,7 @@ def test_xarray_opens_it(tmp_path, samples):
     fit = fdiv.fit(*samples, METHODS[3])
     fit.save(tmp_path / "fit.nc")
     opened = xr.load_dataset(tmp_path / "fit.nc", engine="scipy")
-    assert opened.attrs["fdiv_format_version"] == 1
+    assert opened.attrs["fdiv_format_version"] == 2
     assert opened.attrs["config"] == fit.result.attrs["config"]
     for name in ("divergence", "basis", "feature_importance", "selection_loss"):
         xr.testing.assert_equal(opened[name], fit.result[name])
@@ -140,4 +140,4 @@ def test_arrays_that_netcdf_lacks_come_back_unchanged(tmp_path, values):
         assert back[name].identical(variable)
         assert back[name].dtype == values.dtype
         assert back[name].values.flags.f_contiguous == values.flags.f_contiguous
-    assert xr.load_dataset(tmp_path / "x.nc", engine="scipy").attrs["fdiv_format_version"] == 1
+    assert xr.load_dataset(tmp_path / "x.nc", engine="scipy").attrs["fdiv_format_version"] == 2

@@ -4,13 +4,13 @@ from typing import Any
 
 import fdiv
 from fdiv_builtin.auto.blending import Blending
-from fdiv_builtin.auto.model import AdaptiveModel
+from fdiv_builtin.auto.model import AdaptiveModel, LinearModel
 from fdiv_builtin.auto.portfolio import Portfolio
 
 
 @fdiv.hookimpl
 def fdiv_ratio_models() -> dict[str, type]:
-    return {"adaptive": AdaptiveModel}
+    return {"adaptive": AdaptiveModel, "linear": LinearModel}
 
 
 @fdiv.hookimpl
@@ -31,5 +31,6 @@ def fdiv_presets() -> dict[str, dict[str, Any]]:
             "model": "adaptive",
             "optimizer": "portfolio",
             "outer_selector": "blend",
+            "other_models": ["auto:linear", "trees:trees", "trees:oblique-trees"],
         }
     }

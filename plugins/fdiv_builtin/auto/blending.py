@@ -3,14 +3,26 @@
 Taking the smallest held-out loss picks by noise among near equals, and free stacking fits that
 noise. So each candidate is first rescaled on held-out rows, which undoes its search's overfitting,
 and then weighted by its held-out likelihood times a prior that falls with its place in the list.
+Models such as trees err in other ways than subspaces do, so those are then stacked on the average.
 """
 
 import attrs
 import numpy as np
 import scipy.optimize
+from numpy.typing import NDArray
 
-from fdiv.contracts import Blend, FloatArray, Scores, Selection, Tuning, settings
+from fdiv.contracts import (
+    Blend,
+    FloatArray,
+    IntArray,
+    Scores,
+    Selection,
+    StoppedModel,
+    Tuning,
+    settings,
+)
 from fdiv_builtin.numerics.logistic import Labels
+from fdiv_builtin.numerics.scales import standardised
 from fdiv_builtin.selection.validation import FoldSelector, out_of_fold_scores
 
 # All gains are in nats of held-out log-likelihood, summed over the rows.
@@ -24,6 +36,11 @@ _RIDGE = 0.5  # keeps the weights of alike candidates solvable
 _FEW_ROWS = 100  # a sample; near this, a search finds most by chance
 _CHANCE, _CHANCE_IF_FEW = 0.3, 1.3  # what a search finds by chance, for each log of the features
 _MIN_SCALE = 0.3  # a member that was shrunk further is mostly noise, and is not stretched back
+# Another model searches for nothing, so it is trusted most if its gain is so near the best. But
+# past this kurtosis of its log ratio, it errs in the tails by more than its loss shows.
+_NEAR_LEAD, _LIGHT_TAILS = 1.0, 4.0
+_GAIN_TO_STACK = 4.0  # about what a model gains by being stopped on the rows that score it
+_SHARE_TO_STACK = 0.01  # of the gain so far; less is not worth slower scoring and a rougher ratio
 
 
 def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
@@ -76,6 +93,57 @@ def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) ->
     return Blend(weights, blend.offset), joined
 
 
+def _ranks(is_constant: NDArray[np.bool_], gains: FloatArray, others: FloatArray) -> IntArray:
+    """Each subspace's place in the list; then the first or the last for each of the `others`."""
+    count = len(is_constant)
+    is_light = np.array([np.mean(standardised(row) ** 4) < _LIGHT_TAILS for row in others], bool)
+    is_trusted = is_light & (gains[count:] >= gains[:count].max() - _NEAR_LEAD)
+    return np.append(np.maximum(np.cumsum(~is_constant), 1), np.where(is_trusted, 1, len(gains)))
+
+
+def _contending(merit: FloatArray, gains: FloatArray) -> FloatArray:
+    return np.where(gains >= gains.max() / 2 - 1e-6, merit, -np.inf)
+
+
+def _averaged(
+    merit: FloatArray,
+    alone: list[tuple[Blend, float]],
+    log_ratios: FloatArray,
+    labels: Labels,
+    count: int,
+) -> Blend:
+    """The near equals by their merit, and any of the `count` subspaces that see what they miss."""
+    scales = np.array([blend.weights[0] for blend, _ in alone])
+    shares = np.exp((merit - merit.max()) / _TEMPERATURE)
+    shares[shares < _MIN_SHARE] = 0
+    shares /= shares.sum()
+    offered = log_ratios.copy()
+    offered[count:][shares[count:] == 0] = 0
+    blend, joined = _join_others(scales * shares, offered, labels)
+    limit = Blend(shares)
+    if joined:  # each member's own calibration is taken back out
+        weights = blend.weights / np.maximum(scales, _MIN_SCALE)
+        limit = Blend(weights, blend.offset - weights @ [own.offset for own, _ in alone])
+    if unsearched := shares[count:].sum():  # such a model has no overfitting for rescaling to undo
+        blend = attrs.evolve(blend, limit=limit).diluted(1 - unsearched)
+    return attrs.evolve(blend, limit=limit)
+
+
+def _stacked(
+    blend: Blend | None, stopped: IntArray, log_ratios: FloatArray, labels: Labels, needed: float
+) -> Blend | None:
+    """The blend and the `stopped` candidates under free weights, if that is clearly better."""
+    weights = blend.weights if blend else np.zeros(len(log_ratios))
+    current = (weights @ log_ratios)[None]
+    before = fit_blend(current, labels)[1]
+    stack, gain = fit_blend(np.vstack([current, log_ratios[stopped]]), labels)
+    if gain - before <= needed + _GAIN_TO_STACK + _SHARE_TO_STACK * before:
+        return None
+    weights = weights * stack.weights[0]
+    weights[stopped] = stack.weights[1:]
+    return Blend(weights, stack.offset)
+
+
 @attrs.frozen(kw_only=True)
 class Blending(FoldSelector):
     """K-fold validation by the logistic loss, ending in a weighted average of log ratios.
@@ -98,29 +166,27 @@ class Blending(FoldSelector):
         worth = tuning.sampling.weights(np.split(log_ratios.T, tuning.sizes[:1]))
         labels = Labels(tuning.sizes, worth)
         alone = [fit_blend(row[None], labels) for row in log_ratios]
-        scales = np.array([blend.weights[0] for blend, _ in alone])
         gains = np.array([gain for _, gain in alone])
         loss = 0.0 - gains / sum(labels.totals)
 
-        is_constant = np.abs(log_ratios).max(axis=1) < 1e-12
-        log_ranks = np.log(np.maximum(np.cumsum(~is_constant), 1))
+        count = len(gains) - len(tuning.other_models)  # of the subspaces
+        stopped = count + np.flatnonzero([isinstance(m, StoppedModel) for m in tuning.other_models])
+        is_constant = np.abs(log_ratios[:count]).max(axis=1) < 1e-12
+        log_ranks = np.log(_ranks(is_constant, gains, log_ratios[count:]))
+        gains[stopped] = -np.inf
         scarcity = min(1.0, sum(_FEW_ROWS / size for size in labels.totals))
         needed = self.evidence + np.log(tuning.n_features) * (_CHANCE + _CHANCE_IF_FEW * scarcity)
-        if is_constant.any() and (gains - log_ranks).max() <= needed:
-            best = int(is_constant.argmax())
-            return Selection(loss=loss, best=best, scores=scores.at(best))
 
-        merit = np.where(
-            gains >= gains.max() / 2 - 1e-6, gains - _COST_OF_LOG_RANK * log_ranks, -np.inf
-        )
-        shares = np.exp((merit - merit.max()) / _TEMPERATURE)
-        shares[shares < _MIN_SHARE] = 0
-        shares /= shares.sum()
-        blend, joined = _join_others(scales * shares, log_ratios, labels)
-        limit = Blend(shares)
-        if joined:  # each member's own calibration is taken back out
-            weights = blend.weights / np.maximum(scales, _MIN_SCALE)
-            limit = Blend(weights, blend.offset - weights @ [own.offset for own, _ in alone])
-        blend = attrs.evolve(blend, limit=limit)
+        blend, best = None, int(is_constant.argmax())
+        if not is_constant.any() or (gains - log_ranks).max() > needed:
+            merit = gains - _COST_OF_LOG_RANK * log_ranks
+            # The subspace to report is the best of the subspaces, even if another model leads.
+            best = int(_contending(merit[:count], gains[:count]).argmax())
+            blend = _averaged(_contending(merit, gains), alone, log_ratios, labels, count)
+        blend = _stacked(blend, stopped, log_ratios, labels, needed) or blend
+        if blend is None:
+            return Selection(loss=loss, best=best, scores=scores.at(best))
+        if is_constant[best] and blend.weights.any():
+            best = int(blend.weights.argmax())
         held_out = Scores(*(blend.score(divergence, side) for side in scores))
-        return Selection(loss=loss, best=int(merit.argmax()), scores=held_out, blend=blend)
+        return Selection(loss=loss, best=best, scores=held_out, blend=blend)

@@ -105,7 +105,7 @@ def _steps(ordered: FloatArray, count: int, overlap: float) -> tuple[FloatArray,
     return (knots[1:] + knots[:-1]) / 2, overlap * np.maximum(np.diff(knots), 1e-3)
 
 
-def design(rows: FloatArray, seed: int) -> tuple[Terms, IntArray]:
+def design(rows: FloatArray, seed: int, *, straight: bool = False) -> tuple[Terms, IntArray]:
     """The terms for these rows, and the group of each. Group 0 is the intercept."""
     m = rows.shape[1]
     ordered = np.sort(rows, axis=0)
@@ -120,8 +120,10 @@ def design(rows: FloatArray, seed: int) -> tuple[Terms, IntArray]:
         low=ordered[0] - scale / 2,
         high=ordered[-1] + scale / 2,
         linear=every[: m if m <= _LINEAR else 0],
-        products=products,
+        products=products[:, :0] if straight else products,
     )
+    if straight:
+        return features, np.repeat([0, 1], [1, len(features.linear)])
 
     def own(coordinate: int, most: int) -> int:
         return coordinate if m <= most else -1

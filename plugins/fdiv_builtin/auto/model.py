@@ -1,7 +1,7 @@
 """A model of the log ratio that chooses its own complexity, so it has no grid to search."""
 
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -88,6 +88,8 @@ class AdaptiveModel(WeightedModel, StreamingModel, StorableModel):
     It is fitted by the logistic loss whatever the divergence, which sets only how it is reported.
     """
 
+    _is_straight: ClassVar[bool] = False
+
     def fit(
         self,
         divergence: Divergence,
@@ -97,10 +99,10 @@ class AdaptiveModel(WeightedModel, StreamingModel, StorableModel):
         weights: Weights | None = None,
     ) -> RatioFit:
         rows, labels = np.concatenate(samples), Labels(samples.sizes, weights)
-        features, groups = design(rows, seed)
+        features, groups = design(rows, seed, straight=self._is_straight)
         terms = features(rows)
         posterior = fit_logistic(terms, groups, labels)
-        for _ in range(_JUMP_ROUNDS):
+        for _ in range(0 if self._is_straight else _JUMP_ROUNDS):
             if not (extended := with_jumps(features, groups, rows, terms, posterior, labels)):
                 break
             features, groups = extended
@@ -153,3 +155,10 @@ class AdaptiveModel(WeightedModel, StreamingModel, StorableModel):
         rest: dict[str, Any] = dict(state)
         features = Terms(**{name: rest.pop(name) for name in attrs.fields_dict(Terms)})
         return AdaptiveFit(divergence=divergence, features=features, **rest)
+
+
+@attrs.frozen(kw_only=True)
+class LinearModel(AdaptiveModel):
+    """Only the linear terms: logistic regression, which pays nothing for a link that may bend."""
+
+    _is_straight: ClassVar[bool] = True

@@ -4,7 +4,7 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray, Samples
 from fdiv.search import Moments
-from fdiv_builtin.auto import screening
+from fdiv_builtin.numerics import screening
 from fdiv_builtin.numerics.gaussian import choose_centers
 from fdiv_builtin.numerics.logistic import Labels
 from fdiv_builtin.numerics.scales import location_and_scale, squash, unit_rows

@@ -42,6 +42,10 @@ def squash(standardized: FloatArray) -> FloatArray:
     return standardized
 
 
+def squash_slope(standardized: FloatArray) -> FloatArray:
+    return np.asarray(1 / (1 + np.maximum(np.abs(standardized) - _KNEE, 0.0)))
+
+
 def unit_rows(directions: NDArray[Any]) -> NDArray[Any]:
     """Each row at length 1, in the same precision. A row of zeros stays so."""
     return np.asarray(directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-30))

@@ -5,8 +5,9 @@ from scipy.special import expit
 
 import fdiv
 from fdiv.contracts import Axis, Grid, Samples, Scores, Tuning
-from fdiv_builtin.auto import refine, screening
+from fdiv_builtin.auto import refine
 from fdiv_builtin.auto.blending import fit_blend
+from fdiv_builtin.numerics import screening
 from fdiv_builtin.numerics.logistic import Labels, fit_logistic
 
 KL = fdiv.component("divergence", "kl")

@@ -1,0 +1,88 @@
+"""A model that learns step by step, and is stopped by rows that it does not learn from.
+
+Those rows must follow groups and time, so the core makes the folds. It averages the folds' log
+ratios, which is more accurate than one more fit on all the rows, and costs nothing.
+"""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from fdiv.contracts.divergence import Divergence
+from fdiv.contracts.grid import Params
+from fdiv.contracts.model import RatioFit, WeightedModel
+from fdiv.contracts.pair_sampling import PairSampling
+from fdiv.contracts.samples import Rows, Samples, Weights
+from fdiv.contracts.sampling import Sampling, unweighted
+
+_WATCHED_ONE_IN = 5  # rows, for a lone fit: enough to see a loss turn, and most are left to learn
+_WATCHED_ROWS = (
+    10_000  # a sample; they are scored again and again, and more would stop it no better
+)
+
+
+class Indicators(NamedTuple):
+    """Which features are indicators, by their positions. One is on where it is above 0.
+
+    `categories` has those of each column's levels. `gaps` pairs a feature with the indicator
+    that its cell was missing.
+    """
+
+    categories: tuple[tuple[int, ...], ...] = ()
+    gaps: tuple[tuple[int, int], ...] = ()
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Fold:
+    """The rows to learn from, and the `watched` ones to stop by."""
+
+    train: Samples
+    watched: Samples
+    weights: Weights | None = None
+    watched_weights: Weights | None = None
+    indicators: Indicators = attrs.Factory(Indicators)
+
+    def representative(self) -> "Fold":
+        """The same fold in rows that need no weights."""
+        train, watched = self.train, self.watched
+        train, watched = unweighted(train, self.weights), unweighted(watched, self.watched_weights)
+        return Fold(train=train, watched=watched, indicators=self.indicators)
+
+    @classmethod
+    def of(cls, samples: Samples, sampling: PairSampling, train: Rows, held: Rows) -> "Fold":
+        few = Rows(*(rows[Sampling(len(rows)).subsample(_WATCHED_ROWS, 0)] for rows in held))
+        seen, watched = samples.take(train), samples.take(few)
+        return cls(
+            train=seen,
+            watched=watched,
+            weights=sampling.take(train).weights(seen),
+            watched_weights=sampling.take(few).weights(watched),
+        )
+
+    @classmethod
+    def lone(cls, samples: Samples, sampling: PairSampling, seed: int) -> "Fold":
+        rng = np.random.default_rng([seed, 12])
+        return cls.of(samples, sampling, *sampling.splits(_WATCHED_ONE_IN, rng)[0])
+
+
+@attrs.frozen(kw_only=True)
+class StoppedModel(WeightedModel):
+    """Subclasses give `fit_fold`, and have no grid."""
+
+    @abstractmethod
+    def fit_fold(self, divergence: Divergence, fold: Fold, seed: int) -> RatioFit:
+        """Learn from `fold.train`. The watched rows may decide when to stop, and little else."""
+
+    def fit(
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        params: Params,
+        seed: int,
+        weights: Weights | None = None,
+    ) -> RatioFit:
+        """One fit that watches a fifth of these rows, taken as independent."""
+        sampling = PairSampling(*map(Sampling, samples.sizes, weights or (None, None)))
+        return self.fit_fold(divergence, Fold.lone(samples, sampling, seed), seed)

@@ -1,0 +1,190 @@
+"""The log ratio as a sum of trees, which XGBoost grows on the logistic loss.
+
+Each booster has one thread, as the folds share the cores. So results do not depend on their number.
+"""
+
+import functools
+import zlib
+from typing import Any
+
+import attrs
+import numpy as np
+
+from fdiv.contracts import (
+    LOG_RATIO_CEILING,
+    LOG_RATIO_FLOOR,
+    Divergence,
+    FloatArray,
+    Fold,
+    IntArray,
+    RatioFit,
+    Samples,
+    State,
+    StoppedModel,
+    StorableModel,
+    settings,
+)
+from fdiv.search import Moments
+from fdiv_builtin.numerics.gaussian import choose_centers
+from fdiv_builtin.numerics.logistic import Labels
+from fdiv_builtin.numerics.scales import squash
+from fdiv_builtin.numerics.screening import smooth_test
+from fdiv_builtin.numerics.stopping import Watch
+from fdiv_builtin.trees.table import TreeColumns
+
+_LEAVES, _LEAVES_AT, _GROWTH = (
+    12,
+    3000,
+    0.25,
+)  # at so many rows, and twice as many at 16 times those
+_LOOK_EVERY, _PATIENCE = 5, 3  # trees, and looks: scoring after each tree would cost a third more
+_SHARED: dict[str, Any] = {
+    "objective": "binary:logistic",
+    "grow_policy": "lossguide",
+    "max_depth": 0,
+    "nthread": 1,
+    "min_child_weight": 2,  # eight rows where the samples overlap, and more where they hardly do
+    "max_cat_to_onehot": 1,
+    "max_cat_threshold": 16,  # levels on one side of a split; more fit the noise of rare ones
+}
+_DIRECTIONS = 8  # twice as many did no better
+_FEW_ROWS = 10_000  # a sample, to pick columns and directions by; more would hardly change them
+_ROWS_A_BIN, _LEAST_BINS = 40, 16  # with few rows, a tree's time goes to its columns' bins
+# Trees get each number that differs alone by this χ², and of the rest one for each so many rows.
+_CLEAR, _ROWS_A_NUMBER, _LEAST_NUMBERS = 10.0, 60, 25
+_MOST_NUMBERS, _MOMENT_FEATURES = 1000, 300  # past which either costs more than the rest of a fit
+# Exact whitening shows a tight relation between a few columns, and only noise among many.
+_FEW_FEATURES, _SLIGHT, _STRONG = 50, 0.003, 1.0
+
+
+def _xgboost() -> Any:
+    import xgboost  # it takes a second, which listing the plugins should not
+
+    return xgboost
+
+
+class Forest:
+    """A booster as its documented model file, which later versions read, and not its memory."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return Forest, (self.packed,)
+
+    @functools.cached_property
+    def booster(self) -> Any:
+        model = bytearray(zlib.decompress(self.packed))
+        return _xgboost().Booster({"nthread": 1}, model_file=model)
+
+
+@attrs.frozen(eq=False)
+class TreesFit(RatioFit):
+    """With no forest, the ratio is 1."""
+
+    divergence: Divergence
+    columns: TreeColumns
+    forest: Forest
+
+    def score(self, rows: FloatArray) -> FloatArray:
+        log_ratio = np.zeros(len(rows))
+        if self.forest.packed and len(rows):
+            log_ratio += self.forest.booster.inplace_predict(
+                self.columns(rows), predict_type="margin", base_margin=log_ratio
+            )
+        return self.divergence.to_score(log_ratio.clip(LOG_RATIO_FLOOR, LOG_RATIO_CEILING))
+
+
+def _few(fold: Fold) -> Samples:
+    sides = fold.representative().train
+    return Samples(*(squash(x[choose_centers(len(x), _FEW_ROWS, 0)]) for x in sides))
+
+
+def _ranked(samples: Samples, among: IntArray) -> tuple[IntArray, int]:
+    """The features by how much they differ alone, and how many do so clearly."""
+    strength = smooth_test(np.vstack([x[:, among] for x in samples]).T, Labels(samples.sizes))
+    return among[np.argsort(-strength, kind="stable")], int((strength > _CLEAR).sum())
+
+
+@attrs.frozen(kw_only=True)
+class Trees(StoppedModel, StorableModel):
+    """Trees are added until the watched rows' loss stops falling, or there are `max_trees`.
+
+    By default the `leaves` of a tree grow with the rows.
+    """
+
+    leaves: int | None = settings.integer(None, minimum=2)
+    learning_rate: float = settings.number(0.1, minimum=1e-4, below=1.0)
+    max_trees: int = settings.integer(1000)
+
+    def _columns(self, fold: Fold) -> TreeColumns:
+        columns = TreeColumns.of(fold.indicators, fold.train.n_features)
+        room = int(np.clip(sum(fold.train.sizes) // _ROWS_A_NUMBER, _LEAST_NUMBERS, _MOST_NUMBERS))
+        if len(columns.numbers) <= 2 * room:
+            return columns
+        ranked, clear = _ranked(_few(fold), columns.numbers)
+        return columns.keeping(ranked[: min(clear + room, _MOST_NUMBERS)])
+
+    def _sampling(self) -> dict[str, Any]:
+        """A split picks among half the columns, so that the averaged folds err differently."""
+        return {"colsample_bynode": 0.5, "max_bin": 256}
+
+    def fit_fold(self, divergence: Divergence, fold: Fold, seed: int) -> RatioFit:
+        xgboost, columns = _xgboost(), self._columns(fold)
+        labels, watch = Labels(fold.train.sizes, fold.weights), Watch(fold, _PATIENCE)
+        n = sum(labels.totals)
+        params = _SHARED | self._sampling()
+        params["max_leaves"] = self.leaves or round(_LEAVES * max(n / _LEAVES_AT, 1) ** _GROWTH)
+        params["max_bin"] = int(np.clip(n // _ROWS_A_BIN, _LEAST_BINS, params["max_bin"]))
+        params |= {"eta": self.learning_rate, "seed": np.random.default_rng(seed).integers(2**31)}
+        given = {"feature_types": columns.kinds, "enable_categorical": True, "nthread": 1}
+        train = xgboost.QuantileDMatrix(
+            np.vstack([columns(side) for side in fold.train]),
+            labels.is_numerator,
+            weight=np.concatenate(fold.weights) if fold.weights else None,
+            base_margin=np.full(len(labels.is_numerator), labels.prior_log_odds),
+            max_bin=params["max_bin"],
+            **given,
+        )
+        rows = columns(np.concatenate(fold.watched))
+        watched = xgboost.DMatrix(rows, base_margin=np.zeros(len(rows)), **given)
+        booster, best = xgboost.Booster(params, [train, watched]), 0
+        for count in range(1, self.max_trees + 1):
+            booster.update(train, count - 1)
+            if count % _LOOK_EVERY == 0 or count == self.max_trees:
+                best = (
+                    count if watch.improves(booster.predict(watched, output_margin=True)) else best
+                )
+                if watch.is_over:
+                    break
+        packed = zlib.compress(booster[:best].save_raw("ubj"), 1) if best else b""
+        return TreesFit(divergence, columns, Forest(packed))
+
+    def dump(self, fit: RatioFit) -> State:
+        assert isinstance(fit, TreesFit)
+        return attrs.asdict(fit.columns) | {"forest": np.frombuffer(fit.forest.packed, np.int8)}
+
+    def restore(self, divergence: Divergence, state: State) -> RatioFit:
+        rest: dict[str, Any] = dict(state)
+        forest = Forest(rest.pop("forest").tobytes())
+        return TreesFit(divergence, TreeColumns(**rest), forest)
+
+
+@attrs.frozen(kw_only=True)
+class ObliqueTrees(Trees):
+    """Trees that may also split along the directions in which means and covariances differ most."""
+
+    def _columns(self, fold: Fold) -> TreeColumns:
+        columns, few = super()._columns(fold), _few(fold)
+        used = np.arange(few.n_features)
+        if len(used) > _MOMENT_FEATURES:
+            used = _ranked(few, used)[0][: _MOMENT_FEATURES // 2]
+        shrinkage = _SLIGHT if len(used) < _FEW_FEATURES else _STRONG
+        moments = Moments(Samples(*(side[:, used] for side in few)))
+        directions = np.zeros((min(len(used), _DIRECTIONS), few.n_features))
+        directions[:, used] = moments.directions(len(directions), shrinkage, denoise=True)
+        return attrs.evolve(columns, directions=directions)
+
+    def _sampling(self) -> dict[str, Any]:
+        """Directions that were found on these rows flatter them, so the trees are more random."""
+        return {"colsample_bynode": 0.35, "subsample": 0.7, "max_bin": 64}

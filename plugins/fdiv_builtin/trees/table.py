@@ -1,0 +1,63 @@
+"""Features as trees take them: a category as one column, a gap as NaN, and directions beside."""
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.contracts import FloatArray, Indicators, IntArray
+
+_FAR = 1e30  # still finite in single precision
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class TreeColumns:
+    """Saved fits hold these fields, so their meaning must not change.
+
+    The columns are the `numbers`, then the categories, then the `directions`. `levels` holds the
+    categories' indicators end to end, and `level_counts` how many each has.
+    """
+
+    numbers: IntArray
+    gaps: IntArray  # a place among the numbers and the feature that marks its gaps, shape (gaps, 2)
+    levels: IntArray
+    level_counts: IntArray
+    directions: FloatArray
+
+    @classmethod
+    def of(cls, indicators: Indicators, n_features: int) -> "TreeColumns":
+        levels = np.array([k for own in indicators.categories for k in own], np.intp)
+        gaps = np.array(indicators.gaps, np.intp).reshape(-1, 2)
+        numbers = np.setdiff1d(np.arange(n_features), np.append(levels, gaps[:, 1]))
+        gaps[:, 0] = numbers.searchsorted(gaps[:, 0])
+        counts = np.array([len(own) for own in indicators.categories], np.intp)
+        directions = np.zeros((0, n_features))
+        return cls(
+            numbers=numbers, gaps=gaps, levels=levels, level_counts=counts, directions=directions
+        )
+
+    def keeping(self, numbers: IntArray) -> "TreeColumns":
+        """With only these of the numbers, and those that have gaps."""
+        gapped = self.numbers[self.gaps[:, 0]]
+        numbers = np.union1d(numbers, gapped)
+        gaps = np.column_stack([numbers.searchsorted(gapped), self.gaps[:, 1]])
+        return attrs.evolve(self, numbers=numbers, gaps=gaps)
+
+    @property
+    def kinds(self) -> list[str]:
+        """In XGBoost's letters."""
+        return (
+            ["q"] * len(self.numbers)
+            + ["c"] * len(self.level_counts)
+            + ["q"] * len(self.directions)
+        )
+
+    def __call__(self, rows: FloatArray) -> NDArray[np.float32]:
+        numbers = rows[:, self.numbers]
+        for place, flag in self.gaps:
+            numbers[rows[:, flag] > 0, place] = np.nan
+        parts = [numbers]
+        for own in np.split(self.levels, self.level_counts.cumsum())[:-1]:
+            is_on = rows[:, own] > 0
+            parts.append(np.where(is_on.any(axis=1), is_on.argmax(axis=1), np.nan)[:, None])
+        table = np.hstack([*parts, rows @ self.directions.T])
+        return table.clip(-_FAR, _FAR, out=table).astype(np.float32, order="C")
