@@ -13,6 +13,7 @@ from fdiv.contracts import IntArray, Sampling
 _LEAST_COPIED = 5  # different rows; fewer may be a stuck reading or a default, which is a finding
 _MOST_COPIES, _OVER_TYPICAL = 10, 3  # a row that is commoner than both is such a finding too
 _OVER_CHANCE = 10  # times the ties that independent columns would make; real ones are related
+_LEAST_INFLATION = 0.02  # of a mean's variance; copies that add less leave every answer as it is
 _LEVEL = 0.05  # lenient, since copies that are kept together by mistake cost little
 _BLOCK_CELLS = 2**18  # 2 MB of bits to mix
 
@@ -53,6 +54,8 @@ def _copied(
     if np.count_nonzero(is_copied) < _LEAST_COPIED:
         return None
     pairs = counts[is_copied] @ (counts[is_copied] - 1) / (len(keys) * (len(keys) - 1))
+    if pairs * len(keys) < _LEAST_INFLATION:
+        return None
     if np.log(pairs / _OVER_CHANCE) < min(_log_chance(part[first]) for part in parts):
         return None
     if is_shared.any():

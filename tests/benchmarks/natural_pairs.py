@@ -105,7 +105,9 @@ def abalone_infants(data, rng):
 
 def voices_by_sex(data, rng):
     table = _table(data, "shift/parkinsons_updrs.data")
-    return _split(table.iloc[:, 6:], table["sex"] == 1)
+    return _split(
+        table.iloc[:, 6:].set_axis([f"x{k}" for k in range(16)], axis=1), table["sex"] == 1
+    )
 
 
 TUNED_ON = {

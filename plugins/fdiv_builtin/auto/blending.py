@@ -9,7 +9,6 @@ Models such as trees err in other ways than subspaces do, so those are then stac
 import attrs
 import numpy as np
 import scipy.optimize
-from numpy.typing import NDArray
 
 from fdiv.contracts import (
     Blend,
@@ -36,9 +35,10 @@ _RIDGE = 0.5  # keeps the weights of alike candidates solvable
 _FEW_ROWS = 100  # a sample; near this, a search finds most by chance
 _CHANCE, _CHANCE_IF_FEW = 0.3, 1.3  # what a search finds by chance, for each log of the features
 _MIN_SCALE = 0.3  # a member that was shrunk further is mostly noise, and is not stretched back
-# Another model searches for nothing, so it is trusted most if its gain is so near the best. But
-# past this kurtosis of its log ratio, it errs in the tails by more than its loss shows.
-_NEAR_LEAD, _LIGHT_TAILS = 1.0, 4.0
+# Held-out gains cannot tell a straight link from a curved one that is a little worse. So a model
+# within these nats of the best subspace has this share, which quarters the harm of either error.
+_NEAR_LEAD, _OWN_SHARE = 4.0, 0.5
+_BEND, _LIGHT_TAILS = 3.0, 4.0  # past this χ² or kurtosis, it errs in the tails beyond its loss
 _GAIN_TO_STACK = 4.0  # about what a model gains by being stopped on the rows that score it
 _SHARE_TO_STACK = 0.01  # of the gain so far; less is not worth slower scoring and a rougher ratio
 
@@ -93,12 +93,14 @@ def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) ->
     return Blend(weights, blend.offset), joined
 
 
-def _ranks(is_constant: NDArray[np.bool_], gains: FloatArray, others: FloatArray) -> IntArray:
-    """Each subspace's place in the list; then the first or the last for each of the `others`."""
-    count = len(is_constant)
-    is_light = np.array([np.mean(standardised(row) ** 4) < _LIGHT_TAILS for row in others], bool)
-    is_trusted = is_light & (gains[count:] >= gains[:count].max() - _NEAR_LEAD)
-    return np.append(np.maximum(np.cumsum(~is_constant), 1), np.where(is_trusted, 1, len(gains)))
+def _is_straight(log_ratio: FloatArray, alone: Blend, labels: Labels) -> bool:
+    """Whether it has light tails, and a score test sees no need for it to curve or level off."""
+    z = standardised(log_ratio)
+    probability = labels.probability(alone.offset + alone.weights[0] * log_ratio)
+    root = np.sqrt(labels.curvatures(probability))
+    terms = np.linalg.qr(np.column_stack([root, root * z, root * z**2, root * np.tanh(z)]))[0]
+    bend = np.square(labels.residuals(probability) / root @ terms[:, 2:]).sum()
+    return bool(bend < _BEND and np.mean(z**4) < _LIGHT_TAILS)
 
 
 def _contending(merit: FloatArray, gains: FloatArray) -> FloatArray:
@@ -117,6 +119,12 @@ def _averaged(
     shares = np.exp((merit - merit.max()) / _TEMPERATURE)
     shares[shares < _MIN_SHARE] = 0
     shares /= shares.sum()
+    gains = np.array([gain for _, gain in alone])
+    for k in range(count, len(shares)):
+        is_near = np.isfinite(merit[k]) and gains[k] >= gains[:count].max() - _NEAR_LEAD
+        if is_near and shares[k] < _OWN_SHARE and _is_straight(log_ratios[k], alone[k][0], labels):
+            shares *= (1 - _OWN_SHARE) / (1 - shares[k])
+            shares[k] = _OWN_SHARE
     offered = log_ratios.copy()
     offered[count:][shares[count:] == 0] = 0
     blend, joined = _join_others(scales * shares, offered, labels)
@@ -124,8 +132,6 @@ def _averaged(
     if joined:  # each member's own calibration is taken back out
         weights = blend.weights / np.maximum(scales, _MIN_SCALE)
         limit = Blend(weights, blend.offset - weights @ [own.offset for own, _ in alone])
-    if unsearched := shares[count:].sum():  # such a model has no overfitting for rescaling to undo
-        blend = attrs.evolve(blend, limit=limit).diluted(1 - unsearched)
     return attrs.evolve(blend, limit=limit)
 
 
@@ -172,7 +178,8 @@ class Blending(FoldSelector):
         count = len(gains) - len(tuning.other_models)  # of the subspaces
         stopped = count + np.flatnonzero([isinstance(m, StoppedModel) for m in tuning.other_models])
         is_constant = np.abs(log_ratios[:count]).max(axis=1) < 1e-12
-        log_ranks = np.log(_ranks(is_constant, gains, log_ratios[count:]))
+        ranks = np.append(~is_constant, np.ones(len(gains) - count)).cumsum()
+        log_ranks = np.log(np.maximum(ranks, 1))
         gains[stopped] = -np.inf
         scarcity = min(1.0, sum(_FEW_ROWS / size for size in labels.totals))
         needed = self.evidence + np.log(tuning.n_features) * (_CHANCE + _CHANCE_IF_FEW * scarcity)
