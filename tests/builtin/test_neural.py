@@ -110,3 +110,31 @@ def test_samples_that_are_told_wholly_apart_reach_the_ceiling(name):
     scores = Scores(*(divergence.to_score(np.full(n, s)) for n, s in ((40, 20.0), (70, -20.0))))
     shown = -resolvable_losses(divergence, scores, sampling).mean()
     assert shown == pytest.approx(ceiling(divergence, scores))
+
+
+def awkward():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 60, 3))
+    return {
+        "five rows": (a[:5], b[:5]),
+        "one column": (a[:, 0] + 1, b[:, 0]),
+        "the same rows": (a, a),
+        "wider than long": rng.normal(size=(2, 12, 70)),
+        "flags": (a > 1.5, b > 0),
+        "constant in one sample": (a * [0, 1, 1], b),
+        "two constants": (np.zeros((30, 1)), np.ones((30, 1))),
+        "apart": (a + 1e3, b),
+        "a wild cell": (np.vstack([a, [1e300, 0, 0]]), b),
+    }
+
+
+@pytest.mark.parametrize("model", ["trees", "oblique-trees", "linear", "neural", "telescoping"])
+@pytest.mark.parametrize("case", awkward())
+def test_awkward_samples_give_finite_ratios_in_silence(model, case, capfd):
+    a, b = awkward()[case]
+    quick = {"name": model} | {"neural": {"max_steps": 100}, "telescoping": {"cuts": 0}}.get(
+        model, {}
+    )
+    fit = fdiv.fit(a, b, {"model": quick})
+    assert np.isfinite(fit.log_ratio(np.concatenate([a, b, np.sign(1.0 * b) * 1e200]))).all()
+    assert capfd.readouterr() == ("", "")
