@@ -6,9 +6,12 @@ python tests/benchmarks/speed.py
 import argparse
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
+import psutil
 from densratio import densratio
+from natural_pairs import interactions
 
 import fdiv
 from fdiv import problems
@@ -76,6 +79,19 @@ def growth():
             print(f"| `{method}` | {n_rows} | {d} | {taken:.2f} | {peak:.0f} |", flush=True)
 
 
+def resident():
+    """The process's own peak, which counts native libraries too. It must run first."""
+    a, b = (side.to_numpy() for side in interactions(10**6, np.random.default_rng(0)))
+    process = psutil.Process()
+    before = peak = process.memory_info().rss
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(lambda: fdiv.fit(a, b).result)
+        while wait([job], timeout=0.01).not_done:
+            peak = max(peak, process.memory_info().rss)
+    job.result()
+    print(f"`auto` on a million rows a sample grows the process by {(peak - before) / 1e6:.0f} MB.")
+
+
 def floor():
     """The floor has the fit's precision, block size and threads, and nothing but bare kernels."""
     a, b = draw(10**6)
@@ -110,7 +126,7 @@ def floor():
 
 
 def main():
-    parts = {"peers": peers, "growth": growth, "floor": floor}
+    parts = {"resident": resident, "peers": peers, "growth": growth, "floor": floor}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
