@@ -9,6 +9,7 @@ from ._estimator import Estimator as Estimator
 from ._estimator import Fitted as Fitted
 from ._estimator import fit as fit
 from ._estimator import load as load
+from .comparison.export import write_comparison as write_comparison
 from .comparison.sweep import compare as compare
 from .contracts import Divergence as Divergence
 from .contracts import ModelSelector as ModelSelector
@@ -20,6 +21,7 @@ from .registry.catalog import unregister_plugin as unregister_plugin
 from .registry.config import component as component
 from .registry.hooks import hookimpl as hookimpl
 from .support.errors import ConfigError as ConfigError
+from .support.errors import ConfigWarning as ConfigWarning
 from .support.errors import ConvergenceWarning as ConvergenceWarning
 from .support.errors import DependenceWarning as DependenceWarning
 from .support.errors import FdivError as FdivError
@@ -29,6 +31,7 @@ from .support.errors import MissingExtraError as MissingExtraError
 from .support.errors import OverlapWarning as OverlapWarning
 from .support.errors import PluginError as PluginError
 from .support.errors import PluginWarning as PluginWarning
+from .support.errors import PoorFitWarning as PoorFitWarning
 from .support.errors import StorageError as StorageError
 from .support.extras import require as require
 from .support.version import __version__ as __version__

@@ -1,5 +1,6 @@
 """The front door: an `Estimator`, the `Fitted` ratio that it makes, and `fit` and `load`."""
 
+import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -10,15 +11,15 @@ import numpy as np
 import xarray as xr
 
 from fdiv import storage
-from fdiv.fitting.pipeline import fit_rows
+from fdiv.fitting.pipeline import Outcome, fit_rows
 from fdiv.fitting.predictor import Predictor
 from fdiv.parallel import threads
 from fdiv.reading.containers import is_lazy
-from fdiv.registry.recipe import Recipe, jobs
+from fdiv.registry.recipe import Recipe, arguments_of, jobs
 from fdiv.results.dataset import row_coordinate, tested_result
 from fdiv.results.notebook import fit_html
 from fdiv.results.summaries import summarize
-from fdiv.rows.inputs import open_inputs
+from fdiv.rows.inputs import Inputs, open_inputs
 from fdiv.rows.lazy import apply_lazily
 from fdiv.rows.sources import ArraySource, BlockFunction
 from fdiv.support.errors import warn_of
@@ -29,13 +30,26 @@ from fdiv.tables.declarations import RowOptions
 Method: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Estimator"
 
 
-@attrs.frozen(kw_only=True, getstate_setstate=False)
+def _with_fields(init: Callable[..., None]) -> Callable[..., None]:
+    """Show a recipe's fields and their defaults in the signature, in place of `**config`."""
+    own, fields = (inspect.signature(each).parameters for each in (init, Recipe))
+    shown = [own["self"], own["preset"], *fields.values()]
+    vars(init)["__signature__"] = inspect.Signature(shown)
+    return init
+
+
+@attrs.frozen(kw_only=True, getstate_setstate=False, auto_detect=True)
 class Estimator(Recipe):
     """A way of comparing two samples. Its arguments are the config keys.
 
     Each component is a name, a mapping of "name" and settings, or an object. Without an optimizer
-    the ratio is fitted on all the features.
+    the ratio is fitted on all the features. The other arguments override those of a `preset`.
     """
+
+    @_with_fields
+    def __init__(self, *, preset: str | None = None, **config: Any) -> None:
+        fields = config if preset is None else arguments_of(Recipe, {"preset": preset, **config})
+        Recipe.__init__(self, **fields)
 
     def fit(
         self,
@@ -57,9 +71,7 @@ class Estimator(Recipe):
             options = RowOptions(groups, time, sample_weight)
             inputs = open_inputs(self, tables, seed, columns, ignore, options)
             outcome = fit_rows(self, inputs, seed)
-        warn_of(outcome.warnings)
-        result = partial(tested_result, outcome, inputs.pilot, inputs.dependence.pair)
-        return Fitted(self, outcome.encoding, outcome.predictor, result, n_jobs)
+        return fitted(self, inputs, outcome, n_jobs)
 
 
 class Fitted:
@@ -149,6 +161,13 @@ class Fitted:
 
     def _repr_html_(self) -> str:
         return fit_html(self.result)
+
+
+def fitted(estimator: Estimator, inputs: Inputs, outcome: Outcome, n_jobs: int | None) -> Fitted:
+    """The outcome as users get it, with its warnings given."""
+    warn_of(outcome.warnings)
+    result = partial(tested_result, outcome, inputs.pilot, inputs.dependence.pair)
+    return Fitted(estimator, outcome.encoding, outcome.predictor, result, n_jobs)
 
 
 def parts(fitted: Fitted) -> tuple[Encoding, Predictor]:

@@ -1,10 +1,12 @@
 """Generated problems whose true ratio and subspace are known.
 
-The samples differ only in the law of one coordinate u; the others are standard normal, and the
-whole is rotated at random. `separate`, `overlapped` and `dependent` are section 4.1's cases.
+The samples differ only in the laws of the first coordinates; the others are standard normal, and
+the whole is rotated at random. `separate`, `overlapped` and `dependent` are section 4.1's cases.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -12,6 +14,7 @@ from scipy.special import logsumexp
 
 from fdiv._estimator import Fitted, parts
 from fdiv.contracts import Divergence, FloatArray, Samples
+from fdiv.registry.catalog import registry
 from fdiv.registry.config import component
 from fdiv.search import random_basis, subspace_angle
 from fdiv.support.errors import ConfigError
@@ -20,6 +23,7 @@ from fdiv.support.wording import listing
 __all__ = ["NAMES", "Problem", "make"]
 
 _ERROR_ROWS = 10_000  # enough that the error's own noise is a few percent
+_BIN = 0.05  # of the log ratio; pooling loses about its square over 24
 
 
 @attrs.frozen
@@ -40,33 +44,50 @@ class _Mixture:
 
 @attrs.frozen
 class _Laws:
-    numerator: _Mixture
-    denominator: _Mixture
+    """The numerator's and the denominator's law of each coordinate that differs."""
+
+    pairs: Sequence[tuple[_Mixture, _Mixture]]
     dependent: bool = False
     rotated: bool = True
 
 
-_SEPARATE = _Laws(_Mixture((0,), 0.5), _Mixture((-1, 1), 1.0))
-_OVERLAPPED = _Laws(_Mixture((0,), 0.6), _Mixture((0,), 1.2))
+_NORMAL = _Mixture((0,), 1.0)
+_BUMPS = _Mixture((-0.9, 0.9), 0.19**0.5), _NORMAL
+_SEPARATE = _Laws([(_Mixture((0,), 0.5), _Mixture((-1, 1), 1.0))])
+_OVERLAPPED = _Laws([(_Mixture((0,), 0.6), _Mixture((0,), 1.2))])
 _CASES = {
     "separate": _SEPARATE,
     "overlapped": _OVERLAPPED,
     "dependent": attrs.evolve(_SEPARATE, dependent=True),
-    "bumps": _Laws(_Mixture((-0.9, 0.9), 0.19**0.5), _Mixture((0,), 1.0)),
+    "bumps": _Laws([_BUMPS]),
     "one-column": attrs.evolve(_OVERLAPPED, rotated=False),
 }
-
-NAMES = tuple(_CASES)
+NAMES = tuple(_CASES)  # those that differ along one direction
+_CASES |= {
+    "many-sided": _Laws(
+        [(_Mixture((0.5,), 0.9), _NORMAL), (_Mixture((0,), 0.65), _NORMAL), _BUMPS]
+    ),
+    "diffuse": _Laws([(_Mixture((0.15,), 0.75 + 0.02 * k), _NORMAL) for k in range(8)]),
+}
 
 
 def _draw(
-    case: _Laws, law: _Mixture, rotation: FloatArray, n_rows: int, rng: np.random.Generator
+    case: _Laws, side: int, rotation: FloatArray, n_rows: int, rng: np.random.Generator
 ) -> FloatArray:
     rows = rng.standard_normal((n_rows, len(rotation)))
-    rows[:, 0] = law.draw(n_rows, rng)
+    for column, laws in zip(rows.T, case.pairs, strict=False):
+        column[:] = laws[side].draw(n_rows, rng)
     if case.dependent:
         rows[:, 1] += rows[:, 0]
     return rows @ rotation if case.rotated else rows
+
+
+def _pooled(log_ratio: FloatArray, masses: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Points of nearly one ratio as one point, which hardly changes any f-divergence."""
+    bins = np.rint(np.arcsinh(log_ratio) / _BIN).astype(int)
+    pooled: FloatArray = np.array([np.bincount(bins - bins.min(), side) for side in masses])
+    pooled = pooled[:, pooled.min(axis=0) > 1e-100]
+    return np.log(pooled[0] / pooled[1]), pooled
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -84,13 +105,13 @@ class Problem:
 
     @property
     def basis(self) -> FloatArray:
-        """The true subspace, shape (1, features), in the samples' own units."""
-        return self._rotation[:1].copy()
+        """The true subspace, shape (directions, features), in the samples' own units."""
+        return self._rotation[: len(_CASES[self.name].pairs)].copy()
 
     def log_ratio(self, x: FloatArray) -> FloatArray:
         """The true log ratio at each row."""
-        case, u = _CASES[self.name], np.asarray(x) @ self._rotation[0]
-        return case.numerator.log_density(u) - case.denominator.log_density(u)
+        along = zip(_CASES[self.name].pairs, self.basis @ np.asarray(x).T, strict=False)
+        return np.asarray(sum(p.log_density(u) - q.log_density(u) for (p, q), u in along))
 
     def ratio(self, x: FloatArray) -> FloatArray:
         """The true ratio at each row."""
@@ -99,18 +120,21 @@ class Problem:
     def divergence(self, divergence: object = "pearson") -> float:
         """The true value of a divergence, given as in a config, by quadrature."""
         chosen: Divergence = component("divergence", divergence)
-        case, (u, spacing) = _CASES[self.name], np.linspace(-12, 12, 4801, retstep=True)
-        log_p, log_q = case.numerator.log_density(u), case.denominator.log_density(u)
-        score = chosen.to_score(log_p - log_q)
-        losses = np.exp(log_p) * chosen.numerator_loss(score).value
-        losses += np.exp(log_q) * chosen.denominator_loss(score).value
-        return float(-losses.sum() * spacing)
+        u, spacing = np.linspace(-12, 12, 4801, retstep=True)
+        log_ratio, masses = np.zeros(1), np.ones((2, 1))
+        for laws in _CASES[self.name].pairs[: len(self._rotation)]:
+            log_p, log_q = logs = np.array([law.log_density(u) for law in laws])
+            log_ratio, masses = _pooled(log_ratio, masses)
+            log_ratio = np.add.outer(log_ratio, log_p - log_q).ravel()
+            masses = (masses[:, :, None] * np.exp(logs)[:, None] * spacing).reshape(2, -1)
+        score = chosen.to_score(log_ratio)
+        losses = chosen.numerator_loss(score).value, chosen.denominator_loss(score).value
+        return float(-np.vdot(masses, losses))
 
     def fresh(self, n_rows: int = _ERROR_ROWS) -> Samples:
         """New rows from both laws, the same on each call."""
         case, rng = _CASES[self.name], np.random.default_rng([self._seed, 1])
-        laws = case.numerator, case.denominator
-        return Samples(*(_draw(case, law, self._rotation, n_rows, rng) for law in laws))
+        return Samples(*(_draw(case, side, self._rotation, n_rows, rng) for side in (0, 1)))
 
     def error(self, fit: Fitted) -> float:
         """½ E_de (r̂ - r)² (Eq. 15) on 10,000 fresh denominator rows.
@@ -122,17 +146,39 @@ class Problem:
         return float(np.mean((fit.ratio(rows).values - truth) ** 2) / 2)
 
     def angle(self, fit: Fitted) -> float:
-        """The angle in radians from the true direction to the fit's subspace, in original units."""
-        predictor = parts(fit)[1]
-        return subspace_angle(predictor.basis() / predictor.scaling.scale, self.basis)
+        """The largest angle in radians from the true subspace to the fit's, in original units."""
+        return angle_to(self.basis, fit)
+
+
+def angle_to(basis: FloatArray, fit: Fitted) -> float:
+    predictor = parts(fit)[1]
+    return subspace_angle(predictor.basis() / predictor.scaling.scale, basis)
+
+
+def maker(name: str) -> Callable[..., Any]:
+    """The function that draws a problem: fdiv's own of that name, or else a plugin's."""
+    if name in _CASES:
+        return partial(make, name)
+    offered = [entry for entry in registry().entries if entry.kind == "problem"]
+    if not any(name in (entry.name, entry.qualified_name) for entry in offered):
+        valid = [*_CASES, *registry().names("problem")]
+        raise ConfigError(f"unknown problem {name!r}; {listing(name, valid)}")
+    return cast(Callable[..., Any], registry().find("problem", name).value)
+
+
+def is_own(name: str) -> bool:
+    return name in _CASES
 
 
 def make(
     name: str, n_features: int = 10, n_rows: int | tuple[int, int] = 1000, *, seed: int = 0
 ) -> Problem:
-    """Draw the problem `name`, with `n_rows` rows a sample or a size for each."""
+    """Draw the problem `name`, with `n_rows` rows a sample or a size for each.
+
+    A plugin's problem is whatever its function returns.
+    """
     if name not in _CASES:
-        raise ConfigError(f"unknown problem {name!r}; {listing(name, NAMES)}")
+        return cast(Problem, maker(name)(n_features=n_features, n_rows=n_rows, seed=seed))
     case = _CASES[name]
     sizes = n_rows if isinstance(n_rows, tuple | list) else (n_rows, n_rows)
     if n_features < 1 + case.dependent or min(sizes) < 1 or seed < 0:
@@ -142,6 +188,6 @@ def make(
         )
     rng = np.random.default_rng([seed, 0])
     rotation = random_basis(n_features, n_features, rng) if case.rotated else np.eye(n_features)
-    numerator = _draw(case, case.numerator, rotation, sizes[0], rng)
-    denominator = _draw(case, case.denominator, rotation, sizes[1], rng)
+    numerator = _draw(case, 0, rotation, sizes[0], rng)
+    denominator = _draw(case, 1, rotation, sizes[1], rng)
     return Problem(name, numerator, denominator, rotation, seed)

@@ -81,8 +81,8 @@ def test_a_mistake_is_named(samples, method, message):
 
 def test_an_impossible_combination_gives_every_reason_at_once():
     with pytest.raises(fdiv.ConfigError) as caught:
-        fdiv.Estimator(model="adaptive", optimizer="givens", selector="loo", outer_selector="loo")
-    for part in ("'givens'", "climbs a gradient", "which model 'adaptive'", "search cannot give"):
+        fdiv.Estimator(model="trees", optimizer="givens", selector="loo", outer_selector="loo")
+    for part in ("'givens'", "climbs a gradient", "which model 'trees'", "search cannot give"):
         assert part in str(caught.value)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import fdiv
 from fdiv.cli import common, inputs
-from fdiv.cli.csv_output import write_csv
+from fdiv.support.csv_output import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd

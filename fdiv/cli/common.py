@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fdiv.cli import inputs
-from fdiv.cli.csv_output import write_csv
+from fdiv.support.csv_output import write_csv
 from fdiv.support.errors import InputError
 from fdiv.support.extras import require
 

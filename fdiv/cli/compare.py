@@ -12,8 +12,18 @@ from fdiv.support.errors import FdivError, InputError
 if TYPE_CHECKING:
     import xarray as xr
 
-_COMPONENTS = ("divergence", "model", "optimizer", "selector")
-_SWEEP = ("methods", *_COMPONENTS, "problems", "n_features", "n_rows", "loss", "repeats", "seed")
+_COMPONENTS = ("divergence", "model", "optimizer", "selector", "outer_selector")
+_SWEEP = (
+    "methods",
+    *_COMPONENTS,
+    "problems",
+    "n_features",
+    "n_rows",
+    "sizes",
+    "loss",
+    "repeats",
+    "seed",
+)
 _RUNNING = ("n_jobs", "client", "checkpoint")
 
 
@@ -45,7 +55,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="presets or TOML files (default: auto, ulsif, d3-lfda and d3-lhss)",
     )
     for kind in _COMPONENTS:
-        group.add_argument(f"--{kind}", f"--{kind}s", **listed, help=f"{kind}s, by name")
+        flag = f"--{kind.replace('_', '-')}"
+        group.add_argument(flag, f"{flag}s", **listed, help=f"{kind.replace('_', ' ')}s, by name")
+    group.add_argument(
+        "--plugins",
+        action="store_true",
+        help="every installed plugin's parts, alone and inside auto, on its problems and others",
+    )
 
     group = parser.add_argument_group("on what")
     group.add_argument(
@@ -61,6 +77,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             f"--{option}", dest=f"n_{option}", type=_counts, metavar=metavar, help=text
         )
+    group.add_argument(
+        "--sizes", type=_counts, metavar="N,N", help="several numbers of rows, in place of --rows"
+    )
     group.add_argument(
         "--loss", metavar="DIVERGENCE", help="scores held-out rows (default: relative-pearson)"
     )
@@ -79,7 +98,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     group = parser.add_argument_group("output")
-    group.add_argument("--out", metavar="FILE.nc", help="write every run to a netCDF file")
+    group.add_argument(
+        "--out", metavar="FILE", help="write every run (.nc, .csv) or a table (.tex)"
+    )
     group.add_argument("--json", action="store_true", help="print one JSON object, not a table")
     group.add_argument("--strict", action="store_true", help="exit with 1 if any fit failed")
     group.add_argument(
@@ -90,17 +111,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from fdiv.comparison.export import format_of, write_comparison
     from fdiv.comparison.table import rows_of
-    from fdiv.support.atomic import write_atomically
 
     read = [args.first_file, args.second_file, args.checkpoint, *(args.methods or ())]
     common.check_outputs(args, [*read, *(args.merge or ())])
-    if args.out and Path(args.out).suffix.lower() in (".csv", ".json", ".tsv", ".txt", ".xlsx"):
-        raise InputError(f"--out writes netCDF, so name it FILE.nc, not {args.out}; or use --json")
+    format_of(args.out or "")
     scratch = f"{args.out}.partial" if args.out and not (args.checkpoint or args.merge) else None
     result = _merged(args) if args.merge else _swept(args, scratch)
     if args.out:
-        write_atomically(args.out, bytes(result.to_netcdf(engine="scipy")))
+        write_comparison(result, args.out)
     if scratch:
         Path(scratch).expanduser().unlink(missing_ok=True)
 
@@ -130,12 +150,18 @@ def _swept(args: argparse.Namespace, scratch: str | None) -> "xr.Dataset":
         if not args.first_file:
             raise InputError("--split needs the file to split")
         options["samples"] = inputs.read_pair(args)
+    if args.plugins:
+        from fdiv.comparison.trying import plugin_sweep
+
+        methods, problems = plugin_sweep()
+        options["methods"] = methods | {name: name for name in args.methods or ()}
+        options = options if args.first_file else {"problems": problems} | options
     return fdiv.compare(**options)
 
 
 def _merged(args: argparse.Namespace) -> "xr.Dataset":
     from fdiv.comparison.merging import merge, read_results
 
-    if _given(args) or args.first_file:
+    if _given(args) or args.first_file or args.plugins:
         raise InputError("--merge runs nothing, so it takes only --out, --json and --strict")
     return merge(read_results(args.merge))

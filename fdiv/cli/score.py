@@ -4,7 +4,7 @@ import argparse
 
 import fdiv
 from fdiv.cli import common, inputs
-from fdiv.cli.csv_output import write_csv
+from fdiv.support.csv_output import write_csv
 from fdiv.support.errors import InputError
 
 

@@ -1,128 +1,233 @@
-"""The problems of a sweep: generated ones with a known truth, or the user's two samples."""
+"""The problems of a sweep, from names, functions, objects or pairs of tables."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
 from fdiv import problems
-from fdiv.contracts import PairSampling, Samples
-from fdiv.registry.recipe import Recipe
+from fdiv.comparison.draws import FOLDS, Draw, Opened, Reading, as_problem
+from fdiv.comparison.identity import digest, identity
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MAX_FEATURES, MIN_ROWS, whole_number
-from fdiv.tables.declarations import Declared, RowOptions
-from fdiv.tasks.two_tables import TwoTables
+from fdiv.tables.declarations import RowOptions
 
 DEFAULT_PROBLEMS = ("separate", "overlapped", "dependent")
-FOLDS = 5  # the usual compromise between rows to fit and rows to score
+DEFAULT_FEATURES, DEFAULT_ROWS = 10, 1000  # those of the accuracy page
 _MAX_ROWS = 2**31 - 1  # the largest integer that a netCDF file holds
 
-
-@attrs.frozen(eq=False)
-class Draw:
-    """One repeat's rows to fit, its rows to score, and the truth if it is known."""
-
-    train: Samples
-    test: Samples
-    truth: problems.Problem | None = None
-    options: dict[str, Any] = attrs.Factory(dict)  # what the fit is told of its rows
-    scored: PairSampling | None = None
+# A problem's label, and its size if sizes are varied.
+Place: TypeAlias = tuple[str, int | None]
 
 
 @attrs.frozen
 class Description:
-    """All that identifies a problem. `data` is "generated", or a digest of the user's rows."""
+    """All that identifies a problem, and how methods are ranked on it.
+
+    `data` is "generated" for a named one, or a digest of the user's rows or function. If it is
+    `folded`, its repeats may share rows.
+    """
 
     case: str
     n_features: int
     numerator_rows: int
     denominator_rows: int
     data: str = "generated"
+    criterion: str = attrs.Factory(
+        lambda self: "error" if self.data == "generated" else "loss", True
+    )
+    folded: bool = attrs.Factory(lambda self: self.data != "generated", True)
 
 
 @attrs.frozen(eq=False)
 class Case:
+    """`contents` is a digest of what a checkpoint must also find unchanged."""
+
     description: Description
-    samples: Samples | None = None
-    declared: Sequence[Declared] = ()
-    sampling: PairSampling | None = None
-
-    def draw(self, seed: int) -> Draw:
-        about = self.description
-        sizes = about.numerator_rows, about.denominator_rows
-        if self.samples is None or self.sampling is None:
-            truth = problems.make(about.case, about.n_features, sizes, seed=seed)
-            return Draw(Samples(truth.numerator, truth.denominator), truth.fresh(), truth)
-        # Consecutive seeds are the folds of one shuffle, so that every row gets scored.
-        shuffle, fold = divmod(seed, FOLDS)
-        train, test = self.sampling.splits(FOLDS, np.random.default_rng([shuffle, 5]))[fold]
-        seen = list(map(Declared.take, self.declared, train))
-        options = {key: [getattr(own, key) for own in seen] for key in RowOptions._fields}
-        return Draw(
-            self.samples.take(train),
-            self.samples.take(test),
-            None,
-            options,
-            self.sampling.take(test),
-        )
+    draw: Callable[[int], Draw]
+    contents: str = ""
+    notes: Sequence[str] = ()
 
 
-Cases: TypeAlias = dict[str, Case]
+Cases: TypeAlias = dict[Place, Case]
 
 
 def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str)
 
 
-def generated_cases(names: Any, n_features: Any, n_rows: Any) -> Cases:
-    """Each name at each of `n_features`. A name may carry its own, as in "bumps:20"."""
-    sizes = list(n_rows) if _is_list(n_rows) else [n_rows, n_rows]
-    if len(sizes) != 2:
-        raise ConfigError(f"n_rows must be one number, or one for each sample, not {n_rows!r}")
-    first, second = (whole_number("n_rows", size, MIN_ROWS, _MAX_ROWS) for size in sizes)
-    dimensions = list(n_features) if _is_list(n_features) else [n_features]
-    found = []
-    for spec in names if _is_list(names) else [names]:
-        if not isinstance(spec, str):
-            raise ConfigError(
-                f"a problem is a name such as 'overlapped' or 'overlapped:5', not a "
-                f"{type(spec).__name__}; give data of your own as samples=(numerator, denominator)"
-            )
-        name, colon, own = spec.partition(":")
-        for given in [int(own) if own.isdecimal() else own] if colon else dimensions:
-            d = whole_number(f"n_features of {name!r}", given, 1, MAX_FEATURES)
-            problems.make(name, min(d, 2), 1)  # refuses an unknown name, or too few features
-            if (name, d) in found:
-                raise ConfigError(f"the problem '{name}:{d}' is given twice; drop one")
-            found.append((name, d))
-    if not found:
-        raise ConfigError("there is no problem to run; give at least one name and one n_features")
-    is_plain = not _is_list(n_features) and len(dict(found)) == len(found)
-    return {
-        name if is_plain else f"{name}:{d}": Case(Description(name, d, first, second))
-        for name, d in found
-    }
+def _kept(value: Any) -> Any:
+    return list(value) if _is_list(value) else value
 
 
-def given_case(
-    samples: Any, columns: Sequence[str] | None, ignore: Sequence[str], options: RowOptions
-) -> tuple[Cases, tuple[str, ...]]:
-    """The user's samples and the notes on them. They are encoded once, for every fold alike."""
-    if not isinstance(samples, tuple | list) or len(samples) != 2:
-        raise ConfigError("samples must be a pair of tables: (numerator, denominator)")
-    tables = dict(zip(("numerator", "denominator"), samples, strict=True))
-    pair = TwoTables.open(Recipe(), 0, tables, columns, ignore, options, 2 * FOLDS)
-    rows = Samples(*(np.ascontiguousarray(side, dtype=float) for side in pair.counted))
-    declared = [own.take(own.counted) for own in pair.declared]
-    digest = hashlib.sha256()
-    for side in rows:
-        digest.update(side.data)
-    for name, own in zip(tables, declared, strict=True):
+def _drawn(make: Callable[..., Any], label: str, reading: Reading, seed: int) -> Opened:
+    return Opened.of(as_problem(make(seed=seed), label), reading)
+
+
+def _draw(make: Callable[..., Any], label: str, reading: Reading, seed: int) -> Draw:
+    return _drawn(make, label, reading, seed).draw(seed)
+
+
+def _rows_digest(opened: Opened) -> str:
+    found, pair = hashlib.sha256(), opened.pair
+    for side in pair.counted:
+        found.update(np.ascontiguousarray(side, dtype=float).data)
+    for name, own in zip(pair.names, pair.declared, strict=True):
         for key in RowOptions._fields:
-            if (values := getattr(own, key)) is not None:
-                digest.update(f"{name} {key}".encode() + values.tobytes())
-    description = Description("samples", rows.n_features, *rows.sizes, digest.hexdigest()[:32])
-    said = *pair.encoding.notes, *pair.dependence.notes, *pair.dependence.doubts.values()
-    return {"samples": Case(description, rows, declared, pair.dependence.pair)}, said
+            if (values := getattr(own.take(own.counted), key)) is not None:
+                found.update(f"{name} {key}".encode() + values.tobytes())
+    return found.hexdigest()[:32]
+
+
+@attrs.frozen
+class Shaping:
+    """The arguments that shape a sweep's problems. `no_truth` ranks those that have none."""
+
+    n_features: Any = attrs.field(converter=_kept)
+    n_rows: Any = attrs.field(converter=_kept)
+    sizes: Any = attrs.field(converter=_kept)
+    reading: Reading
+    first_seed: int
+    no_truth: str
+
+    def cases(self, given: Any) -> Cases:
+        if self.sizes is not None and self.n_rows is not None:
+            raise ConfigError("sizes and n_rows both give the number of rows; give one of them")
+        specs = list(_labelled(given))
+        if not specs or not self._dimensions(None):
+            raise ConfigError(
+                "there is no problem to run; give at least one name and one n_features"
+            )
+        self._refuse_unused([spec for _, spec in specs])
+        found: list[tuple[str, int | None, Any]] = []
+        for label, spec in specs:
+            name, own = _split(spec) if isinstance(spec, str) else (spec, None)
+            label = name if label == spec and isinstance(spec, str) else label
+            for d in self._dimensions(own, label) if _is_drawn(spec) else [None]:
+                if any(each[:2] == (label, d) for each in found):
+                    twice = label if d is None else f"{label}:{d}"
+                    raise ConfigError(f"the problem {twice!r} is given twice; drop or label one")
+                found.append((label, d, name))
+        is_plain = not _is_list(self.n_features) and len({x[0] for x in found}) == len(found)
+        return {
+            (label if is_plain or d is None else f"{label}:{d}", size): case
+            for label, d, spec in found
+            for size, case in (self._generated(label, spec, d) if d else self._fixed(label, spec))
+        }
+
+    def _refuse_unused(self, specs: list[Any]) -> None:
+        if not any(map(_is_drawn, specs)) and (self.n_features, self.n_rows) != (None, None):
+            raise ConfigError(
+                "numbers of features and rows are for generated data, not for given samples; "
+                "to fit fewer of their rows, give sizes"
+            )
+        if all(isinstance(spec, str) and problems.is_own(_split(spec)[0]) for spec in specs):
+            if any(option is not None for option in self.reading.options):
+                raise ConfigError(
+                    "groups, time and sample_weight describe the rows of samples; give those"
+                )
+            if self.reading.columns is not None or self.reading.ignore:
+                raise ConfigError(
+                    "columns and ignore choose among the columns of samples; give those"
+                )
+
+    def _dimensions(self, own: Any, label: str = "a problem") -> list[int]:
+        given = self.n_features if own is None else own
+        each = given if _is_list(given) else [DEFAULT_FEATURES if given is None else given]
+        return [whole_number(f"n_features of {label!r}", d, 1, MAX_FEATURES) for d in each]
+
+    def _sizes(self) -> list[int]:
+        given = self.sizes if _is_list(self.sizes) else [self.sizes]
+        sizes = [whole_number("sizes", size, MIN_ROWS, _MAX_ROWS) for size in given]
+        if not sizes or len(set(sizes)) < len(sizes):
+            raise ConfigError(f"sizes must be one or more different numbers of rows, not {sizes}")
+        return sizes
+
+    def _rows(self) -> dict[int | None, Any]:
+        """What a function is given as `n_rows`, by size."""
+        if self.sizes is not None:
+            return {size: size for size in self._sizes()}
+        rows: Any = DEFAULT_ROWS if self.n_rows is None else self.n_rows
+        if not _is_list(rows):
+            return {None: whole_number("n_rows", rows, MIN_ROWS, _MAX_ROWS)}
+        if len(pair := tuple(rows)) != 2:
+            raise ConfigError(f"n_rows must be one number, or one for each sample, not {rows!r}")
+        return {None: tuple(whole_number("n_rows", size, MIN_ROWS, _MAX_ROWS) for size in pair)}
+
+    def _generated(self, label: str, spec: Any, d: int) -> Iterator[tuple[int | None, Case]]:
+        function = problems.maker(spec) if isinstance(spec, str) else spec
+        for size, rows in self._rows().items():
+            make = partial(function, n_features=d, n_rows=rows)
+            if isinstance(spec, str) and problems.is_own(spec):
+                problems.make(spec, min(d, 2), 1)  # refuses too few features
+                first, second = np.broadcast_to(rows, 2).tolist()
+                about = Description(spec, d, first, second)
+                yield size, Case(about, partial(_draw, make, label, Reading()))
+                continue
+            # One draw now shows a mistake at once, and whether there is a truth.
+            opened, code = _drawn(make, label, self.reading, self.first_seed), identity(function)
+            name, data = (spec, "generated") if isinstance(spec, str) else (label, digest(code))
+            draw = partial(_draw, make, label, self.reading)
+            yield size, self._case(name, opened, data, draw, digest(code, _rows_digest(opened)))
+
+    def _fixed(self, label: str, spec: Any) -> Iterator[tuple[int | None, Case]]:
+        opened = Opened.of(as_problem(spec, label), self.reading)
+        data, most = _rows_digest(opened), min(map(len, opened.pair.counted))
+        most = most * (FOLDS - 1) // FOLDS if opened.is_folded else most
+        contents = "" if opened.is_folded else digest(identity(type(spec)), identity(spec))
+        for size in [None] if self.sizes is None else self._sizes():
+            case = self._case(label, opened, data, partial(opened.draw, size=size), contents)
+            if size is not None:
+                if size > most:
+                    raise ConfigError(
+                        f"the size {size} is past the {most} rows that {label!r} can fit"
+                    )
+                about = attrs.evolve(case.description, numerator_rows=size, denominator_rows=size)
+                case = attrs.evolve(case, description=about)
+            elif not opened.is_folded:
+                alike = (
+                    f"every repeat of {label!r} has the same rows, so its marks hold only for those"
+                )
+                case = attrs.evolve(case, notes=(*case.notes, alike))
+            yield size, case
+
+    def _case(
+        self, name: str, opened: Opened, data: str, draw: Callable[[int], Draw], contents: str
+    ) -> Case:
+        pair = opened.pair
+        shape = len(pair.encoding.features), len(pair.counted[0]), len(pair.counted[1])
+        criterion = "error" if opened.has_truth else self.no_truth
+        notes = *pair.encoding.notes, *pair.dependence.notes, *pair.dependence.doubts.values()
+        about = Description(name, *shape, data, criterion, opened.is_folded)
+        return Case(about, draw, contents, notes)
+
+
+def _is_drawn(spec: object) -> bool:
+    return isinstance(spec, str) or (callable(spec) and not hasattr(spec, "numerator"))
+
+
+def _split(spec: str) -> tuple[str, int | str | None]:
+    """A name, and the dimension that it carries, as "bumps:20" does. "plugin:name" has none."""
+    name, colon, own = spec.rpartition(":")
+    if colon and (own.isdecimal() or problems.is_own(name)):
+        return name, int(own) if own.isdecimal() else own
+    return spec, None
+
+
+def _labelled(given: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(given, Mapping):
+        yield from ((str(label), spec) for label, spec in given.items())
+        return
+    is_one = not _is_list(given) or hasattr(given, "numerator")
+    for spec in [given] if is_one else given:
+        if not (_is_drawn(spec) or hasattr(spec, "numerator") or isinstance(spec, tuple)):
+            raise ConfigError(
+                "a problem is a name such as 'overlapped', a function, an object like "
+                f"fdiv.problems.Problem or a pair of tables, not a {type(spec).__name__}; give "
+                "two tables of your own as samples=(numerator, denominator)"
+            )
+        own = getattr(getattr(spec, "func", spec), "__name__", getattr(spec, "name", "samples"))
+        yield (spec if isinstance(spec, str) else str(own)), spec

@@ -9,18 +9,23 @@ import attrs
 import numpy as np
 import xarray as xr
 
-from fdiv.comparison.cases import FOLDS, Description
+from fdiv.comparison.cases import Description, Place
+from fdiv.comparison.draws import FOLDS
+from fdiv.comparison.layout import ESTIMATE, FIELDS, method_labels
 from fdiv.comparison.methods import Axes
-from fdiv.comparison.ranking import rank
+from fdiv.comparison.ranking import rank, twins
 from fdiv.comparison.table import format_table
 from fdiv.comparison.trial import Record
 
-# A problem's label, a method's label on each axis, and a seed.
-Cell = tuple[str, tuple[str, ...], int]
+# A problem's place, a method's label on each axis, and a seed.
+Cell = tuple[Place, tuple[str, ...], int]
 
 _ATTRIBUTES = {
     "error": {"long_name": "ratio error"},
     "loss": {"long_name": "held-out loss"},
+    "gain": {"long_name": "held-out gain"},
+    "divergence": {"long_name": "estimated divergence"},
+    "true_divergence": {"long_name": "true divergence"},
     "angle": {"long_name": "angle to the true subspace", "units": "rad"},
     "n_components": {"long_name": "chosen dimension"},
     # Older xarray would read a unit of "seconds" back as a timedelta.
@@ -29,39 +34,56 @@ _ATTRIBUTES = {
 
 
 def build_dataset(
-    problems: Mapping[str, Description],
+    problems: Mapping[Place, Description],
     axes: Axes,
     seeds: Sequence[int],
     records: Mapping[Cell, Record],
     configs: Sequence[str],
     attributes: Mapping[str, Any],
+    metrics: Sequence[str],
 ) -> xr.Dataset:
     """Lay the records out, and rank them. `configs` follows the product of the axes."""
     cells = itertools.product(problems, itertools.product(*axes.values()), seeds)
     ordered = [records.get(cell, Record()) for cell in cells]
-    columns = {
-        name: np.array([getattr(record, name) for record in ordered])
-        for name in attrs.fields_dict(Record)
+    columns = {name: np.array([getattr(record, name) for record in ordered]) for name in FIELDS}
+    columns |= {
+        name: np.array([record.metrics.get(name, np.nan) for record in ordered]) for name in metrics
     }
-    dimensions = ("problem", *axes, "repeat")
-    shape = (len(problems), *map(len, axes.values()), len(seeds))
+    labels, sizes = (list(dict.fromkeys(each)) for each in zip(*problems, strict=True))
+    places = {"problem": labels} | ({} if sizes == [None] else {"size": sizes})
+    coordinates: dict[str, Any] = {**places, **axes, "repeat": list(seeds)}
+    dimensions, shape = tuple(coordinates), tuple(map(len, coordinates.values()))
     variables: dict[str, Any] = {
-        name: (dimensions, column.reshape(shape), _ATTRIBUTES.get(name))
+        ESTIMATE if name in axes else name: (
+            dimensions,
+            column.reshape(shape),
+            _ATTRIBUTES.get(name),
+        )
         for name, column in columns.items()
     }
 
-    generated = [about.data == "generated" for about in problems.values()]
-    criterion = "error" if all(generated) else "loss"
-    values, status = (columns[n].reshape(shape[0], -1, shape[-1]) for n in (criterion, "status"))
-    overlaps = [0.0 if fresh else 1 / (FOLDS - 1) for fresh in generated]
-    marks = zip(*map(rank, values, status, overlaps), strict=True)
-    for name, mark in zip(("best", "comparable"), marks, strict=True):
+    runs = {name: column.reshape(len(problems), -1, len(seeds)) for name, column in columns.items()}
+    runs["gain"] = -runs["gain"]
+    marks = [
+        rank(runs[about.criterion][k], runs["status"][k], about.folded / (FOLDS - 1))
+        for k, about in enumerate(problems.values())
+    ]
+    for name, mark in zip(("best", "comparable"), zip(*marks, strict=True), strict=True):
         variables[name] = (dimensions[:-1], np.reshape(mark, shape[:-1]))
-    variables["config"] = (tuple(axes), np.reshape(configs, shape[1:-1]))
+    methods, firsts = method_labels(axes), twins(np.hstack(list(runs["loss"])))
+    same_as = [methods[first] if first < k else "" for k, first in enumerate(firsts)]
+    for name, texts in (("config", configs), ("same_as", same_as)):
+        variables[name] = (tuple(axes), np.reshape(texts, shape[len(places) : -1]))
 
-    coordinates: dict[str, Any] = {"problem": list(problems), **axes, "repeat": list(seeds)}
     for name in attrs.fields_dict(Description):
-        coordinates[name] = ("problem", [getattr(about, name) for about in problems.values()])
+        own = np.reshape(
+            [getattr(about, name) for about in problems.values()], shape[: len(places)]
+        )
+        is_alike = own.ndim == 2 and (own == own[:, :1]).all()
+        coordinates[name] = ("problem", own[:, 0]) if is_alike else (tuple(places), own)
+    # Problems that are ranked in different ways all have a loss and a gain.
+    criteria = {about.criterion for about in problems.values()}
+    criterion = next(name for name in ("loss", "gain", "error") if name in criteria)
     heard = dict.fromkeys(record.warning for record in ordered if record.warning)
     summary = {"task": "compare", "criterion": criterion, "warnings": json.dumps(list(heard))}
     result = xr.Dataset(variables, coordinates, {**attributes, **summary})

@@ -6,14 +6,18 @@ part of its identity. That is taken from bytecode, which a notebook's class has 
 
 import dis
 import hashlib
+import inspect
 import json
 import uuid
 from collections.abc import Iterator, Mapping
+from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
 
 import attrs
 import joblib
+import numpy as np
+import pandas as pd
 
 from fdiv._estimator import Estimator
 from fdiv.contracts import Component, Divergence
@@ -27,19 +31,24 @@ def digest(*parts: object) -> str:
 def method_digest(estimator: Estimator, judge: Divergence) -> str:
     """A digest of the settings, the components' code and the versions."""
     stamped = stamp(estimator, 0)
-    return digest(_identity(estimator), _identity(judge), stamped["versions"], stamped["plugins"])
+    return digest(identity(estimator), identity(judge), stamped["versions"], stamped["plugins"])
 
 
-def _identity(value: Any) -> Any:
+def identity(value: Any) -> Any:
+    """A setting, a problem or a metric as plain data, which changes if it is edited."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
-        return sorted((str(key), _identity(item)) for key, item in value.items())
+        return sorted((str(key), identity(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
-        return [_identity(item) for item in value]
+        return [identity(item) for item in value]
+    if isinstance(value, type | FunctionType):
+        return [value.__qualname__, list(_code(value, set()))]
+    if isinstance(value, partial):
+        return identity([value.func, value.args, value.keywords])
     if attrs.has(type(value)):
         code = list(_code(type(value), set())) if isinstance(value, Component) else []
-        return [type(value).__qualname__, _identity(attrs.asdict(value, recurse=False)), code]
+        return [type(value).__qualname__, identity(attrs.asdict(value, recurse=False)), code]
     try:
         return joblib.hash(value)
     except Exception:
@@ -54,6 +63,9 @@ def _code(item: object, seen: set[object]) -> Iterator[Any]:
     seen.add(item)
     if isinstance(item, FunctionType):
         yield from _compiled(item.__code__, item, seen)
+        enclosed = inspect.getclosurevars(item).nonlocals.values()
+        for used in (*enclosed, *(item.__defaults__ or ()), *(item.__kwdefaults__ or {}).values()):
+            yield from _used(used, item, seen)
         return
     for base in item.__mro__:
         # What attrs generates, such as __hash__, differs from one process to the next.
@@ -72,7 +84,12 @@ def _compiled(code: CodeType, owner: FunctionType, seen: set[object]) -> Iterato
             yield sorted(map(repr, constant)) if type(constant) is frozenset else repr(constant)
     for step in dis.get_instructions(code):
         used = owner.__globals__.get(step.argval) if step.opname == "LOAD_GLOBAL" else None
-        if isinstance(used, str | int | float | tuple):
-            yield _identity(used)
-        elif isinstance(used, type | FunctionType) and used.__module__ == owner.__module__:
-            yield from _code(used, seen)
+        yield from _used(used, owner, seen)
+
+
+def _used(value: object, owner: FunctionType, seen: set[object]) -> Iterator[Any]:
+    """Lists and dicts are passed over, since they are more often run state than constants."""
+    if isinstance(value, str | int | float | tuple | np.ndarray | pd.DataFrame):
+        yield identity(value)
+    elif isinstance(value, type | FunctionType) and value.__module__ == owner.__module__:
+        yield from _code(value, seen)

@@ -6,20 +6,27 @@ a row only if their settings and data are the same.
 
 import itertools
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import attrs
 import xarray as xr
 
-from fdiv.comparison.cases import Description
+from fdiv.comparison.cases import Description, Place
 from fdiv.comparison.dataset import Cell, build_dataset
+from fdiv.comparison.layout import (
+    FIELDS,
+    blocks,
+    method_axes,
+    method_labels,
+    metric_names,
+    variable_of,
+)
 from fdiv.comparison.methods import METHOD_AXIS
-from fdiv.comparison.table import method_axes
 from fdiv.comparison.trial import Record
 from fdiv.support.errors import StorageError
 
-_VARIABLES = (*attrs.fields_dict(Record), *attrs.fields_dict(Description), "config")
+_VARIABLES = ("status", "error", "loss", "case", "data", "config")
 _ATTRIBUTES = ("loss", "versions", "plugins", "notes")
 
 
@@ -41,16 +48,31 @@ def read_results(paths: Iterable[str]) -> dict[str, xr.Dataset]:
     return results
 
 
-def _problems(result: xr.Dataset) -> list[Description]:
-    columns = (result[name].values.tolist() for name in attrs.fields_dict(Description))
-    return [Description(*fields) for fields in zip(*columns, strict=True)]
+def _records(block: xr.Dataset) -> Iterator[Record]:
+    """The runs on one problem. What an earlier release did not measure stays NaN."""
+    names = {field: variable_of(field, block) for field in FIELDS}
+    fields = {
+        key: block[name].values.ravel().tolist()
+        for key, name in names.items()
+        if name in block.data_vars
+    }
+    metrics = {name: block[name].values.flat for name in metric_names(block)}
+    for k in range(block["status"].size):
+        own = {name: float(values[k]) for name, values in metrics.items()}
+        yield Record(**{key: values[k] for key, values in fields.items()}, metrics=own)
 
 
 def _problem_labels(problems: Iterable[Description]) -> dict[Description, str]:
     """The shortest form of label that tells all these problems apart."""
     distinct = list(dict.fromkeys(problems))
     form = ""
-    for part in ("{case}", ":{n_features}", " {numerator_rows}+{denominator_rows}", " {data}"):
+    for part in (
+        "{case}",
+        ":{n_features}",
+        " {numerator_rows}+{denominator_rows}",
+        " {data}",
+        " by {criterion}",
+    ):
         form += part
         labels = {about: form.format(**attrs.asdict(about)) for about in distinct}
         if len(set(labels.values())) == len(distinct):
@@ -60,7 +82,7 @@ def _problem_labels(problems: Iterable[Description]) -> dict[Description, str]:
 
 def merge(results: Mapping[str, xr.Dataset]) -> xr.Dataset:
     """Combine results, given by the names that errors call them. Of two equal runs, one is kept."""
-    labels = _problem_labels(about for result in results.values() for about in _problems(result))
+    labels = _problem_labels(about for result in results.values() for _, about, _ in blocks(result))
     claims: dict[str, tuple[object, str]] = {}
 
     def agree(subject: str, value: object, name: str) -> None:
@@ -79,21 +101,21 @@ def merge(results: Mapping[str, xr.Dataset]) -> xr.Dataset:
         agree("fdiv's version", json.loads(result.attrs["versions"])["fdiv"], name)
         plugins |= json.loads(result.attrs["plugins"])
         notes += json.loads(result.attrs["notes"])
-        methods = [" + ".join(each) for each in itertools.product(*method_axes(result).values())]
+        methods = method_labels(method_axes(result))
         for method, config in zip(methods, result["config"].values.ravel(), strict=True):
             agree(f"the settings of {method!r}", config, name)
             configs[method] = str(config)
-        cells = itertools.product(_problems(result), methods, result["repeat"].values.tolist())
-        columns = {key: result[key].values.ravel().tolist() for key in attrs.fields_dict(Record)}
-        for k, (about, method, seed) in enumerate(cells):
-            cell = labels[about], (method,), seed
-            record = Record(**{key: column[k] for key, column in columns.items()})
-            if record.status != "missing" and records.get(cell, Record()).status != "ok":
-                records[cell] = record
+        for _, about, block in blocks(result):
+            runs = itertools.product(methods, result["repeat"].values.tolist())
+            for (method, seed), record in zip(runs, _records(block), strict=True):
+                cell = (labels[about], None), (method,), seed
+                if record.status != "missing" and records.get(cell, Record()).status != "ok":
+                    records[cell] = record
 
     attributes = {key: next(iter(results.values())).attrs[key] for key in _ATTRIBUTES}
     attributes |= {"plugins": json.dumps(plugins), "notes": json.dumps(list(dict.fromkeys(notes)))}
-    problems = {label: about for about, label in labels.items()}
+    problems: dict[Place, Description] = {(label, None): about for about, label in labels.items()}
     seeds = sorted({seed for _, _, seed in records})
     axes = {METHOD_AXIS: list(configs)}
-    return build_dataset(problems, axes, seeds, records, list(configs.values()), attributes)
+    metrics = list(dict.fromkeys(x for result in results.values() for x in metric_names(result)))
+    return build_dataset(problems, axes, seeds, records, [*configs.values()], attributes, metrics)

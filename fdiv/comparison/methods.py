@@ -10,7 +10,7 @@ import attrs
 
 from fdiv._estimator import Estimator
 from fdiv.contracts import Component
-from fdiv.registry.config import is_path, name_of, read_config, setting_names
+from fdiv.registry.config import is_path, read_config, setting_names, short_name
 from fdiv.support.errors import CombinationError, ConfigError
 
 DEFAULT_METHODS = ("auto", "ulsif", "d3-lfda", "d3-lhss")
@@ -112,9 +112,7 @@ def _label(spec: Any) -> str:
         }
         if isinstance(spec, Estimator):
             return _label(changed)
-        name, cls = name_of(spec), type(spec)
-        is_registered = name != f"{cls.__module__}.{cls.__qualname__}"
-        return _label({"name": name if is_registered else cls.__name__, **changed})
+        return _label({"name": short_name(spec), **changed})
     if isinstance(spec, Mapping):
         rest = dict(spec)
         name = rest.pop("name", None) or rest.pop("preset", None)

@@ -1,15 +1,20 @@
 """The best method on each problem, and those that a t-test cannot separate from it (section 4.2).
 
-Every method sees the same rows in a repeat, so the test is paired.
+Every method sees the same rows in a repeat, so the test is paired. One wild run inflates its
+standard error as much as its mean, so a tie must also pass two checks that such a run cannot dull.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
+from scipy.stats import wilcoxon
 
 from fdiv.contracts import FloatArray
 
+ROUNDING = 1e-6  # one ratio, passed through the links of two divergences, differs by less
 LEVEL = 0.01  # that of the paper's t-tests
+# A mean is far behind past this share of the best one, and this many deviations of the best's runs.
+_FAR_SHARE, _FAR_DEVIATIONS = 0.5, 2.0
 
 
 def p_value(differences: FloatArray, overlap: float) -> float:
@@ -24,6 +29,21 @@ def p_value(differences: FloatArray, overlap: float) -> float:
     if spread == 0:
         return float(mean == 0)
     return float(2 * stdtr(count - 1, -mean / spread))
+
+
+def is_tied(own: FloatArray, best: FloatArray, overlap: float) -> bool:
+    """Whether these runs cannot be told from the best method's. Lower is better."""
+    differences = own - best
+    if len(differences) < 2 or not np.isfinite(differences).all():
+        return False
+    if np.allclose(own, best, rtol=ROUNDING, atol=0):
+        return True
+    if differences.mean() > max(_FAR_SHARE * abs(best.mean()), _FAR_DEVIATIONS * best.std(ddof=1)):
+        return False
+    if p_value(differences, overlap) < LEVEL:
+        return False
+    # Signed ranks have no correction for shared rows.
+    return overlap > 0 or bool(wilcoxon(differences, alternative="greater").pvalue >= LEVEL / 2)
 
 
 def rank(
@@ -42,7 +62,18 @@ def rank(
         judged = values[ranked][:, shared] if shared.any() else values[ranked]
         winner = ranked[np.nanmean(judged, axis=1).argmin()]
         for method in ranked:
-            differences = (values[method] - values[winner])[done[method] & done[winner]]
-            comparable[method] = len(differences) > 1 and p_value(differences, overlap) >= LEVEL
+            both = done[method] & done[winner]
+            comparable[method] = is_tied(values[method, both], values[winner, both], overlap)
         best[winner] = comparable[winner] = True
     return best, comparable
+
+
+def twins(losses: FloatArray) -> list[int]:
+    """For each method the first with its loss in every run, from shape (methods, runs)."""
+
+    def is_same(first: FloatArray, second: FloatArray) -> bool:
+        return np.allclose(first, second, ROUNDING, ROUNDING**2, True) and not np.isnan(first).all()
+
+    return [
+        next((j for j in range(k) if is_same(losses[j], own)), k) for k, own in enumerate(losses)
+    ]

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,13 +12,15 @@ import attrs
 import xarray as xr
 
 from fdiv._estimator import Estimator, Method
-from fdiv.comparison.cases import DEFAULT_PROBLEMS, Cases, generated_cases, given_case
+from fdiv.comparison.cases import DEFAULT_PROBLEMS, Cases, Shaping
 from fdiv.comparison.checkpoint import Checkpoint
 from fdiv.comparison.dataset import Cell, build_dataset
-from fdiv.comparison.identity import digest, method_digest
+from fdiv.comparison.draws import GivenPair, Reading
+from fdiv.comparison.identity import digest, identity, method_digest
+from fdiv.comparison.layout import RESERVED
 from fdiv.comparison.methods import Contender, contenders
 from fdiv.comparison.running import run_trials
-from fdiv.comparison.trial import Record, Trial
+from fdiv.comparison.trial import Metrics, Record, Trial
 from fdiv.contracts import Divergence
 from fdiv.parallel import threads
 from fdiv.registry.config import component, name_of, plain_settings
@@ -28,25 +31,29 @@ from fdiv.support.progress import progress_bar
 from fdiv.tables.declarations import RowOptions
 
 MAX_TRIALS = 1_000_000  # their records and keys are all held in memory
+_DEFAULT_LOSS = "divergences:relative-pearson"
 
 
 def compare(
     methods: "Method | Iterable[Method] | Mapping[str, Method] | None" = None,
-    problems: str | Iterable[str] | None = None,
+    problems: object = None,
     *,
     divergence: object = None,
     model: object = None,
     optimizer: object = None,
     selector: object = None,
+    outer_selector: object = None,
     n_features: int | Iterable[int] | None = None,
     n_rows: int | tuple[int, int] | None = None,
+    sizes: Iterable[int] | None = None,
+    metrics: Metrics | None = None,
     samples: tuple[object, object] | None = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     groups: object = None,
     time: object = None,
     sample_weight: object = None,
-    loss: object = "divergences:relative-pearson",
+    loss: object = _DEFAULT_LOSS,
     repeats: int = 10,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -59,15 +66,19 @@ def compare(
     Args:
         methods: A list of anything that `fdiv.fit` takes as `method`, or a mapping from labels to
             those. A single one is the base on which components vary.
-        problems: Names from `fdiv.problems`, each perhaps with its dimension: "bumps:20". By
-            default "separate", "overlapped" and "dependent".
+        problems: A list, or a mapping from labels. Each is a name, perhaps with its dimension, as
+            in "bumps:20"; an object like `fdiv.problems.Problem`, which needs only its samples; a
+            pair of tables; or a function of `n_features`, `n_rows` and `seed` that returns either.
+            By default "separate", "overlapped" and "dependent".
         divergence: A list of components to try, or a mapping from labels to them. A single one
             applies to every method.
         model: The same.
         optimizer: The same. In a list, "none" fits on all the features.
-        selector: The same.
+        selector, outer_selector: The same.
         n_features: The generated problems' dimension, or a list of them; by default 10.
         n_rows: Their rows a sample, or a size for each; by default 1000.
+        sizes: Several numbers of rows a sample, in place of `n_rows`; the dimension "size".
+        metrics: Functions of a fit and its problem, by name. Each gives a number for each run.
         samples: (numerator, denominator) in place of problems. Each repeat holds out a fifth.
         columns: Use only these columns of the samples.
         ignore: Leave these columns of the samples out.
@@ -82,8 +93,8 @@ def compare(
 
     Returns:
         A Dataset over "problem", "estimator" (the methods) or the varied components or both, and
-        "repeat". It holds `error`, `loss`, `angle`, `n_components`, `time`, `status` and `reason`
-        for each fit, the marks `best` and `comparable`, and a table to print in `attrs["table"]`.
+        "repeat". It holds `error`, `loss`, `gain`, `divergence` and more for each fit, the marks
+        `best` and `comparable`, and a table to print in `attrs["table"]`.
     """
     first = whole_number("seed", seed, 0, 2**31 - 1 - MAX_TRIALS)
     seeds = range(first, first + whole_number("repeats", repeats, 1, MAX_TRIALS))
@@ -93,35 +104,29 @@ def compare(
         "model": model,
         "optimizer": optimizer,
         "selector": selector,
+        "outer_selector": outer_selector,
     }
     axes, field = contenders(methods, varied)
-    notes: Sequence[str] = ()
-    options = RowOptions(groups, time, sample_weight)
-    if samples is None:
-        if any(option is not None for option in options):
+    metrics = _checked_metrics({} if metrics is None else metrics)
+    if samples is not None:
+        if any(option is not None for option in (problems, n_features, n_rows)):
             raise ConfigError(
-                "groups, time and sample_weight describe the rows of samples; give those"
+                "problems and their numbers of features and rows are for generated data; give "
+                "those or your own samples, not both"
             )
-        if columns is not None or ignore:
-            raise ConfigError("columns and ignore choose among the columns of samples; give those")
-        cases = generated_cases(
-            DEFAULT_PROBLEMS if problems is None else problems,
-            10 if n_features is None else n_features,
-            1000 if n_rows is None else n_rows,
-        )
-    elif any(option is not None for option in (problems, n_features, n_rows)):
-        raise ConfigError(
-            "problems and their numbers of features and rows are for generated data; give those "
-            "or your own samples, not both"
-        )
-    else:
-        cases, notes = given_case(samples, columns, ignore, options)
+        if not isinstance(samples, tuple | list) or len(samples) != 2:
+            raise ConfigError("samples must be a pair of tables: (numerator, denominator)")
+        problems = {"samples": GivenPair(*samples)}
+    no_truth = "gain" if samples is None and loss == _DEFAULT_LOSS else "loss"
+    reading = Reading(columns, ignore, RowOptions(groups, time, sample_weight))
+    shaping = Shaping(n_features, n_rows, sizes, reading, first, no_truth)
+    cases = shaping.cases(DEFAULT_PROBLEMS if problems is None else problems)
     if (total := len(cases) * len(field) * len(seeds)) > MAX_TRIALS:
         raise ConfigError(f"the sweep has {total} fits, and the most is {MAX_TRIALS}; split it up")
     with threads(n_jobs) as workers:
         kept = Checkpoint(checkpoint)
 
-    records, todo = _plan(field, cases, seeds, judge, kept)
+    records, todo = _plan(field, cases, seeds, judge, metrics, kept)
     finished = run_trials([trial for _, _, trial in todo], cases, workers, client)
     with progress_bar("Comparing", len(todo), show=progress) as bar, contextlib.closing(finished):
         for position, record in finished:
@@ -132,15 +137,41 @@ def compare(
 
     descriptions = {label: case.description for label, case in cases.items()}
     configs = [contender.config for contender in field]
-    attributes = _attributes(field, judge, notes)
-    return build_dataset(descriptions, axes, seeds, records, configs, attributes)
+    notes = dict.fromkeys(note for case in cases.values() for note in case.notes)
+    attributes = _attributes(field, judge, list(notes))
+    return build_dataset(descriptions, axes, seeds, records, configs, attributes, list(metrics))
+
+
+def _checked_metrics(metrics: object) -> Metrics:
+    if not isinstance(metrics, Mapping) or not all(map(callable, metrics.values())):
+        raise ConfigError("metrics must be a mapping from names to functions of (fit, problem)")
+    for name in metrics:
+        if name in RESERVED:
+            raise ConfigError(
+                f"the result has a {name!r} of its own; give that metric another name"
+            )
+        if not (isinstance(name, str) and re.fullmatch(r"\w([ -.0-~]*[!-.0-~])?", name, re.ASCII)):
+            raise ConfigError(
+                f"the metric {name!r} needs a name that netCDF can hold: ASCII, with no slash"
+            )
+    return dict(metrics)
 
 
 def _plan(
-    field: list[Contender], cases: Cases, seeds: range, judge: Divergence, kept: Checkpoint
+    field: list[Contender],
+    cases: Cases,
+    seeds: range,
+    judge: Divergence,
+    metrics: Metrics,
+    kept: Checkpoint,
 ) -> tuple[dict[Cell, Record], list[tuple[Cell, str, Trial]]]:
     """The records already known, and the trials still to run with their cells and keys."""
     digests = {c.labels: method_digest(c.estimator, judge) for c in field if c.estimator}
+    measured = identity(metrics)
+    about = {
+        place: digest(attrs.astuple(x.description), x.contents, measured)
+        for place, x in cases.items()
+    }
     records, todo = {}, []
     # Seed by seed, so that an interrupted sweep has whole repeats to show.
     for seed, problem, contender in itertools.product(seeds, cases, field):
@@ -148,11 +179,11 @@ def _plan(
         if contender.estimator is None:
             records[cell] = Record(status="refused", reason=contender.refusal)
             continue
-        key = digest(digests[contender.labels], attrs.astuple(cases[problem].description), seed)
+        key = digest(digests[contender.labels], about[problem], seed)
         if key in kept.records:
             records[cell] = kept.records[key]
         else:
-            todo.append((cell, key, Trial(contender.estimator, problem, seed, judge)))
+            todo.append((cell, key, Trial(contender.estimator, problem, seed, judge, metrics)))
     return records, todo
 
 

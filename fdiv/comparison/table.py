@@ -7,41 +7,43 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.stats import rankdata
 
+from fdiv.comparison.layout import (
+    TEXTS,
+    blocks,
+    measures,
+    method_axes,
+    method_labels,
+    metric_names,
+    variable_of,
+)
 from fdiv.comparison.ranking import LEVEL
 
-_MEASURES = ("error", "loss", "angle", "n_components", "time")
-_TEXTS = ("status", "reason", "warning")
+Row = dict[str, Any]
 
 
-def method_axes(result: xr.Dataset) -> dict[str, list[str]]:
-    return {str(axis): result[axis].values.tolist() for axis in result["status"].dims[1:-1]}
-
-
-def rows_of(result: xr.Dataset) -> list[dict[str, Any]]:
-    """Each method on each problem, summarised over its repeats, as plain data."""
-    axes, criterion = method_axes(result), result.attrs["criterion"]
-    cells = itertools.product(result["problem"].values.tolist(), itertools.product(*axes.values()))
-    runs = {
-        name: result[name].values.reshape(-1, result.sizes["repeat"])
-        for name in (*_MEASURES, *_TEXTS)
-    }
-    best, comparable = (result[name].values.ravel() for name in ("best", "comparable"))
+def block_rows(place: dict[str, Any], criterion: str, block: xr.Dataset) -> list[Row]:
+    """Each method on one problem, summarised over its repeats, as plain data."""
+    axes, numbers = method_axes(block), measures(block)
+    best, comparable = (block[name].values.ravel() for name in ("best", "comparable"))
+    runs = {name: block[name].values.reshape(len(best), -1) for name in (*numbers, *TEXTS)}
     rows = []
-    for k, (problem, labels) in enumerate(cells):
+    for k, labels in enumerate(itertools.product(*axes.values())):
         counts = Counter(map(str, runs["status"][k]))
         counts.pop("missing", None)
         if not counts:
             continue
-        kept = {name: runs[name][k][np.isfinite(runs[name][k])] for name in _MEASURES}
+        kept = {name: runs[name][k][~np.isnan(runs[name][k])] for name in numbers}
         scores = kept[criterion]
         rows.append(
             {
-                "problem": problem,
+                **place,
                 **dict(zip(axes, labels, strict=True)),
                 "best": bool(best[k]),
                 "comparable": bool(comparable[k]),
                 **{name: float(v.mean()) if len(v) else None for name, v in kept.items()},
+                "criterion": criterion,
                 "sd": float(scores.std(ddof=1)) if len(scores) > 1 else None,
                 "median": float(np.median(scores)) if len(scores) else None,
                 "runs": dict(counts),
@@ -52,40 +54,101 @@ def rows_of(result: xr.Dataset) -> list[dict[str, Any]]:
     return rows
 
 
+def rows_of(result: xr.Dataset) -> list[Row]:
+    return [
+        row for at, about, own in blocks(result) for row in block_rows(at, about.criterion, own)
+    ]
+
+
 def format_table(result: xr.Dataset) -> str:
-    axes, rows = list(method_axes(result)), rows_of(result)
-    criterion = result.attrs["criterion"]
-    lines = []
-    for k, problem in enumerate(result["problem"].values.tolist()):
-        about = {name: result[name].values[k] for name in result["problem"].coords}
+    axes, lines, tables = list(method_axes(result)), [], []
+    further = {"estimate": variable_of("divergence", result), "truth": "true_divergence"}
+    further |= {name: name for name in metric_names(result)}
+    for place, about, block in blocks(result):
+        tables.append(block_rows(place, about.criterion, block))
         lines.append(
-            f"{problem}: {about['n_features']} feature(s), "
-            f"{about['numerator_rows']} and {about['denominator_rows']} rows"
+            f"{place['problem']}: {about.n_features} feature(s), "
+            f"{about.numerator_rows} and {about.denominator_rows} rows"
         )
-        lines += [*_block([row for row in rows if row["problem"] == problem], axes, criterion), ""]
-    lines.append(f"* the lowest mean {criterion}")
+        gain = {"gain": "gain"} if about.criterion == "loss" else {}
+        lines += [*_block(tables[-1], axes, about.criterion, gain | further), ""]
+    lines += _overall(tables, axes)
+    rows = [row for table in tables for row in table]
+    criteria = dict.fromkeys(row["criterion"] for row in rows)
+    ends = (f"the {'highest' if name == 'gain' else 'lowest'} mean {name}" for name in criteria)
+    lines.append(f"* {' or '.join(ends)}")
     if any(sum(row["runs"].values()) < result.sizes["repeat"] for row in rows):
         lines[-1] += " on the seeds that the methods share"
     if result.sizes["repeat"] > 1:
-        lines[-1] += f"; o not separable from it by a paired t-test at {LEVEL:.0%}"
+        lines[-1] += f"; o near it, and not separable by a paired t-test at {LEVEL:.0%}"
     else:
         lines[-1] += "; a single repeat allows no t-test"
-    if criterion == "loss":
+    if "loss" in criteria:
         judge = json.loads(result.attrs["loss"])["name"]
         lines.append(f"The loss is that of {judge} on held-out rows; the constant ratio scores 0.")
+    if criteria.keys() - {"error"}:
+        lines.append(
+            "The gain is in nats on held-out rows, from 0 for the constant ratio to 0.693."
+        )
     lines += [f"Note: {note}" for note in json.loads(result.attrs["notes"])]
-    return "\n".join(lines + _remarks(rows, axes))
+    return "\n".join(lines + _twins(result) + _remarks(rows, axes))
 
 
-def _block(rows: list[dict[str, Any]], axes: list[str], criterion: str) -> list[str]:
-    def number(value: float | None, form: str = "#.3g") -> str:
-        return "-" if value is None else format(value, form).rstrip(".")
+def _badness(row: Row) -> float:
+    value = row[row["criterion"]]
+    if value is None:
+        return np.inf
+    return float(-value if row["criterion"] == "gain" else value)
 
-    def place(row: dict[str, Any]) -> tuple[bool, float]:
-        return set(row["runs"]) != {"ok"}, np.inf if row[criterion] is None else row[criterion]
 
-    table = [[" ", *axes, criterion, "sd", "median", "angle", "dimension", "seconds", "runs"]]
-    for row in sorted(rows, key=place):
+def _aligned(table: list[list[str]], texts: set[int]) -> list[str]:
+    """The columns at `texts` go to the left. Any other is left out if it has no number."""
+    columns = []
+    for k, column in enumerate(zip(*table, strict=True)):
+        if k in texts or set(column[1:]) != {"-"}:
+            width = max(map(len, column))
+            columns.append([x.ljust(width) if k in texts else x.rjust(width) for x in column])
+    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+
+
+def _overall(tables: list[list[Row]], axes: list[str]) -> list[str]:
+    """Each method's mean place, if several ran on the same several problems."""
+    methods = [[[row[axis] for axis in axes] for row in table] for table in tables]
+    if len(tables) < 2 or len(methods[0]) < 2 or any(own != methods[0] for own in methods):
+        return []
+    badness = [
+        [_badness(row) if set(row["runs"]) == {"ok"} else np.inf for row in x] for x in tables
+    ]
+    places = rankdata(np.array(badness, np.float32), axis=1).mean(axis=0)  # rounding makes no order
+    marked = np.sum([[row["comparable"] for row in table] for table in tables], axis=0)
+    table = [[" ", *axes, "mean place", "marked"]]
+    for k in np.argsort(places, kind="stable"):
+        table.append([" ", *methods[0][k], f"{places[k]:.1f}", f"{marked[k]} of {len(tables)}"])
+    return ["over all the problems", *_aligned(table, set(range(len(axes) + 1))), ""]
+
+
+def _twins(result: xr.Dataset) -> list[str]:
+    groups: dict[str, list[str]] = {}
+    labels = method_labels(method_axes(result))
+    for label, first in zip(labels, result["same_as"].values.ravel().tolist(), strict=True):
+        groups.setdefault(first or label, []).append(label)
+    return [
+        f"These rows are one estimator here, with the same ratio in every run: {'; '.join(group)}"
+        for group in groups.values()
+        if len(group) > 1
+    ]
+
+
+def number(value: float | None, form: str = "#.3g") -> str:
+    return "-" if value is None else format(value, form).rstrip(".")
+
+
+def _block(rows: list[Row], axes: list[str], criterion: str, further: dict[str, str]) -> list[str]:
+    """`further` has the heading and the variable of each column that follows the dimension."""
+    table = [
+        [" ", *axes, criterion, "sd", "median", "angle", "dimension", *further, "seconds", "runs"]
+    ]
+    for row in sorted(rows, key=lambda row: (set(row["runs"]) != {"ok"}, _badness(row))):
         table.append(
             [
                 "*" if row["best"] else "o" if row["comparable"] else " ",
@@ -93,17 +156,12 @@ def _block(rows: list[dict[str, Any]], axes: list[str], criterion: str) -> list[
                 *(number(row[name]) for name in (criterion, "sd", "median")),
                 number(row["angle"], ".3f"),
                 number(row["n_components"], ".1f"),
+                *(number(row[name]) for name in further.values()),
                 number(row["time"], ".2f"),
                 ", ".join(f"{count} {status}" for status, count in row["runs"].items()),
             ]
         )
-    columns = []
-    for k, column in enumerate(zip(*table, strict=True)):
-        is_text = k <= len(axes) or k == len(table[0]) - 1
-        if is_text or set(column[1:]) != {"-"}:
-            width = max(map(len, column))
-            columns.append([cell.ljust(width) if is_text else cell.rjust(width) for cell in column])
-    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    return _aligned(table, {*range(len(axes) + 1), len(table[0]) - 1})
 
 
 def _remarks(rows: list[dict[str, Any]], axes: list[str]) -> list[str]:

@@ -5,18 +5,32 @@ import math
 import threading
 import time
 import warnings
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from fdiv._estimator import Estimator, parts
-from fdiv.comparison.cases import Case, Draw
-from fdiv.contracts import Divergence, PairSampling, Scores
+from fdiv._estimator import Estimator, Fitted, fitted
+from fdiv.comparison.cases import Case, Place
+from fdiv.comparison.draws import Draw
+from fdiv.contracts import LOG_RATIO_FLOOR, Divergence, Scores
+from fdiv.fitting.diagnostics import gain_losses
+from fdiv.fitting.pipeline import fit_rows
 from fdiv.parallel import threads
+from fdiv.problems import angle_to
+from fdiv.results.dataset import estimates
 from fdiv.rows.sources import ArraySource
-from fdiv.support.errors import ConfigError, InputError, MissingExtraError, PluginError
+from fdiv.support.errors import (
+    ConfigError,
+    FdivWarning,
+    InputError,
+    MissingExtraError,
+    PluginError,
+    warn_of,
+)
+
+Metrics: TypeAlias = Mapping[str, Callable[[Fitted, Any], float]]
 
 _LONGEST_TEXT = 600  # room for an error that lists the valid names
 
@@ -29,16 +43,20 @@ def _one_line(text: object) -> str:
 
 @attrs.frozen(kw_only=True)
 class Record:
-    """The outcome of a trial. Its fields become the Dataset's variables."""
+    """The outcome of a trial. Its fields, and each of its metrics, become variables."""
 
     error: float = attrs.field(default=math.nan, converter=float)
     loss: float = attrs.field(default=math.nan, converter=float)
+    gain: float = attrs.field(default=math.nan, converter=float)
+    divergence: float = attrs.field(default=math.nan, converter=float)
+    true_divergence: float = attrs.field(default=math.nan, converter=float)
     angle: float = attrs.field(default=math.nan, converter=float)
     n_components: float = attrs.field(default=math.nan, converter=float)
     time: float = attrs.field(default=math.nan, converter=float)
     status: str = "missing"
     reason: str = attrs.field(default="", converter=_one_line)
     warning: str = attrs.field(default="", converter=_one_line)
+    metrics: dict[str, float] = attrs.Factory(dict)
 
 
 def failure(error: BaseException) -> Record:
@@ -94,9 +112,10 @@ class Trial:
     """What to run on a case. `judge` is the divergence whose loss scores the held-out rows."""
 
     estimator: Estimator
-    problem: str
+    problem: Place
     seed: int
     judge: Divergence
+    metrics: Metrics
 
     def run(self, case: Case) -> Record:
         with _listener.listen() as heard, threads(1):
@@ -108,20 +127,52 @@ class Trial:
 
     def _measure(self, draw: Draw) -> Record:
         start = time.perf_counter()
-        fit = self.estimator.fit(*draw.train, seed=self.seed, **draw.options)
+        inputs = draw.inputs(self.estimator.max_rows, self.seed)
+        outcome = fit_rows(self.estimator, inputs, self.seed)
         seconds = time.perf_counter() - start
+        fit = fitted(self.estimator, inputs, outcome, 1)
 
         # The plain ratio even from a relative fit, so that all methods aim at one target.
-        plain = parts(fit)[1].plain_log_ratio
-        numerator, denominator = (ArraySource(side).apply(plain) for side in draw.test)
-        if not (np.isfinite(numerator).all() and np.isfinite(denominator).all()):
+        plain = outcome.predictor.plain_log_ratio
+        found = Scores(*(ArraySource(side).apply(plain) for side in draw.test))
+        if not all(np.isfinite(side).all() for side in found):
             raise PluginError("the fitted ratio is not finite on the held-out rows")
-        scores = Scores(self.judge.to_score(numerator), self.judge.to_score(denominator))
-        scored = draw.scored or PairSampling.independent(draw.test.sizes)
-        loss = float(scored.mean(self.judge.row_losses(scores)))
-        record = Record(status="ok", loss=loss, n_components=fit.n_components, time=seconds)
-        if draw.truth is None:
-            return record
-        residual = np.exp(denominator) - draw.truth.ratio(draw.test.denominator)
-        angle = math.nan if self.estimator.optimizer is None else draw.truth.angle(fit)
-        return attrs.evolve(record, error=np.mean(residual**2) / 2, angle=angle)
+        record = Record(
+            status="ok",
+            loss=_loss(self.judge, found, draw),
+            gain=0.0 - draw.scored.mean(gain_losses(found)),
+            divergence=estimates(outcome)["divergence"],
+            true_divergence=_true_divergence(self.estimator.divergence, draw),
+            n_components=fit.n_components,
+            time=seconds,
+            metrics={name: self._metric(name, fit, draw.problem) for name in self.metrics},
+        )
+        if draw.truth is not None:
+            residual = np.exp(found.denominator) - np.exp(draw.truth.denominator)
+            record = attrs.evolve(record, error=np.mean(residual**2) / 2)
+        basis = getattr(draw.problem, "basis", None)
+        if basis is not None and self.estimator.optimizer is not None:
+            record = attrs.evolve(record, angle=angle_to(np.atleast_2d(basis), fit))
+        return record
+
+    def _metric(self, name: str, fit: Fitted, problem: object) -> float:
+        try:
+            return float(self.metrics[name](fit, problem))
+        except Exception as error:
+            warn_of({f"the metric {name!r} gave no number ({error!r})": FdivWarning})
+            return math.nan
+
+
+def _loss(judge: Divergence, log_ratios: Scores, draw: Draw) -> float:
+    return float(draw.scored.mean(judge.row_losses(Scores(*map(judge.to_score, log_ratios)))))
+
+
+def _true_divergence(divergence: Divergence, draw: Draw) -> float:
+    """The problem's own figure, or else the bound that its true ratio attains on the test rows."""
+    if callable(own := getattr(draw.problem, "divergence", None)):
+        # Its author may not have foreseen this divergence, or expect only a name.
+        with contextlib.suppress(KeyError, TypeError, ValueError, NotImplementedError):
+            return float(own(divergence))
+    if draw.truth is None:
+        return math.nan
+    return 0.0 - _loss(divergence, Scores(*(x.clip(LOG_RATIO_FLOOR) for x in draw.truth)), draw)

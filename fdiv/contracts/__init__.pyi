@@ -18,6 +18,7 @@ from .model import StorableModel as StorableModel
 from .model import StreamingModel as StreamingModel
 from .model import WeightedModel as WeightedModel
 from .optimizer import Objective as Objective
+from .optimizer import Proposal as Proposal
 from .optimizer import Proposals as Proposals
 from .optimizer import SearchProblem as SearchProblem
 from .optimizer import SearchResult as SearchResult

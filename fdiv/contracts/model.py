@@ -65,6 +65,10 @@ class RatioModel(Component):
         """The reasons, if any, why this model cannot be fitted under `divergence`."""
         return []
 
+    def candidate_complexity(self) -> float:
+        """As a `Proposal` states it, for when this model competes with subspaces."""
+        return 1.0
+
     @property
     def takes_weights(self) -> bool:
         """Whether it can be given sampling weights, as only a `WeightedModel` can."""
@@ -149,6 +153,10 @@ class DifferentiableModel(RatioModel):
     def for_search(self) -> "DifferentiableModel":
         """The model to search with, which may be a cheaper one than the final fit deserves."""
         return self
+
+    def divergence_for_search(self, divergence: Divergence) -> Divergence:
+        """What a search climbs, if the fit does not depend on the divergence that is reported."""
+        return divergence
 
 
 @attrs.frozen(kw_only=True)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
+from fdiv.contracts import settings
 from fdiv.contracts.component import Component
 from fdiv.contracts.samples import FloatArray, Samples, Weights
 from fdiv.contracts.sampling import unweighted
@@ -67,6 +68,24 @@ class SearchProblem:
         return unweighted(self.samples, self.weights)
 
 
+@attrs.frozen(eq=False)
+class Proposal:
+    """A search that states its complexity: at least 1, which is that of one plain direction.
+
+    A selector asks more evidence of a more complex candidate. A bare function counts as 1.
+    """
+
+    search: Callable[[], SearchResult]
+    complexity: float = settings.number(1.0, minimum=1.0)
+
+    def __call__(self) -> SearchResult:
+        return self.search()
+
+    @classmethod
+    def of(cls, search: Callable[[], SearchResult]) -> "Proposal":
+        return search if isinstance(search, Proposal) else cls(search)
+
+
 Proposals: TypeAlias = Mapping[str, Callable[[], SearchResult]]
 
 
@@ -97,10 +116,12 @@ class SubspaceOptimizer(Component):
     ) -> Proposals:
         """Named searches for validation to choose among, the simplest first.
 
-        By default there is one for each dimension. The names must not depend on the rows, because
-        each fold proposes afresh. Only the searches that are needed get called.
+        By default there is one for each dimension, which is its complexity. The names must not
+        depend on the rows, because each fold proposes afresh. Only those needed get called.
         """
         return {
-            f"m={m}": partial(self.search, attrs.evolve(problem, n_components=m), child)
+            f"m={m}": Proposal(
+                partial(self.search, attrs.evolve(problem, n_components=m), child), max(m, 1)
+            )
             for m, child in zip(dimensions, rng.spawn(len(dimensions)), strict=True)
         }

@@ -24,7 +24,8 @@ class Tuning:
 
     `holdout(train, test)` may be called from several threads. `leave_one_out` is None where there
     is no shortcut for it. `sampling` gives the folds, and the mean and standard error of losses.
-    Among candidates, the last are the `other_models`, each on all the features.
+    Among candidates, the last are the `other_models`, each on all the features, and `complexity`
+    is what each has stated; a model's grid points all count as 1.
     """
 
     divergence: Divergence
@@ -35,6 +36,7 @@ class Tuning:
     leave_one_out: Callable[[], Scores] | None = None
     sampling: PairSampling = attrs.Factory(lambda self: PairSampling.independent(self.sizes), True)
     other_models: tuple[RatioModel, ...] = ()
+    complexity: FloatArray = attrs.Factory(lambda self: np.ones(self.grid.size), True)
 
 
 @attrs.frozen(eq=False)

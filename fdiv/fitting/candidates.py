@@ -7,13 +7,14 @@ proposes its candidates afresh, and the chosen ones are then searched for again 
 import functools
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
 from fdiv.contracts.grid import Axis, Grid
 from fdiv.contracts.model import RatioModel
-from fdiv.contracts.optimizer import SearchProblem, Status, SubspaceOptimizer
+from fdiv.contracts.optimizer import Proposal, SearchProblem, Status, SubspaceOptimizer
 from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
 from fdiv.contracts.selector import ModelSelector, Selection, Tuning
@@ -22,12 +23,13 @@ from fdiv.fitting.tuning import Learner
 from fdiv.parallel import thread_map
 from fdiv.reading.names import distinct_names
 from fdiv.registry.checks import (
+    checked_complexity,
     checked_proposals,
     checked_scores,
     checked_search,
     checked_selection,
 )
-from fdiv.registry.config import mention, name_of
+from fdiv.registry.config import mention, short_name
 from fdiv.search import fix_signs
 from fdiv.support.errors import PluginError
 from fdiv.support.progress import progress_bar
@@ -66,22 +68,36 @@ class Choice:
     used: dict[int, Candidate]
 
 
+class _Entrant(NamedTuple):
+    """A candidate that is searched for only when it is needed."""
+
+    found: Callable[[], Candidate]
+    complexity: float = 1.0
+
+
+def _searched(
+    optimizer: SubspaceOptimizer, search: Callable[[], object], dimensions: tuple[int, ...], d: int
+) -> Candidate:
+    result = checked_search(optimizer, search(), dimensions, d)
+    return Candidate(fix_signs(result.basis), result.status, tuple(map(float, result.trace)))
+
+
 @attrs.frozen
 class Contest:
     learner: Learner
-    optimizer: SubspaceOptimizer
+    optimizer: SubspaceOptimizer | None
     dimensions: tuple[int, ...]
     others: Sequence[Candidate] = ()
 
     def _propose(
         self, samples: Samples, sampling: PairSampling, key: list[int]
-    ) -> dict[str, Callable[[], Candidate]]:
+    ) -> dict[str, _Entrant]:
         d = samples.n_features
         searched = tuple(m for m in self.dimensions if 0 < m < d)
-        found: dict[str, Callable[[], Candidate]] = {}
+        found: dict[str, _Entrant] = {}
         if 0 in self.dimensions:
-            found[NO_DIFFERENCE] = partial(Candidate, np.zeros((0, d)))
-        if searched:
+            found[NO_DIFFERENCE] = _Entrant(partial(Candidate, np.zeros((0, d))))
+        if searched and (optimizer := self.optimizer) is not None:
             problem = SearchProblem(
                 samples=samples,
                 n_components=searched[0],
@@ -89,20 +105,18 @@ class Contest:
                 weights=sampling.weights(samples) if sampling.is_weighted else None,
             )
             rng = np.random.default_rng([self.learner.seed, 2, *key])
-            proposals = self.optimizer.propose(problem, searched, rng)
-            for name, search in checked_proposals(self.optimizer, proposals).items():
-                found[name] = functools.cache(partial(self._run, search, searched, d))
+            proposals = optimizer.propose(problem, searched, rng)
+            for name, search in checked_proposals(optimizer, proposals).items():
+                run = functools.cache(partial(_searched, optimizer, search, searched, d))
+                found[name] = _Entrant(run, Proposal.of(search).complexity)
         if d in self.dimensions:
-            found[FULL_SPACE] = partial(Candidate, None)
-        names = distinct_names(
-            [*found, *(name_of(each.model) for each in self.others if each.model)]
-        )
-        others = zip(names[len(found) :], self.others, strict=True)
-        return found | {name: partial(attrs.evolve, each) for name, each in others}
-
-    def _run(self, search: Callable[[], object], dimensions: tuple[int, ...], d: int) -> Candidate:
-        result = checked_search(self.optimizer, search(), dimensions, d)
-        return Candidate(fix_signs(result.basis), result.status, tuple(map(float, result.trace)))
+            stated = (each.complexity for name, each in found.items() if name != NO_DIFFERENCE)
+            found[FULL_SPACE] = _Entrant(partial(Candidate, None), 1 + max(stated, default=0))
+        others = [(each.model, each) for each in self.others if each.model]
+        names = distinct_names([*found, *(short_name(model) for model, _ in others)])
+        for name, (model, each) in zip(names[len(found) :], others, strict=True):
+            found[name] = _Entrant(partial(attrs.evolve, each), checked_complexity(model))
+        return found
 
     def _scores(
         self, candidate: Candidate, train: Samples, sampling: PairSampling, test: Samples
@@ -117,21 +131,24 @@ class Contest:
         self,
         samples: Samples,
         sampling: PairSampling,
-        names: tuple[str, ...],
+        entrants: dict[str, _Entrant],
         selector: ModelSelector,
     ) -> Selection:
+        names = tuple(entrants)
+
         def holdout(train_rows: Rows, test_rows: Rows) -> Scores:
             train, test = samples.take(train_rows), samples.take(test_rows)
             own = sampling.take(train_rows)
             proposed = self._propose(train, own, [1, *(int(side.sum()) for side in test_rows)])
             if missing := [name for name in names if name not in proposed]:
+                assert self.optimizer is not None
                 raise PluginError(
                     f"{mention('optimizer', self.optimizer)} did not propose {missing[0]!r} on "
                     "every fold; the names of its candidates must not depend on the rows"
                 )
             each = []
             for name in names:
-                if ensemble := (candidate := proposed[name]()).ensemble:
+                if ensemble := (candidate := proposed[name].found()).ensemble:
                     each.append(Scores(*map(np.take, ensemble.held_out, test_rows)))
                 else:
                     each.append(self._scores(candidate, train, own, test))
@@ -146,6 +163,7 @@ class Contest:
             holdout=holdout,
             sampling=sampling,
             other_models=tuple(each.model for each in self.others if each.model),
+            complexity=np.array([each.complexity for each in entrants.values()], float),
         )
         with progress_bar("Validating subspaces", len(names) * samples.sizes[0]) as bar:
             selection = selector.select(tuning, np.random.default_rng([self.learner.seed, 3]))
@@ -155,11 +173,11 @@ class Contest:
         """Choose by nested validation."""
         proposed = self._propose(samples, sampling, [0])
         names = tuple(proposed)
-        selection = self._validate(samples, sampling, names, selector)
+        selection = self._validate(samples, sampling, proposed, selector)
         used = {selection.best}
         if selection.blend is not None:
             used.update(np.flatnonzero(selection.blend.weights).tolist())
-        return Choice(names, selection, {k: proposed[names[k]]() for k in sorted(used)})
+        return Choice(names, selection, {k: proposed[names[k]].found() for k in sorted(used)})
 
     def choose_as_paper(
         self, samples: Samples, sampling: PairSampling, selector: ModelSelector
@@ -172,7 +190,7 @@ class Contest:
         names = tuple(proposed)
 
         def inner_loss(name: str) -> float:
-            subspace = proposed[name]()
+            subspace = proposed[name].found()
             if subspace.is_empty:
                 return 0.0
             return self.learner.tune(subspace.project(samples), sampling).loss(
@@ -181,6 +199,6 @@ class Contest:
 
         loss = np.array(thread_map(inner_loss, names))
         best = int(loss.argmin())
-        alone = self._validate(samples, sampling, (names[best],), selector)
+        alone = self._validate(samples, sampling, {names[best]: proposed[names[best]]}, selector)
         selection = attrs.evolve(alone, loss=loss, best=best, blend=None)
-        return Choice(names, selection, {best: proposed[names[best]]()})
+        return Choice(names, selection, {best: proposed[names[best]].found()})

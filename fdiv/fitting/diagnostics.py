@@ -14,6 +14,7 @@ _IMPORTANCE_ROWS = 200  # a sample; they are scored again for every column
 _IMPORTANCE_COLUMNS = 200  # bounds that work for a fit on all the features
 _MARGINAL_ROWS = 2000  # a sample; chance then leaves a distance of about 0.03
 _APART_AUC = 0.98  # the ratio's size then rests on a few percent of the rows
+_POOR_LOSS, _POOR_ERRORS = 0.01, 2.0  # on equal laws any fit loses a little; ±14% noise loses this
 _BEYOND, _BEYOND_ROWS = 0.998, 50  # practically all of a denominator, if it has this many rows
 
 
@@ -138,6 +139,31 @@ def resolvable_losses(divergence: Divergence, held_out: Scores, sampling: PairSa
         options,
         key=lambda losses: float(sampling.mean(losses) + 2 * sampling.standard_error(losses)),
     )
+
+
+def gain_losses(log_ratios: Scores) -> Scores:
+    """Each row's logistic loss over the constant's. Minus their mean is the ratio's gain."""
+    odds = zip(log_ratios, (-1, 1), strict=True)
+    return Scores(*((np.logaddexp(0, sign * side) - math.log(2)) / 2 for side, sign in odds))
+
+
+def poor_fit_warning(
+    divergence: Divergence, held_out: Scores, sampling: PairSampling
+) -> str | None:
+    """One wild row inflates a loss's standard error as much as its mean, so both are bounded."""
+    if sampling.mean(divergence.row_losses(held_out)) <= 0:
+        return None
+    first, second = (expit(divergence.plain_log_ratio(side)) for side in held_out)
+    brier = Scores(4 * (1 - first) ** 2 - 1, 4 * second**2 - 1)  # near r = 1, it equals Pearson's
+    # Holding a row out turns a fit against it, by about one over its sample's size.
+    usual = _POOR_LOSS + sum(2 / side.n_units for side in sampling)
+    for losses in (brier, resolvable_losses(divergence, held_out, sampling)):
+        if sampling.mean(losses) > usual + _POOR_ERRORS * sampling.standard_error(losses):
+            return (
+                "on held-out rows this fit does worse than the constant ratio 1, so its ratio is "
+                "mostly noise; use a simpler method, fewer columns or more rows"
+            )
+    return None
 
 
 def separation(scores: Scores, sampling: PairSampling) -> float:

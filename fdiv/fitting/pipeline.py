@@ -12,33 +12,34 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts.model import LeaveOneOutModel
+from fdiv.contracts.model import LeaveOneOutModel, RatioModel
 from fdiv.contracts.optimizer import Status
 from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import Samples, Scores
 from fdiv.contracts.selector import Selection
 from fdiv.contracts.stopped import StoppedModel
 from fdiv.fitting.candidates import FULL_SPACE, NO_DIFFERENCE, Candidate, Choice, Contest
-from fdiv.fitting.diagnostics import disjoint_features, overlap_warning
+from fdiv.fitting.diagnostics import disjoint_features, overlap_warning, poor_fit_warning
 from fdiv.fitting.ensemble import fit_ensembles
+from fdiv.fitting.entrants import Field, field_of, idle_parts
 from fdiv.fitting.following import check_able, with_copies_handled
 from fdiv.fitting.members import FitRows, predictor_of
 from fdiv.fitting.predictor import Predictor
 from fdiv.fitting.tuning import Learner, Tuned, scored
 from fdiv.reading.names import check_width, default_names
-from fdiv.registry.checks import checked_dimensions
 from fdiv.registry.config import component, name_of
-from fdiv.registry.recipe import DEFAULT_OUTER_SELECTOR, Recipe
+from fdiv.registry.recipe import DEFAULT_OUTER_SELECTOR, Recipe, has_candidates
 from fdiv.rows.dependence import Grounds
 from fdiv.rows.inputs import Inputs
 from fdiv.rows.pool import open_pool
 from fdiv.rows.scaling import WILD_LIMIT, Scaling, learn_scaling, with_wild_clipped
 from fdiv.support.errors import (
-    ConfigError,
+    ConfigWarning,
     ConvergenceWarning,
     DependenceWarning,
     FdivWarning,
     OverlapWarning,
+    PoorFitWarning,
 )
 from fdiv.support.wording import Note, Topic
 from fdiv.tables import Encoding
@@ -98,18 +99,22 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
     pool = cache(partial(open_pool, inputs, scaling, pilot, sampling, kept, seed))
     data = FitRows(inputs, scaling, pilot, sampling, pool)
 
-    choice, tuned = _choose(recipe, learner, data, notes)
+    field = field_of(recipe, pilot.n_features, len(scaling.center))
+    notes += field.notes
+    choice, tuned = _choose(recipe, learner, data, field)
     winner = choice.used[choice.selection.best]
     if tuned is None and not winner.is_empty:
         projected, own = winner.project(pilot), learner.of(winner.model)
         tuned = own.tune(projected, sampling) if own.model.grid(projected).axes else None
-    if recipe.selector is not None and tuned is None and not winner.is_empty:
-        notes.append("selector is unused, since the model has no grid; see outer_selector")
     predictor = predictor_of(learner, data, choice, tuned.params if tuned else None)
     if inputs.is_subsampled:
         notes.append(_rows_note(recipe, data, predictor))
 
     cautions = _cautions(inputs.encoding, scaling, pilot, sampling, choice)
+    cautions |= dict.fromkeys(idle_parts(recipe, field, pilot), ConfigWarning)
+    held_out = choice.selection.scores, scored(choice.selection, sampling)
+    if poor := poor_fit_warning(recipe.divergence, *held_out):
+        cautions[poor] = PoorFitWarning
     if heedless:
         message = f"{heedless[0]} cannot keep exact copies of a row together, which overstates the "
         cautions[f"{message}difference; choose another, or drop the copies"] = DependenceWarning
@@ -166,7 +171,7 @@ def _rows_note(recipe: Recipe, data: FitRows, predictor: Predictor) -> str:
 
 
 def _choose(
-    recipe: Recipe, learner: Learner, data: FitRows, notes: list[str]
+    recipe: Recipe, learner: Learner, data: FitRows, field: Field
 ) -> tuple[Choice, Tuned | None]:
     """The candidates to use, and the model's tuning if choosing them already took it."""
     pilot, sampling = data.pilot, data.sampling
@@ -174,35 +179,21 @@ def _choose(
         flat = Scores(*(learner.divergence.to_score(np.zeros(n)) for n in pilot.sizes))
         selection = Selection(loss=np.zeros(1), best=0, scores=flat)
         return Choice((NO_DIFFERENCE,), selection, {0: Candidate(np.zeros((0, 0)))}), None
-    if recipe.optimizer is None:
-        unused = (key for key in ("outer_selector", "other_models") if getattr(recipe, key))
-        notes += [f"{key} is unused, since there is no optimizer" for key in unused]
+    if not has_candidates(recipe):
         return _alone(learner, data)
-
-    d = len(data.scaling.center)
-    asked = recipe.n_components or checked_dimensions(
-        recipe.optimizer, recipe.optimizer.dimensions(pilot.n_features)
-    )
-    if min(asked) > d:
-        raise ConfigError(f"n_components is {min(asked)}, but the samples have only {d} features")
-    if max(asked) > pilot.n_features:
-        notes.append(f"n_components is capped at the {pilot.n_features} features that vary")
-    dimensions = tuple(sorted({min(m, pilot.n_features) for m in asked}))
-    is_open = pilot.n_features in dimensions and recipe.dimension_rule == "nested"
-    if recipe.other_models and not is_open:
-        notes.append("other_models is unused, since nested validation does not try the full space")
-    others = _others(recipe, learner, data) if is_open else []
-    candidates = Contest(learner, recipe.optimizer, dimensions, others)
+    others = _others(field.others, learner, data)
+    contest = Contest(learner, recipe.optimizer, field.dimensions, others)
     selector = recipe.outer_selector or component("selector", DEFAULT_OUTER_SELECTOR)
     if recipe.dimension_rule == "paper":
-        return candidates.choose_as_paper(pilot, sampling, selector), None
-    return candidates.choose(pilot, sampling, selector), None
+        return contest.choose_as_paper(pilot, sampling, selector), None
+    return contest.choose(pilot, sampling, selector), None
 
 
-def _others(recipe: Recipe, learner: Learner, data: FitRows) -> list[Candidate]:
-    given = recipe.other_models or ()
+def _others(given: Sequence[RatioModel], learner: Learner, data: FitRows) -> list[Candidate]:
     stopped = [model for model in given if isinstance(model, StoppedModel)]
-    pooled = fit_ensembles(recipe.divergence, stopped, data.pool(), learner.seed) if stopped else []
+    pooled = (
+        fit_ensembles(learner.divergence, stopped, data.pool(), learner.seed) if stopped else []
+    )
     return [
         Candidate(None, model=model, ensemble=pooled.pop(0) if model in stopped else None)
         for model in given

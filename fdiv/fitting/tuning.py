@@ -59,10 +59,14 @@ class Learner:
     seed: int
 
     def of(self, model: RatioModel | None) -> "Learner":
-        """The learner of one of the other models, which the recipe's selector may not suit."""
+        """The learner of one of the other models, which leave-one-out may not suit."""
         if model is None:
             return self
-        return attrs.evolve(self, model=model, selector=component("selector", "selection:kfold"))
+        if self.selector.needs_leave_one_out and not isinstance(model, LeaveOneOutModel):
+            return attrs.evolve(
+                self, model=model, selector=component("selector", "selection:kfold")
+            )
+        return attrs.evolve(self, model=model)
 
     def weighing(self, samples: Samples, sampling: PairSampling | None) -> dict[str, Any]:
         """The model's `weights` keyword, where there are any and it takes them."""
@@ -132,12 +136,11 @@ class Learner:
                 "differentiable; an optimizer that climbs should set needs_objective"
             )
         model, projected = self.model.for_search(), samples.project(basis)
-        searcher = attrs.evolve(self, model=model)
+        divergence = self.model.divergence_for_search(self.divergence)
+        searcher = attrs.evolve(self, model=model, divergence=divergence)
         tuned, given = searcher.tune(projected, sampling), searcher.weighing(projected, sampling)
-        solve = partial(
-            model.optimum, self.divergence, params=tuned.params, seed=self.seed, **given
-        )
-        return _DivergenceObjective(solve, samples, -tuned.loss(self.divergence))
+        solve = partial(model.optimum, divergence, params=tuned.params, seed=self.seed, **given)
+        return _DivergenceObjective(solve, samples, -tuned.loss(divergence))
 
 
 class _DivergenceObjective(Objective):

@@ -1,6 +1,6 @@
 """The outcome of `fdiv.compare`: each method's mean over the repeats, with its standard error."""
 
-import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
+from fdiv.comparison.cases import Description
+from fdiv.comparison.layout import ESTIMATE, blocks, measures, method_axes, method_labels
 from fdiv.contracts import FloatArray
 from fdiv.plot import _canvas
 from fdiv.plot._canvas import INK, PALETTE, label
@@ -19,50 +21,61 @@ from fdiv.support.wording import listing
 _TITLES = {
     "error": "ratio error",
     "loss": "held-out loss",
+    "gain": "held-out gain (nats)",
+    "divergence": "estimated divergence",
+    ESTIMATE: "estimated divergence",
+    "true_divergence": "true divergence",
     "angle": "angle to the true subspace (radians)",
     "n_components": "dimensions chosen",
     "time": "seconds",
 }
+_AGAINST = {"size": "rows a sample", "n_features": "number of features"}
 _MARKERS = "osD^vPX"
 _FAR = 1e4  # times the median: a method has blown up
 
 
-def comparison(result: xr.Dataset, *, measure: str | None = None, ax: Axes | None = None) -> Axes:
-    """Each method on each problem. Problems of several sizes give curves, in a panel a case.
+def comparison(
+    result: xr.Dataset,
+    *,
+    measure: str | None = None,
+    against: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each method on each problem. Several sizes or dimensions give curves, in a panel a problem.
 
     Args:
         result: From `fdiv.compare`, or a selection from it.
-        measure: "error", "loss", "angle", "n_components" or "time". By default it is the one that
-            was ranked, and then only the best methods and their equals have filled markers.
+        measure: Any number that the runs have, such as "error", "time" or a metric. By default it
+            is the one that was ranked, and then only the best and their equals have filled markers.
+        against: "size" or "n_features". By default it is the first of them that varies.
         ax: Where to draw. Panels divide its place, and it becomes the first of them.
     """
     result = _canvas.result_with(result, "comparable", "fdiv.compare")
     measure = measure or result.attrs["criterion"]
-    if measure not in _TITLES:
-        raise ConfigError(f"unknown measure {measure!r}; {listing(measure, _TITLES)}")
-    result = result.expand_dims([name for name in ("problem", "repeat") if name not in result.dims])
-    varied = [name for name in result[measure].dims if name not in ("problem", "repeat")]
-    combinations = itertools.product(*(result[name].values for name in varied))
-    methods = [", ".join(map(str, parts)) for parts in combinations]
-    shape = result.sizes["problem"], len(methods), -1
-    values = np.ma.masked_invalid(result[measure].transpose("problem", *varied, "repeat").values)
-    values = values.reshape(shape)
+    if measure not in (known := measures(result)):
+        raise ConfigError(f"unknown measure {measure!r}; {listing(measure, known)}")
+    if against not in (None, *_AGAINST):
+        raise ConfigError(f"cannot plot against {against!r}; {listing(against, _AGAINST)}")
+    methods = [name.replace(" + ", ", ") for name in method_labels(method_axes(result))]
+    places, abouts, runs = zip(*blocks(result), strict=True)
+    values = np.ma.masked_invalid([run[measure].values.reshape(len(methods), -1) for run in runs])
     if not values.count():
         return _canvas.say(_canvas.axes(ax), f"No run measured the {measure}.")
     mean = values.mean(axis=-1).filled(np.nan)
     error = (values.std(axis=-1) / np.ma.sqrt(values.count(axis=-1) - 1)).filled(0.0)
-    ranked = measure == result.attrs["criterion"]
-    filled = result["comparable"].transpose("problem", *varied).values.reshape(shape[:2])
-    table = np.stack([mean, error, filled | (not ranked)], axis=-1)
+    ranked = np.array([about.criterion == measure for about in abouts])
+    filled = np.array([run["comparable"].values.ravel() for run in runs]) | ~ranked[:, None]
+    table = np.stack([mean, error, filled], axis=-1)
 
-    title = _TITLES[measure] + ("\n(filled: best, or as good as the best)" if ranked else "")
+    name = _TITLES.get(measure, label(measure, 40))
+    title = name + ("\n(filled: best, or as good as the best)" if ranked.any() else "")
     logarithmic = measure in ("error", "time") and 0 < 5 * np.nanmin(mean) < np.nanmax(mean)
-    cases, sizes = (np.atleast_1d(result[name].values) for name in ("case", "n_features"))
-    if len(set(cases)) < len(cases) == len(set(zip(cases, sizes, strict=True))):
-        panels = _curves(ax, table, methods, cases, sizes)
+    if curves := _curve_layout(places, abouts, against):
+        panels = _curves(ax, table, methods, *curves)
         axis: Axis = panels[0].yaxis
     else:
-        panels = [_rows(ax, table, methods, result["problem"].values.tolist())]
+        names = [", ".join(map(str, place.values())) for place in places]
+        panels = [_rows(ax, table, methods, names)]
         axis = panels[0].xaxis
     axis.set_label_text(title)
     direction = "x" if axis is panels[0].xaxis else "y"
@@ -73,13 +86,31 @@ def comparison(result: xr.Dataset, *, measure: str | None = None, ax: Axes | Non
         high = mean[mean <= far].max()
         panels[0].set(**{f"{direction}lim": (low / 2, high * 2)})
         if beyond := int((mean > far).sum()):
-            axis.set_label_text(
-                title.replace(_TITLES[measure], f"{_TITLES[measure]}; {beyond} off the scale")
-            )
+            axis.set_label_text(title.replace(name, f"{name}; {beyond} off the scale", 1))
         axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 3)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(NullFormatter())
     return _canvas.finish(*panels)
+
+
+def _curve_layout(
+    places: Sequence[dict[str, Any]], abouts: Sequence[Description], against: str | None
+) -> tuple[str, Any, Any] | None:
+    """What runs along the x axis, and each problem's panel and position. None if nothing varies."""
+    cases = [about.case for about in abouts]
+    at = {
+        "size": [
+            place.get("size", x.numerator_rows) for place, x in zip(places, abouts, strict=True)
+        ],
+        "n_features": [about.n_features for about in abouts],
+    }
+    varied = [name for name in at if len(set(zip(cases, at[name], strict=True))) > len(set(cases))]
+    if not (along := against or next(iter(varied), None)):
+        return None
+    for other in set(varied) - {along}:
+        cases = [f"{case}, {_AGAINST[other]} {x}" for case, x in zip(cases, at[other], strict=True)]
+    is_distinct = len(set(zip(cases, at[along], strict=True))) == len(cases)
+    return (along, np.array(cases), np.array(at[along])) if is_distinct or against else None
 
 
 def _series(
@@ -115,7 +146,7 @@ def _rows(ax: Axes | None, table: FloatArray, methods: list[str], problems: list
 
 
 def _curves(
-    ax: Axes | None, table: FloatArray, methods: list[str], cases: Any, sizes: Any
+    ax: Axes | None, table: FloatArray, methods: list[str], along: str, cases: Any, sizes: Any
 ) -> list[Axes]:
     distinct = list(dict.fromkeys(cases))
     ax = _canvas.axes(ax, (3.2 + 2.8 * len(distinct), 3.6))
@@ -127,8 +158,13 @@ def _curves(
             _series(panel, sizes[rows], table[rows, k], k, method, upright=True)
             for k, method in enumerate(methods)
         ]
-        panel.set(title=label(case), xlabel="number of features")
-        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        panel.set(title=label(case, 40), xlabel=_AGAINST[along])
+        if along == "size":
+            panel.set_xscale("log")
+            panel.set_xticks(sizes[rows], map(str, sizes[rows]))
+            panel.set_xticks([], minor=True)
+        else:
+            panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         if panel is not ax:
             panel.sharey(ax)
             panel.tick_params(labelleft=False)

@@ -62,6 +62,15 @@ def checked_scores(
     raise PluginError(f"{mention('model', model)} gave scores {fault}")
 
 
+def checked_complexity(model: RatioModel) -> float:
+    stated = model.candidate_complexity()
+    if (number := _numbers(stated)) is None or number.ndim or not 1 <= number < np.inf:
+        raise PluginError(
+            f"{mention('model', model)} stated the complexity {stated!r}, not 1 or more"
+        )
+    return float(number)
+
+
 def checked_dimensions(optimizer: SubspaceOptimizer, dimensions: object) -> tuple[int, ...]:
     values = tuple(dimensions) if isinstance(dimensions, Iterable) else ()
     if not values or not all(map(is_whole, values)):

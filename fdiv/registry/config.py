@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -62,6 +62,21 @@ def name_of(part: Component) -> str:
     return registry().shortest_name(entry)
 
 
+def short_name(part: Component) -> str:
+    """The same for a label, in which an unregistered class needs no module."""
+    return name_of(part) if registry().entry_of(type(part)) else type(part).__name__
+
+
+def parts_of(value: Any) -> Iterator[Component]:
+    """Every component among these settings, and among theirs in turn."""
+    if isinstance(value, Component):
+        yield value
+    if attrs.has(type(value)):
+        value = attrs.astuple(value, recurse=False)
+    for item in value if isinstance(value, list | tuple) else ():
+        yield from parts_of(item)
+
+
 def mention(kind: str, part: Component) -> str:
     """How an error names a component and, if it has one, its plugin."""
     entry = registry().entry_of(type(part))
@@ -115,6 +130,8 @@ def _expand(config: Mapping[str, Any], parents: tuple[str, ...]) -> dict[str, An
     name = overrides.pop("preset", None)
     if name is None:
         return overrides
+    if not isinstance(name, str):
+        raise ConfigError(f"preset must be a preset's name, not {name!r}")
     if name in parents:
         raise ConfigError(f"the preset {name!r} is defined in terms of itself")
     preset = registry().find("preset", name)

@@ -69,6 +69,7 @@ class Recipe(Grown):
     selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
     outer_selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
     other_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
+    extra_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
     n_components: tuple[int, ...] | None = attrs.field(default=None, converter=_dimensions)
     dimension_rule: str = settings.choice("nested", "paper")
     scale: bool = settings.flag(True)
@@ -111,31 +112,40 @@ class Recipe(Grown):
     @classmethod
     def from_config(cls, method: "str | os.PathLike[str] | Mapping[str, Any] | Self") -> Self:
         """Build from a preset's name, a config mapping or a TOML file's path."""
-        if isinstance(method, cls):
-            return method
-        config = read_config(method)
-        valid = ["preset", *setting_names(cls)]
-        for key in config:
-            if key not in valid:
-                raise ConfigError(f"unknown config key {key!r}; {listing(key, valid)}")
-        defaults = {
-            "divergence": _DEFAULT_DIVERGENCE,
-            "model": _DEFAULT_MODEL,
-            "outer_selector": DEFAULT_OUTER_SELECTOR,
-        }
-        for key, default in defaults.items():
-            if isinstance(given := config.get(key), Mapping) and "name" not in given:
-                base = {"name": default} if isinstance(default, str) else default
-                config[key] = {**base, **given}
-        return cls(**config)
+        return method if isinstance(method, cls) else cls(**arguments_of(cls, method))
 
     def to_config(self) -> dict[str, Any]:
         """Every setting as plain data, from which `from_config` builds an equal estimator."""
         return plain_settings(self)
 
 
+def arguments_of(cls: type[Recipe], method: object) -> dict[str, Any]:
+    """The fields that a config stands for, with its preset filled in."""
+    config = read_config(method)
+    valid = ["preset", *setting_names(cls)]
+    for key in config:
+        if key not in valid:
+            raise ConfigError(f"unknown config key {key!r}; {listing(key, valid)}")
+    defaults = {
+        "divergence": _DEFAULT_DIVERGENCE,
+        "model": _DEFAULT_MODEL,
+        "outer_selector": DEFAULT_OUTER_SELECTOR,
+    }
+    for key, default in defaults.items():
+        if isinstance(given := config.get(key), Mapping) and "name" not in given:
+            base = {"name": default} if isinstance(default, str) else default
+            config[key] = {**base, **given}
+    return config
+
+
 def models(recipe: Recipe) -> list[RatioModel]:
-    return [recipe.model, *(recipe.other_models or ())]
+    """The recipe's own model, then each different one that competes with it."""
+    given = [recipe.model, *(recipe.other_models or ()), *(recipe.extra_models or ())]
+    return [model for k, model in enumerate(given) if model not in given[:k]]
+
+
+def has_candidates(recipe: Recipe) -> bool:
+    return recipe.optimizer is not None or len(models(recipe)) > 1
 
 
 def jobs(recipe: Recipe | None, n_jobs: int | None) -> int | None:
@@ -145,7 +155,7 @@ def jobs(recipe: Recipe | None, n_jobs: int | None) -> int | None:
 
 def unable(recipe: Recipe, ability: str) -> list[str]:
     """The parts in use whose `takes_weights` or `takes_groups` is false. The defaults have both."""
-    keys = ["selector", *["outer_selector"] * (recipe.optimizer is not None)]
+    keys = ["selector", *["outer_selector"] * has_candidates(recipe)]
     parts = [(key, getattr(recipe, key)) for key in keys]
     if ability == "takes_weights":
         parts += [*(("model", each) for each in models(recipe)), ("optimizer", recipe.optimizer)]

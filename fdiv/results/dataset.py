@@ -20,7 +20,7 @@ from fdiv.fitting.verdict import reach_verdict
 from fdiv.parallel import thread_map
 from fdiv.registry.catalog import registry
 from fdiv.registry.checks import checked_scores
-from fdiv.registry.config import COMPONENT_KEYS
+from fdiv.registry.config import parts_of
 from fdiv.registry.recipe import Recipe
 from fdiv.results.words import LEVEL, is_modelled
 from fdiv.rows.dependence import Grounds
@@ -40,8 +40,7 @@ def stamp(
     recipe: Recipe, seed: int, notes: Iterable[str] = (), warnings: Iterable[str] = ()
 ) -> dict[str, Any]:
     """A result's attributes. Lists and mappings are JSON strings, which netCDF can hold."""
-    parts = [*(getattr(recipe, key) for key in COMPONENT_KEYS), *(recipe.other_models or ())]
-    entries = (registry().entry_of(type(part)) for part in parts)
+    entries = (registry().entry_of(type(part)) for part in parts_of(recipe))
     plugins = {entry.plugin: entry.origin for entry in entries if entry is not None}
     return {
         "config": json.dumps(recipe.to_config(), default=repr),

@@ -94,7 +94,9 @@ def grounds(result: xr.Dataset) -> str:
 
 def partners(result: xr.Dataset) -> list[tuple[str, float]]:
     """The other models in a fit's blend, and their weights. They see more than its subspace."""
-    names = {model["name"] for model in json.loads(result.attrs["config"]).get("other_models", ())}
+    config = json.loads(result.attrs["config"])
+    others = *config.get("other_models", ()), *config.get("extra_models", ())
+    names = {model["name"].rpartition(".")[2] for model in others}
     weights = leading(result["candidate_weight"], result.sizes["candidate"])
     return [each for each in weights if each[0] in names - {result.attrs["winner"]}]
 

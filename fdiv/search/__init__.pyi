@@ -6,4 +6,6 @@ from ._geometry import orthonormalize as orthonormalize
 from ._geometry import random_basis as random_basis
 from ._geometry import subspace_angle as subspace_angle
 from ._geometry import tangent as tangent
+from ._joining import proposals_of as proposals_of
 from ._moments import Moments as Moments
+from ._rounds import ClimbingOptimizer as ClimbingOptimizer

@@ -17,7 +17,7 @@ from fdiv.registry.config import COMPONENT_KEYS, component, name_of
 from fdiv.registry.recipe import Recipe
 from fdiv.support.errors import ConfigError, PluginError, StorageError
 
-_NEEDED_TO_SCORE = ("divergence", "model", "other_models")
+_NEEDED_TO_SCORE = ("divergence", "model", "other_models", "extra_models")
 _COMPONENT = "fdiv_component"
 R = TypeVar("R", bound=Recipe)
 

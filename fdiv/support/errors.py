@@ -54,6 +54,14 @@ class ConvergenceWarning(FdivWarning):
     """An iteration reached its bound before it converged."""
 
 
+class PoorFitWarning(FdivWarning):
+    """On held-out rows, a fit does clearly worse than the constant ratio."""
+
+
+class ConfigWarning(FdivWarning):
+    """A part of the method has no effect."""
+
+
 class PluginWarning(FdivWarning):
     """A plugin could not be loaded, or offers nothing usable."""
 

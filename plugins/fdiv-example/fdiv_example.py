@@ -4,14 +4,16 @@ For a basis U and a direction G, the matrix A = UᵀG - GᵀU is skew, so its Ca
 (I - tA/2)⁻¹ (I + tA/2) is a rotation, and rotating U keeps its rows orthonormal.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
+from scipy.special import ndtr
 
 import fdiv
 from fdiv.contracts import FloatArray
-from fdiv.search import LineSearchOptimizer
+from fdiv.search import LineSearchOptimizer, random_basis
 
 
 @attrs.frozen(kw_only=True)
@@ -27,6 +29,32 @@ class Cayley(LineSearchOptimizer):
         return np.asarray(basis + basis @ left.T @ np.linalg.solve(small, right))
 
 
+@attrs.frozen(eq=False)
+class Skew:
+    """A problem: along one direction the numerator is skew-normal, so the ratio is 2 Φ(3u)."""
+
+    basis: FloatArray
+    numerator: FloatArray
+    denominator: FloatArray
+
+    def ratio(self, x: FloatArray) -> FloatArray:
+        return np.asarray(2 * ndtr(3 * x @ self.basis[0]))
+
+
+def skew(*, n_features: int, n_rows: int | tuple[int, int], seed: int) -> Skew:
+    rng = np.random.default_rng(seed)
+    basis = random_basis(1, n_features, rng)
+    first, second = (rng.standard_normal((n, n_features)) for n in np.broadcast_to(n_rows, 2))
+    # A row is kept with the chance Φ(3u), and is otherwise mirrored.
+    first[rng.standard_normal(len(first)) > 3 * first @ basis[0]] *= -1
+    return Skew(basis, first, second)
+
+
+@fdiv.hookimpl
+def fdiv_problems() -> dict[str, Callable[..., Any]]:
+    return {"skew": skew}
+
+
 @fdiv.hookimpl
 def fdiv_subspace_optimizers() -> dict[str, type]:
     return {"cayley": Cayley}
@@ -34,4 +62,7 @@ def fdiv_subspace_optimizers() -> dict[str, type]:
 
 @fdiv.hookimpl
 def fdiv_presets() -> dict[str, dict[str, Any]]:
-    return {"d3-cayley": {"preset": "d3-lhss", "optimizer": "cayley"}}
+    return {
+        "d3-cayley": {"preset": "d3-lhss", "optimizer": "cayley"},
+        "auto-cayley": {"preset": "auto", "optimizer": {"extra": ["cayley"]}},
+    }

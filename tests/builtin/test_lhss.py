@@ -7,7 +7,7 @@ import fdiv
 from fdiv import problems
 from fdiv.contracts import Samples, SearchProblem
 from fdiv.fitting.pipeline import learner_of
-from fdiv.search import _ascent, random_basis, subspace_angle
+from fdiv.search import _rounds, random_basis, subspace_angle
 
 OPTIMIZERS = ["gradient", "natural-gradient", "givens", "rotation"]
 
@@ -28,7 +28,7 @@ def test_every_pair_climbs_to_the_true_direction_without_the_moment_start(
     problem = problems.make("overlapped", 5)
     poor = random_basis(1, 5, np.random.default_rng(3))
     assert np.cos(subspace_angle(poor, problem.basis)) < 0.8
-    monkeypatch.setattr(_ascent.Moments, "directions", lambda *_: poor)
+    monkeypatch.setattr(_rounds.Moments, "directions", lambda *_: poor)
     result = search(problem, divergence, {"name": optimizer, "starts": 1})
     assert np.cos(subspace_angle(result.basis, problem.basis)) > 0.95
     assert result.status == "converged"

@@ -111,10 +111,9 @@ def test_a_straight_link_gets_the_weight_where_it_is_the_truth():
     assert np.mean([weight(seed) for seed in range(5)]) > 0.2
 
 
-@pytest.mark.parametrize("change", [{"n_components": 2}, {"optimizer": "none"}])
-def test_other_models_that_cannot_be_tried_are_noted(change):
-    result = fdiv.fit(*boxes(200), {"preset": "auto"} | change).result
-    assert "other_models is unused" in result.attrs["notes"]
+def test_other_models_that_cannot_be_tried_are_noted():
+    result = fdiv.fit(*boxes(200), {"preset": "auto", "n_components": 2}).result
+    assert "other models are not tried" in result.attrs["notes"]
     assert "trees" not in result["candidate"]
 
 

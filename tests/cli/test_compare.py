@@ -32,7 +32,8 @@ def test_table_marks_the_best_and_its_equals(compare):
     lines = out.splitlines()
     assert lines[0] == "overlapped: 2 feature(s), 300 and 300 rows"
     assert [line[:11] for line in lines[2:5]] == ["*  good.tom", "o  twin.tom", "   bad.toml"]
-    assert "t-test at 1%" in lines[-1]
+    assert "t-test at 1%" in lines[6]
+    assert lines[7].endswith("the same ratio in every run: good.toml; twin.toml")
 
 
 def test_json_summarises_the_saved_runs(compare):
@@ -121,7 +122,7 @@ def test_merge_refuses_different_settings_under_one_name(compare):
         ("--methods ulsf", "did you mean 'ulsif'"),
         ("--split a=b", "needs the file"),
         ("--methods good.toml --out good.toml", "already an input"),
-        ("--out table.csv", "writes netCDF"),
+        ("--out table.xlsx", "is written as FILE.nc"),
         ("--checkpoint good.toml", "not a checkpoint"),
         ("--merge absent.nc", "no result at absent.nc"),
         ("--merge .", "no result at"),

@@ -8,7 +8,7 @@ import pytest
 
 import fdiv
 from fdiv.cli import inputs
-from fdiv.cli.csv_output import write_csv
+from fdiv.support.csv_output import write_csv
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_options_reach_the_reader_and_the_fit(file):
 
 
 def test_the_options_import_no_heavy_library():
-    code = "import sys, fdiv.cli.inputs, fdiv.cli.csv_output; sys.exit('numpy' in sys.modules)"
+    code = "import sys, fdiv.cli.inputs, fdiv.support.csv_output; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -15,15 +15,36 @@ def marks(values, status=None, overlap=0.0):
 
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.integers(0, 1000), st.integers(2, 5), st.integers(2, 12))
-def test_marks_agree_with_scipys_paired_test(seed, n_methods, n_repeats):
+def test_no_tie_is_marked_that_scipys_paired_test_denies(seed, n_methods, n_repeats):
     rng = np.random.default_rng(seed)
     values = rng.normal(np.arange(n_methods)[:, None], 1, (n_methods, n_repeats))
     values += rng.normal(0, 10, n_repeats)
     winner = values.mean(axis=1).argmin()
     best, comparable = marks(values)
     assert best == [k == winner for k in range(n_methods)]
-    for k, row in enumerate(values):
-        assert comparable[k] == (k == winner or stats.ttest_rel(row, values[winner]).pvalue >= 0.01)
+    for k in np.flatnonzero(comparable):
+        assert k == winner or stats.ttest_rel(values[k], values[winner]).pvalue >= 0.01
+
+
+@pytest.mark.parametrize("draw", ["lognormal", "exponential", "normal"])
+def test_methods_of_one_law_are_nearly_always_tied(draw):
+    rng = np.random.default_rng(0)
+    ties = [all(marks(getattr(rng, draw)(size=(2, 10)))[1]) for _ in range(100)]
+    assert np.mean(ties) >= (0.85 if draw == "lognormal" else 0.95)
+
+
+@pytest.mark.parametrize("wild", [1e22, 30.0, np.inf])
+@pytest.mark.parametrize("overlap", [0.0, 0.25])
+def test_one_wild_run_earns_no_tie(wild, overlap):
+    good = np.random.default_rng(0).normal(0.535, 0.02, 10)
+    assert marks([good, [*good[1:], wild]], overlap=overlap)[1] == [True, False]
+
+
+def test_nor_does_it_hide_a_method_that_is_always_a_little_worse():
+    good = np.linspace(1, 2, 10)
+    worse = good + np.append(np.linspace(0.01, 0.02, 9), 2.0)
+    assert stats.ttest_rel(worse, good).pvalue > 0.2
+    assert marks([good, worse])[1] == [True, False]
 
 
 def test_shared_rows_widen_the_test():

@@ -9,9 +9,8 @@ import pytest
 import xarray as xr
 
 import fdiv
-from fdiv.comparison.cases import given_case
+from fdiv.comparison.draws import GivenPair, Opened, Reading
 from fdiv.contracts import SearchResult
-from fdiv.tables.declarations import RowOptions
 
 SMALL = {"n_features": 2, "n_rows": 60, "repeats": 2, "n_jobs": 1}
 FIXED = {"name": "kernel", "sigma": 1.0, "regularization": 0.1, "n_centers": 20}
@@ -144,13 +143,13 @@ def test_own_samples_are_scored_on_held_out_rows():
 
 def test_five_repeats_hold_out_every_row_once():
     rows = np.arange(23.0) / 7, np.arange(100.0, 111.0) / 7
-    case = given_case(rows, None, (), RowOptions())[0]["samples"]
+    case = Opened.of(GivenPair(*rows), Reading())
     draws = [case.draw(seed) for seed in range(5)]
     for side in range(2):
         held = np.concatenate([draw.test[side] for draw in draws]).ravel()
         np.testing.assert_array_equal(np.sort(held), rows[side])
         for draw in draws:
-            both = np.concatenate([draw.train[side], draw.test[side]]).ravel()
+            both = np.concatenate([rows[side][draw.train[side]], draw.test[side].ravel()])
             np.testing.assert_array_equal(np.sort(both), rows[side])
 
 

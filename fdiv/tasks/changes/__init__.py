@@ -14,7 +14,7 @@ from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import estimates, row_coordinate, stamp
 from fdiv.rows.scaling import scaled_series
-from fdiv.support.errors import ConfigError, OverlapWarning, warn_of
+from fdiv.support.errors import ConfigError, OverlapWarning, PoorFitWarning, warn_of
 from fdiv.support.limits import MIN_ROWS, whole_number
 from fdiv.support.progress import progress_bar
 from fdiv.tasks.changes.series import open_series
@@ -122,8 +122,9 @@ def _scores(
     def score(boundary: int) -> float:
         pair = vectors[boundary - window : boundary + window].reshape(2, window, -1)
         fits = [fit_arrays(estimator, list(sides), seed) for sides in (pair, pair[::-1])]
-        # Windows that do not overlap are what is being looked for.
-        warn_of({k: v for fit in fits for k, v in fit.warnings.items() if v is not OverlapWarning})
+        # Windows that do not overlap are what is being looked for, and most do not differ.
+        usual = OverlapWarning, PoorFitWarning
+        warn_of({k: v for fit in fits for k, v in fit.warnings.items() if v not in usual})
         total = sum(estimates(fit)["divergence_a"] for fit in fits)
         bar.update()
         return total

@@ -36,3 +36,15 @@ def test_is_found_by_name_and_finds_the_subspace(method):
     fit = fdiv.fit(problem.numerator, problem.denominator, {**method, "n_components": 1})
     assert fit.estimator.optimizer == Cayley()
     assert np.cos(problem.angle(fit)) > 0.95
+
+
+def test_its_preset_adds_it_to_the_candidates_of_auto():
+    problem = fdiv.problems.make("skew", n_features=4, n_rows=300)
+    fit = fdiv.fit(problem.numerator, problem.denominator, "auto-cayley")
+    assert {"cayley m=1", "moments-1", "trees"} <= set(fit.result["candidate"].values)
+
+
+def test_its_problem_is_drawn_with_the_ratio_that_it_states():
+    problem = fdiv.problems.make("skew", n_features=3, n_rows=100_000)
+    weighted = np.average(problem.denominator, axis=0, weights=problem.ratio(problem.denominator))
+    np.testing.assert_allclose(problem.numerator.mean(axis=0), weighted, atol=0.02)

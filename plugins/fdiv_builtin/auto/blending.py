@@ -2,7 +2,7 @@
 
 Taking the smallest held-out loss picks by noise among near equals, and free stacking fits that
 noise. So each candidate is first rescaled on held-out rows, which undoes its search's overfitting,
-and then weighted by its held-out likelihood times a prior that falls with its place in the list.
+and then weighted by its held-out likelihood times a prior that falls with its stated complexity.
 Models such as trees err in other ways than subspaces do, so those are then stacked on the average.
 """
 
@@ -20,12 +20,13 @@ from fdiv.contracts import (
     Tuning,
     settings,
 )
+from fdiv_builtin.auto.model import LinearModel
 from fdiv_builtin.numerics.logistic import Labels
 from fdiv_builtin.numerics.scales import standardised
 from fdiv_builtin.selection.validation import FoldSelector, out_of_fold_scores
 
 # All gains are in nats of held-out log-likelihood, summed over the rows.
-_COST_OF_LOG_RANK = 4.0
+_COST_OF_LOG_COMPLEXITY = 4.0
 _TEMPERATURE = 2.5  # held-out gains are noisy, so near equals share the weight
 _MIN_SHARE = 0.1  # of the best one's; each member costs a final fit
 _GAIN_TO_JOIN = 6.0  # a χ² of 12, which the best of 16 candidates seldom has by chance
@@ -112,21 +113,22 @@ def _averaged(
     alone: list[tuple[Blend, float]],
     log_ratios: FloatArray,
     labels: Labels,
-    count: int,
+    straight: IntArray,
+    stopped: IntArray,
 ) -> Blend:
-    """The near equals by their merit, and any of the `count` subspaces that see what they miss."""
+    """The near equals by their merit, and any others that see what they miss."""
+    is_rival = ~np.isin(np.arange(len(merit)), np.r_[straight, stopped])
     scales = np.array([blend.weights[0] for blend, _ in alone])
     shares = np.exp((merit - merit.max()) / _TEMPERATURE)
     shares[shares < _MIN_SHARE] = 0
     shares /= shares.sum()
     gains = np.array([gain for _, gain in alone])
-    for k in range(count, len(shares)):
-        is_near = np.isfinite(merit[k]) and gains[k] >= gains[:count].max() - _NEAR_LEAD
+    for k in straight:
+        is_near = np.isfinite(merit[k]) and gains[k] >= gains[is_rival].max() - _NEAR_LEAD
         if is_near and shares[k] < _OWN_SHARE and _is_straight(log_ratios[k], alone[k][0], labels):
             shares *= (1 - _OWN_SHARE) / (1 - shares[k])
             shares[k] = _OWN_SHARE
-    offered = log_ratios.copy()
-    offered[count:][shares[count:] == 0] = 0
+    offered = log_ratios * (is_rival | (shares > 0))[:, None]
     blend, joined = _join_others(scales * shares, offered, labels)
     limit = Blend(shares)
     if joined:  # each member's own calibration is taken back out
@@ -138,16 +140,21 @@ def _averaged(
 def _stacked(
     blend: Blend | None, stopped: IntArray, log_ratios: FloatArray, labels: Labels, needed: float
 ) -> Blend | None:
-    """The blend and the `stopped` candidates under free weights, if that is clearly better."""
+    """The blend and the `stopped` candidates under free weights, if that is clearly better.
+
+    A gain that only just passes is often luck, so the weights grow from 0 as it goes further.
+    """
     weights = blend.weights if blend else np.zeros(len(log_ratios))
     current = (weights @ log_ratios)[None]
-    before = fit_blend(current, labels)[1]
+    own, before = fit_blend(current, labels)
     stack, gain = fit_blend(np.vstack([current, log_ratios[stopped]]), labels)
-    if gain - before <= needed + _GAIN_TO_STACK + _SHARE_TO_STACK * before:
+    chance = needed + _GAIN_TO_STACK
+    if gain - before <= chance + _SHARE_TO_STACK * before:
         return None
-    weights = weights * stack.weights[0]
-    weights[stopped] = stack.weights[1:]
-    return Blend(weights, stack.offset)
+    trust = 1 - (chance / (gain - before)) ** 2
+    weights = weights * (trust * stack.weights[0] + (1 - trust) * own.weights[0])
+    weights[stopped] = trust * stack.weights[1:]
+    return Blend(weights, trust * stack.offset + (1 - trust) * own.offset)
 
 
 @attrs.frozen(kw_only=True)
@@ -176,20 +183,24 @@ class Blending(FoldSelector):
         loss = 0.0 - gains / sum(labels.totals)
 
         count = len(gains) - len(tuning.other_models)  # of the subspaces
-        stopped = count + np.flatnonzero([isinstance(m, StoppedModel) for m in tuning.other_models])
+        stopped, straight = (
+            count + np.flatnonzero([isinstance(model, kind) for model in tuning.other_models])
+            for kind in (StoppedModel, LinearModel)
+        )
         is_constant = np.abs(log_ratios[:count]).max(axis=1) < 1e-12
-        ranks = np.append(~is_constant, np.ones(len(gains) - count)).cumsum()
-        log_ranks = np.log(np.maximum(ranks, 1))
+        log_complexity = np.log(tuning.complexity)
         gains[stopped] = -np.inf
         scarcity = min(1.0, sum(_FEW_ROWS / size for size in labels.totals))
         needed = self.evidence + np.log(tuning.n_features) * (_CHANCE + _CHANCE_IF_FEW * scarcity)
 
         blend, best = None, int(is_constant.argmax())
-        if not is_constant.any() or (gains - log_ranks).max() > needed:
-            merit = gains - _COST_OF_LOG_RANK * log_ranks
+        if not is_constant.any() or (gains - log_complexity).max() > needed:
+            merit = gains - _COST_OF_LOG_COMPLEXITY * log_complexity
             # The subspace to report is the best of the subspaces, even if another model leads.
             best = int(_contending(merit[:count], gains[:count]).argmax())
-            blend = _averaged(_contending(merit, gains), alone, log_ratios, labels, count)
+            blend = _averaged(
+                _contending(merit, gains), alone, log_ratios, labels, straight, stopped
+            )
         blend = _stacked(blend, stopped, log_ratios, labels, needed) or blend
         if blend is None:
             return Selection(loss=loss, best=best, scores=scores.at(best))

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from fdiv.contracts import (
+    DifferentiableFit,
+    DifferentiableModel,
     Divergence,
     FloatArray,
     Loss,
@@ -24,7 +26,10 @@ from fdiv.contracts import (
 from fdiv_builtin.auto.features import Terms, design
 from fdiv_builtin.auto.jumps import with_jumps
 from fdiv_builtin.divergences.logarithmic import JensenShannon
+from fdiv_builtin.divergences.relative import RelativePearson
+from fdiv_builtin.kernel.model import KernelModel
 from fdiv_builtin.numerics import newton
+from fdiv_builtin.numerics.held import HeldOptimum
 from fdiv_builtin.numerics.logistic import Labels, fit_logistic
 from fdiv_builtin.numerics.scales import quantiles
 
@@ -33,7 +38,9 @@ _CEILING_SHARES = np.array([0.0, 0.004, 0.01, 0.02, 0.04, 0.08])
 _CEILING_PRIOR = np.array([5.0, 1.0, 1.0, 1.0, 1.0, 1.0])
 # Terms that a subsample could not justify get another chance on all the rows.
 _MAX_REFIT_RIDGE = 1e3
+_NUDGE = 1e-6  # deviations: far narrower than the sharpest jump, and far above rounding
 _JUMP_ROUNDS = 3  # enough for both edges of a band, and one more
+_LINEAR_COMPLEXITY = 15.0  # past every search of the portfolio, which a bend would not mislead
 _BELOW, _ABOVE = 0.5, 0.2  # room past the fitted rows' log ratios; less where errors cost most
 
 
@@ -62,6 +69,12 @@ class AdaptiveFit(RatioFit):
         log_ratio[high] = np.log(odds)
         return self.divergence.to_score(log_ratio)
 
+    def pull(self, rows: FloatArray, slopes: FloatArray) -> FloatArray:
+        """The gradient of Σ slopes × scores by the rows, by central differences."""
+        nudges = _NUDGE * self.features.scale
+        moves = [self.score(rows + step) - self.score(rows - step) for step in np.diag(nudges)]
+        return np.column_stack(moves) * slopes[:, None] / (2 * nudges)
+
 
 @attrs.frozen(kw_only=True)
 class _LogisticLoss(Divergence):
@@ -82,7 +95,7 @@ class _LogisticLoss(Divergence):
 
 
 @attrs.frozen(kw_only=True)
-class AdaptiveModel(WeightedModel, StreamingModel, StorableModel):
+class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, StorableModel):
     """Polynomial, step and kernel terms under a log link, weighed by the evidence.
 
     It is fitted by the logistic loss whatever the divergence, which sets only how it is reported.
@@ -125,6 +138,26 @@ class AdaptiveModel(WeightedModel, StreamingModel, StorableModel):
             n_denominator=np.array([float(samples.sizes[1])]),
         )
 
+    def optimum(
+        self,
+        divergence: Divergence,
+        samples: Samples,
+        params: Params,
+        seed: int,
+        weights: Weights | None = None,
+    ) -> DifferentiableFit:
+        fit = self.fit(divergence, samples, params, seed, weights)
+        assert isinstance(fit, AdaptiveFit)
+        return HeldOptimum(divergence, fit, fit.pull, samples, weights)
+
+    def for_search(self) -> DifferentiableModel:
+        """Stiff kernels: terms that the evidence switches on and off leave no smooth surface."""
+        return KernelModel().for_search()
+
+    def divergence_for_search(self, divergence: Divergence) -> Divergence:
+        """It is bounded, as this model's own loss is, so a few rows cannot lead a search astray."""
+        return RelativePearson()
+
     def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
         assert isinstance(pilot, AdaptiveFit)
         likelihood = _LogisticLoss(sizes=newton.stream_totals(stream))
@@ -162,3 +195,6 @@ class LinearModel(AdaptiveModel):
     """Only the linear terms: logistic regression, which pays nothing for a link that may bend."""
 
     _is_straight: ClassVar[bool] = True
+
+    def candidate_complexity(self) -> float:
+        return _LINEAR_COMPLEXITY

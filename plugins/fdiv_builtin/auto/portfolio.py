@@ -11,9 +11,11 @@ from typing import Any, TypeVar, cast
 import attrs
 import numpy as np
 
+import fdiv
 from fdiv.contracts import (
     FloatArray,
     IntArray,
+    Proposal,
     Proposals,
     Samples,
     SearchProblem,
@@ -22,7 +24,7 @@ from fdiv.contracts import (
     SubspaceOptimizer,
     settings,
 )
-from fdiv.search import orthonormalize
+from fdiv.search import orthonormalize, proposals_of
 from fdiv_builtin.auto import refine
 from fdiv_builtin.auto.refine import Found, Link
 from fdiv_builtin.auto.starts import Starts
@@ -36,6 +38,24 @@ _ROWS_TO_WHITEN = 8  # for each column: whitening is exact only with many more r
 _SHAPE_CHI2, _SHAPE_CHI2_EACH = 5, 0.3  # the best of many free searches overfits more than moments
 _FREE_CHI2_EACH = 1.5  # a free direction gains about one unit of χ² for each feature by chance
 _STRICT, _LENIENT = 2.0, -3.0  # a column's price in χ², about the 2 log d that the best noise has
+
+# A search's complexity is k if it is about the kth likeliest to be the best, on the accuracy page's
+# generated and real cases. Wider moments than these count as `_WIDE`.
+_COMPLEXITY = {
+    "moments-1": 1,
+    "column": 2,
+    "mean": 3,
+    "sparse": 4,
+    "refined-1": 5,
+    "less-sparse": 6,
+    "shrunk-moments-1": 7,
+    "columns": 8,
+    "pairs": 9,
+    "moments-2": 10,
+    "refined-2": 11,
+    "moments-3": 12,
+}
+_WIDE = 13
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -144,11 +164,31 @@ class _Searches:
         return SearchResult(basis, Status.CONVERGED if trace else Status.DIRECT, trace)
 
 
-@attrs.frozen(kw_only=True)
+def _optimizers(specs: Any) -> tuple[SubspaceOptimizer, ...] | None:
+    given = specs if isinstance(specs, list | tuple) else [] if specs is None else [specs]
+    return tuple(fdiv.component("optimizer", spec) for spec in given) or None
+
+
+@attrs.frozen(kw_only=True, getstate_setstate=False)
 class Portfolio(SubspaceOptimizer):
-    """Subspaces from moments, columns and shapes, some refined for up to `steps` steps."""
+    """Subspaces from moments, columns and shapes, some refined for up to `steps` steps.
+
+    Those that the `extra` optimizers propose are candidates too.
+    """
 
     steps: int = settings.integer(4, minimum=0)
+    extra: tuple[SubspaceOptimizer, ...] | None = attrs.field(default=None, converter=_optimizers)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return attrs.asdict(self, recurse=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in ({"extra": None} | state).items():  # the first release had no `extra`
+            object.__setattr__(self, name, value)
+
+    @property
+    def needs_objective(self) -> bool:
+        return any(each.needs_objective for each in self.extra or ())
 
     @property
     def takes_weights(self) -> bool:
@@ -168,7 +208,6 @@ class Portfolio(SubspaceOptimizer):
         several = [m for m in dimensions if m > 1]
         wide = [m for m in several if m in _MOMENT_DIMENSIONS] if len(several) > 3 else several
         s = _Searches(problem.representative(), max(wide, default=1), self.steps, rng)
-        # The order is the order of trust: a later search must validate better to be preferred.
         searches: dict[str, Callable[[], Found]] = {}
         if 1 in dimensions:
             searches |= {
@@ -187,4 +226,8 @@ class Portfolio(SubspaceOptimizer):
             searches[f"moments-{m}"] = partial(s.moments, m)
             if m == 2:
                 searches["refined-2"] = s.refined_plane
-        return {name: partial(s.result, search) for name, search in searches.items()}
+        own = {
+            name: Proposal(partial(s.result, search), _COMPLEXITY.get(name, _WIDE))
+            for name, search in searches.items()
+        }
+        return own | proposals_of(self.extra or (), problem, dimensions, rng)

@@ -17,7 +17,6 @@ from fdiv.contracts import (
     FloatArray,
     Fold,
     Grid,
-    Loss,
     Params,
     RatioFit,
     Samples,
@@ -31,6 +30,7 @@ from fdiv.contracts import (
 from fdiv_builtin.neural.network import Network
 from fdiv_builtin.neural.training import link_slope, trained
 from fdiv_builtin.numerics import newton
+from fdiv_builtin.numerics.held import HeldOptimum
 from fdiv_builtin.numerics.scales import location_and_scale, squash, squash_slope
 
 _DEFAULT_LOSS: Any = "divergences:jensen-shannon"
@@ -76,37 +76,6 @@ class NeuralFit(RatioFit):
         return by_input * squash_slope((rows - self.center) / self.scale) / self.scale
 
 
-@attrs.frozen(eq=False)
-class NeuralOptimum(DifferentiableFit):
-    """The bound that `fit` attains on these rows, with its weights held fixed."""
-
-    divergence: Divergence
-    fit: NeuralFit
-    samples: Samples
-    weights: Weights | None
-
-    def _losses(self, samples: Samples) -> list[Loss]:
-        each = self.weights or [np.ones(n) for n in samples.sizes]
-        return [
-            newton.weighted(newton.row_loss(self.divergence, score, k == 0), own / own.sum())
-            for k, (score, own) in enumerate(zip(self.fit.scores(samples), each, strict=True))
-        ]
-
-    def _value_at(self, samples: Samples) -> float:
-        return -sum(float(loss.value.sum()) for loss in self._losses(samples)) - self.fit.penalty
-
-    @property
-    def value(self) -> float:
-        return self._value_at(self.samples)
-
-    def value_at(self, samples: Samples) -> float | None:
-        return self._value_at(samples) if self.fit.divergence else None
-
-    def gradient(self) -> Samples:
-        slopes = (-loss.slope for loss in self._losses(self.samples))
-        return Samples(*map(self.fit.pull, self.samples, slopes))
-
-
 @attrs.frozen(kw_only=True)
 class _Climbable(WeightedModel, DifferentiableModel):
     def optimum(
@@ -119,7 +88,7 @@ class _Climbable(WeightedModel, DifferentiableModel):
     ) -> DifferentiableFit:
         fit = self.fit(divergence, samples, params, seed, weights)
         assert isinstance(fit, NeuralFit)
-        return NeuralOptimum(divergence, fit, samples, weights)
+        return HeldOptimum(divergence, fit, fit.pull, samples, weights, fit.divergence is None)
 
 
 @attrs.frozen(kw_only=True)
