@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.stats import rankdata
+from scipy.stats import gmean, rankdata
 
 from fdiv.comparison.layout import (
     TEXTS,
@@ -112,7 +112,7 @@ def _aligned(table: list[list[str]], texts: set[int]) -> list[str]:
 
 
 def _overall(tables: list[list[Row]], axes: list[str]) -> list[str]:
-    """Each method's mean place, if several ran on the same several problems."""
+    """Each method's mean place and its error over the best, if all ran on several problems."""
     methods = [[[row[axis] for axis in axes] for row in table] for table in tables]
     if len(tables) < 2 or len(methods[0]) < 2 or any(own != methods[0] for own in methods):
         return []
@@ -121,9 +121,17 @@ def _overall(tables: list[list[Row]], axes: list[str]) -> list[str]:
     ]
     places = rankdata(np.array(badness, np.float32), axis=1).mean(axis=0)  # rounding makes no order
     marked = np.sum([[row["comparable"] for row in table] for table in tables], axis=0)
-    table = [[" ", *axes, "mean place", "marked"]]
-    for k in np.argsort(places, kind="stable"):
-        table.append([" ", *methods[0][k], f"{places[k]:.1f}", f"{marked[k]} of {len(tables)}"])
+    errors, factors = np.array(badness), [None] * len(places)
+    if (
+        all(table[0]["criterion"] == "error" for table in tables)
+        and errors.min() > 0
+        and np.isfinite(errors.min(axis=1)).all()
+    ):
+        factors = gmean(errors / errors.min(axis=1, keepdims=True)).tolist()
+    table = [[" ", *axes, "error / best", "mean place", "marked"]]
+    for k in sorted(range(len(places)), key=lambda k: factors[k] or places[k]):
+        figures = number(factors[k]), f"{places[k]:.1f}", f"{marked[k]} of {len(tables)}"
+        table.append([" ", *methods[0][k], *figures])
     return ["over all the problems", *_aligned(table, set(range(len(axes) + 1))), ""]
 
 

@@ -92,7 +92,8 @@ def outcome(config):
         result = fdiv.compare([estimator], {"": (a, b)}, repeats=1, n_jobs=1).squeeze()
     assert not heard
     assert result["status"] == "ok", (config, result["reason"].item())
-    return result["warning"].item(), (result["gain"].item(), result["divergence"].item())
+    shown = result["gain"].item(), result["divergence"].item()
+    return result["warning"].item(), shown, 0 < result["n_components"] < 3
 
 
 def combinations(*_):
@@ -120,7 +121,9 @@ def combinations(*_):
         counts["ran"] += 1
         for key in (key for key, part in config.items() if part):
             twin = seen.setdefault((key, repr(config | {key: ""}), found[1]), config)
-            if twin is not config:
+            if twin is not config and config["optimizer"] != "none" and not found[2]:
+                counts["the constant or the full space won"] += 1
+            elif twin is not config:
                 counts["the same as another"] += 1
                 print(f"{key} {config[key]} gives what {twin[key]} does in {config}")
     print(dict(counts))

@@ -71,6 +71,15 @@ def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
     return Blend(weights, float(offset)), float(labels.null_loss - loss)
 
 
+def _trusted(wider: Blend, first: Blend, gain: float, chance: float) -> Blend:
+    """From its `first` member alone toward a `wider` blend, as its gain goes past that of chance.
+
+    A gain that only just passes is often luck, and full weights would then cost most.
+    """
+    alone = np.pad(first.weights, (0, len(wider.weights) - 1))
+    return Blend(alone, first.offset, wider).diluted((chance / gain) ** 2)
+
+
 def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) -> tuple[Blend, bool]:
     """Rescale the blend, let in candidates that see what it missed, and say if there were any."""
     blend, _ = fit_blend((weights @ log_ratios)[None], labels)
@@ -87,7 +96,8 @@ def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) ->
         gains = slope**2 / (2 * np.einsum("ij,ij->i", new, new) + 2)
         if gains.max() < _GAIN_TO_JOIN:
             break
-        blend, _ = fit_blend(np.vstack([current, log_ratios[gains.argmax()]]), labels)
+        both, _ = fit_blend(np.vstack([current, log_ratios[gains.argmax()]]), labels)
+        blend = _trusted(both, Blend(np.ones(1), blend.offset), gains.max(), _GAIN_TO_JOIN)
         weights = weights * blend.weights[0]
         weights[gains.argmax()] += blend.weights[1]
         joined = True
@@ -140,10 +150,7 @@ def _averaged(
 def _stacked(
     blend: Blend | None, stopped: IntArray, log_ratios: FloatArray, labels: Labels, needed: float
 ) -> Blend | None:
-    """The blend and the `stopped` candidates under free weights, if that is clearly better.
-
-    A gain that only just passes is often luck, so the weights grow from 0 as it goes further.
-    """
+    """The blend and the `stopped` candidates under free weights, if that is clearly better."""
     weights = blend.weights if blend else np.zeros(len(log_ratios))
     current = (weights @ log_ratios)[None]
     own, before = fit_blend(current, labels)
@@ -151,10 +158,10 @@ def _stacked(
     chance = needed + _GAIN_TO_STACK
     if gain - before <= chance + _SHARE_TO_STACK * before:
         return None
-    trust = 1 - (chance / (gain - before)) ** 2
-    weights = weights * (trust * stack.weights[0] + (1 - trust) * own.weights[0])
-    weights[stopped] = trust * stack.weights[1:]
-    return Blend(weights, trust * stack.offset + (1 - trust) * own.offset)
+    stack = _trusted(stack, own, gain - before, chance)
+    weights = weights * stack.weights[0]
+    weights[stopped] = stack.weights[1:]
+    return Blend(weights, stack.offset)
 
 
 @attrs.frozen(kw_only=True)
