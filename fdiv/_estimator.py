@@ -140,7 +140,7 @@ class Fitted:
         if is_lazy(x):
             values, coordinates = apply_lazily(x, self._encoding, function, row_shape)
         else:
-            encoded = self._encoding.encode(x)
+            encoded = self._encoding.encode(x, streamed=True)
             with threads(self._n_jobs):
                 values = ArraySource(encoded.values).apply(function, row_shape)
             coordinates = row_coordinate(encoded.index)

@@ -30,28 +30,25 @@ _workers: contextvars.ContextVar[int | None] = contextvars.ContextVar("workers",
 
 
 class _SingleBlasThread:
-    """BLAS's limit is process-wide, so only the last of several overlapping users restores it."""
+    """BLAS's limit is process-wide, and only the thread that set it can restore it.
+
+    So of several overlapping users the first holds it, and when that one is done, the next to come.
+    """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._undo = contextlib.ExitStack()
+        self._free = threading.Lock()
 
     @functools.cached_property
     def _controller(self) -> ThreadpoolController:
         return ThreadpoolController()
 
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._users == 0:
-                self._undo.enter_context(self._controller.limit(limits=1, user_api="blas"))
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._undo.close()
+    @contextlib.contextmanager
+    def __call__(self) -> Iterator[None]:
+        with contextlib.ExitStack() as undo:
+            if self._free.acquire(blocking=False):
+                undo.callback(self._free.release)
+                undo.enter_context(self._controller.limit(limits=1, user_api="blas"))
+            yield
 
 
 _single_blas_thread = _SingleBlasThread()
@@ -79,7 +76,7 @@ def threads(n_jobs: int | None = None) -> Iterator[int]:
         raise ConfigError(f"n_jobs must be at least 1, or -1 for every core, not {n_jobs!r}")
     token = _workers.set(count)
     try:
-        with _single_blas_thread:
+        with _single_blas_thread():
             yield count
     finally:
         _workers.reset(token)

@@ -252,3 +252,19 @@ def test_the_command_prints_strict_json_whatever_the_defaults(capsys):
     wanted = {"needed": "required", "limit": "inf", "made": "computed", "table": {"(1, 2)": "nan"}}
     assert listed["optimizers"]["odd"]["settings"].items() >= wanted.items()
     assert listed["presets"]["ulsif"]["plugin"] == "kernel"
+
+
+@pytest.mark.parametrize("options", [{}, {"specname": "fdiv_future"}])
+def test_an_optional_hook_needs_no_spec(options, recwarn):
+    class Early:
+        @fdiv.hookimpl
+        def fdiv_presets(self):
+            return {"early": {"preset": "ulsif"}}
+
+        @fdiv.hookimpl(optionalhook=True, **options)
+        def fdiv_later(self):
+            return {}
+
+    fdiv.register_plugin(Early(), "early")
+    fdiv.unregister_plugin("early")
+    assert not recwarn

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from fdiv.cli.inputs import READ_OPTIONS
@@ -19,11 +20,14 @@ def parquet_on_cluster(args: argparse.Namespace) -> Iterator[tuple[Any, Any]]:
             raise InputError(f"--{option.replace('_', '-')} cannot be used with --scheduler")
     if args.second_file is None:
         raise InputError("--scheduler needs two Parquet files or folders")
+    from fdiv.reading.files import parquet_options
+
     frames = require("dask.dataframe", "dask")
     tables = []
     for path in (args.first_file, args.second_file):
         try:
-            tables.append(frames.read_parquet(path))
+            whole = parquet_options(path) if Path(path).is_dir() else {}
+            tables.append(frames.read_parquet(path, dataset=whole))
         except (OSError, ValueError) as error:
             raise InputError(
                 f"--scheduler needs Parquet, and cannot read {path}: {error}"

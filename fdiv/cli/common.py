@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fdiv.cli import inputs
+from fdiv.support.atomic import is_read_only
 from fdiv.support.csv_output import write_csv
 from fdiv.support.errors import InputError
 from fdiv.support.extras import require
@@ -52,15 +53,21 @@ def add_pair_options(
 
 def check_outputs(args: argparse.Namespace, read: Iterable[str | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace another file."""
-    taken = {Path(name).resolve() for name in read if name}
+    methods = getattr(args, "methods", None) or [getattr(args, "method", None)]
+    configs = [name for name in methods if name and Path(name).expanduser().is_file()]
+    taken = {Path(name).expanduser().resolve() for name in (*read, *configs) if name}
     for option in ("report", "out", "save"):
         if not (name := getattr(args, option, None)):
             continue
-        path = Path(name).resolve()
-        if path in taken:
+        path = Path(name).expanduser().resolve()
+        # A file may have several names, and may be read as part of a folder.
+        places = [path, *path.parents] if path.is_file() else []
+        if path in taken or any(own.samefile(x) for x in taken if x.exists() for own in places):
             raise InputError(
                 f"--{option} {name} is already an input or output; choose another name"
             )
+        if path.is_file() and is_read_only(path):
+            raise InputError(f"--{option} {name} is read-only; choose another name")
         if path.is_dir() or not path.parent.is_dir():
             raise InputError(f"--{option} {name} must name a file in a folder that exists")
         taken.add(path)

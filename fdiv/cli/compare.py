@@ -114,7 +114,7 @@ def run(args: argparse.Namespace) -> None:
     from fdiv.comparison.export import format_of, write_comparison
     from fdiv.comparison.table import rows_of
 
-    read = [args.first_file, args.second_file, args.checkpoint, *(args.methods or ())]
+    read = [args.first_file, args.second_file, args.checkpoint]
     common.check_outputs(args, [*read, *(args.merge or ())])
     format_of(args.out or "")
     scratch = f"{args.out}.partial" if args.out and not (args.checkpoint or args.merge) else None

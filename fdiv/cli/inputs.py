@@ -13,7 +13,16 @@ from fdiv.support.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-READ_OPTIONS = ("separator", "decimal", "header", "encoding", "day_first", "missing", "sheet")
+READ_OPTIONS = (
+    "separator",
+    "decimal",
+    "header",
+    "encoding",
+    "day_first",
+    "missing",
+    "sheet",
+    "keep_spellings",
+)
 
 
 def _names(text: str) -> list[str]:
@@ -55,6 +64,12 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--sheet", metavar="NAME", help="the Excel sheet: a name, or a position from 0"
+    )
+    group.add_argument(
+        "--keep-spellings",
+        action="store_const",
+        const=True,
+        help="keep labels that differ in case, such as Private and PRIVATE, as two levels",
     )
 
 

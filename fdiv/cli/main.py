@@ -52,8 +52,9 @@ def _say(kind: str, message: object) -> None:
     print(f"fdiv: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+def _run(argv: Sequence[str]) -> int:
+    if sys.stdout is None:
+        raise FdivError("cannot write to standard output: it is closed")
     parser = _parser(argv)
     args = parser.parse_args(argv)
     if args.version:
@@ -68,15 +69,35 @@ def main(argv: Sequence[str] | None = None) -> int:
     with warnings.catch_warnings():
         warnings.simplefilter("default", FdivWarning)
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        return int(args.run(args) or 0)
+
+
+def _flush() -> None:
+    """A failure would otherwise come at exit, in Python's own words."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise FdivError(f"cannot write to standard output: {error.strerror}") from error
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
         try:
-            return int(args.run(args) or 0)
-        except BrokenPipeError:
-            # The reader has left; Python's own flush at exit must not fail again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 1
-        except (FdivError, OSError) as error:
-            _say("error", error)
-            return 1
-        except KeyboardInterrupt:
-            _say("error", "interrupted")
-            return 130
+            return _run(sys.argv[1:] if argv is None else argv)
+        finally:
+            _flush()
+    except BrokenPipeError:  # the reader has all that it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (FdivError, OSError) as error:
+        _say("error", error)
+    except MemoryError as error:
+        size = f" ({error})" if str(error) else ""
+        _say("error", f"not enough memory{size}; give fewer rows, or fewer columns with --columns")
+    except KeyboardInterrupt:
+        _say("error", "interrupted")
+        return 130
+    return 1

@@ -27,11 +27,13 @@ class Indicators(NamedTuple):
     """Which features are indicators, by their positions. One is on where it is above 0.
 
     `categories` has those of each column's levels. `gaps` pairs a feature with the indicator
-    that its cell was missing.
+    that its cell was missing. Each of the `ranks` has a value of its own for each level of a column
+    with too many for indicators.
     """
 
     categories: tuple[tuple[int, ...], ...] = ()
     gaps: tuple[tuple[int, int], ...] = ()
+    ranks: tuple[int, ...] = ()
 
 
 @attrs.frozen(eq=False, kw_only=True)

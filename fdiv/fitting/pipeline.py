@@ -32,7 +32,7 @@ from fdiv.registry.recipe import DEFAULT_OUTER_SELECTOR, Recipe, has_candidates
 from fdiv.rows.dependence import Grounds
 from fdiv.rows.inputs import Inputs
 from fdiv.rows.pool import open_pool
-from fdiv.rows.scaling import WILD_LIMIT, Scaling, learn_scaling, with_wild_clipped
+from fdiv.rows.scaling import WILD_LIMIT, Scaling, learn_scaling
 from fdiv.support.errors import (
     ConfigWarning,
     ConvergenceWarning,
@@ -92,7 +92,6 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
     weights = np.hstack([side.row_weights for side in sampling]) if sampling.is_weighted else None
     beyond = inputs.sources if inputs.is_subsampled else ()
     scaling = learn_scaling(raw, beyond, scale=recipe.scale, weights=weights)
-    scaling = with_wild_clipped(scaling, raw) if recipe.scale else scaling
     pilot = Samples(*(np.ascontiguousarray(scaling(side)) for side in raw))
     learner = learner_of(recipe, seed, grouped=sampling.is_grouped)
     notes = _input_notes(inputs, scaling)

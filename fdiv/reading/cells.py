@@ -1,5 +1,6 @@
 """A column that is not plainly numeric, as its distinct cells. Parsing then costs one pass each."""
 
+from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -19,7 +20,8 @@ MISSING = frozenset(
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 # Among words these can be real answers. Among numbers or dates they cannot.
-NO_NUMBER = MISSING | {"none", "missing", "unknown", "-", "--", "---", "–", "—", ".", ".."}
+ANSWERS = frozenset({"none", "missing", "unknown"})
+NO_NUMBER = MISSING | ANSWERS | {"-", "--", "---", "–", "—", ".", ".."}
 
 
 def spell(value: object) -> str:
@@ -75,6 +77,14 @@ class Cells:
     def counts(self) -> NDArray[np.intp]:
         """How many rows hold each text."""
         return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+
+    def answers(self) -> dict[str, int]:
+        """How many rows hold each word that marks a gap among numbers."""
+        found: Counter[str] = Counter()
+        for text, count in zip(self.texts, self.counts.tolist(), strict=True):
+            if text.casefold() in ANSWERS:
+                found[text.casefold()] += count
+        return dict(found)
 
     def spread(self, values: Floats | Sequence[float]) -> Floats:
         """One value a text becomes one value a row, with NaN where the cell is missing."""

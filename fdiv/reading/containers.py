@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,11 @@ from numpy.typing import NDArray
 
 from fdiv.reading.cells import Series
 from fdiv.reading.names import check_width, distinct_names
+from fdiv.reading.sparse import SparseRows, too_dense
 from fdiv.support.errors import FdivError, InputError
+from fdiv.support.limits import MAX_DENSE_CELLS
+
+_BOUNDS = ("bounds", "climatology")  # the attributes by which the CF conventions name them
 
 
 def is_lazy(table: object) -> bool:
@@ -25,20 +29,45 @@ def _is(table: object, module: str, *classes: str) -> bool:
 
 def _from_polars(column: Any) -> Series:
     # Through NumPy, because Polars' own `to_pandas` needs pyarrow.
-    categorical = column.dtype.base_type().__name__ in ("Categorical", "Enum")
-    values = column.to_list() if column.dtype.is_nested() else column.to_numpy()
-    return pd.Series(values, name=column.name or None, dtype="category" if categorical else None)
+    kind = column.dtype.base_type().__name__
+    if kind.endswith("Int128"):  # NumPy has none
+        column = column.cast(float)
+    if kind == "Array" and column.dtype.inner.is_numeric() and not column.null_count():
+        values = list(column.to_numpy())
+    else:
+        values = column.to_list() if column.dtype.is_nested() else column.to_numpy()
+    categorical = kind in ("Categorical", "Enum")
+    found = pd.Series(values, name=column.name or None, dtype="category" if categorical else None)
+    zone = getattr(column.dtype, "time_zone", None)
+    return found.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else found
+
+
+def _measured(dataset: Any) -> dict[Any, Any]:
+    """A Dataset's variables, without scalars and the bounds of its coordinates' cells."""
+    every = dataset.variables.values()
+    bounds = {own.get(key) for x in every for own in (x.attrs, x.encoding) for key in _BOUNDS}
+    bounds |= {f"{name}_{end}" for name in dataset.dims for end in ("bnds", "bounds")}
+    return {key: x for key, x in dataset.data_vars.items() if x.ndim and key not in bounds}
+
+
+def row_dimensions(table: Any, name: str) -> list[Any]:
+    """The dimensions of an xarray object whose points are its rows, the slowest first."""
+    if _is(table, "xarray", "DataArray"):
+        return list(table.dims[:1])
+    variables = _measured(table)
+    shapes = {frozenset(array.dims) for array in variables.values()}
+    if len(shapes) == 1 and (len(variables) > 1 or len(min(shapes)) != 2):
+        return list(next(iter(variables.values())).dims)  # variables on one grid
+    if len(firsts := {array.dims[0] for array in variables.values()}) != 1:
+        found = ", ".join(f"{key}{array.dims}" for key, array in variables.items()) or "none"
+        raise InputError(f"{name} needs variables that share a first dimension; it has {found}")
+    return list(firsts)
 
 
 def _from_dataset(dataset: Any, name: str) -> "pd.DataFrame | Series":
-    variables = {key: array for key, array in dataset.data_vars.items() if array.ndim}
-    shapes = {frozenset(array.dims) for array in variables.values()}
-    if len(shapes) == 1 and (len(variables) > 1 or len(min(shapes)) != 2):
-        # Variables on one grid: a point of the grid is a row.
-        return pd.DataFrame(dataset[list(variables)].to_dataframe()[list(variables)])
-    if len({array.dims[0] for array in variables.values()}) != 1:
-        found = ", ".join(f"{key}{array.dims}" for key, array in variables.items()) or "none"
-        raise InputError(f"{name} needs variables that share a first dimension; it has {found}")
+    variables, rows = _measured(dataset), row_dimensions(dataset, name)
+    if all(array.ndim == len(rows) for array in variables.values()):
+        return pd.DataFrame(dataset[list(variables)].to_dataframe(rows)[list(variables)])
     parts = {key: pd.DataFrame(to_container(array, name)) for key, array in variables.items()}
     if len(parts) == 1:
         return parts.popitem()[1]
@@ -79,11 +108,13 @@ def _from_array(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame":
 
 
 def _convert(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame | Series":
+    table = table.compute() if is_lazy(table) else table
     if isinstance(table, np.ndarray):
         return _from_array(table, name)
-    table = table.compute() if is_lazy(table) else table
     if isinstance(table, pd.DataFrame | pd.Series):
         _check_shape(table.shape, name)
+        if table.size > MAX_DENSE_CELLS and hasattr(table, "sparse") and table.ndim == 2:
+            raise too_dense(name, table.shape, "unless it is given as a SciPy matrix")
         return table
     if _is(table, "polars", "LazyFrame"):
         table = table.collect()
@@ -100,8 +131,11 @@ def _convert(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame | Series":
         return converted.rename(table.name) if table.ndim == 1 else converted  # type: ignore[no-any-return]
     if _is(table, "pyarrow", "Table", "RecordBatch"):
         return pd.DataFrame(table.to_pandas())
+    if _is(table, "pyarrow", "Array", "ChunkedArray"):
+        return pd.Series(table.to_pandas())
     if _is(table, "scipy.sparse", "sparray", "spmatrix"):
-        return _from_array(table.toarray(), name)
+        rows = SparseRows.of(table, name)
+        return _from_array(rows, name) if isinstance(rows, np.ndarray) else cast(Any, rows)
     if isinstance(table, pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(table)
     if isinstance(table, Mapping):
@@ -113,7 +147,10 @@ def _convert(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame | Series":
 
 
 def to_container(table: object, name: str) -> "NDArray[Any] | pd.DataFrame | Series":
-    """`table` as a 2-D array, a frame or a Series, sharing its memory where that is possible."""
+    """`table` as a 2-D array, a frame or a Series, sharing its memory where that is possible.
+
+    A large sparse matrix becomes `SparseRows`, which can be indexed as an array can.
+    """
     try:
         return _convert(table, name)
     except FdivError:

@@ -17,7 +17,7 @@ _MONTH = (
 )
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
 _YEAR = r"(?:[12]\d{3}|\d\d)"
-_ZONE = r"(?: ?(?:z|utc|gmt|[a-z]{1,3}[sde]t))?(?: ?[-+]\d\d(?::?\d\d)?)?"
+_ZONE = r"(?: ?(?:z|utc|gmt|[a-z]{1,3}[sde]t))?(?: ?[-+]\d\d(?::?\d\d)?|(?<=[ct])[-+]\d(?::\d\d)?)?"
 _TIME = r"\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d)(?: ?[ap]m)?"
 _CLOCK = rf"(?:(?:,? |t){_TIME}{_ZONE})?"
 _DAY_AND_MONTH = re.compile(rf"({_DAY})([-/.]) ?({_DAY})\2 ?({_YEAR})({_CLOCK})", re.IGNORECASE)
@@ -31,6 +31,17 @@ _OTHER_DATE = re.compile(
     re.IGNORECASE,
 )
 _TIME_OF_DAY = re.compile(_TIME + _ZONE, re.IGNORECASE)
+_NAMED_ZONE = re.compile(
+    r"(?<=[\dm]) ?(utc|gmt|(?<= )[a-z]{1,3}[sde]t)(?: ?([-+])(\d\d?):?(\d\d)?)?$", re.IGNORECASE
+)
+# Hours from UTC. The American names are those of RFC 5322; others, such as IST, name several zones.
+_OFFSETS = {"utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2}
+_OFFSETS |= {"eest": 3, "jst": 9, "kst": 9, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
+_OFFSETS |= {"edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+_SHORT_YEAR = re.compile(
+    rf"(.*{_MONTH}(?:[- /]{_DAY}[a-z]*)??),?[- /]?(?<!\d)(\d\d)({_CLOCK})", re.I
+)
+ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:\d\d)?)?"
 
 
 def is_date(text: str) -> bool:
@@ -62,12 +73,33 @@ def _colons(clock: str) -> str:
     return re.sub(r"\b(\d\d?)\.(\d\d)\.(\d\d)\b", r"\1:\2:\3", clock)
 
 
+def _with_offset(text: str, where: str) -> str:
+    """A zone's name as its offset. Parsers drop some names, and take "GMT+2" for west of it."""
+    if (zone := _NAMED_ZONE.search(text)) is None:
+        return text
+    if zone[2]:
+        return f"{text[: zone.start()]}{zone[2]}{int(zone[3]):02}:{zone[4] or '00'}"
+    if (hours := _OFFSETS.get(zone[1].casefold())) is None:
+        raise InputError(
+            f"{where} holds {quoted(text)}, and {zone[1]} names no single zone; write its offset "
+            "from UTC, as in +05:30"
+        )
+    return f"{text[: zone.start()]}{hours:+03}:00"
+
+
+def _century(year: int) -> int:
+    """As in POSIX, two digits stand for 1969 to 2068."""
+    return year + (0 if year > 99 else 2000 if year < 69 else 1900)
+
+
 def _year_first(text: str, day_first: bool | None, where: str) -> str:
     """`text` respelt so that no parser has to guess."""
     parts = _DAY_AND_MONTH.fullmatch(text)
     if parts is None:
         if month := re.fullmatch(r"([A-Za-z]+)[- /](\d\d)", text):  # a spreadsheet's "Jan-24"
-            return f"1 {month[1]} {month[2]}"
+            return f"1 {month[1]} {_century(int(month[2]))}"
+        if (short := _SHORT_YEAR.fullmatch(text)) and is_date(text):
+            return f"{short[1]} {_century(int(short[2]))}{_colons(short[3])}"
         return re.sub("[年月]", "-", text).replace("日", "") if is_date(text) else "no date"
     first, second, year = int(parts[1]), int(parts[3]), int(parts[4])
     if day_first is None and first != second:
@@ -76,8 +108,7 @@ def _year_first(text: str, day_first: bool | None, where: str) -> str:
             f"of month {first}; pass --day-first or --month-first (day_first= in fdiv.read_table)"
         )
     day, month_number = (first, second) if day_first else (second, first)
-    year += 0 if year > 99 else 2000 if year < 69 else 1900
-    return f"{year}-{month_number:02}-{day:02}{_colons(parts[5])}"
+    return f"{_century(year)}-{month_number:02}-{day:02}{_colons(parts[5])}"
 
 
 def parse_dates(cells: Cells, day_first: bool | None, where: str) -> Series:
@@ -89,8 +120,9 @@ def parse_dates(cells: Cells, day_first: bool | None, where: str) -> Series:
         proven = proven_order(cells.texts)
         order = day_first if proven is None else proven
         texts = [_year_first(text, order, where) for text in cells.texts]
+    texts = [_with_offset(text, where) for text in texts]
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about zone names; a date that fails is reported below
+        warnings.simplefilter("ignore")  # about formats; a date that fails is reported below
         stamps = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
         if stamps.hasnans:
             stamps = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
@@ -102,6 +134,8 @@ def parse_dates(cells: Cells, day_first: bool | None, where: str) -> Series:
 
 def days(stamps: Series) -> Floats:
     """Timestamps as days since 1970, in UTC."""
+    if isinstance(stamps.dtype, pd.ArrowDtype):  # its dates have no zone to ask for
+        stamps = pd.to_datetime(stamps.astype(object), utc=True)
     if stamps.dt.tz is not None:
         stamps = stamps.dt.tz_convert(None)
     ticks = stamps.to_numpy(dtype="datetime64[us]", na_value=np.datetime64("NaT", "us"))

@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fdiv.reading import workbooks
 from fdiv.reading.cells import spell
 from fdiv.reading.containers import labelled, to_container
-from fdiv.reading.delimited import read_delimited
-from fdiv.reading.layout import HEAD_ROWS, Layout, cut_table, find_layout
-from fdiv.reading.names import check_width, match
-from fdiv.reading.spelling import ATTRS_KEY, Spelling, convert
+from fdiv.reading.conversion import convert
+from fdiv.reading.cutting import cut_table
+from fdiv.reading.delimited import Parsed, read_delimited
+from fdiv.reading.names import check_width
+from fdiv.reading.origin import Origin
+from fdiv.reading.spelling import Spelling
 from fdiv.support.errors import ConfigError, FdivError, InputError
 from fdiv.support.extras import require
-from fdiv.support.limits import MIN_ROWS
-from fdiv.support.wording import listed, quoted
 
-_EXCEL = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET = (".parquet", ".pq", ".parq")
 _NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -47,61 +47,38 @@ def read_array(path: Path) -> NDArray[Any]:
         return np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-any-return,no-untyped-call,unused-ignore]
 
 
-def _read_sheet(
-    path: Path, sheet: str | int | None, header: bool | None, usual: Spelling
-) -> tuple[pd.DataFrame, Layout]:
-    if path.suffix.lower() in _EXCEL[:2]:
-        require("openpyxl", "files")
-    with pd.ExcelFile(path) as book:
-        names = [str(name) for name in book.sheet_names]
-
-        def load(position: int, rows: int | None = None) -> pd.DataFrame:
-            return pd.read_excel(
-                book, position, header=None, nrows=rows, dtype=object, keep_default_na=False
-            )
-
-        notes = []
-        if sheet is None:
-            # The first sheet that holds a table, rather than a cover or a few remarks.
-            shapes = [load(position, HEAD_ROWS).shape for position in range(len(names))]
-            sizes = [
-                (rows > MIN_ROWS, min(width, 2), min(rows, MIN_ROWS)) for rows, width in shapes
-            ]
-            chosen = sizes.index(max(sizes))
-            if others := [n for i, n in enumerate(names) if i != chosen and shapes[i][0]]:
-                notes.append(
-                    f"read sheet {quoted(names[chosen])}, not {listed(others)}; "
-                    "choose with --sheet (sheet= in fdiv.read_table)"
-                )
-        elif isinstance(sheet, str) and (named := match([sheet], names)[0]) is not None:
-            chosen = named
-        elif str(sheet).isdecimal() and int(sheet) < len(names):
-            chosen = int(sheet)
-        else:
-            raise InputError(f"{path} has no sheet {sheet!r}; its sheets are {listed(names)}")
-        grid = load(chosen)
-    check_width(grid.shape[1], str(path))
-    top = grid.head(HEAD_ROWS).to_numpy()
-    head = [["" if pd.isna(cell) else spell(cell) for cell in row] for row in top]
-    layout = find_layout(head, header, expected=usual.header)
-    return grid.iloc[layout.start :], attrs.evolve(layout, notes=notes + layout.notes)
+def parquet_options(path: str | Path) -> dict[str, Any]:
+    """What a reader needs to get the columns of all the files in a folder, and not the first's."""
+    arrow, parquet = require("pyarrow", "files"), require("pyarrow.parquet", "files")
+    found = parquet.ParquetDataset(path)
+    if not (parts := found.fragments):
+        raise InputError(f"{path} is a folder with no Parquet file; name one file of a table")
+    later = [part.physical_schema for part in parts[1:]]
+    schema = arrow.unify_schemas([found.schema, *later], promote_options="permissive")
+    check_width(len(schema), str(path))
+    return {} if schema == found.schema else {"schema": schema, "partitioning": found.partitioning}
 
 
-def _read_typed(path: Path) -> pd.DataFrame:
-    """Read a format that has no layout to find."""
-    suffix = path.suffix.lower()
-    if suffix in _PARQUET:
-        require("pyarrow", "files")
-        schema = require("pyarrow.dataset", "files").dataset(path).schema
-        check_width(len(schema), str(path))
-        return pd.read_parquet(path)
-    if suffix == ".npy":
-        return pd.DataFrame(to_container(read_array(path), str(path)), copy=False)
+def _read_netcdf(path: Path, notes: list[str]) -> pd.DataFrame:
     import xarray as xr  # slow to import, and needed only here
 
     path.stat()
-    with xr.open_dataset(path) as dataset:
+    with xr.open_dataset(path, decode_times=False) as dataset:
+        try:
+            dataset = xr.decode_cf(dataset).load()
+        except (ImportError, OverflowError, ValueError):
+            notes.append("its times are kept as numbers, since their unit or calendar has no dates")
         return pd.DataFrame(to_container(dataset, str(path)))
+
+
+def _read_typed(path: Path, notes: list[str]) -> pd.DataFrame:
+    """Read a format that has no layout to find."""
+    suffix = path.suffix.lower()
+    if suffix in _PARQUET or path.is_dir():
+        return pd.read_parquet(path, **parquet_options(path))
+    if suffix == ".npy":
+        return pd.DataFrame(to_container(read_array(path), str(path)), copy=False)
+    return _read_netcdf(path, notes)
 
 
 def read_file(
@@ -114,31 +91,43 @@ def read_file(
     sheet: str | int | None = None,
 ) -> pd.DataFrame:
     """`read_table` with checked options. `usual` is assumed where the file does not tell."""
-    suffix = path.suffix.lower()
-    notes: list[str] = []
-    typed = suffix in (".npy", *_PARQUET, *_NETCDF)
+    suffix, origin = path.suffix.lower(), Origin()
     with _reading(path):
-        if typed:
-            frame, named = labelled(_read_typed(path))
+        if suffix in (".npy", *_PARQUET, *_NETCDF) or path.is_dir():
+            frame, named = labelled(_read_typed(path, origin.notes))
+            return _converted(frame, named, given, usual, origin, f"{path}: ")
+        if suffix in workbooks.SUFFIXES:
+            body, layout, origin.doubts = workbooks.read_sheet(path, sheet, header, usual)
+            parsed = Parsed(body, layout)
         else:
-            if suffix in _EXCEL:
-                separator = None
-                body, layout = _read_sheet(path, sheet, header, usual)
-            else:
-                body, layout, separator = read_delimited(path, separator, header, given, usual)
-            frame, notes = cut_table(body, layout)
-            named = layout.header is not None
+            parsed = read_delimited(path, separator, header, given, usual)
+        frame, origin.notes, units = cut_table(parsed.body, parsed.layout)
+    origin.typed, origin.guessed_encoding = False, parsed.guessed_encoding
+    origin.lost = {name: {"unit": unit} for name, unit in units.items()}
+    named, marks = parsed.layout.header is not None, (parsed.separator, parsed.mark)
+    return _converted(frame, named, given, usual, origin, f"{path}: ", *marks)
+
+
+def _converted(
+    frame: pd.DataFrame,
+    named: bool,
+    given: Spelling,
+    usual: Spelling,
+    origin: Origin,
+    where: str,
+    separator: str | None = None,
+    mark: str | None = None,
+) -> pd.DataFrame:
     try:
-        frame, spelling = convert(frame, given, usual, None if typed else separator, notes)
+        frame, spelling, lost = convert(frame, given, usual, separator, mark, origin.notes)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    spelling = attrs.evolve(spelling, header=named)
-    frame.attrs[ATTRS_KEY] = {"notes": notes, "spelling": attrs.asdict(spelling), "typed": typed}
-    return frame
+        raise InputError(f"{where}{error}") from None
+    origin.spelling, origin.lost = attrs.evolve(spelling, header=named), origin.lost | lost
+    return origin.sealed(frame).attached_to(frame)
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: object,
     *,
     separator: str | None = None,
     decimal: str | None = None,
@@ -147,6 +136,7 @@ def read_table(
     day_first: bool | None = None,
     missing: Iterable[str | float] | str | float = (),
     sheet: str | int | None = None,
+    keep_spellings: bool = False,
 ) -> pd.DataFrame:
     """Read a CSV or other delimited text, Excel, Parquet, NPY or netCDF file.
 
@@ -155,6 +145,7 @@ def read_table(
     and appear among the notes of a fit.
 
     Args:
+        path: A file, or a folder of Parquet files. A table in memory takes the options on cells.
         separator: The character between cells; " " means any run of spaces and tabs.
         decimal: "." or ",": how to read a number such as "1.360".
         header: Whether a row names the columns. Without one they are "x0", "x1", ...
@@ -162,6 +153,7 @@ def read_table(
         day_first: Whether "01/02/2024" is the first of February.
         missing: More values that mark a missing cell, such as -200.
         sheet: An Excel sheet's name, or its position from 0.
+        keep_spellings: Keep "Private" and "PRIVATE" as two levels, in every sample of a call.
     """
     if separator is not None:
         separator = _SEPARATOR_NAMES.get(separator, separator)
@@ -169,7 +161,11 @@ def read_table(
             raise ConfigError(f"separator must be one ASCII character or 'tab', not {separator!r}")
     if decimal not in (None, ".", ","):
         raise ConfigError(f"decimal must be '.' or ',', not {decimal!r}")
-    for option, value in (("header", header), ("day_first", day_first)):
+    for option, value in (
+        ("header", header),
+        ("day_first", day_first),
+        ("keep_spellings", keep_spellings),
+    ):
         # pandas' header=0 means the opposite of False.
         if not isinstance(value, bool | np.bool_ | None):
             raise ConfigError(f"{option} must be True, False or None, not {value!r}")
@@ -185,7 +181,17 @@ def read_table(
         day_first=None if day_first is None else bool(day_first),
         encoding=encoding,
         missing=tuple(map(spell, markers)),
+        keep_spellings=bool(keep_spellings),
     )
     header = None if header is None else bool(header)
+    if not isinstance(path, str | os.PathLike):
+        if (separator, header, encoding, sheet) != (None,) * 4:
+            raise ConfigError("separator, header, encoding and sheet are for a file, not a table")
+        table = to_container(path, "the table")
+        frame, named = labelled(pd.DataFrame(table))
+        origin = Origin.of(frame) or Origin()
+        origin.by_position |= isinstance(table, pd.Series)
+        named = named and origin.spelling.header
+        return _converted(frame, named, given, origin.spelling, origin, "")
     file = Path(path).expanduser()
     return read_file(file, given, Spelling(), separator=separator, header=header, sheet=sheet)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,18 @@ from numpy.typing import NDArray
 from fdiv.reading.cells import Series
 from fdiv.reading.containers import column_names, to_container
 from fdiv.reading.files import read_array, read_file
-from fdiv.reading.names import default_names
+from fdiv.reading.names import check_width, default_names
+from fdiv.reading.origin import Origin
+from fdiv.reading.sparse import SparseRows
 from fdiv.reading.spelling import ATTRS_KEY, Spelling
+from fdiv.reading.vectors import spread_out
 
 _BLOCK_CELLS = 1 << 18  # checked at a time, so that a mapped file is never held whole
 _UNKNOWN = Spelling()
 
 
 def _all_finite(values: NDArray[Any]) -> bool:
-    if values.dtype.kind != "f":
+    if values.dtype.kind != "f" or isinstance(values, SparseRows):
         return True
     if values.flags.f_contiguous:
         values = values.T.reshape(-1, 1)
@@ -35,7 +38,8 @@ class Table:
     """A sample as it was given.
 
     `named` is False where columns can only be matched by position. `bare` marks a block of
-    numbers that a program made, in which no column is taken for an id.
+    numbers that a program made, in which no column is taken for an id. If these are only some of
+    the sample's rows, `in_full` fetches a column with all of them.
     """
 
     name: str
@@ -44,8 +48,18 @@ class Table:
     index: "pd.Index[Any]"
     named: bool
     bare: bool
-    spelling: Spelling = _UNKNOWN
-    notes: Sequence[str] = ()
+    origin: Origin = attrs.Factory(Origin)
+    in_full: "Callable[[str], Table | None] | None" = None
+
+    @property
+    def spelling(self) -> Spelling:
+        return self.origin.spelling
+
+    def dtypes(self) -> list[Any]:
+        """Each column's."""
+        if isinstance(self.data, pd.DataFrame):
+            return self.data.dtypes.tolist()
+        return [self.data.dtype] * len(self.names)
 
     def column(self, position: int) -> Series:
         """One column."""
@@ -71,8 +85,13 @@ class Table:
         return values if _all_finite(values) else None
 
 
-def as_table(table: object, name: str, usual: Spelling = _UNKNOWN) -> Table:
-    """View `table`, which `name` names in errors. A file is read with the `usual` spelling."""
+def as_table(
+    table: object, name: str, usual: Spelling = _UNKNOWN, whole: Collection[str] = ()
+) -> Table:
+    """View `table`, which `name` names in errors. A file is read with the `usual` spelling.
+
+    A column of vectors is spread out, unless it is among the `whole` ones.
+    """
     if isinstance(table, Table):
         return table
     if isinstance(table, str | os.PathLike):
@@ -80,20 +99,23 @@ def as_table(table: object, name: str, usual: Spelling = _UNKNOWN) -> Table:
         is_array = path.suffix.lower() == ".npy"
         table = read_array(path) if is_array else read_file(path, _UNKNOWN, usual)
     data = to_container(table, name)
-    if isinstance(data, np.ndarray):
+    if not isinstance(data, pd.DataFrame | pd.Series):
         names = default_names(data.shape[1])
         return Table(name, data, names, pd.RangeIndex(len(data)), False, data.dtype.kind in "iuf")
     frame = data.to_frame() if isinstance(data, pd.Series) else data
     names, named = column_names(frame)
     # Two Series are compared whatever they are called.
     named = named and frame is data
-    reading = frame.attrs.get(ATTRS_KEY)
-    if not isinstance(reading, dict):
-        return Table(name, frame, names, frame.index, named, not named)
-    spelling = Spelling.from_dict(reading["spelling"])
-    named = named and (spelling.header or not all(re.fullmatch(r"x\d+", n) for n in names))
-    bare = reading["typed"] and not named
-    return Table(name, frame, names, frame.index, named, bare, spelling, reading["notes"])
+    if (origin := Origin.of(frame)) is not None:
+        named = named and (
+            origin.spelling.header or not all(re.fullmatch(r"x\d+", n) for n in names)
+        )
+        named = named and not origin.by_position
+    if (spread := spread_out(frame, names, whole)) is not None:
+        frame, names = spread, column_names(spread)[0]
+        check_width(len(names), name)
+    origin = origin or Origin()
+    return Table(name, frame, names, frame.index, named, origin.typed and not named, origin)
 
 
 def as_frame(table: object) -> pd.DataFrame:
@@ -102,10 +124,9 @@ def as_frame(table: object) -> pd.DataFrame:
     if isinstance(view.data, pd.DataFrame):
         frame = view.data.copy(deep=False)
     else:
-        frame = pd.DataFrame(view.data, copy=False).infer_objects()
+        frame = pd.DataFrame(np.asarray(view.data), copy=False).infer_objects()
     frame.columns = pd.Index(view.names)
     if not view.named and ATTRS_KEY not in frame.attrs:
         # So that the frame is still matched by position, and none of its columns is an id.
-        spelling = attrs.asdict(Spelling(header=False))
-        frame.attrs = frame.attrs | {ATTRS_KEY: {"notes": [], "spelling": spelling, "typed": True}}
+        Origin(spelling=Spelling(header=False), by_position=True).attached_to(frame)
     return frame

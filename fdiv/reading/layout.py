@@ -1,4 +1,4 @@
-"""Where the table is on a sheet: below titles and a header, above totals and footnotes.
+"""Where the table starts on a sheet: below titles, a header and a row of units.
 
 The lower rows show which columns hold numbers or dates. A header is a row that has words there.
 """
@@ -8,23 +8,19 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-import pandas as pd
 
-from fdiv.reading.cells import NO_NUMBER, spell
+from fdiv.reading.cells import NO_NUMBER
 from fdiv.reading.dates import is_date
-from fdiv.reading.names import default_names, distinct_names
+from fdiv.reading.durations import is_duration
 from fdiv.reading.numerals import is_number, read_cell
 from fdiv.support.wording import counted, quoted
 
 HEAD_ROWS = 200  # more than any title takes, with enough below it to show the columns' kinds
+TRAILER_ROWS = 10  # more than the totals and footnotes below a table take
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|:?-+:?|%|°.?|deg ?[cf]?|[kmcμun]?(?:g|m|l|s|w|v|hz|pa|mol)[23]?(?:/\w+)?"
     r"|h|min|sec|days?|years?|yrs?|units?|pcs|count|ppm|ppb|lbs?|in|ft|usd|eur|[$€£]",
-    re.IGNORECASE,
-)
-_SUMMARY = re.compile(
-    r"(?:(?:grand |sub)?totals?|totaal|totale|sum|summe|gesamt|mean|average|合计|合計|итого):?",
     re.IGNORECASE,
 )
 
@@ -33,19 +29,24 @@ Row = Sequence[str]
 
 @attrs.frozen
 class Layout:
-    """The header's cells (None without one) and the position of the first row of data."""
+    """The header's cells (None without one) and the position of the first row of data.
+
+    `units` is a row that describes the columns. `blank_rows` counts those outside the body.
+    """
 
     header: Row | None
     start: int
     notes: list[str]
+    units: Row = ()
+    blank_rows: int = 0
 
 
-def _is_value(text: str) -> bool:
-    return is_number(text) or is_date(text)
+def is_value(text: str) -> bool:
+    return is_number(text) or is_date(text) or is_duration(text)
 
 
-def _is_word(text: str) -> bool:
-    return text.casefold() not in NO_NUMBER and not _is_value(text)
+def is_word(text: str) -> bool:
+    return text.casefold() not in NO_NUMBER and not is_value(text)
 
 
 def _is_comment(row: Row) -> bool:
@@ -54,7 +55,7 @@ def _is_comment(row: Row) -> bool:
 
 def _is_units(row: Row) -> bool:
     filled = [cell for cell in row if cell]
-    return not any(map(_is_value, filled)) and 2 * sum(
+    return not any(map(is_value, filled)) and 2 * sum(
         bool(_UNIT.fullmatch(cell)) for cell in filled
     ) > len(filled)
 
@@ -64,7 +65,7 @@ def _typed_columns(body: Sequence[Row]) -> list[int]:
     typed = []
     for position, column in enumerate(zip(*body, strict=True)):
         cells = [cell for cell in column if cell.casefold() not in NO_NUMBER][-9:]
-        if cells and 2 * sum(map(_is_value, cells)) >= len(cells):
+        if cells and 2 * sum(map(is_value, cells)) >= len(cells):
             typed.append(position)
     return typed
 
@@ -108,6 +109,8 @@ def _header_row(rows: dict[int, Row], typed: Sequence[int], expected: bool) -> i
     values_seen = 0
     for place, number in enumerate(numbers[:60]):
         row, below = rows[number], [rows[later] for later in numbers[place + 1 :]]
+        if best is not None and values_seen and row == rows[best]:
+            break  # the header again, as where files were joined
         filled = {position for position, cell in enumerate(row) if cell}
         if 2 * len(filled) < used or (len(filled) == 1 and used > 1 and row[0]):
             continue  # a title
@@ -118,8 +121,8 @@ def _header_row(rows: dict[int, Row], typed: Sequence[int], expected: bool) -> i
             if _is_comment(row) or (len(filled) < used - 1 and below):
                 continue
             return number if 2 * recurring <= len(text) and (expected or len(below) > 9) else None
-        words = sum(_is_word(row[position]) for position in typed)
-        values = sum(_is_value(row[position]) for position in typed)
+        words = sum(is_word(row[position]) for position in typed)
+        values = sum(is_value(row[position]) for position in typed)
         if words > values or (words == values > 0 and not recurring and best is None):
             if best is None or _is_comment(rows[best]):
                 best = number
@@ -144,11 +147,11 @@ def _gives_units(row: Row, typed: Sequence[int], body: Sequence[Row]) -> bool:
     """Whether the row below the header describes the columns, and is not data with gaps."""
     labels = [row[position] for position in typed]
     text = {i: cell for i, cell in enumerate(row) if cell.strip("-:") and i not in typed}
-    if not any(labels) or any(map(_is_value, row)):
+    if not any(labels) or any(map(is_value, row)):
         return False
     if any(other[i] == cell for i, cell in text.items() for other in body if other is not row):
         return False
-    words = sum(map(_is_word, labels))
+    words = sum(map(is_word, labels))
     return words > 1 or (_is_units(row) and (words > 0 or not text))
 
 
@@ -165,7 +168,7 @@ def find_layout(head: Sequence[Row], header: bool | None, *, expected: bool = Tr
     found = None if header is False else _header_row(rows, typed, expected)
 
     def is_title(row: Row) -> bool:
-        alone = sum(map(bool, row)) == 1 and bool(typed) and _is_word(row[0]) and len(row) > 1
+        alone = sum(map(bool, row)) == 1 and bool(typed) and is_word(row[0]) and len(row) > 1
         return _is_comment(row) or (alone and not any(row[0] == other[0] for other in lower))
 
     top = next((number for number, row in rows.items() if not is_title(row)), min(rows))
@@ -181,73 +184,16 @@ def find_layout(head: Sequence[Row], header: bool | None, *, expected: bool = Tr
                 "no header was found, so the first row is data and the columns are x0, x1, ...; "
                 "if it holds names, pass --header (header=True in fdiv.read_table)"
             )
-        return Layout(None, top, notes)
+        return Layout(None, top, notes, blank_rows=top - len(above))
     names, start = list(rows[found]), found + 1
     names[0] = re.sub(r"^# (?!of )", "", names[0])  # as numpy.savetxt writes it
-    if header is None and any(_is_value(names[position]) for position in typed):
+    if header is None and any(is_value(names[position]) for position in typed):
         notes.append(
             "the first row holds numbers but was read as the header; "
             "if it is data, pass --no-header (header=False in fdiv.read_table)"
         )
     if start in rows and _gives_units(rows[start], typed, lower):
         notes.append("skipped a row of units below the header")
-        start += 1
-    return Layout(names, start, notes)
-
-
-def _trailer(body: pd.DataFrame, blank: pd.DataFrame) -> list[str]:
-    """The labels of the totals and footnotes at the end of `body`, the last one first."""
-    labels: list[str] = []
-    usual = (~blank.iloc[:HEAD_ROWS]).sum(axis=1).median()
-    for row in range(len(body) - 1, max(len(body) - 10, 0), -1):
-        filled = (~blank.iloc[row]).to_numpy().nonzero()[0]
-        label = spell(body.iat[row, filled[0]])
-        if not _is_word(label):
-            break
-        above = [spell(cell) for cell in body.iloc[max(row - HEAD_ROWS, 0) : row, filled[0]]]
-        among_values = 2 * sum(map(_is_value, above[-9:])) > len(above[-9:])
-        prose = among_values or re.search(r"^[#*(`]|:| .* .* ", label)
-        footnote = len(filled) == 1 and filled[0] == 0 and (usual > 1 or label == "```") and prose
-        if label in above or not (footnote or _SUMMARY.fullmatch(label)):
-            break
-        labels.append(label)
-    return labels
-
-
-def cut_table(body: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[str]]:
-    """Name the columns of the rows from `layout.start` on, and drop what is not data."""
-    notes = list(layout.notes)
-    blank = body.isna()
-    for label, dtype in body.dtypes.items():
-        if dtype.kind == "O":
-            blank[label] |= body[label].astype(str).str.strip().eq("")
-    empty = blank.all(axis=1)
-    if empty.any():
-        notes.append(f"skipped {counted(int(empty.sum()), 'blank row')}")
-    if body.shape[1] > 1 and (alone := blank.iloc[:, 1:].all(axis=1) & ~empty).any():
-        comments = body.index[alone][body[0][alone].astype(str).str.startswith("# ")]
-        if len(comments):
-            notes.append(f"skipped {counted(len(comments), 'comment')} among the rows")
-            empty.loc[comments] = True
-    header = layout.header
-    if header is not None and body.shape[1] > 1:
-        named = [position for position, name in enumerate(header) if name]
-        again = ~empty
-        for position in named:
-            if again.any():
-                again &= body[position].astype(object).eq(header[position])
-        if again.any():
-            notes.append(f"skipped {counted(int(again.sum()), 'repeat')} of the header")
-            empty |= again
-    if empty.any():
-        body, blank = body[~empty], blank[~empty]
-    if trailer := _trailer(body, blank):
-        notes.append(
-            f"skipped {counted(len(trailer), 'row')} below the table, from {quoted(trailer[-1])}"
-        )
-        body, blank = body.iloc[: -len(trailer)], blank.iloc[: -len(trailer)]
-    keep = [i for i, bare in enumerate(blank.all()) if not bare or (header and header[i])]
-    names = default_names(len(keep))
-    if header is not None:
-        names = distinct_names(header[i] or f"Unnamed: {place}" for place, i in enumerate(keep))
-    return body.iloc[:, keep].set_axis(names, axis=1).reset_index(drop=True), notes
+        units = [cell.strip("()[]:- ") if _UNIT.fullmatch(cell) else "" for cell in rows[start]]
+        return Layout(names, start + 1, notes, units, found - len(above))
+    return Layout(names, start, notes, blank_rows=found - len(above))

@@ -28,6 +28,7 @@ _FORMS = {
 }
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _INFINITY = re.compile(r"[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
+_CURRENCY_SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥"}
 _TYPOGRAPHY = str.maketrans("−–’", "--'")
 
 
@@ -50,6 +51,14 @@ def read_cell(text: str) -> tuple[float, float, str]:
         return sign * float(digits) / (100 if unit == "%" else 1)
 
     return value("."), value(","), unit
+
+
+def unit_key(unit: str) -> str:
+    """What two spellings of one unit share. "mW" and "MW" are two units."""
+    key = _CURRENCY_SIGNS.get(unit, unit)
+    if len(key) == 2 and key[0] in "mM":
+        return key[0] + key[1].casefold()
+    return key.casefold().removesuffix("s") if len(key) > 2 else key.casefold()
 
 
 def is_number(text: str) -> bool:
@@ -78,18 +87,23 @@ def _read_plain(texts: Sequence[str]) -> tuple[Floats, Floats] | None:
 
 @attrs.frozen(eq=False)
 class Numerals:
-    """Both readings of each distinct cell of a column, NaN where there is none."""
+    """Both readings of each distinct cell of a column, NaN where there is none.
+
+    `unit` is the column's. If its cells disagree there is none, and `units` has them all.
+    """
 
     cells: Cells
     point: Floats
     comma: Floats
     unit: str = ""
+    units: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, cells: Cells) -> "Numerals":
         """Read `cells`. One whose unit is not the column's is not a number."""
         cells = cells.without(NO_NUMBER)
         point, comma, unit = cells.stored.copy(), cells.stored.copy(), ""
+        marked: dict[str, str] = {}
         written = np.flatnonzero(np.isnan(cells.stored))
         texts = [cells.texts[position] for position in written]
         if all(text.casefold() in _TRUTH for text in texts) and len(cells.texts) <= 12:
@@ -99,14 +113,16 @@ class Numerals:
             point[written], comma[written] = plain
         elif any(map(is_number, texts[:: len(texts) // 200 + 1])):
             point[written], comma[written], units = zip(*map(read_cell, texts), strict=True)
-            marked = set(units) - {""}
-            # A currency sign is often left off some cells; "5 %" or "5 kg" beside "5" is unclear.
-            uniform = len(texts) == len(cells.texts) and "" not in units
+            marked = {unit_key(each): each for each in sorted(set(units) - {""})}
+            # A currency sign is often left off some cells, and any unit off a zero. But "5 %" or
+            # "5 kg" beside "5" is unclear.
+            bare = np.delete(np.fmin(point, comma), written[list(map(bool, units))])
+            uniform = not np.nan_to_num(bare).any()
             if len(marked) == 1 and (uniform or re.fullmatch(_CURRENCY, max(marked))):
-                unit = max(marked)
-            strange = written[[found not in ("", unit) for found in units]]
+                unit = max(marked.values())
+            strange = written[[bool(found and not unit) for found in units]]
             point[strange] = comma[strange] = np.nan
-        return cls(cells, point, comma, unit)
+        return cls(cells, point, comma, unit, tuple(marked.values()))
 
     @property
     def strays(self) -> list[int]:

@@ -162,7 +162,8 @@ class Registry:
             self._fail(name, f"cannot be registered ({_described(error)})")
             return
         for caller in manager.get_hookcallers(plugin) or ():
-            if not caller.has_spec():
+            is_optional = all(each.optionalhook for each in caller.get_hookimpls())
+            if not (caller.has_spec() or is_optional):
                 hooks = listing(caller.name, HOOKS.values())
                 self._fail(name, f"implements an unknown hook {caller.name!r}; {hooks}")
         for word in dir(plugin):

@@ -11,7 +11,7 @@ import attrs
 from fdiv.contracts import Component
 from fdiv.registry.catalog import CONTRACTS, registry
 from fdiv.support.errors import ConfigError
-from fdiv.support.wording import listing
+from fdiv.support.wording import brief, listing
 
 # The config keys that hold a component, and the kind of each.
 COMPONENT_KEYS = {**{kind: kind for kind in CONTRACTS}, "outer_selector": "selector"}
@@ -34,7 +34,7 @@ def component(kind: str, spec: Any) -> Any:
     if options is None or not isinstance(name := options.pop("name", None), str):
         raise ConfigError(
             f"a {kind} must be a name, a mapping with a 'name', or an instance of "
-            f"fdiv.{CONTRACTS[kind].__name__}, not {spec!r}"
+            f"fdiv.{CONTRACTS[kind].__name__}, not {brief(spec)}"
         )
     entry = registry().find(kind, name)
     cls, name = entry.value, registry().shortest_name(entry)
@@ -115,7 +115,7 @@ def read_config(method: object) -> dict[str, Any]:
         return _expand({"preset": method}, ())
     raise ConfigError(
         "method must be a preset's name, a config mapping, the path of a TOML file or an "
-        f"fdiv.Estimator, not {method!r}"
+        f"fdiv.Estimator, not {brief(method)}; a call compares two samples, and method comes third"
     )
 
 

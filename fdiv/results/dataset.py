@@ -26,6 +26,7 @@ from fdiv.results.words import LEVEL, is_modelled
 from fdiv.rows.dependence import Grounds
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError
+from fdiv.support.wording import Topic
 from fdiv.tables import Encoding
 
 Variables = dict[str, Any]
@@ -40,6 +41,8 @@ def stamp(
     recipe: Recipe, seed: int, notes: Iterable[str] = (), warnings: Iterable[str] = ()
 ) -> dict[str, Any]:
     """A result's attributes. Lists and mappings are JSON strings, which netCDF can hold."""
+    notes = list(notes)
+    doubts = [note for note in notes if getattr(note, "topic", None) is Topic.DOUBT]
     entries = (registry().entry_of(type(part)) for part in parts_of(recipe))
     plugins = {entry.plugin: entry.origin for entry in entries if entry is not None}
     return {
@@ -47,8 +50,8 @@ def stamp(
         "seed": seed if seed < 2**31 else str(seed),
         "versions": json.dumps(_library_versions()),
         "plugins": json.dumps(plugins),
-        "notes": json.dumps(list(notes)),
-        "warnings": json.dumps(list(warnings)),
+        "notes": json.dumps([note for note in notes if note not in doubts]),
+        "warnings": json.dumps([*doubts, *warnings]),
     }
 
 

@@ -138,11 +138,12 @@ def open_inputs(
             else:
                 fetched = np.arange(table.n_rows)
             places[side] = fetched.searchsorted(rows[side])
-            table = as_table(table.take(fetched), table.name)
+            view = as_table(table.take(fetched), table.name)
+            table = attrs.evolve(view, in_full=table.column if side in lazy else None)
         tables.append(table)
 
     encoding, encoded = encode_samples(
-        dict(zip(given, tables, strict=True)), columns=columns, ignore=ignore
+        dict(zip(given, tables, strict=True)), columns=columns, ignore=ignore, streamed=True
     )
     held = [ArraySource(sample.values) for sample in encoded]
     first, second = (LazySource(lazy[k], encoding) if k in lazy else held[k] for k in (0, 1))

@@ -34,7 +34,8 @@ def _active(indicators: Indicators, scaling: Scaling) -> Indicators:
     gaps = tuple(
         (at[value], at[flag]) for value, flag in indicators.gaps if {value, flag} <= at.keys()
     )
-    return Indicators(tuple(own for own in levels if len(own) > 2), gaps)
+    ranks = tuple(at[k] for k in indicators.ranks if k in at)
+    return Indicators(tuple(own for own in levels if len(own) > 2), gaps, ranks)
 
 
 def open_pool(

@@ -7,13 +7,17 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import FloatArray, IntArray, Samples
+from fdiv.contracts import FloatArray, IntArray, Samples, Sampling
 from fdiv.rows.sources import RowSource
 
 # Any larger coordinate is as far away as this one, whose square is still finite.
 _FAR = 1e100
 WILD_LIMIT = 100.0  # deviations: past every kernel's reach, and harmless to square
-_WILD_ONE_IN = 100  # rows at each end; any more are a tail, and no fill value
+_WILD_ONE_IN = 50  # rows at each end; any more are a tail, and no fill value
+_FENCE = 3.0  # ranges of the other rows, which is 14 deviations from the middle of a normal column
+_INFLATED = 1.5  # times the deviation of the rest; less hides nothing, and the plain one stands
+_WILD_ROWS = 8  # fewer have no bulk to stand out from
+_SCALE_CELLS = 4_000_000  # are searched for wild ones: more than any engine learns its scales from
 
 
 @attrs.frozen(eq=False)
@@ -51,7 +55,8 @@ def learn_scaling(
 ) -> Scaling:
     """Use the mean and standard deviation of the pilot rows of both samples together.
 
-    `sources` holds the rows beyond the pilot, if there are any.
+    Where a few wild values make up most of it, the rest set the scale. `sources` holds the rows
+    beyond the pilot, if there are any.
     """
     pooled = np.concatenate(pilot)
     low, high = pooled.min(axis=0), pooled.max(axis=0)
@@ -79,41 +84,82 @@ def learn_scaling(
     active = np.flatnonzero(spread > 0)
     if not scale:
         return Scaling(np.zeros_like(center), np.ones_like(center), active)
-    return Scaling(center, np.where(spread > 0, spread, 1.0), active)
+    return _with_wild_clipped(Scaling(center, np.where(spread > 0, spread, 1.0), active), pilot)
 
 
-def with_wild_clipped(scaling: Scaling, pilot: Samples) -> Scaling:
-    """Rescale by their bulk the features whose standard deviation comes from a few wild values.
+def _of_the_rest(values: FloatArray, deviation: float) -> tuple[float, float] | None:
+    """The mean and deviation without a few wild values, if those make up most of the variance."""
+    values = np.sort(values)
+    trim = 1 + len(values) // _WILD_ONE_IN
+    first, last = values[trim], values[-1 - trim]
+    if not (reach := last / 2 - first / 2) > 0:
+        return None
+    with np.errstate(over="ignore"):
+        relative = (values / 2 - first / 2) / reach
+    rest = relative[np.abs(relative - 0.5) <= 0.5 + _FENCE]
+    center, scale = first + reach * (2 * rest.mean()), reach * (2 * rest.std())
+    return (center, scale) if _INFLATED * scale < deviation else None
 
-    One fill value such as 1e20 would otherwise squeeze all the other rows into a point.
-    """
-    n = sum(pilot.sizes)
-    high = np.maximum(*(side.max(axis=0) for side in pilot)) / 2
-    low = np.minimum(*(side.min(axis=0) for side in pilot)) / 2
-    # Only a range of many deviations can come from so few rows.
-    suspects = np.flatnonzero(high - low > min(4.5, 0.45 * np.sqrt(n)) * scaling.scale)
+
+def _with_wild_clipped(scaling: Scaling, pilot: Samples) -> Scaling:
+    """One fill value such as 9999 would otherwise squeeze all the other rows into a point."""
+    sides, n = [side for side in pilot if len(side)], sum(pilot.sizes)
+    ends = np.array([f(side, axis=0) for side in sides for f in (np.min, np.max)], float)
+    # Only a value many deviations out can hold so much of the variance.
+    reach = np.abs(ends / 2 - scaling.center / 2).max(axis=0)
+    suspects = np.flatnonzero(reach > min(2.5, 0.3 * np.sqrt(n)) * scaling.scale)
     center, scale, wild = scaling.center.copy(), scaling.scale.copy(), []
-    trim = max(1, n // _WILD_ONE_IN)
-    for feature in suspects:
-        values = np.sort(np.concatenate([side[:, feature] for side in pilot]))
-        first, last = values[trim], values[-1 - trim]
-        if 0 < (reach := last / 2 - first / 2) < scale[feature] / 4:
-            bulk = (values.clip(first, last) - first) / reach
-            center[feature], scale[feature] = first + reach * bulk.mean(), reach * bulk.std()
-            wild.append(feature)
+    for feature in suspects if n >= _WILD_ROWS else ():
+        values = np.concatenate([side[:, feature] for side in sides], dtype=float)
+        if rest := _of_the_rest(values, scale[feature]):
+            center[feature], scale[feature] = rest
+            wild += [feature] * int(reach[feature] > WILD_LIMIT / 2 * scale[feature])
     return Scaling(center, scale, scaling.active, np.array(wild, dtype=np.intp))
 
 
-def reference_scaling(pilot: Samples, sources: Sequence[RowSource], *, scale: bool) -> Scaling:
-    """Scale by the reference alone, so that outliers cannot shrink their own distance.
+def without_wild(rows: NDArray[Any]) -> NDArray[Any]:
+    """`rows` in their own units, with each wild value pulled in to `WILD_LIMIT` deviations."""
+    some = np.asarray(rows[Sampling(len(rows)).subsample(_SCALE_CELLS // rows.shape[1], 0)], float)
+    scaling = learn_scaling(Samples(some, some[:0]), (), scale=True)
+    if not len(wild := scaling.wild):
+        return rows
+    rows, reach = rows.astype(float), WILD_LIMIT * scaling.scale[wild]
+    rows[:, wild] = rows[:, wild].clip(scaling.center[wild] - reach, scaling.center[wild] + reach)
+    return rows
 
-    A column that is constant there still counts: it takes the scale of both samples together.
+
+@attrs.frozen(eq=False)
+class ReferenceScaling:
+    """By the reference alone and with no clipping, so that outliers keep their distance.
+
+    A feature in `fixed` is constant there, so it has no unit. Any other value in it lies `jump`
+    away, as the only such value among the reference's rows would.
     """
-    alone = Samples(pilot.numerator, pilot.numerator[:0])
-    own = learn_scaling(alone, [*sources[:1]] * 2, scale=scale)
-    spread = learn_scaling(pilot, sources, scale=scale).scale
-    spread[own.active] = own.scale[own.active]
-    return Scaling(own.center, spread, np.arange(len(spread)))
+
+    scaling: Scaling
+    fixed: IntArray
+    jump: float
+
+    @classmethod
+    def of(cls, pilot: Samples, sources: Sequence[RowSource], *, scale: bool) -> "ReferenceScaling":
+        alone = Samples(pilot.numerator, pilot.numerator[:0])
+        own = learn_scaling(alone, [*sources[:1]] * 2, scale=scale)
+        both = learn_scaling(pilot, sources, scale=scale)
+        # Among such values, the candidates' spread still says which are furthest.
+        spread = np.full(len(own.scale), np.inf if scale else 1.0)
+        spread[both.active], spread[own.active] = both.scale[both.active], own.scale[own.active]
+        every = np.arange(len(spread))
+        fixed = np.setdiff1d(every, own.active) if scale else every[:0]
+        return cls(Scaling(own.center, spread, every), fixed, float(np.sqrt(len(pilot.numerator))))
+
+    def __call__(self, rows: NDArray[Any]) -> FloatArray:
+        scaled, center = self.scaling(rows), self.scaling.center[self.fixed]
+        gaps = rows[:, self.fixed] / 2 - center / 2
+        is_other = np.abs(gaps) > np.finfo(np.float32).eps * np.abs(center)
+        scaled[:, self.fixed] = (
+            is_other * np.sign(gaps) * np.maximum(np.abs(scaled[:, self.fixed]), self.jump)
+        )
+        return scaled
 
 
 def pooled_scaling(pilot: Samples, sources: tuple[RowSource, RowSource]) -> Scaling:
@@ -127,11 +173,16 @@ def pooled_scaling(pilot: Samples, sources: tuple[RowSource, RowSource]) -> Scal
     mean, square = total / (sources[0].n_rows + sources[1].n_rows)
     scale = rough.scale.copy()
     scale[rough.active] *= np.sqrt(square - mean**2)
+    scale[rough.wild] = rough.scale[rough.wild]
     return attrs.evolve(rough, scale=scale)
 
 
 def scaled_series(values: FloatArray) -> FloatArray:
-    """Each channel less its median, over its standard deviation. Gaps stay NaN."""
+    """Each channel less its median, over its deviation without wild cells. Gaps stay NaN."""
+    values = values.copy()
+    for channel in values.T:
+        if (seen := ~np.isnan(channel)).any():
+            channel[seen] = without_wild(channel[seen, None])[:, 0]
     # A power of two brings the values near 1 without rounding, so that no square overflows.
     scaled = np.ldexp(values, -np.frexp(np.nanmax(np.abs(values), axis=0))[1])
     scaled -= np.nanmedian(scaled, axis=0)

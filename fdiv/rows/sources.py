@@ -33,9 +33,14 @@ class RowSource(Protocol):
         ...
 
 
+def _plain(rows: Any) -> Any:
+    """A memory map's slices are slow to make. Sparse rows stay as they are."""
+    return np.asarray(rows) if isinstance(rows, np.ndarray) else rows
+
+
 @attrs.frozen(eq=False)
 class ArraySource:
-    """Rows in an array of any numeric type, which may be memory-mapped."""
+    """Rows in an array of any numeric type, which may be memory-mapped, or `SparseRows`."""
 
     values: NDArray[Any]
 
@@ -54,7 +59,7 @@ class ArraySource:
         ]
 
     def total(self, statistic: Statistic, weights: FloatArray | None = None) -> FloatArray:
-        arrays = [np.asarray(each) for each in (self.values, weights) if each is not None]
+        arrays = [_plain(each) for each in (self.values, weights) if each is not None]
         tasks = self._tasks()
 
         def subtotal(starts: range) -> Any:
@@ -66,7 +71,7 @@ class ArraySource:
 
     def apply(self, function: BlockFunction, row_shape: tuple[int, ...] = ()) -> FloatArray:
         """`function` of every block, joined. It gives each row a result of `row_shape`."""
-        values, out = np.asarray(self.values), np.empty((self.n_rows, *row_shape))
+        values, out = _plain(self.values), np.empty((self.n_rows, *row_shape))
 
         def fill(starts: range) -> None:
             for start in starts:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid, check_cv
@@ -244,6 +245,7 @@ class ImportanceWeightedCV(Wrapper):
             own = None if own is None else own / own.mean() * training.mean()
             fitted = fit_weighted(model, *rows_of(X, y, train), own, self.seed)
             given = {} if plain is None else {"sample_weight": plain[test]}
-            scores.append(scorer(fitted, *rows_of(X, y, test), **given))
+            with config_context(enable_metadata_routing=False):
+                scores.append(scorer(fitted, *rows_of(X, y, test), **given))
             shares.append(len(test) if plain is None else plain[test].sum())
         return float(np.average(scores, weights=shares))

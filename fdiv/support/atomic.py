@@ -7,6 +7,11 @@ from pathlib import Path
 from fdiv.support.errors import FdivError, InputError
 
 
+def is_read_only(path: Path) -> bool:
+    """Replacing a file needs only its folder's leave, and root needs none, so the mode is asked."""
+    return path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK))
+
+
 def write_atomically(
     path: str | os.PathLike[str], data: bytes, error: type[FdivError] = InputError
 ) -> None:
@@ -19,7 +24,8 @@ def write_atomically(
         if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
             target.write_bytes(data)
             return
-        target = target.resolve()
+        if is_read_only(target := target.resolve()):
+            raise PermissionError("it is read-only")
         # In a folder of its own the draft gets the usual permissions, unlike a temporary file.
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".fdiv-") as folder:
             draft = Path(folder, target.name)

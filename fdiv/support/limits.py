@@ -5,11 +5,14 @@ import numbers
 from typing import Any, TypeGuard
 
 from fdiv.support.errors import ConfigError
+from fdiv.support.wording import brief
 
 MIN_ROWS = 5  # one for each of five folds
 MIN_GROUPS = 5  # the same; and with four a sample, hardly a permutation test can reject
 MAX_FEATURES = 10_000  # a features × features array is then 800 MB
-MAX_LEVELS = 1_000  # each becomes a dense feature
+MAX_LEVELS = 1_000  # of class labels, each of which becomes a dense feature
+MAX_DENSE_CELLS = 100_000_000  # 800 MB; a larger sparse matrix is never made dense whole
+MAX_SPARSE_WIDTH = 1_000  # for such a matrix, since its pilot is dense and a fit copies that
 MAX_CENTERS = 5_000  # a fit solves a centres × centres system
 MAX_GRID_POINTS = 10_000  # every row has a score at each
 MAX_PERMUTATIONS = 100_000  # each one's statistics are kept
@@ -28,5 +31,5 @@ def whole_numbers(minimum: int, maximum: float) -> str:
 
 def whole_number(name: str, value: object, minimum: int = 0, maximum: float = math.inf) -> int:
     if not is_whole(value, minimum, maximum):
-        raise ConfigError(f"{name} must be {whole_numbers(minimum, maximum)}, not {value!r}")
+        raise ConfigError(f"{name} must be {whole_numbers(minimum, maximum)}, not {brief(value)}")
     return int(value)

@@ -12,6 +12,7 @@ class Topic(enum.Enum):
     OTHER = enum.auto()
     GAPS_FILLED = enum.auto()
     CONSTANT = enum.auto()
+    DOUBT = enum.auto()  # a guess that may have changed the answer, so it is warned of
 
 
 class Note(str):
@@ -29,6 +30,12 @@ class Note(str):
 def quoted(text: str) -> str:
     """A user's text for a message: quoted, and cut if long."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def brief(value: object) -> str:
+    """Any value for a message. A table that was passed by mistake is only named."""
+    text = repr(value)
+    return text if len(text) <= 80 and "\n" not in text else f"a {type(value).__name__}"
 
 
 def listed(texts: Iterable[str], limit: int = 12) -> str:

@@ -6,6 +6,7 @@ import attrs
 
 from fdiv.reading.frames import Table
 from fdiv.reading.names import match
+from fdiv.reading.vectors import with_parts
 from fdiv.support.errors import InputError
 from fdiv.support.wording import counted, listed
 from fdiv.tables.screening import is_spare
@@ -53,8 +54,9 @@ def align(
 ) -> Alignment:
     """Select and pair the columns, in the order of the first sample that has names."""
     reference = next((table for table in tables if table.named), tables[0])
-    wanted = None if columns is None else as_names(columns)
-    ignored = [] if ignore is None else as_names(ignore)
+    present = list(dict.fromkeys(name for table in tables for name in table.names))
+    wanted = None if columns is None else with_parts(as_names(columns), present)
+    ignored = [] if ignore is None else with_parts(as_names(ignore), present)
     spare = {
         id(table): {i: why for i in range(len(table.names)) if (why := is_spare(table, i))}
         if table.named

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from fdiv.reading.cells import Cells, Floats, Series, row_name, spell
 from fdiv.reading.dates import days, parse_dates
+from fdiv.reading.durations import seconds
 from fdiv.reading.frames import Table
 from fdiv.reading.numerals import Numerals, read_cell
 from fdiv.reading.spelling import Spelling
 from fdiv.support.errors import InputError
+from fdiv.support.moved import Grown
 from fdiv.support.wording import quoted
 
 
@@ -65,6 +67,25 @@ class RawColumn:
         """Whether every cell is a number or missing."""
         return self.kind in "biufm" or not self.numerals.strays
 
+    def in_full(self) -> "RawColumn":
+        """This column with all the sample's rows, if the table has only some."""
+        found = self.table.in_full and self.table.in_full(self.table.names[self.position])
+        return RawColumn(found, 0, self.spelling) if found else self
+
+    def lost(self) -> dict[str, Any]:
+        """What its numbers do not show: their `unit`, the `answers` taken as gaps, any `guess`."""
+        found = self.table.origin.lost_from(self.table.names[self.position], self.series)
+        if self.kind in "biufmM":
+            return found
+        return found | {
+            "answers": self.cells.answers(),
+            "unit": self.numerals.unit or found.get("unit"),
+        }
+
+    def seconds(self) -> Floats | None:
+        """One a row, if its cells are durations in text."""
+        return None if self.kind in "biufmM" else seconds(self.cells)
+
     def stray_error(self) -> InputError:
         """The error for a cell that is no number, in a column of numbers."""
         cells, position = self.numerals.cells, self.numerals.strays[0]
@@ -78,7 +99,9 @@ class RawColumn:
     def numbers(self) -> Floats:
         """One number a row, NaN where missing. A duration is in seconds."""
         if not self.numeric:
-            raise self.stray_error()
+            if (lengths := self.seconds()) is None:
+                raise self.stray_error()
+            return lengths
         if self.kind in "biufm":
             series = self.series.dt.total_seconds() if self.kind == "m" else self.series
             values: Floats = np.asarray(series.to_numpy(dtype=float, na_value=np.nan))
@@ -98,12 +121,21 @@ class RawColumn:
         return days(parse_dates(self.cells, self.spelling.day_first, self.where))
 
 
-@attrs.frozen
-class Column:
+def rounded(values: NDArray[Any], precision: str) -> NDArray[Any]:
+    """In that floating-point type, unless it cannot hold them."""
+    with np.errstate(over="ignore"):
+        found = values.astype(precision, copy=False)
+    return found if found is values or not np.isinf(found).any() else values
+
+
+@attrs.frozen(getstate_setstate=False)
+class Column(Grown):
     """The rule for one column.
 
     `fill` replaces a missing number or date. `flagged` adds a feature that is 1 where the cell
-    is missing. Two levels share one indicator; more have one each.
+    is missing. Two levels share one indicator; more have one each. Of very many, which are then
+    in order of frequency, only the first `indicated` do, and one more feature gives the rank.
+    Numbers were written in `unit`, and are rounded to any `precision`.
     """
 
     name: str
@@ -112,6 +144,9 @@ class Column:
     flagged: bool = False
     levels: tuple[str, ...] = ()
     keep_case: bool = False
+    indicated: int = 0
+    unit: str = ""
+    precision: str = ""
 
     @property
     def features(self) -> list[str]:
@@ -119,7 +154,8 @@ class Column:
         names = [self.name]
         if self.kind == "text":
             shown = self.levels if len(self.levels) > 2 else self.levels[1:]
-            names = [f"{self.name}={level}" for level in shown]
+            names = [f"{self.name}={level}" for level in shown[: self.indicated or None]]
+            names += [f"{self.name} (rarity)"] * bool(self.indicated)
         return [*names, f"{self.name} (missing)"] if self.flagged else names
 
     def write(self, source: RawColumn, out: Floats) -> tuple[int, list[str]]:
@@ -131,12 +167,18 @@ class Column:
             places = [known.get(level_key(text, self.keep_case), -1) for text in cells.texts]
             unseen = [text for text, place in zip(cells.texts, places, strict=True) if place < 0]
             codes, missing = np.array([*places, -1])[cells.codes], cells.codes < 0
-            if len(self.levels) == 2:
+            if self.indicated:
+                ranks = np.where(codes < 0, len(self.levels), codes)
+                out[:, self.indicated] = np.log1p(ranks)
+                rows = np.flatnonzero(ranks < self.indicated)
+                out[rows, ranks[rows]] = 1
+            elif len(self.levels) == 2:
                 out[:, 0] = np.where(codes < 0, 0.5, codes)
             elif len(self.levels) > 2:
                 out[codes >= 0, codes[codes >= 0]] = 1
         else:
             values = source.days() if self.kind == "date" else source.numbers()
+            values = rounded(values, self.precision) if self.precision else values
             missing = np.isnan(values)
             out[:, 0] = np.where(missing, self.fill, values)
         if self.flagged:
@@ -146,6 +188,9 @@ class Column:
     def read(self, features: NDArray[Any]) -> Floats:
         """Undo `write`: a number, or a level's position (-1 if unknown); NaN where missing."""
         values = features[:, 0].astype(float)
-        if len(self.levels) > 2:
+        if self.indicated:
+            values = np.rint(np.expm1(features[:, self.indicated]))
+            values[values == len(self.levels)] = -1
+        elif len(self.levels) > 2:
             values = np.where(features.any(axis=1), features.argmax(axis=1), -1.0)
         return np.where(self.flagged & (features[:, -1] == 1), np.nan, values)

@@ -14,11 +14,13 @@ from fdiv.contracts import Indicators
 from fdiv.reading.cells import Floats
 from fdiv.reading.frames import as_table
 from fdiv.reading.names import distinct_names
+from fdiv.reading.sparse import SparseRows
 from fdiv.reading.spelling import Spelling
 from fdiv.support.errors import FdivWarning, StorageError
 from fdiv.support.wording import Note, counted, listed
 from fdiv.tables.alignment import locate
-from fdiv.tables.columns import Column, RawColumn
+from fdiv.tables.columns import Column, RawColumn, rounded
+from fdiv.tables.doubts import shared_unit
 
 FORMAT = 1
 
@@ -60,21 +62,26 @@ class Encoding:
         rules = tuple(map(Column, names))
         return cls(rules=rules, inputs=tuple(names), named=True, spelling=Spelling(), notes=())
 
-    def encode(self, table: object, *, name: str = "query") -> Encoded:
+    def encode(self, table: object, *, name: str = "query", streamed: bool = False) -> Encoded:
         """Encode new rows. Columns are matched by name if both sides have names.
 
-        A level or a missing cell that the fit never saw gives an `FdivWarning`.
+        A level or a missing cell that the fit never saw gives an `FdivWarning`. If the rows will
+        be `streamed`, a large sparse matrix stays sparse.
         """
-        view = as_table(table, name, self.spelling)
+        view = as_table(table, name, self.spelling, self.columns)
         if not len(view.index) and not view.named and len(view.names) <= 1:
             return Encoded(np.zeros((0, len(self.features))), view.index)
         positions = locate(view, self.columns, self.inputs, self.named)
+        spelling = view.spelling.completed(self.spelling)
+        for rule, position in zip(self.rules, positions, strict=True):
+            if rule.unit:
+                source = RawColumn(view, position, spelling)
+                shared_unit(rule.name, {"the fit": rule.unit, name: source.lost().get("unit")})
         plain = len(self.features) == len(self.rules) and not self.spelling.missing
         if plain and all(rule.kind == "number" for rule in self.rules):
             values = view.numbers(positions)
             if values is not None:
-                return Encoded(values, view.index)
-        spelling = view.spelling.completed(self.spelling)
+                return Encoded(self.of_numbers(values, streamed), view.index)
         values = np.zeros((len(view.index), len(self.features)))
         for rule, position, out in zip(self.rules, positions, self.split(values), strict=True):
             source = RawColumn(view, position, spelling)
@@ -90,13 +97,31 @@ class Encoding:
                 warnings.warn(message, FdivWarning, stacklevel=3)
         return Encoded(values, view.index)
 
+    def of_numbers(self, block: NDArray[Any], streamed: bool) -> NDArray[Any]:
+        """The features of columns that hold only finite numbers, which mostly are those."""
+        if isinstance(block, SparseRows):
+            return block if streamed else np.asarray(block)
+        precisions = [rule.precision for rule in self.rules]
+        if len(set(precisions)) == 1 and precisions[0] == "float32":
+            return rounded(block, precisions[0])
+        if any(precisions):
+            block = block.astype(float)
+            for column, precision in zip(block.T, precisions, strict=True):
+                column[:] = rounded(column, precision or "float64")
+        return block
+
     @property
     def indicators(self) -> Indicators:
-        places = [tuple(own.tolist()) for own in self.split(np.arange(len(self.features)))]
+        each = [own.tolist() for own in self.split(np.arange(len(self.features)))]
+        ranks = [
+            own.pop(r.indicated) for r, own in zip(self.rules, each, strict=True) if r.indicated
+        ]
+        places = list(map(tuple, each))
         # Where there are several levels, a gap is one more.
         return Indicators(
             tuple(own for own in places if len(own) > 2),
             tuple((own[0], own[1]) for own in places if len(own) == 2),
+            tuple(ranks),
         )
 
     def split(self, values: NDArray[Any]) -> list[NDArray[Any]]:

@@ -35,8 +35,26 @@ _SUBJECTS = frozenset(
 _LOOK_ROWS = 20_000  # from each table: enough for ids to repeat, unless there are millions
 _MANY_LEVELS = 10  # of an unnamed text column; fewer that no two samples share may be a real shift
 _INDEX = re.compile(r"(?:unnamed: ?\d+(?:\.\d+)?|__index_level_\d+__|\.\.\.1|row[. _]?names?)?")
+_PREPOSITIONS = frozenset({"to", "at", "on", "by", "per", "since", "until"})
+_SPANS = frozenset({"valid", "effective", "active", "created", "updated"})  # as in "valid_to_date"
+_NO_DATE = re.compile(r"(?:.to|candi|man|vali|consoli|liqui|accommo)date$")
+_LENGTHS = frozenset(
+    {"duration", "elapsed", "length", "lap", "split", "pace", "wait", "waiting", "delay", "spent"}
+    | {"runtime", "uptime", "downtime", "total", "worked", "sleep", "hours", "net", "chip"}
+)
+_MORNING = 6  # o'clock: most times of day are later, and most durations shorter
 # Spreadsheet serials, yyyymmdd, and seconds to nanoseconds since 1970: about 1950 to 2100.
 _DATE_RANGES = [(18e3, 74e3), (19e6, 21.1e6), *((1e8 * k, 4.2e9 * k) for k in (1, 1e3, 1e6, 1e9))]
+
+
+def _names_a_date(parts: list[str]) -> bool:
+    """ "order_date" does, but not "sales_to_date", "balance_at_date" or "candidate_salary"."""
+    for k, part in enumerate(parts):
+        is_phrase = k > 1 and parts[k - 1] in _PREPOSITIONS and parts[k - 2] not in _SPANS
+        is_other_word = _NO_DATE.search(part) or (part == "update" and k + 1 < len(parts))
+        if part.endswith(("date", "datetime", "timestamp")) and not (is_phrase or is_other_word):
+            return True
+    return parts[1:] == ["at"]
 
 
 @lru_cache(maxsize=4096)
@@ -45,9 +63,7 @@ def name_suggests(name: str) -> str | None:
     parts = words(name) or [""]
     if {"id", "uuid", "guid", "identifier"} & {parts[0], parts[-1]} or parts in (["idx"], ["key"]):
         return "id"
-    if any(part.endswith(("date", "datetime", "timestamp")) for part in parts) or parts[1:] == [
-        "at"
-    ]:
+    if _names_a_date(parts):
         return "date"
     if parts[-1] in ("#", "no", "nr", "num", "number", "row", "serial"):
         return "numbering"
@@ -114,6 +130,19 @@ def number_label(name: str, parts: Parts) -> str | None:
     if hint == "numbering" and sum((np.diff(part) > 0).sum() for part in parts) > 0.8 * rows > 20:
         return "it counts the rows"
     return None
+
+
+def is_running(parts: Parts) -> bool:
+    """Whether each part is in order, but for a few steps back, as a clock's at midnight."""
+    steps = np.concatenate([np.diff(part[~np.isnan(part)]) for part in parts])
+    return bool(min((steps < 0).sum(), (steps > 0).sum()) <= len(steps) / 20)
+
+
+def tells_the_time(name: str, hours: Parts, seconds: Parts) -> bool:
+    """Whether cells such as "00:32:28" are times of day, and no durations."""
+    if _LENGTHS.intersection(words(name)):
+        return False
+    return bool(np.nanmedian(np.concatenate(hours)) >= _MORNING) or is_running(seconds)
 
 
 def looks_like_serials(parts: Parts) -> bool:

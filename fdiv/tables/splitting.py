@@ -56,5 +56,5 @@ def split_table(
     if count := int((absent & ~chosen).sum()):
         notes.append(f"includes {counted(count, 'row')} where {quoted(column)} is missing")
     # The notes on reading the file are told once, with the first sample.
-    second.attrs = {ATTRS_KEY: frame.attrs[ATTRS_KEY] | {"notes": notes}}
+    second.attrs = {ATTRS_KEY: frame.attrs[ATTRS_KEY] | {"notes": notes, "doubts": []}}
     return first, second

@@ -13,22 +13,23 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtrit
 
 from fdiv._estimator import Estimator, Method, parts
-from fdiv.contracts import FloatArray, Samples, Sampling
+from fdiv.contracts import FloatArray, Samples
 from fdiv.parallel import threads
 from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import row_coordinate
 from fdiv.results.summaries import summarize
 from fdiv.rows.copies import representative
-from fdiv.rows.scaling import reference_scaling
+from fdiv.rows.scaling import ReferenceScaling
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.limits import MIN_GROUPS, MIN_ROWS
+from fdiv.support.wording import counted, listed
 from fdiv.tables import Encoded
 from fdiv.tables.declarations import RowOptions
+from fdiv.tasks.outlier_limits import clean_isolation, upper_limit, widened, wild_cells
 from fdiv.tasks.two_tables import TwoTables
 
 _REFERENCE_ROWS = 4096  # each scored row is measured against them all
@@ -53,9 +54,15 @@ class OutlierModel:
         kept = inputs.pilot.numerator[drawn]
         pilot = Samples(kept, inputs.pilot.denominator if len(pair.values) == 2 else kept)
         beyond = inputs.sources if inputs.is_subsampled else ()
-        self._scaling = reference_scaling(pilot, beyond, scale=pair.recipe.scale)
-        self._isolation = engines.isolation(self._scaling(kept), sampling)
+        self._scaling = ReferenceScaling.of(pilot, beyond, scale=pair.recipe.scale)
         fit, notes = None, []
+        cells = wild_cells(self._scaling(kept)) & pair.recipe.scale
+        if (wild := cells.any(axis=1)).any():
+            where = listed(np.array(pair.encoding.features)[cells.any(axis=0)].tolist(), 5)
+            count = counted(int(wild.sum()), "row")
+            notes.append(f"the reference is taken without {count} with wild values in {where}")
+            kept, sampling = kept[~wild], sampling.take(np.flatnonzero(~wild))
+        self._isolation = engines.isolation(self._scaling(kept), sampling)
         fewest = min(
             min(side.n_rows, _RATIO_ROWS * (side.n_units >= MIN_GROUPS))
             for side in pair.dependence.sampling
@@ -70,9 +77,9 @@ class OutlierModel:
         if len(pair.counted[0]) > _REFERENCE_ROWS:
             notes.append(f"distances are measured to {_REFERENCE_ROWS} random reference rows")
         self._predictor = fit.predictor if fit else None
-        typical = self._isolation.typical
-        clean = self._combine(self._isolation.own, self._log_ratio(kept[typical]))
-        self._clean = np.sort(_widened(clean, sampling.take(typical)))
+        typical, own = clean_isolation(self._isolation, kept, sampling, scale=pair.recipe.scale)
+        clean = self._combine(own, self._log_ratio(kept[typical]))
+        self._clean = np.sort(widened(clean, sampling.take(typical)))
         scored = pair.samples[-1]
         if len(pair.samples) == 1:
             scored = Encoded(scored.values[:0], scored.index[:0])
@@ -104,7 +111,7 @@ class OutlierModel:
         """The score that about this share of clean rows exceed."""
         if not isinstance(rate, numbers.Real) or not 0 < rate < 1:
             raise ConfigError(f"the false alarm rate must be between 0 and 1, not {rate!r}")
-        return float(np.quantile(self._clean, 1 - rate, method="weibull"))
+        return upper_limit(self._clean, float(rate))
 
     def _log_ratio(self, rows: NDArray[Any]) -> FloatArray:
         return self._predictor.plain_log_ratio(rows) if self._predictor else np.zeros(len(rows))
@@ -142,21 +149,6 @@ class OutlierModel:
 
     def __repr__(self) -> str:
         return summarize(self.result).text()
-
-
-def _widened(clean: FloatArray, sampling: Sampling) -> FloatArray:
-    """The reference's own scores, spread as far as those of new groups may be.
-
-    A few groups show little of their tail. The factor is that for a normal sample of their size:
-    where a new row's 99% point lies, by Student's t, over where the sample's own does, by Blom.
-    """
-    size = sampling.effective_rows(clean[:, None])
-    if sampling.units is None or size >= len(clean):
-        return clean
-    n = np.array([max(size, 2.0), len(clean)])
-    seen = ndtri(np.minimum((n - 3 / 8) / (n + 1 / 4), 0.99))
-    factors = stdtrit(n - 1, 0.99) * np.sqrt(1 + 1 / n) / seen
-    return np.asarray(clean.mean() + (clean - clean.mean()) * factors[0] / factors[1])
 
 
 def outlier_model(

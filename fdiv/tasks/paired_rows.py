@@ -11,9 +11,10 @@ from fdiv.contracts import FloatArray, Paired
 from fdiv.reading.frames import as_table
 from fdiv.rows.copies import representative
 from fdiv.rows.dependence import Grounds, find_dependence
+from fdiv.rows.scaling import without_wild
 from fdiv.support.errors import ConfigError, DependenceWarning, FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_LEVELS, MIN_GROUPS, MIN_ROWS
-from fdiv.support.wording import Topic, counted, quoted
+from fdiv.support.wording import Note, Topic, counted, quoted
 from fdiv.tables import Encoded, Encoding, encode_samples
 from fdiv.tables.declarations import Lookup, RowOptions, check_counts
 from fdiv.tables.screening import subject_column
@@ -112,7 +113,11 @@ def open_paired(
             "they are paired row by row, so give one y for each x"
         )
     notes: list[str] = list(encoding.notes)
-    notes += [f"y: {note}" for note in y_encoding.notes if note.topic is not Topic.GAPS_FILLED]
+    notes += [
+        Note(f"y: {note}", note.topic)
+        for note in y_encoding.notes
+        if note.topic is not Topic.GAPS_FILLED
+    ]
     values, rows = y_encoding.decode(right.values), left.values
     known = ~np.isnan(values).any(axis=1)
     if known.sum() < min_rows:
@@ -144,7 +149,7 @@ def open_paired(
         )
     target = Target(y_encoding, levels)
     sources = np.array(encoding.sources)
-    data = Paired(rows, target.values(right)[kept], target.labels, sources, sampling)
+    data = Paired(without_wild(rows), target.values(right)[kept], target.labels, sources, sampling)
     remarks += dependence.doubts.values()
     return PairedTables(
         encoding, target, drawn(data, seed), n_rows, dependence.grounds([rows]), notes, remarks

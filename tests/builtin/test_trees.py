@@ -171,3 +171,11 @@ def test_rows_beyond_the_pilot_keep_their_groups_and_weights():
         [ratio[is_heavy].mean(), ratio[~is_heavy].mean()], [1.6, 0.4], atol=0.3
     )
     assert ratio[is_heavy].std() < 0.7
+
+
+def test_no_direction_is_one_along_which_the_rows_differ_only_by_rounding():
+    rng = np.random.default_rng(0)
+    a, b = (np.eye(3)[rng.choice(3, 200, p=p)] for p in ([0.6, 0.2, 0.2], [0.2, 0.2, 0.6]))
+    model, divergence = fdiv.component("model", "oblique-trees"), fdiv.component("divergence", "kl")
+    fit = model.fit(divergence, fdiv.contracts.Samples(a, b), {}, 0)
+    assert (a @ fit.columns.directions.T).std(axis=0).min() > 0.1

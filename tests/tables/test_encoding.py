@@ -155,8 +155,7 @@ def test_a_query_of_the_wrong_width(query, width):
     ("table", "options", "message"),
     [
         (np.broadcast_to(0.0, (10**6, 10**6)), {}, "limit is 10000"),
-        (np.repeat([f"k{i}" for i in range(1001)], 3), {}, "1001 levels, and the limit is 1000"),
-        ({f"c{j}": [f"k{i}" for i in range(1000)] * 3 for j in range(11)}, {}, "11000 features"),
+        ({f"c{j}": [f"k{i}" for i in range(55)] * 3 for j in range(200)}, {}, "11000 features"),
         (np.ones((6, 2, 2)), {}, "rows by features"),
         ([[1, 2], [3]] * 3, {}, "same length"),
         (None, {}, "is a NoneType"),

@@ -152,7 +152,7 @@ def test_date_spellings(read, form):
     [
         ("", "t.csv", "is empty"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "t.csv", "row 3 of the file has 3 cells"),
-        ('a,b\n1,"x\n3,y\n', "t.csv", "cannot read"),
+        ('a,b\n1,"x\n3,y\n', "t.csv", "quote in line 2"),
         ('[{"a": 1}]', "t.json", "not a table"),
         (bytes(range(256)), "t.csv", "not a table"),
         ("x," * 10_001 + "x\n", "t.csv", "limit is 10000"),

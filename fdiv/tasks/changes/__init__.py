@@ -12,7 +12,8 @@ from fdiv.fitting.pipeline import fit_arrays
 from fdiv.parallel import thread_map, threads
 from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import estimates, row_coordinate, stamp
+from fdiv.results.dataset import estimates, stamp
+from fdiv.results.zoned import over_time
 from fdiv.rows.scaling import scaled_series
 from fdiv.support.errors import ConfigError, OverlapWarning, PoorFitWarning, warn_of
 from fdiv.support.limits import MIN_ROWS, whole_number
@@ -70,15 +71,15 @@ def change_points(
     # The vectors on the two sides of a boundary overlap, and its step is in the middle of that.
     steps = rows[boundaries + (lag - 1) // 2]
     score = np.interp(np.arange(len(opened.values)), steps, scores, left=0.0, right=0.0)
-    times = row_coordinate(opened.times, "time")
-    return xr.Dataset(
+    return over_time(
         {
             "change_point": ("change", changes),
-            "change_time": ("change", times["time"][changes]),
             "score": ("time", score),
             "value": (("time", "feature"), opened.values.copy()),
         },
-        {**times, "feature": opened.names},
+        opened.times,
+        changes,
+        opened.names,
         {"task": "changes", "window": window, "lag": lag}
         | stamp(estimator, seed, opened.notes, opened.warnings),
     )

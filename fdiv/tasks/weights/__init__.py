@@ -19,7 +19,8 @@ from fdiv.results.dataset import build_result, row_coordinate
 from fdiv.results.words import BALANCED, is_modelled
 from fdiv.rows.scaling import pooled_scaling
 from fdiv.rows.sources import ArraySource
-from fdiv.support.errors import ConfigError
+from fdiv.support.errors import ConfigError, OverlapWarning, warn_of
+from fdiv.support.wording import Note, Topic
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.two_tables import TwoTables
 from fdiv.tasks.weights.calibration import (
@@ -29,6 +30,7 @@ from fdiv.tasks.weights.calibration import (
     noise_tolerance,
     truncated,
 )
+from fdiv.tasks.weights.coverage import uncovered
 
 # A relative fit cannot tell how far the plain ratio goes once it nears its own bound of 1/α.
 _RELATIVE_REACH = 0.99
@@ -78,6 +80,9 @@ class Shift:
         train, target = pair.values
         self._fit = pair.fit(reverse=True)
         self._found = build_result(self._fit)
+        lacking = uncovered(pair)
+        warn_of(dict.fromkeys(lacking, OverlapWarning))
+        self._notes += [Note(text, Topic.DOUBT) for text in lacking]
         self._alpha = own_alpha(pair.recipe.divergence)
         self._log_ratio = ArraySource(train).apply(self._fit.predictor.plain_log_ratio)
         if self._alpha > 0:

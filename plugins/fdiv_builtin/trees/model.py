@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from fdiv.contracts import (
     LOG_RATIO_CEILING,
@@ -30,6 +31,7 @@ from fdiv_builtin.numerics.logistic import Labels
 from fdiv_builtin.numerics.scales import squash
 from fdiv_builtin.numerics.screening import smooth_test
 from fdiv_builtin.numerics.stopping import Watch
+from fdiv_builtin.trees.levels import cross_fitted, level_ratios
 from fdiv_builtin.trees.table import TreeColumns
 
 _LEAVES, _LEAVES_AT, _GROWTH = (
@@ -47,6 +49,8 @@ _SHARED: dict[str, Any] = {
     "max_cat_to_onehot": 1,
     "max_cat_threshold": 16,  # levels on one side of a split; more fit the noise of rare ones
 }
+# Deviations. A split lies on a value that was seen, which in single precision may fall short of it.
+_NUDGE = np.float32(1e-5)
 _DIRECTIONS = 8  # twice as many did no better
 _FEW_ROWS = 10_000  # a sample, to pick columns and directions by; more would hardly change them
 _ROWS_A_BIN, _LEAST_BINS = 40, 16  # with few rows, a tree's time goes to its columns' bins
@@ -89,8 +93,10 @@ class TreesFit(RatioFit):
     def score(self, rows: FloatArray) -> FloatArray:
         log_ratio = np.zeros(len(rows))
         if self.forest.packed and len(rows):
+            table = self.columns(rows)
+            table[:, : len(self.columns.numbers)] += _NUDGE
             log_ratio += self.forest.booster.inplace_predict(
-                self.columns(rows), predict_type="margin", base_margin=log_ratio
+                table, predict_type="margin", base_margin=log_ratio
             )
         return self.divergence.to_score(log_ratio.clip(LOG_RATIO_FLOOR, LOG_RATIO_CEILING))
 
@@ -104,6 +110,19 @@ def _ranked(samples: Samples, among: IntArray) -> tuple[IntArray, int]:
     """The features by how much they differ alone, and how many do so clearly."""
     strength = smooth_test(np.vstack([x[:, among] for x in samples]).T, Labels(samples.sizes))
     return among[np.argsort(-strength, kind="stable")], int((strength > _CLEAR).sum())
+
+
+def _training_table(
+    columns: TreeColumns, fold: Fold, labels: Labels, seed: int
+) -> tuple[TreeColumns, NDArray[np.float32]]:
+    ranks = {k: np.concatenate([side[:, k] for side in fold.train]) for k in fold.indicators.ranks}
+    known = [np.insert(level_ratios(own, labels), 0, k, axis=1) for k, own in ranks.items()]
+    ratios = np.vstack([columns.level_ratios, *known])
+    columns = attrs.evolve(columns, ranks=np.array(list(ranks), np.intp), level_ratios=ratios)
+    table = np.vstack([columns(side) for side in fold.train])
+    for place, own in enumerate(ranks.values(), -len(ranks)):
+        table[:, place] = cross_fitted(own, labels, seed)
+    return columns, table
 
 
 @attrs.frozen(kw_only=True)
@@ -132,6 +151,7 @@ class Trees(StoppedModel, StorableModel):
     def fit_fold(self, divergence: Divergence, fold: Fold, seed: int) -> RatioFit:
         xgboost, columns = _xgboost(), self._columns(fold)
         labels, watch = Labels(fold.train.sizes, fold.weights), Watch(fold, _PATIENCE)
+        columns, table = _training_table(columns, fold, labels, seed)
         n = sum(labels.totals)
         params = _SHARED | self._sampling()
         params["max_leaves"] = self.leaves or round(_LEAVES * max(n / _LEAVES_AT, 1) ** _GROWTH)
@@ -139,7 +159,7 @@ class Trees(StoppedModel, StorableModel):
         params |= {"eta": self.learning_rate, "seed": np.random.default_rng(seed).integers(2**31)}
         given = {"feature_types": columns.kinds, "enable_categorical": True, "nthread": 1}
         train = xgboost.QuantileDMatrix(
-            np.vstack([columns(side) for side in fold.train]),
+            table,
             labels.is_numerator,
             weight=np.concatenate(fold.weights) if fold.weights else None,
             base_margin=np.full(len(labels.is_numerator), labels.prior_log_odds),
@@ -181,7 +201,7 @@ class ObliqueTrees(Trees):
             used = _ranked(few, used)[0][: _MOMENT_FEATURES // 2]
         shrinkage = _SLIGHT if len(used) < _FEW_FEATURES else _STRONG
         moments = Moments(Samples(*(side[:, used] for side in few)))
-        directions = np.zeros((min(len(used), _DIRECTIONS), few.n_features))
+        directions = np.zeros((min(len(moments.axes), _DIRECTIONS), few.n_features))
         directions[:, used] = moments.directions(len(directions), shrinkage, denoise=True)
         return attrs.evolve(columns, directions=directions)
 

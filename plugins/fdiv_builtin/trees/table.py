@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, Indicators, IntArray
+from fdiv_builtin.trees.levels import looked_up
 
 _FAR = 1e30  # still finite in single precision
 
@@ -13,8 +14,9 @@ _FAR = 1e30  # still finite in single precision
 class TreeColumns:
     """Saved fits hold these fields, so their meaning must not change.
 
-    The columns are the `numbers`, then the categories, then the `directions`. `levels` holds the
-    categories' indicators end to end, and `level_counts` how many each has.
+    The columns are the `numbers`, then the categories, then the `directions`, then what the
+    training rows say of the level at each of the `ranks`. `levels` holds the categories'
+    indicators end to end, and `level_counts` how many each has.
     """
 
     numbers: IntArray
@@ -22,6 +24,9 @@ class TreeColumns:
     levels: IntArray
     level_counts: IntArray
     directions: FloatArray
+    ranks: IntArray = attrs.Factory(lambda: np.zeros(0, np.intp))
+    # Rows of a rank's feature, one of its values, and that level's log ratio.
+    level_ratios: FloatArray = attrs.Factory(lambda: np.zeros((0, 3)))
 
     @classmethod
     def of(cls, indicators: Indicators, n_features: int) -> "TreeColumns":
@@ -48,7 +53,7 @@ class TreeColumns:
         return (
             ["q"] * len(self.numbers)
             + ["c"] * len(self.level_counts)
-            + ["q"] * len(self.directions)
+            + ["q"] * (len(self.directions) + len(self.ranks))
         )
 
     def __call__(self, rows: FloatArray) -> NDArray[np.float32]:
@@ -59,5 +64,9 @@ class TreeColumns:
         for own in np.split(self.levels, self.level_counts.cumsum())[:-1]:
             is_on = rows[:, own] > 0
             parts.append(np.where(is_on.any(axis=1), is_on.argmax(axis=1), np.nan)[:, None])
-        table = np.hstack([*parts, rows @ self.directions.T])
+        parts.append(rows @ self.directions.T)
+        for feature in self.ranks:
+            known = self.level_ratios[self.level_ratios[:, 0] == feature, 1:]
+            parts.append(looked_up(known, rows[:, feature])[:, None])
+        table = np.hstack(parts)
         return table.clip(-_FAR, _FAR, out=table).astype(np.float32, order="C")

@@ -1,0 +1,134 @@
+"""What reading dropped, merged or converted on a guess, checked for a difference that it hides.
+
+Each function gives the text of a warning, or None if the samples are alike in that part.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, kolmogorov
+
+from fdiv.reading.numerals import unit_key
+from fdiv.support.errors import InputError
+from fdiv.support.wording import quoted
+from fdiv.tables.columns import RawColumn
+
+_LEVEL = 0.001  # every column is tried, and a false warning teaches people to ignore them
+_ONE_SIDED = 5  # rows of a spelling that another sample lacks; fewer are slips of the pen
+_MOST_GAP = 0.5  # between two samples' distributions; dates of before and after lie further apart
+_FIX = "name it in --columns (columns=) to use it"
+
+
+def shared_unit(column: str, units: Mapping[str, str | None]) -> str:
+    """The one unit of those who state any."""
+    stated = {unit_key(unit): (unit, owner) for owner, unit in units.items() if unit}
+    if len(stated) > 1:
+        each = " but in ".join(f"{unit!r} in {owner}" for unit, owner in stated.values())
+        raise InputError(f"column {quoted(column)} is in {each}; convert them to one unit")
+    return next((unit for unit, _ in stated.values()), "")
+
+
+def _uneven(counts: Sequence[Mapping[str, int]]) -> tuple[str, float]:
+    """The text whose share differs most between the first tally and the last, and its p-value."""
+    first, last = counts[0], counts[-1]
+    texts, totals = list({**first, **last}), (sum(first.values()), sum(last.values()))
+    if len(counts) < 2 or not all(totals):
+        return "", 1.0
+    a, b = np.array([[own.get(text, 0) for text in texts] for own in (first, last)])
+    share = totals[0] / sum(totals)
+    p_values = 2 * np.minimum(bdtr(a, a + b, share), bdtr(b, a + b, 1 - share))
+    return texts[p_values.argmin()], float(p_values.min() * len(texts))
+
+
+def _tallies(text: str, sources: Sequence[RawColumn], counts: Sequence[Mapping[str, int]]) -> str:
+    each = (f"{own.get(text, 0)} in {s.table.name}" for s, own in zip(sources, counts, strict=True))
+    return f"{quoted(text)} ({', '.join(each)})"
+
+
+def merged_spellings(
+    name: str, sources: Sequence[RawColumn], counts: Sequence[Counter[str]], groups: list[list[str]]
+) -> str | None:
+    """`groups` has the spellings of each level that has several."""
+    for texts in groups if len(sources) > 1 else ():
+        own = [{text: tally[text] for text in texts} for tally in counts]
+        ends = [sorted(tally[text] for tally in own) for text in texts]
+        is_one_sided = any(not each[0] and each[-1] >= _ONE_SIDED for each in ends)
+        if (is_one_sided and all(any(x.values()) for x in own)) or _uneven(own)[1] < _LEVEL:
+            both = " and ".join(_tallies(text, sources, own) for text in texts[:3])
+            return (
+                f"column {quoted(name)} has the spellings {both}, which count as one level; to "
+                "keep them apart, pass --keep-spellings (keep_spellings=True in fdiv.read_table)"
+            )
+    return None
+
+
+def dropped_text(
+    name: str, sources: Sequence[RawColumn], counts: Sequence[Counter[str]]
+) -> str | None:
+    text, p_value = _uneven(counts)
+    if p_value >= _LEVEL:
+        return None
+    return (
+        f"column {quoted(name)} is left out as an id or free text, but the samples differ in it, "
+        f"as in {_tallies(text, sources, counts)}; {_FIX}"
+    )
+
+
+def dropped_times(name: str, parts: Sequence[NDArray[Any]]) -> str | None:
+    """For numbers that were taken for dates or times of day, though they may be measurements."""
+    first, last = (np.sort(part[~np.isnan(part)]) for part in (parts[0], parts[-1]))
+    if not (len(first) and len(last)):
+        return None
+    at = np.concatenate([first, last])
+    gaps = first.searchsorted(at, "right") / len(first) - last.searchsorted(at, "right") / len(last)
+    gap, size = np.abs(gaps).max(), 1 / (1 / len(first) + 1 / len(last))
+    if gap > _MOST_GAP or kolmogorov(gap * np.sqrt(size)) >= _LEVEL:
+        return None
+    return (
+        f"column {quoted(name)} is left out as dates or times, but the samples differ in it; {_FIX}"
+    )
+
+
+def converted_numbers(
+    name: str,
+    sources: Sequence[RawColumn],
+    lost: Sequence[Mapping[str, Any]],
+    parts: Sequence[NDArray[Any]],
+) -> str | None:
+    """`lost` is what each sample's `parts` no longer show."""
+    answers = [own.get("answers", {}) for own in lost]
+    if _uneven(answers)[1] < _LEVEL:
+        words = " and ".join(
+            _tallies(word, sources, answers) for word in {**answers[0], **answers[-1]}
+        )
+        return f"column {quoted(name)} has {words}, all taken as missing; recode any real value"
+    for source, own in zip(sources, lost, strict=True):
+        others = [k for k, other in enumerate(sources) if other is not source]
+        if own.get("guess") and any(sources[k].table.spelling.decimal == "," for k in others):
+            return f"another sample has decimal commas, but in {source.table.name} {own['guess']}"
+        bare = [parts[k] for k in others if not lost[k].get("unit") and len(parts[k])]
+        if own.get("unit") == "%" and any(np.median(np.abs(part)) > 1 for part in bare):
+            return (
+                f"{source.where} has % signs, so 12% is 0.12, but another sample has none and "
+                "larger numbers; write them in one way"
+            )
+    return None
+
+
+def garbled_levels(
+    name: str, sources: Sequence[RawColumn], counts: Sequence[Counter[str]]
+) -> str | None:
+    pages = [source.table.origin.guessed_encoding for source in sources]
+    for source, page, own in zip(sources, pages, counts, strict=True):
+        if page and None in pages and (foreign := [text for text in own if not text.isascii()]):
+            others = [text for tally in counts if tally is not own for text in tally]
+            if not set(foreign) & set(others) and not all(map(str.isascii, others)):
+                return (
+                    f"{source.where} was read as {page}, and its labels, such as "
+                    f"{quoted(foreign[0])}, are in no other sample; if they are garbled, pass "
+                    "--encoding (encoding= in fdiv.read_table)"
+                )
+    return None

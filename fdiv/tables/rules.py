@@ -1,0 +1,283 @@
+"""The rule of each column, decided from all the samples together, and what to say of it."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.reading.cells import Cells
+from fdiv.reading.dates import holds_dates
+from fdiv.reading.durations import clock_hours, is_duration
+from fdiv.reading.numerals import is_number
+from fdiv.support.errors import InputError
+from fdiv.support.wording import Note, Topic, counted, listed, quoted
+from fdiv.tables import doubts
+from fdiv.tables.columns import Column, RawColumn, level_key
+from fdiv.tables.screening import (
+    DATED,
+    SENTINELS,
+    SERIALS,
+    Parts,
+    is_running,
+    looks_like_serials,
+    name_suggests,
+    number_label,
+    sentinel,
+    tells_the_time,
+    text_label,
+)
+
+_PROBE_ROWS = 512  # enough for a median to fill rare gaps with, and quick to sort
+# Past so many levels, only the commonest have indicators. A level that either sample has often is
+# among them, trees read the rest from their ranks, and memory no longer grows with the levels.
+_MOST_INDICATORS, _COMMONEST = 64, 24
+_NEARLY_UNIQUE = 0.95  # of some of the rows; the rest then cannot make a category of it
+_FEW_SIZES = 20  # values such as "500 g" and "1 kg" are then labels, and no measurements
+
+
+def _median(ordered: NDArray[Any]) -> NDArray[np.float64]:
+    """The median along the first axis of sorted values, without overflow."""
+    low, high = (
+        np.asarray(ordered[i], float) for i in ((len(ordered) - 1) // 2, len(ordered) // 2)
+    )
+    return np.where(low == high, low, low / 2 + high / 2)
+
+
+@attrs.define
+class RuleLearner:
+    """Decides the rule of each column in turn, and collects what there is to say."""
+
+    forced: bool
+    bare: bool
+    left_out: dict[str, str]
+    useless: dict[str, str] = attrs.Factory(dict)  # left out too, and not to be forced in
+    notes: list[str] = attrs.Factory(list)
+    sentinels: dict[float, list[str]] = attrs.Factory(dict)
+
+    def drops(self, name: str, reason: str | None) -> bool:
+        if reason is None or self.forced:
+            return False
+        self.left_out[name] = reason
+        return True
+
+    def doubt(self, text: str | None) -> None:
+        self.notes += [Note(text, Topic.DOUBT)] if text else []
+
+    def keeps_numbers(self, name: str, parts: Parts, sources: Sequence[RawColumn]) -> bool:
+        if not self.bare and not self.forced:
+            if self.drops(name, why := number_label(name, _in_full(name, parts, sources))):
+                if why == DATED and not is_running(parts):
+                    self.doubt(doubts.dropped_times(name, parts))
+                return False
+            if name_suggests(name) == "id" or name.endswith("#"):
+                self.notes.append(
+                    f"column {quoted(name)} is named like an id but its values are not one to a "
+                    "row, so it is used as a number; leave it out with --ignore (ignore=)"
+                )
+            if looks_like_serials(parts):
+                self.notes.append(
+                    f"column {quoted(name)} is used as a number, but could be a spreadsheet's "
+                    "dates; if it is, leave it out with --ignore (ignore=)"
+                )
+        if (value := sentinel(parts)) is not None:
+            self.sentinels.setdefault(value, []).append(name)
+        return True
+
+    def learn_block(
+        self, names: Sequence[str], blocks: Parts, sources: Callable[[int], list[RawColumn]]
+    ) -> list[Column | None]:
+        """The rules for columns of finite numbers. A few rows clear most of all suspicion."""
+        probe = np.concatenate([b[:: len(b) // _PROBE_ROWS + 1] for b in blocks]).T.copy()
+        probe.sort()
+        whole = (probe == np.round(probe)).all(axis=1) & (not self.bare)
+        ends = probe[:, [0, -1]].tolist()
+        rules: list[Column | None] = []
+        for at, (name, fill) in enumerate(zip(names, _median(probe.T).tolist(), strict=True)):
+            serials = SERIALS[0] <= ends[at][0] <= SERIALS[1]
+            suspect = whole[at] or (not self.bare and (serials or name_suggests(name)))
+            suspect = suspect or any(round(end, 2) in SENTINELS for end in ends[at])
+            parts = [block[:, at] for block in blocks] if suspect else []
+            keep = not suspect or self.keeps_numbers(name, parts, [] if self.bare else sources(at))
+            rules.append(Column(name, fill=fill) if keep else None)
+        return rules
+
+    def learn(self, name: str, sources: Sequence[RawColumn]) -> Column | None:
+        """The rule for any column, or None to leave it out."""
+        texts = [source for source in sources if source.kind not in "biufmM"]
+        if self._holds_durations(name, sources):
+            self.notes.append(
+                f"column {quoted(name)} holds durations, used as seconds: 3:25 is 205"
+            )
+            return self._measured(name, sources, [s.numbers() for s in sources], dated=False)
+        if any(s.kind == "M" for s in sources) or any(holds_dates(s.cells) for s in texts):
+            if self.drops(name, DATED):
+                return None
+            self.notes.append(f"column {quoted(name)} holds dates, used as days since 1970")
+            return self._measured(name, sources, [source.days() for source in sources], dated=True)
+        if not any(s.categorical for s in sources) and not _is_worded(sources):
+            if all(source.numeric for source in sources):
+                return self._measured(name, sources, [s.numbers() for s in sources], dated=False)
+            if name_suggests(name) not in ("id", "numbering"):
+                _refuse_units(texts)
+                _refuse_strays(sources)
+        return self._text(name, sources)
+
+    def _holds_durations(self, name: str, sources: Sequence[RawColumn]) -> bool:
+        lengths = [None if s.categorical else s.seconds() for s in sources]
+        written = [own for own in lengths if own is not None]
+        rest = [s for s, own in zip(sources, lengths, strict=True) if own is None]
+        if not written or any(s.kind == "M" or not s.numeric for s in rest):
+            return False
+        hours = [
+            own for s in sources if s not in rest and (own := clock_hours(s.cells)) is not None
+        ]
+        if len(hours) < len(written) or any(s.kind == "m" for s in rest):
+            return True
+        if is_clock := tells_the_time(name, hours, written):
+            self.doubt(None if self.forced else doubts.dropped_times(name, written))
+        return not is_clock
+
+    def _measured(
+        self, name: str, sources: Sequence[RawColumn], values: Parts, dated: bool
+    ) -> Column | None:
+        parts = [part[~np.isnan(part)] for part in values]
+        if not any(map(len, parts)):
+            self.useless[name] = "it is empty"
+            return None
+        if not dated and not self.keeps_numbers(name, parts, sources):
+            return None
+        fill = float(_median(np.sort(np.concatenate(parts))))
+        missing = [len(full) - len(part) for full, part in zip(values, parts, strict=True)]
+        self._note_missing(
+            name, sources, missing, f"filled with the median, {fill:.6g}, and marked"
+        )
+        if dated:
+            return Column(name, "date", fill, any(missing))
+        lost = [source.lost() for source in sources]
+        units = {s.table.name: own.get("unit") for s, own in zip(sources, lost, strict=True)}
+        self.doubt(doubts.converted_numbers(name, sources, lost, parts))
+        return Column(name, "number", fill, any(missing), unit=doubts.shared_unit(name, units))
+
+    def _text(self, name: str, sources: Sequence[RawColumn]) -> Column | None:
+        distinct = sum(len(source.cells.texts) for source in sources)
+        if _MOST_INDICATORS < distinct < _NEARLY_UNIQUE * sum(len(s.series) for s in sources):
+            sources = [source.in_full() for source in sources]
+        parts = [source.cells for source in sources]
+        # "Aa" and "aa" in one sample are two genotypes; "Red" and "red" are one colour.
+        codes = [{text for text in part.texts if len(text) <= 2} for part in parts]
+        keep_case = any(len({code.casefold() for code in own}) < len(own) for own in codes)
+        keep_case = keep_case or any(source.spelling.keep_spellings for source in sources)
+        tallies = [_tally(part) for part in parts]
+        counts = sum(tallies[1:], tallies[0])
+        if not counts:
+            self.useless[name] = "it is empty"
+            return None
+        spellings: dict[str, list[str]] = {}
+        for text, _ in counts.most_common():
+            spellings.setdefault(level_key(text, keep_case), []).append(text)
+        size = len(spellings)
+        if self.drops(name, text_label(name, parts, size)):
+            if name_suggests(name) != "id":
+                self.doubt(doubts.dropped_text(name, sources, tallies))
+            return None
+        merged = [own for own in spellings.values() if len(own) > 1]
+        worded = [own for own in merged if not is_number(own[0])]
+        self.doubt(doubts.merged_spellings(name, sources, tallies, worded))
+        self.doubt(doubts.garbled_levels(name, sources, tallies))
+        keys, indicated = sorted(spellings), _COMMONEST * (size > _MOST_INDICATORS)
+        if indicated:
+            keys.sort(key=lambda key: -sum(counts[text] for text in spellings[key]))
+        levels = tuple(spellings[key][0] for key in keys)
+        missing = [int((part.codes < 0).sum()) for part in parts]
+        if size == 1 and not any(missing):
+            self.useless[name] = "it holds the same value in every row"
+            return None
+        note = f"column {quoted(name)} is encoded as {counted(size, 'level')}: {listed(levels, 6)}"
+        if merged:
+            others = (text for own in merged for text in own[1:])
+            note += f"; {listed(others, 3)} counted as another spelling of one of them"
+        if indicated:
+            note += f"; the {indicated} commonest have indicators, and every level has its rank"
+        self.notes.append(note)
+        self._note_missing(name, sources, missing, "marked")
+        return Column(name, "text", 0.0, any(missing), levels, keep_case, indicated)
+
+    def _note_missing(
+        self, name: str, sources: Sequence[RawColumn], counts: Sequence[int], action: str
+    ) -> None:
+        if any(counts):
+            each = ", ".join(f"{n} in {s.table.name}" for n, s in zip(counts, sources, strict=True))
+            found = f"column {quoted(name)} has {counted(sum(counts), 'missing cell')} ({each})"
+            self.notes.append(
+                Note(f"{found}, {action} by a feature of their own", Topic.GAPS_FILLED)
+            )
+
+    def report(self) -> list[str]:
+        """The notes on what was left out, then the rest."""
+        fix = "; name it in --columns (columns=) to use it"
+        reasons = {name: why + fix for name, why in self.left_out.items()} | self.useless
+        notes = [f"column {quoted(name)} is left out: {why}" for name, why in reasons.items()]
+        markers = [
+            f"{value:.12g} looks like a marker of missing cells in {listed(names, 6)}, but is used "
+            f"as a number; if it is a marker, pass --missing={value:.12g} (missing= in "
+            "fdiv.read_table)"
+            for value, names in self.sentinels.items()
+        ]
+        return notes + self.notes + markers
+
+
+def _tally(cells: Cells) -> Counter[str]:
+    """Two cells that differ only in their padding have one text."""
+    counts: Counter[str] = Counter()
+    for text, count in zip(cells.texts, cells.counts.tolist(), strict=True):
+        counts[text] += count
+    return counts
+
+
+def _in_full(name: str, parts: Parts, sources: Sequence[RawColumn]) -> Parts:
+    """All the rows of a column that may label them, since a subsample of a counter has gaps."""
+    if not any(source.table.in_full for source in sources):
+        return parts
+    is_varied = any(2 * len(np.unique(part)) > len(part) for part in parts)
+    if not ((is_varied or name_suggests(name)) and all((x == np.round(x)).all() for x in parts)):
+        return parts
+    return [full[~np.isnan(full)] for full in (source.in_full().numbers() for source in sources)]
+
+
+def _is_worded(sources: Sequence[RawColumn]) -> bool:
+    """Whether "none" or "unknown" stands among other words, such as "yes", and so is an answer."""
+    if any(source.kind in "biuf" and source.series.notna().any() for source in sources):
+        return False
+    cells = [source.cells for source in sources if source.kind not in "biufm"]
+    return any(own.answers() for own in cells) and not any(
+        is_number(text) or is_duration(text) for own in cells for text in own.texts
+    )
+
+
+def _refuse_units(sources: Sequence[RawColumn]) -> None:
+    """Refuse measurements in two or three units, which would otherwise pass for labels."""
+    for source in sources:
+        texts, units = source.numerals.cells.texts, source.numerals.units
+        if 1 < len(units) <= 3 and len(texts) > _FEW_SIZES and all(map(is_number, texts)):
+            raise InputError(
+                f"{source.where} mixes the units {listed(units)}; convert them to one, or leave "
+                "the column out with --ignore (ignore=)"
+            )
+
+
+def _refuse_strays(sources: Sequence[RawColumn]) -> None:
+    """Refuse numbers with a few mistyped cells, which would otherwise pass for categories."""
+    spoilt = [source for source in sources if not source.numeric]
+    strays = [source.numerals.cells.counts[source.numerals.strays] for source in spoilt]
+    sizes = [len(source.numerals.cells.texts) for source in sources]
+    cells = sum(int(source.numerals.cells.counts.sum()) for source in sources)
+    kinds, count = sum(map(len, strays)), sum(int(part.sum()) for part in strays)
+    measured = sum(sizes) - kinds > 10 * len(sources)
+    few = count <= 0.05 * cells or (count <= 0.5 * cells and kinds <= 5 * len(spoilt))
+    lone = all(part.sum() == 1 for part in strays) and count <= 0.2 * cells
+    lopsided = any(s.numeric and size > 10 for s, size in zip(sources, sizes, strict=True))
+    if (measured and few) or lone or lopsided:
+        raise spoilt[0].stray_error()

@@ -1,0 +1,52 @@
+"""The parts of a target that no training row is like, for which no weight can stand."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betainc
+
+from fdiv.contracts import FloatArray
+from fdiv.support.wording import listed, quoted
+from fdiv.tables.columns import Column
+from fdiv.tasks.two_tables import TwoTables
+
+_LEAST_SHARE = 0.02  # of the target; less moves no mean by much
+_LEAST_BEYOND = 0.1  # the same past a number's range, where the nearest rows still stand for some
+_LEVEL = 0.001  # every column is tried
+
+
+def _outside(
+    rule: Column, train: FloatArray, target: FloatArray
+) -> tuple[NDArray[np.bool_], str, int]:
+    """Those target rows, what they have, and how many training rows are as alone as they are."""
+    known = train[~np.isnan(train)]
+    gaps = np.isnan(target) & (len(known) == len(train))
+    if rule.kind == "text":
+        levels, counts = np.unique(known, return_counts=True)
+        new = ~np.isin(target, levels) & ~np.isnan(target)
+        codes, times = np.unique(target[new], return_counts=True)
+        names = (rule.levels[int(code)] for code in codes[np.argsort(-times, kind="stable")])
+        found = new, f"a level ({listed(names, 3)})", int((counts == 1).sum())
+    else:
+        beyond = (target < known.min(initial=np.inf)) | (target > known.max(initial=-np.inf))
+        is_far = beyond.mean() >= _LEAST_BEYOND
+        found = beyond & is_far, "a value in a range", 2
+    return found if found[0].sum() >= gaps.sum() else (gaps, "a missing cell", 0)
+
+
+def uncovered(pair: TwoTables) -> list[str]:
+    """A warning for each of the columns in which more is lacking than a small sample would lack."""
+    found, sampling = [], pair.dependence.pair
+    sizes = [side.n_units for side in sampling]
+    each = zip(pair.encoding.rules, *map(pair.encoding.split, pair.counted), strict=True)
+    for rule, train, target in each:
+        rows, what, alone = _outside(rule, rule.read(train), rule.read(target))
+        share = float(sampling[1].mean(rows.astype(float)))
+        # Under one law, such rows are as common as those that are alone among the training rows.
+        chance = betainc(share * sizes[1] + 1e-9, alone + 1, sizes[1] / sum(sizes))
+        if share >= _LEAST_SHARE and chance < _LEVEL:
+            text = (
+                f"in column {quoted(rule.name)}, {share:.0%} of the target has {what} that the "
+                "training rows lack; no weight makes up for that lack of overlap"
+            )
+            found.append((share, text))
+    return [text for _, text in sorted(found, reverse=True)[:5]]
