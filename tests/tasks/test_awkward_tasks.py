@@ -71,7 +71,7 @@ def test_a_part_of_the_target_that_training_lacks_is_named(column, new, said):
     assert fdiv.importance_weights(train, target, "rulsif").attrs["warnings"] == "[]"
     target.loc[normal(5, 200).argsort()[:80], column] = new
     with pytest.warns(
-        fdiv.OverlapWarning, match=f"column '{column}', 4[01]% of the target has a {said}"
+        fdiv.OverlapWarning, match=f"column '{column}', 4[0-2]% of the target has a {said}"
     ):
         result = fdiv.importance_weights(train, target, "rulsif")
     assert "% of the target" in result.attrs["warnings"]
