@@ -75,6 +75,7 @@ class Body:
     start: int
     first_line: int
     above: str | None
+    is_padded: bool
     notes: list[str] = attrs.Factory(list)
     blank_at_end: int = 0
     _separators: int = 0
@@ -108,7 +109,7 @@ class Body:
                 index_col=False,
                 keep_default_na=False,
                 skip_blank_lines=False,
-                skipinitialspace=True,
+                skipinitialspace=self.is_padded or self.text.has_quotes,  # it is slower
                 **options,
             )
         return frame.rename(columns=int)
@@ -229,4 +230,6 @@ class Body:
                 all(is_number(x[k]) or x[k].casefold() in MISSING for k in numeric) for x in rows
             )
             return sum(fitting) > 1
-        return self.width > 1 and len(rows) > max(2, len(lines) / 2)
+        if self.width == 1:
+            return sum(row in rows for row in map(list, self.head)) > len(self.head) / 4
+        return len(rows) > max(2, len(lines) / 2)

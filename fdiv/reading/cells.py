@@ -78,6 +78,10 @@ class Cells:
         """How many rows hold each text."""
         return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
 
+    def distinct(self) -> "Cells":
+        """One row for each text."""
+        return Cells(np.arange(len(self.texts)), self.texts, self.stored)
+
     def answers(self) -> dict[str, int]:
         """How many rows hold each word that marks a gap among numbers."""
         found: Counter[str] = Counter()

@@ -18,11 +18,12 @@ from fdiv.support.errors import InputError
 from fdiv.support.wording import counted, listed, quoted
 
 _PROBE_ROWS = 200  # at the top of a column
+_FEW_LABELS = 64  # such as "64 GB" keep their text too, for when another sample adds "1 TB"
 _MANY_ROWS = 100_000  # past these, taking each of a column's different cells in turn is too slow
 
 
 class Converted(NamedTuple):
-    """`lost` has, by column, what the numbers no longer show: a `unit`, `answers`, or a `guess`."""
+    """`lost` has, by column, what the numbers hide: their `unit`, `answers`, `texts` or `guess`."""
 
     frame: pd.DataFrame
     spelling: Spelling
@@ -125,7 +126,14 @@ def convert(
         if numerals.disputed and len(numerals.marks) != 1 and given.decimal is None:
             mark, guess = _settle(numerals, f"column {quoted(name)}", decimal, separator)
             notes += filter(None, [guess])
-        facts = {"unit": numerals.unit, "answers": cells[name].answers(), "guess": guess}
+        facts: dict[str, Any] = {
+            "unit": numerals.unit,
+            "answers": cells[name].answers(),
+            "guess": guess,
+        }
+        if numerals.unit and len(texts_read := numerals.cells.texts) <= _FEW_LABELS:
+            values = attrs.evolve(numerals, cells=numerals.cells.distinct()).values(mark)
+            facts["texts"] = list(zip(values.tolist(), texts_read, strict=True))
         if any(facts.values()):
             lost[name] = facts
         columns[name] = pd.Series(numerals.values(mark), index=frame.index)

@@ -19,33 +19,36 @@ _SUMMARY = re.compile(
 _ROUNDED = 1e-3  # of a total: the rows above it may have been rounded for show
 
 
-def _sums_up(cell: object, above: Series, mark: str) -> bool:
-    """Whether the cell is the sum or the mean of those above, to the digits that it shows."""
+def _summaries(cell: object, above: Series, mark: str) -> tuple[bool, bool]:
+    """Whether the cell is the sum, and the mean, of those above, to the digits that it shows."""
     if above.dtype.kind in "iuf":
         values = above.to_numpy(float)
     else:
         values = Numerals.of(Cells.of(above)).values(mark)
     if not len(values := values[np.isfinite(values)]):
-        return False
+        return False, False
     text = spell(cell)
     stated = Numerals.of(Cells.of(pd.Series([cell], dtype=object))).values(mark)[0]
-    digits = re.search(rf"[{mark if isinstance(cell, str) else '.'}](\d+)", text)
-    half = 0.5 * 0.1 ** (len(digits[1] if digits else "") + 2 * text.endswith("%"))
+    last = re.search(r"([.,])(\d+)\D*$", text)
+    is_grouped = last and isinstance(cell, str) and last[1] != mark and len(last[2]) == 3
+    half = 0.5 * 0.1 ** ((len(last[2]) if last and not is_grouped else 0) + 2 * text.endswith("%"))
     with np.errstate(over="ignore", invalid="ignore"):
         # Subtotals among the rows double the sum.
         figures = np.array([1, 0.5, 1 / len(values)]) * values.sum()
-        return bool((np.abs(figures - stated) <= np.maximum(half, _ROUNDED * abs(stated))).any())
+        is_near = np.abs(figures - stated) <= np.maximum(half, _ROUNDED * abs(stated))
+    return bool(is_near[:2].any() and abs(stated) > np.abs(values).max()), bool(is_near.any())
 
 
 def _is_summary(row: Series, above: pd.DataFrame) -> bool:
-    """Whether most of the row's numbers, if it has any, sum up their columns."""
-    readings: dict[Any, Any] = {at: read_cell(spell(cell))[:2] for at, cell in row.dropna().items()}
+    """Whether one of its numbers is a sum, which no row has by chance, or most are means."""
+    readings: dict[Any, Any] = {at: read_cell(spell(x))[:2] for at, x in row.dropna().items()}
     found = [
-        any(_sums_up(row[at], above.iloc[:, int(at)], mark) for mark in ".,")
+        np.any([_summaries(row[at], above.iloc[:, int(at)], mark) for mark in ".,"], axis=0)
         for at, own in readings.items()
         if not np.isnan(own).all()
     ]
-    return 2 * sum(found) > len(found) or not found
+    sums, means = np.reshape(found, (-1, 2)).sum(axis=0)
+    return bool(sums or 2 * means > len(found) or not found)
 
 
 def _trailer(body: pd.DataFrame, blank: pd.DataFrame, notes: list[str]) -> list[str]:

@@ -137,6 +137,7 @@ def read_delimited(
         layout.start,
         lines,
         skipped if is_direct else None,
+        separator == " " or f"{separator} " in top,
     )
     frame = body.read(max([width, *map(len, rows[layout.start :])]))
     notes += layout.notes + body.notes

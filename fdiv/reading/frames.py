@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -86,11 +86,11 @@ class Table:
 
 
 def as_table(
-    table: object, name: str, usual: Spelling = _UNKNOWN, whole: Collection[str] = ()
+    table: object, name: str, usual: Spelling = _UNKNOWN, fitted: Mapping[str, int] | None = None
 ) -> Table:
     """View `table`, which `name` names in errors. A file is read with the `usual` spelling.
 
-    A column of vectors is spread out, unless it is among the `whole` ones.
+    A column of vectors is spread out. For a query, `fitted` has the lengths that they must have.
     """
     if isinstance(table, Table):
         return table
@@ -111,7 +111,7 @@ def as_table(
             origin.spelling.header or not all(re.fullmatch(r"x\d+", n) for n in names)
         )
         named = named and not origin.by_position
-    if (spread := spread_out(frame, names, whole)) is not None:
+    if (spread := spread_out(frame, names, fitted or {})) is not None:
         frame, names = spread, column_names(spread)[0]
         check_width(len(names), name)
     origin = origin or Origin()

@@ -56,6 +56,8 @@ def read_cell(text: str) -> tuple[float, float, str]:
 def unit_key(unit: str) -> str:
     """What two spellings of one unit share. "mW" and "MW" are two units."""
     key = _CURRENCY_SIGNS.get(unit, unit)
+    if re.fullmatch("[KMGT]b", key):
+        return f"{key[0]}bit"
     if len(key) == 2 and key[0] in "mM":
         return key[0] + key[1].casefold()
     return key.casefold().removesuffix("s") if len(key) > 2 else key.casefold()

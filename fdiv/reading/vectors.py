@@ -1,13 +1,17 @@
 """A column of vectors of one length, such as an embedding, as a column for each part."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fdiv.reading.cells import Series
 from fdiv.reading.names import check_width, match
+from fdiv.support.errors import InputError
+from fdiv.support.wording import quoted
 
 
 def _parts(column: Series, name: str) -> pd.DataFrame | None:
@@ -32,22 +36,46 @@ def _parts(column: Series, name: str) -> pd.DataFrame | None:
     check_width(values.shape[1], f"the column {name!r}")
     full = np.full((len(column), values.shape[1]), np.nan, values.dtype)
     full[known] = values
-    return pd.DataFrame(full, columns=[f"{name}[{k}]" for k in range(values.shape[1])], copy=False)
+    return _named(full, name)
+
+
+def _named(values: NDArray[Any], name: str) -> pd.DataFrame:
+    return pd.DataFrame(
+        values, columns=[f"{name}[{k}]" for k in range(values.shape[1])], copy=False
+    )
+
+
+def _by_stem(names: Iterable[str]) -> dict[str, list[str]]:
+    parts: dict[str, list[str]] = {}
+    for name in names:
+        if name.endswith("]") and (stem := re.fullmatch(r"(.*)\[\d+\]", name)):
+            parts.setdefault(stem[1], []).append(name)
+    return parts
+
+
+def fitted_lengths(inputs: Sequence[str], used: Sequence[str]) -> dict[str, int]:
+    """The length of each vector that a fit uses, and 0 for each column that it uses whole."""
+    lengths = {stem: len(own) for stem, own in _by_stem(inputs).items() if {*own} & {*used}}
+    return lengths | dict.fromkeys(used, 0)
 
 
 def spread_out(
-    frame: pd.DataFrame, names: list[str], whole: Collection[str]
+    frame: pd.DataFrame, names: list[str], fitted: Mapping[str, int]
 ) -> pd.DataFrame | None:
-    """`frame`, whose columns are `names`, with each vector's parts; None if it has none.
-
-    The columns in `whole` stay as they are.
-    """
-    found = {
-        k: parts
-        for k, (name, dtype) in enumerate(zip(names, frame.dtypes, strict=True))
-        if dtype.kind in "OV" and name not in whole
-        if (parts := _parts(frame.iloc[:, k], name)) is not None
-    }
+    """`frame`, whose columns are `names`, with each vector's parts; None if it has none."""
+    found = {}
+    for k, (name, dtype) in enumerate(zip(names, frame.dtypes, strict=True)):
+        if (length := fitted.get(name)) == 0 or not (length or dtype.kind in "OV"):
+            continue
+        if length and frame.iloc[:, k].isna().all():
+            found[k] = _named(np.full((len(frame), length), np.nan), name)
+        elif (parts := _parts(frame.iloc[:, k], name)) is not None:
+            if length and parts.shape[1] != length:
+                raise InputError(
+                    f"column {quoted(name)} holds vectors of length {parts.shape[1]}, but the fit "
+                    f"used length {length}"
+                )
+            found[k] = parts
     if not found:
         return None
     plain = frame.set_axis(names, axis=1).reset_index(drop=True)
@@ -58,10 +86,7 @@ def spread_out(
 
 def with_parts(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
     """`wanted`, with the name of a vector replaced by those of its parts."""
-    parts: dict[str, list[str]] = {}
-    for name in present:
-        if stem := re.fullmatch(r"(.*)\[\d+\]", name):
-            parts.setdefault(stem[1], []).append(name)
+    parts = _by_stem(present)
     if not parts:
         return list(wanted)
     stems, own = match(wanted, list(parts)), match(wanted, present)

@@ -14,6 +14,7 @@ from fdiv.rows.sources import RowSource
 _FAR = 1e100
 WILD_LIMIT = 100.0  # deviations: past every kernel's reach, and harmless to square
 _WILD_ONE_IN = 50  # rows at each end; any more are a tail, and no fill value
+_MOST_FILLED = 0.1  # of the rows; a value in more is one that the column usually has
 _FENCE = 3.0  # ranges of the other rows, which is 14 deviations from the middle of a normal column
 _INFLATED = 1.5  # times the deviation of the rest; less hides nothing, and the plain one stands
 _WILD_ROWS = 8  # fewer have no bulk to stand out from
@@ -91,7 +92,17 @@ def _of_the_rest(values: FloatArray, deviation: float) -> tuple[float, float] | 
     """The mean and deviation without a few wild values, if those make up most of the variance."""
     values = np.sort(values)
     trim = 1 + len(values) // _WILD_ONE_IN
-    first, last = values[trim], values[-1 - trim]
+    # A fill value may stand in many cells, and is still one value.
+    low, high = values.searchsorted(values[0], "right"), values.searchsorted(values[-1])
+    ends = (
+        max(trim, n) if n <= _MOST_FILLED * len(values) else trim for n in (low, len(values) - high)
+    )
+    first, last = values[next(ends)], values[-1 - next(ends)]
+    if first == last:  # a column that is nearly all one value
+        first, last = (
+            values[low] if values[0] < first else first,
+            values[high - 1] if values[-1] > last else last,
+        )
     if not (reach := last / 2 - first / 2) > 0:
         return None
     with np.errstate(over="ignore"):
@@ -105,9 +116,11 @@ def _with_wild_clipped(scaling: Scaling, pilot: Samples) -> Scaling:
     """One fill value such as 9999 would otherwise squeeze all the other rows into a point."""
     sides, n = [side for side in pilot if len(side)], sum(pilot.sizes)
     ends = np.array([f(side, axis=0) for side in sides for f in (np.min, np.max)], float)
-    # Only a value many deviations out can hold so much of the variance.
+    # Only a value five deviations out, or three if it is in many cells, holds so much variance.
     reach = np.abs(ends / 2 - scaling.center / 2).max(axis=0)
-    suspects = np.flatnonzero(reach > min(2.5, 0.3 * np.sqrt(n)) * scaling.scale)
+    repeats = sum(np.count_nonzero((x == ends.min(0)) | (x == ends.max(0)), axis=0) for x in sides)
+    far = np.where(repeats > n / _WILD_ONE_IN + 2, 1.4, min(2.5, 0.3 * np.sqrt(n)))
+    suspects = np.flatnonzero(reach > far * scaling.scale)
     center, scale, wild = scaling.center.copy(), scaling.scale.copy(), []
     for feature in suspects if n >= _WILD_ROWS else ():
         values = np.concatenate([side[:, feature] for side in sides], dtype=float)
@@ -126,40 +139,6 @@ def without_wild(rows: NDArray[Any]) -> NDArray[Any]:
     rows, reach = rows.astype(float), WILD_LIMIT * scaling.scale[wild]
     rows[:, wild] = rows[:, wild].clip(scaling.center[wild] - reach, scaling.center[wild] + reach)
     return rows
-
-
-@attrs.frozen(eq=False)
-class ReferenceScaling:
-    """By the reference alone and with no clipping, so that outliers keep their distance.
-
-    A feature in `fixed` is constant there, so it has no unit. Any other value in it lies `jump`
-    away, as the only such value among the reference's rows would.
-    """
-
-    scaling: Scaling
-    fixed: IntArray
-    jump: float
-
-    @classmethod
-    def of(cls, pilot: Samples, sources: Sequence[RowSource], *, scale: bool) -> "ReferenceScaling":
-        alone = Samples(pilot.numerator, pilot.numerator[:0])
-        own = learn_scaling(alone, [*sources[:1]] * 2, scale=scale)
-        both = learn_scaling(pilot, sources, scale=scale)
-        # Among such values, the candidates' spread still says which are furthest.
-        spread = np.full(len(own.scale), np.inf if scale else 1.0)
-        spread[both.active], spread[own.active] = both.scale[both.active], own.scale[own.active]
-        every = np.arange(len(spread))
-        fixed = np.setdiff1d(every, own.active) if scale else every[:0]
-        return cls(Scaling(own.center, spread, every), fixed, float(np.sqrt(len(pilot.numerator))))
-
-    def __call__(self, rows: NDArray[Any]) -> FloatArray:
-        scaled, center = self.scaling(rows), self.scaling.center[self.fixed]
-        gaps = rows[:, self.fixed] / 2 - center / 2
-        is_other = np.abs(gaps) > np.finfo(np.float32).eps * np.abs(center)
-        scaled[:, self.fixed] = (
-            is_other * np.sign(gaps) * np.maximum(np.abs(scaled[:, self.fixed]), self.jump)
-        )
-        return scaled
 
 
 def pooled_scaling(pilot: Samples, sources: tuple[RowSource, RowSource]) -> Scaling:

@@ -11,6 +11,7 @@ from typing import Any
 
 import sklearn
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_selection import RFECV
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
@@ -89,7 +90,7 @@ def fit_weighted(model: Any, X: Any, y: Any, weights: FloatArray | None, seed: i
         drawn = Sampling(len(weights), weights).representative(seed)[0]
         return clone(model).fit(*rows_of(X, y, drawn))
     if sklearn.get_config()["enable_metadata_routing"]:
-        with contextlib.suppress(NotImplementedError):
+        with contextlib.suppress(NotImplementedError, UnsetMetadataPassedError):
             return _fit_routed(model, X, y, weights)
     try:
         with sklearn.config_context(enable_metadata_routing=False):

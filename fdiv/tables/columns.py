@@ -52,7 +52,10 @@ class RawColumn:
     def cells(self) -> Cells:
         """The distinct cells."""
         if self._cells is None:
-            self._cells = Cells.of(self.series, self.spelling.missing)
+            name, series = self.table.names[self.position], self.series
+            if written := self.table.origin.lost_from(name, series).get("texts"):
+                series = series.astype(object).replace(dict(written))
+            self._cells = Cells.of(series, self.spelling.missing)
         return self._cells
 
     @property

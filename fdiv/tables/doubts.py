@@ -18,7 +18,7 @@ from fdiv.tables.columns import RawColumn
 
 _LEVEL = 0.001  # every column is tried, and a false warning teaches people to ignore them
 _ONE_SIDED = 5  # rows of a spelling that another sample lacks; fewer are slips of the pen
-_MOST_GAP = 0.5  # between two samples' distributions; dates of before and after lie further apart
+_MOST_GAP = 0.95  # between two samples' distributions; dates of before and after hardly overlap
 _FIX = "name it in --columns (columns=) to use it"
 
 
@@ -92,6 +92,11 @@ def dropped_times(name: str, parts: Sequence[NDArray[Any]]) -> str | None:
     )
 
 
+def lacks_percent_signs(values: NDArray[Any]) -> bool:
+    """Whether bare numbers, beside a sample of percentages, are mostly too large for fractions."""
+    return bool((np.abs(values) > 1).sum() > (np.abs(values) <= 1).sum())
+
+
 def converted_numbers(
     name: str,
     sources: Sequence[RawColumn],
@@ -109,8 +114,8 @@ def converted_numbers(
         others = [k for k, other in enumerate(sources) if other is not source]
         if own.get("guess") and any(sources[k].table.spelling.decimal == "," for k in others):
             return f"another sample has decimal commas, but in {source.table.name} {own['guess']}"
-        bare = [parts[k] for k in others if not lost[k].get("unit") and len(parts[k])]
-        if own.get("unit") == "%" and any(np.median(np.abs(part)) > 1 for part in bare):
+        bare = [parts[k] for k in others if not lost[k].get("unit")]
+        if own.get("unit") == "%" and any(map(lacks_percent_signs, bare)):
             return (
                 f"{source.where} has % signs, so 12% is 0.12, but another sample has none and "
                 "larger numbers; write them in one way"

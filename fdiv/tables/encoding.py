@@ -16,11 +16,12 @@ from fdiv.reading.frames import as_table
 from fdiv.reading.names import distinct_names
 from fdiv.reading.sparse import SparseRows
 from fdiv.reading.spelling import Spelling
+from fdiv.reading.vectors import fitted_lengths
 from fdiv.support.errors import FdivWarning, StorageError
 from fdiv.support.wording import Note, counted, listed
 from fdiv.tables.alignment import locate
 from fdiv.tables.columns import Column, RawColumn, rounded
-from fdiv.tables.doubts import shared_unit
+from fdiv.tables.doubts import lacks_percent_signs, shared_unit
 
 FORMAT = 1
 
@@ -68,7 +69,7 @@ class Encoding:
         A level or a missing cell that the fit never saw gives an `FdivWarning`. If the rows will
         be `streamed`, a large sparse matrix stays sparse.
         """
-        view = as_table(table, name, self.spelling, self.columns)
+        view = as_table(table, name, self.spelling, fitted_lengths(self.inputs, self.columns))
         if not len(view.index) and not view.named and len(view.names) <= 1:
             return Encoded(np.zeros((0, len(self.features))), view.index)
         positions = locate(view, self.columns, self.inputs, self.named)
@@ -76,7 +77,11 @@ class Encoding:
         for rule, position in zip(self.rules, positions, strict=True):
             if rule.unit:
                 source = RawColumn(view, position, spelling)
-                shared_unit(rule.name, {"the fit": rule.unit, name: source.lost().get("unit")})
+                unit = source.lost().get("unit")
+                shared_unit(rule.name, {"the fit": rule.unit, name: unit})
+                if rule.unit == "%" and not unit and lacks_percent_signs(source.numbers()):
+                    message = f"{source.where} has no % signs, but the fit read 12% as 0.12"
+                    warnings.warn(message, FdivWarning, stacklevel=3)
         plain = len(self.features) == len(self.rules) and not self.spelling.missing
         if plain and all(rule.kind == "number" for rule in self.rules):
             values = view.numbers(positions)

@@ -42,6 +42,10 @@ _LENGTHS = frozenset(
     {"duration", "elapsed", "length", "lap", "split", "pace", "wait", "waiting", "delay", "spent"}
     | {"runtime", "uptime", "downtime", "total", "worked", "sleep", "hours", "net", "chip"}
 )
+_MOMENTS = frozenset(
+    {"start", "started", "begin", "end", "ended", "at", "clock", "day", "arrival", "departure"}
+    | {"timestamp", "pickup", "dropoff", "sunrise", "bedtime"}
+)
 _MORNING = 6  # o'clock: most times of day are later, and most durations shorter
 # Spreadsheet serials, yyyymmdd, and seconds to nanoseconds since 1970: about 1950 to 2100.
 _DATE_RANGES = [(18e3, 74e3), (19e6, 21.1e6), *((1e8 * k, 4.2e9 * k) for k in (1, 1e3, 1e6, 1e9))]
@@ -142,6 +146,8 @@ def tells_the_time(name: str, hours: Parts, seconds: Parts) -> bool:
     """Whether cells such as "00:32:28" are times of day, and no durations."""
     if _LENGTHS.intersection(words(name)):
         return False
+    if _MOMENTS.intersection(words(name)):
+        return True
     return bool(np.nanmedian(np.concatenate(hours)) >= _MORNING) or is_running(seconds)
 
 

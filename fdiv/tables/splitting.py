@@ -1,6 +1,5 @@
 """Two samples from one table, by the value in one column."""
 
-import numpy as np
 import pandas as pd
 
 from fdiv.reading.cells import MISSING, Cells
@@ -22,7 +21,7 @@ def _matching(cells: Cells, value: str) -> list[bool]:
     if any(hits):
         return hits
     wanted = Cells.of(pd.Series([value]))
-    distinct = Cells(np.arange(len(cells.texts)), cells.texts, cells.stored)
+    distinct = cells.distinct()
     if holds_dates(wanted) and holds_dates(cells):
         day = parse_dates(wanted, None, "--split").iloc[0]
         return list(parse_dates(distinct, None, "the --split column") == day)

@@ -1,25 +1,15 @@
 """How high a clean row may score: by the reference's own scores, and past them if they are few."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
 from fdiv.contracts import FloatArray, IntArray, Samples, Sampling
 from fdiv.registry.engines import IsolationScore, engines
-from fdiv.rows.scaling import ReferenceScaling
+from fdiv.tasks.outlier_scales import ReferenceScaling
 
-_WILD = 30.0  # deviations of the other rows, which even a log-normal column hardly reaches
-_MOST_WILD = 0.1  # of the rows; more are a kind of row that the reference has
 _FOLDS = 10  # so that each has nearly all the rows to measure against
 _FLATTERING = 200  # rows² for each feature; with fewer, a row visibly shrinks its own distances
 _TAIL = 0.2  # of the scores, whose mean excess says how fast the tail falls
-
-
-def wild_cells(scaled: FloatArray) -> NDArray[np.bool_]:
-    """One of these would set the distances and the threshold for all the clean rows."""
-    # A rare level's indicator is this far out too, but never beyond the root of the rows.
-    cells: NDArray[np.bool_] = np.abs(scaled) > max(_WILD, 1.01 * np.sqrt(len(scaled)))
-    return cells & bool(cells.any(axis=1).mean() <= _MOST_WILD)
 
 
 def clean_isolation(

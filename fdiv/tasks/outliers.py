@@ -22,14 +22,14 @@ from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import row_coordinate
 from fdiv.results.summaries import summarize
 from fdiv.rows.copies import representative
-from fdiv.rows.scaling import ReferenceScaling
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.limits import MIN_GROUPS, MIN_ROWS
 from fdiv.support.wording import counted, listed
 from fdiv.tables import Encoded
 from fdiv.tables.declarations import RowOptions
-from fdiv.tasks.outlier_limits import clean_isolation, upper_limit, widened, wild_cells
+from fdiv.tasks.outlier_limits import clean_isolation, upper_limit, widened
+from fdiv.tasks.outlier_scales import ReferenceScaling, Surprise
 from fdiv.tasks.two_tables import TwoTables
 
 _REFERENCE_ROWS = 4096  # each scored row is measured against them all
@@ -47,22 +47,27 @@ class OutlierModel:
             were given.
     """
 
+    _surprise = Surprise()  # the first release's pickles have none
+
     def __init__(self, pair: TwoTables, n_jobs: int | None) -> None:
         self._encoding, self._n_jobs = pair.encoding, n_jobs
         inputs = pair.inputs(_REFERENCE_ROWS)
         drawn, sampling = representative(inputs.dependence.pair[0], pair.seed, inputs.pilot[0])
         kept = inputs.pilot.numerator[drawn]
-        pilot = Samples(kept, inputs.pilot.denominator if len(pair.values) == 2 else kept)
-        beyond = inputs.sources if inputs.is_subsampled else ()
+        self._surprise = Surprise.of(pair.counted[0], pair.encoding.indicators.ranks)
+        shown = self._surprise(kept, own=True)
+        others = self._surprise(inputs.pilot.denominator) if len(pair.values) == 2 else shown
+        pilot = Samples(shown, others)
+        beyond = inputs.sources if inputs.is_subsampled and not self._surprise.counts else ()
         self._scaling = ReferenceScaling.of(pilot, beyond, scale=pair.recipe.scale)
         fit, notes = None, []
-        cells = wild_cells(self._scaling(kept)) & pair.recipe.scale
+        cells = self._scaling.lone_wild_cells(shown) & pair.recipe.scale
         if (wild := cells.any(axis=1)).any():
             where = listed(np.array(pair.encoding.features)[cells.any(axis=0)].tolist(), 5)
             count = counted(int(wild.sum()), "row")
             notes.append(f"the reference is taken without {count} with wild values in {where}")
-            kept, sampling = kept[~wild], sampling.take(np.flatnonzero(~wild))
-        self._isolation = engines.isolation(self._scaling(kept), sampling)
+            kept, shown, sampling = kept[~wild], shown[~wild], sampling.take(np.flatnonzero(~wild))
+        self._isolation = engines.isolation(self._scaling(shown), sampling)
         fewest = min(
             min(side.n_rows, _RATIO_ROWS * (side.n_units >= MIN_GROUPS))
             for side in pair.dependence.sampling
@@ -77,7 +82,7 @@ class OutlierModel:
         if len(pair.counted[0]) > _REFERENCE_ROWS:
             notes.append(f"distances are measured to {_REFERENCE_ROWS} random reference rows")
         self._predictor = fit.predictor if fit else None
-        typical, own = clean_isolation(self._isolation, kept, sampling, scale=pair.recipe.scale)
+        typical, own = clean_isolation(self._isolation, shown, sampling, scale=pair.recipe.scale)
         clean = self._combine(own, self._log_ratio(kept[typical]))
         self._clean = np.sort(widened(clean, sampling.take(typical)))
         scored = pair.samples[-1]
@@ -113,6 +118,9 @@ class OutlierModel:
             raise ConfigError(f"the false alarm rate must be between 0 and 1, not {rate!r}")
         return upper_limit(self._clean, float(rate))
 
+    def _placed(self, rows: NDArray[Any]) -> FloatArray:
+        return self._scaling(self._surprise(rows))
+
     def _log_ratio(self, rows: NDArray[Any]) -> FloatArray:
         return self._predictor.plain_log_ratio(rows) if self._predictor else np.zeros(len(rows))
 
@@ -125,7 +133,7 @@ class OutlierModel:
 
     def _score_block(self, rows: NDArray[Any]) -> FloatArray:
         log_ratio = self._log_ratio(rows)
-        score = self._combine(self._isolation.score(self._scaling(rows)), log_ratio)
+        score = self._combine(self._isolation.score(self._placed(rows)), log_ratio)
         return np.column_stack([score, log_ratio])
 
     def _variables(self, scored: Encoded) -> dict[str, Any]:
@@ -143,7 +151,7 @@ class OutlierModel:
             return np.zeros(rows.shape[1])
         count = np.clip(np.count_nonzero(score > threshold), 1, _EXPLAINED_ROWS)
         squares = np.square(
-            self._isolation.departures(self._scaling(rows[score.argsort()[-count:]]))
+            self._isolation.departures(self._placed(rows[score.argsort()[-count:]]))
         )
         return np.asarray((squares / (squares.sum(axis=1, keepdims=True) + 1e-300)).sum(axis=0))
 

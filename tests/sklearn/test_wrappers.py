@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 from fdiv.sklearn import ImportanceWeighted, ImportanceWeightedCV
@@ -28,6 +28,7 @@ MODELS = {
     "boosting": AdaBoostRegressor(n_estimators=3, random_state=0),
     "search": GridSearchCV(SCALED, {"ridge__alpha": [1]}, cv=2, scoring="r2"),
     "pipeline": SCALED,
+    "union": make_pipeline(make_union(StandardScaler()), Ridge()),
 }
 
 

@@ -80,6 +80,7 @@ def test_a_cell_may_still_hold_lines_and_quotes(saved):
         ("average,9.5,2", True),
         ("Total,3.0,7", True),
         ("average,2.33,20", False),
+        ("Total,7,24.3", False),
         ("Total,7,60\nMean,2.3,20", False),
         ("average,9.5,2\nTotal,16.5,62", True),
     ],
@@ -90,7 +91,9 @@ def test_a_last_row_is_a_summary_only_if_its_numbers_are(saved, last, kept):
     assert ("kept as data" in notes(frame)) == kept
 
 
-@pytest.mark.parametrize("units", [("{} kg", "{} lb"), ("${}", "€{}"), ("{} mW", "{} MW")])
+@pytest.mark.parametrize(
+    "units", [("{} kg", "{} lb"), ("${}", "€{}"), ("{} mW", "{} MW"), ("{} Mb", "{} MB")]
+)
 @pytest.mark.parametrize("as_file", [True, False])
 def test_two_units_are_an_error(saved, rng, units, as_file):
     a, b = (beside(w=[form.format(k) for k in rng.integers(50, 90, N)]) for form in units)
@@ -127,7 +130,7 @@ def test_amounts_under_a_name_that_only_sounds_like_a_date_are_used(rng, name):
 
 
 def test_numbers_that_are_taken_for_dates_warn_if_they_differ(rng):
-    a, b = (beside(due_date=rng.normal(mean, 500, 400).round()) for mean in (40_000, 40_300))
+    a, b = (beside(due_date=rng.normal(mean, 500, 400).round()) for mean in (40_000, 41_000))
     assert encoded(a, a[::-1])[0].columns == ("x",)
     with pytest.warns(fdiv.FdivWarning, match="'due_date' is left out as dates.*differ"):
         encoded(a, b)
@@ -430,3 +433,36 @@ def test_long_columns_of_ids_and_timestamps_give_what_short_ones_do(saved, monke
     expected = read_table(path)
     monkeypatch.setattr(conversion, "_MANY_ROWS", 100)
     pd.testing.assert_frame_equal(read_table(path), expected, check_dtype=False)
+
+
+def test_labels_with_a_unit_are_the_same_levels_in_every_file(saved):
+    a = beside(size=["64 GB", "128 GB"] * 20)
+    b = a.assign(size=[*a["size"][:-2], "1 TB", "1 TB"])
+    encoding, first, _ = encoded(saved(a, "a.csv"), saved(b, "b.csv"))
+    assert encoding.rules == encoded(a, b)[0].rules
+    np.testing.assert_allclose(encoding.encode(saved(a[:2])).values, first[:2])
+
+
+def test_a_mean_is_held_to_the_digits_behind_a_currency_sign(saved):
+    rows = "".join(f"{grade},$0.{k % 9}1\n" for k, grade in enumerate(["good", "poor"] * 9))
+    assert len(read_table(saved(f"grade,rate\n{rows}average,$0.73\n"))) == 19
+    assert len(read_table(saved(f"grade,rate\n{rows}average,$0.41\n"))) == 18
+
+
+def test_stray_quotes_in_a_single_column_are_refused_too(saved):
+    with pytest.raises(fdiv.InputError, match="quote in line 11 "):
+        read_table(saved("size\n" + "S\nM\nL\n" * 3 + '"S\n' + "M\nS\n" * 9 + 'L"\nM\n'))
+
+
+def test_early_hours_are_times_of_day_under_a_name_that_says_so():
+    assert encoded(beside(start_time=["03:10", "00:45", "04:30"] * 3))[0].columns == ("x",)
+
+
+def test_a_query_is_held_to_the_fits_vectors_and_percentages(rng):
+    encoding = encoded(beside(e=list(rng.normal(size=(9, 3))), p=["12%", "50%", "7%"] * 3))[0]
+    with pytest.raises(fdiv.InputError, match="length 8, but the fit used length 3"):
+        encoding.encode(beside(e=[np.ones(8)], p=["5%"]))
+    with pytest.warns(fdiv.FdivWarning, match="1 missing cell"):
+        encoding.encode(beside(e=[None], p=["5%"]))
+    with pytest.warns(fdiv.FdivWarning, match="has no % signs"):
+        encoding.encode(beside(e=[np.ones(3)], p=[50]))

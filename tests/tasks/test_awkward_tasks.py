@@ -98,3 +98,26 @@ def test_a_third_sample_gets_a_short_message(third):
     with pytest.raises(fdiv.ConfigError, match="two samples") as caught:
         fdiv.fit(normal(1, 50, 3), normal(2, 50, 3), third)
     assert len(str(caught.value)) < 200
+
+
+@pytest.mark.parametrize(("usual", "count"), [("zeros", 1), ("rare ones", 1), ("normal", 12)])
+def test_fill_values_hide_no_outlier_in_any_kind_of_column(usual, count):
+    reference, fresh = normal(0, 300, 3), normal(1, 200, 3)
+    if usual != "normal":
+        reference[:, 0], fresh[:, 0] = (reference[:, 0] > 2.2) * (usual == "rare ones"), 0
+    reference[:count, 0], fresh[:10, 0] = 9999, 12
+    result = fdiv.outlier_model(reference)
+    assert (result.score(fresh[:10]) > result.threshold()).all()
+    assert (result.score(fresh[10:]) > result.threshold()).mean() < 0.05
+
+
+@pytest.mark.parametrize("count", [70, 150])
+def test_a_new_level_among_many_is_an_outlier(count):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"x": normal(0, 2200), "c": [f"t{k}" for k in rng.integers(count, size=2200)]}
+    )
+    table.loc[2000:2004, "c"] = "new"
+    p_values = fdiv.outlier_scores(table[:2000], table[2000:], "rulsif")["p_value"]
+    assert (p_values[:5] < 0.01).all()
+    assert (p_values[5:] < 0.01).mean() < 0.04

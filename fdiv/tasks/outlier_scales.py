@@ -1,0 +1,94 @@
+"""The space in which distances to a reference are measured. Only the reference shapes it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.contracts import FloatArray, IntArray, Samples
+from fdiv.rows.scaling import Scaling, learn_scaling
+from fdiv.rows.sources import RowSource
+
+_WILD = 30.0  # deviations of the other rows, which even a log-normal column hardly reaches
+_COMPANY = 5  # wild cells in a column; so many are each other's neighbours, and a kind of row
+_MOST_WILD = 0.1  # of the rows; more are what the reference is like
+
+
+@attrs.frozen(eq=False)
+class Surprise:
+    """Turns a level's rank, which says nothing of distance, into its rarity in the reference."""
+
+    counts: dict[int, IntArray] = attrs.Factory(dict)
+
+    @classmethod
+    def of(cls, reference: NDArray[Any], ranks: Sequence[int]) -> "Surprise":
+        return cls({k: np.append(np.bincount(_codes(reference[:, k])), 0) for k in ranks})
+
+    def __call__(self, rows: NDArray[Any], *, own: bool = False) -> NDArray[Any]:
+        """The reference's `own` rows do not count themselves."""
+        rows = rows.copy() if self.counts else rows
+        for k, counts in self.counts.items():
+            rows[:, k] = -np.log(counts.take(_codes(rows[:, k]), mode="clip") - own + 0.5)
+        return rows
+
+
+def _codes(ranks: FloatArray) -> IntArray:
+    return np.asarray(np.rint(np.expm1(ranks)), np.intp)
+
+
+@attrs.frozen(eq=False)
+class ReferenceScaling:
+    """Nothing is clipped, so that outliers keep their order.
+
+    A feature in `fixed` has only one or two `values` there, and so no unit. Any other lies `jump`
+    further, as the only such value among the rows would. One in `far` has wild values there, and
+    grows only by its log past `limit`.
+    """
+
+    scaling: Scaling
+    fixed: IntArray
+    values: FloatArray
+    jump: float
+    far: IntArray
+    limit: float
+
+    @classmethod
+    def of(cls, pilot: Samples, sources: Sequence[RowSource], *, scale: bool) -> "ReferenceScaling":
+        rows, every = pilot.numerator, np.arange(pilot.n_features)
+        own = learn_scaling(Samples(rows, rows[:0]), [*sources[:1]] * 2, scale=scale)
+        both = learn_scaling(pilot, sources, scale=scale)
+        # In a constant column, the candidates' spread still says which are furthest.
+        spread = np.full(len(every), np.inf if scale else 1.0)
+        spread[both.active], spread[own.active] = both.scale[both.active], own.scale[own.active]
+        scaling, jump = Scaling(own.center, spread, every), float(np.sqrt(len(rows)))
+        ends = np.array([rows.min(axis=0), rows.max(axis=0)])
+        # Rows that the pilot missed may show that a column has other values.
+        is_open = np.isin(every, own.active) & (ends[0] == ends[1])
+        fixed = every[(rows[:, None] == ends).any(axis=1).all(axis=0) & ~is_open & scale]
+        # A rare level's indicator is far out too, but never beyond the root of the rows.
+        limit = max(_WILD, 1.01 * jump)
+        far = every[(np.abs(scaling(ends)) > limit).any(axis=0) & scale]
+        return cls(scaling, fixed, ends[:, fixed], jump, far, limit)
+
+    def __call__(self, rows: NDArray[Any]) -> FloatArray:
+        scaled = self.scaling(rows)
+        gaps = np.abs(rows[:, None, self.fixed] / 2 - self.values / 2)
+        is_known = (gaps <= np.finfo(np.float32).eps * np.abs(self.values)).any(axis=1)
+        own = scaled[:, self.fixed]
+        sign = np.where(rows[:, self.fixed] > self.values[0], 1.0, -1.0)
+        is_constant = self.values[0] == self.values[1]
+        scaled[:, self.fixed] = np.where(
+            is_known, own * ~is_constant, sign * (np.abs(own) + self.jump)
+        )
+        inside = scaled[:, self.far].clip(-self.limit, self.limit)
+        beyond = scaled[:, self.far] - inside
+        scaled[:, self.far] = inside + np.sign(beyond) * np.log1p(np.abs(beyond))
+        return scaled
+
+    def lone_wild_cells(self, reference: FloatArray) -> NDArray[np.bool_]:
+        """One of these would set the threshold for all the clean rows."""
+        cells: NDArray[np.bool_] = np.abs(self(reference)) > self.limit
+        cells &= cells.sum(axis=0) <= _COMPANY
+        return cells & bool(cells.any(axis=1).mean() <= _MOST_WILD)
