@@ -16,6 +16,7 @@ WILD_LIMIT = 100.0  # deviations: past every kernel's reach, and harmless to squ
 _WILD_ONE_IN = 50  # rows at each end; any more are a tail, and no fill value
 _MOST_FILLED = 0.1  # of the rows; a value in more is one that the column usually has
 _FENCE = 3.0  # ranges of the other rows, which is 14 deviations from the middle of a normal column
+_SPARSE_FENCE = 300.0  # in a column that is mostly one value: a faint pixel is 1, a bright one 255
 _INFLATED = 1.5  # times the deviation of the rest; less hides nothing, and the plain one stands
 _WILD_ROWS = 8  # fewer have no bulk to stand out from
 _SCALE_CELLS = 4_000_000  # are searched for wild ones: more than any engine learns its scales from
@@ -107,7 +108,8 @@ def _of_the_rest(values: FloatArray, deviation: float) -> tuple[float, float] | 
         return None
     with np.errstate(over="ignore"):
         relative = (values / 2 - first / 2) / reach
-    rest = relative[np.abs(relative - 0.5) <= 0.5 + _FENCE]
+    is_sparse = values[len(values) // 8] == values[-1 - len(values) // 8]
+    rest = relative[np.abs(relative - 0.5) <= 0.5 + (_SPARSE_FENCE if is_sparse else _FENCE)]
     center, scale = first + reach * (2 * rest.mean()), reach * (2 * rest.std())
     return (center, scale) if _INFLATED * scale < deviation else None
 

@@ -121,3 +121,10 @@ def test_a_new_level_among_many_is_an_outlier(count):
     p_values = fdiv.outlier_scores(table[:2000], table[2000:], "rulsif")["p_value"]
     assert (p_values[:5] < 0.01).all()
     assert (p_values[5:] < 0.01).mean() < 0.04
+
+
+def test_the_rare_values_of_a_sparse_column_are_not_wild():
+    reference = normal(0, 300, 2)
+    reference[:, 0] = 0
+    reference[:3, 0] = 1, 2, 200
+    assert "wild" not in fdiv.outlier_model(reference).result.attrs["notes"]
