@@ -37,6 +37,7 @@ from .support.extras import require as require
 from .support.version import __version__ as __version__
 from .tasks.changes import change_points as change_points
 from .tasks.conditional import conditional_density as conditional_density
+from .tasks.explain import explain as explain
 from .tasks.information import mutual_information as mutual_information
 from .tasks.outliers import outlier_model as outlier_model
 from .tasks.outliers import outlier_scores as outlier_scores

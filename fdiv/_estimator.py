@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import attrs
@@ -11,12 +11,15 @@ import numpy as np
 import xarray as xr
 
 from fdiv import storage
+from fdiv.findings.explanation import Explainer
+from fdiv.findings.finding import Finding
 from fdiv.fitting.pipeline import Outcome, fit_rows
 from fdiv.fitting.predictor import Predictor
+from fdiv.fitting.verdict import LEVEL
 from fdiv.parallel import threads
 from fdiv.reading.containers import is_lazy
 from fdiv.registry.recipe import Recipe, arguments_of, jobs
-from fdiv.results.dataset import row_coordinate, tested_result
+from fdiv.results.dataset import row_coordinate, tested_result, verdict_of
 from fdiv.results.notebook import fit_html
 from fdiv.results.summaries import summarize
 from fdiv.rows.inputs import Inputs, open_inputs
@@ -81,6 +84,8 @@ class Fitted:
     A Dask collection gets a lazy answer.
     """
 
+    _findings: Sequence[Finding] | Callable[[], Sequence[Finding]] = ()
+
     def __init__(
         self,
         estimator: Estimator,
@@ -115,7 +120,7 @@ class Fitted:
 
     def __getstate__(self) -> dict[str, Any]:
         # An unbuilt result still refers to the training rows, which a pickle should not carry.
-        return self.__dict__ | {"_result": self.result}
+        return self.__dict__ | {"_result": self.result, "_findings": findings_of(self)}
 
     @property
     def n_components(self) -> int:
@@ -150,24 +155,46 @@ class Fitted:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that `fdiv.load` and xarray can open."""
-        storage.write(path, self.estimator, self._encoding, self._predictor, self.result)
+        storage.write(
+            path, self.estimator, self._encoding, self._predictor, self.result, findings_of(self)
+        )
 
     def summary(self) -> str:
         """A few lines for a person to read."""
-        return summarize(self.result).text()
+        return summarize(self.result, findings_of(self)).text()
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return fit_html(self.result)
+        return fit_html(self.result, findings_of(self))
 
 
 def fitted(estimator: Estimator, inputs: Inputs, outcome: Outcome, n_jobs: int | None) -> Fitted:
     """The outcome as users get it, with its warnings given."""
     warn_of(outcome.warnings)
-    result = partial(tested_result, outcome, inputs.pilot, inputs.dependence.pair)
-    return Fitted(estimator, outcome.encoding, outcome.predictor, result, n_jobs)
+    pilot, sampling = inputs.pilot, inputs.dependence.pair
+    verdict = cache(partial(verdict_of, outcome, pilot, sampling))
+
+    def findings() -> list[Finding]:
+        found = verdict()
+        if found is None or found.halves is None or found.p_value > LEVEL:
+            return []
+        given = pilot, sampling, outcome.encoding, found.halves, found.fit, outcome.seed
+        return Explainer(*given).explanation().findings
+
+    parts = estimator, outcome.encoding, outcome.predictor
+    made = Fitted(*parts, lambda: tested_result(outcome, verdict()), n_jobs)
+    made._findings = findings
+    return made
+
+
+def findings_of(fitted: Fitted) -> Sequence[Finding]:
+    """What a fit's summary leads with. They are searched for when first needed."""
+    if callable(fitted._findings):
+        with threads(fitted._n_jobs):
+            fitted._findings = fitted._findings()
+    return fitted._findings
 
 
 def parts(fitted: Fitted) -> tuple[Encoding, Predictor]:
@@ -223,4 +250,7 @@ def load(path: str | os.PathLike[str]) -> Fitted:
         StorageError: The file is damaged, is no saved fit, comes from a newer release, or needs a
             divergence or a model that is not installed.
     """
-    return Fitted(*storage.read(path, Estimator))
+    estimator, encoding, predictor, result, findings = storage.read(path, Estimator)
+    loaded = Fitted(estimator, encoding, predictor, result)
+    loaded._findings = findings
+    return loaded

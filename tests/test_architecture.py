@@ -15,8 +15,8 @@ PUBLIC = {"fdiv", "fdiv.contracts", "fdiv.parallel", "fdiv.search"}
 
 ROOT = Path(__file__).parents[1]
 # Each stage may import itself and those before it. docs/architecture.md gives the same order.
-STAGES = """support contracts parallel reading tables registry search rows fitting results storage
-_estimator tasks testing problems comparison plot sklearn report cli __main__""".split()  # noqa: SIM905
+STAGES = """support contracts parallel reading tables registry search rows fitting findings results
+storage _estimator tasks testing problems comparison plot sklearn report cli __main__""".split()  # noqa: SIM905
 SOURCES = [
     path for package in (fdiv, fdiv_builtin) for path in Path(package.__file__).parent.rglob("*.py")
 ]

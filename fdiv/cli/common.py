@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from fdiv._estimator import Fitted
 
-_JSON_ATTRIBUTES = ("config", "versions", "plugins", "notes", "warnings", "doubts")
+_JSON_ATTRIBUTES = ("config", "versions", "plugins", "notes", "warnings", "doubts", "findings")
 
 
 def add_method_options(parser: argparse.ArgumentParser) -> None:
@@ -119,8 +119,12 @@ def show(
     `names` say what the input `tables` are called. In JSON, the `replaced` entries stand in for
     the result's own, and None leaves one out.
     """
+    from fdiv._estimator import findings_of
+    from fdiv.findings.finding import to_json
     from fdiv.results.summaries import summarize
 
+    findings = findings_of(fit) if fit else ()
+    replaced |= {"findings": json.loads(to_json(findings))} if fit else {}
     if args.report:
         from fdiv.report import write_report
 
@@ -131,7 +135,9 @@ def show(
         given = {name: value for name, value in replaced.items() if value is not None}
         print_json(as_json(result, list(replaced)) | given)
     else:
-        print(summarize(result).text(with_warnings=False))  # those went to stderr as they arose
+        print(
+            summarize(result, findings).text(with_warnings=False)
+        )  # those went to stderr as they arose
 
 
 def run_on_pair(

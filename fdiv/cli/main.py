@@ -18,6 +18,7 @@ from fdiv.support.errors import FdivError, FdivWarning
 
 _COMMANDS = {
     "fit": "estimate the ratio and divergence of two samples, and where they differ",
+    "explain": "say in plain words what differs between two samples, and in which rows",
     "score": "score new rows with a saved fit",
     "weights": "weight training rows toward a target sample",
     "outliers": "rank candidate rows against a clean reference",

@@ -90,6 +90,9 @@ class Sampling:
         weights, units, steps = (None if each is None else each[rows] for each in by_row)
         return Sampling(len(rows), weights, units, steps, self.gap, self.inferred)
 
+    def reweighted(self, factors: FloatArray) -> "Sampling":
+        return attrs.evolve(self, weights=self.row_weights * factors)
+
     def subsample(self, most: int, seed: Seed) -> IntArray:
         """The increasing positions of `most` random rows, or of them all if they are fewer.
 

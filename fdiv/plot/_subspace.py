@@ -18,7 +18,7 @@ from scipy.special import expit, logit
 
 from fdiv._estimator import Fitted, parts
 from fdiv.contracts import Divergence, FloatArray, PairSampling, Samples, Sampling
-from fdiv.fitting.diagnostics import marginal_differences
+from fdiv.fitting.importance import marginal_differences
 from fdiv.fitting.predictor import Predictor
 from fdiv.plot import _canvas, _samples
 from fdiv.plot._canvas import INK, SAMPLE_COLORS, label

@@ -55,6 +55,11 @@ class Table:
     def spelling(self) -> Spelling:
         return self.origin.spelling
 
+    def spelled_apart(self) -> "Table":
+        """With "Private" and "PRIVATE" as two levels."""
+        spelling = attrs.evolve(self.spelling, keep_spellings=True)
+        return attrs.evolve(self, origin=attrs.evolve(self.origin, spelling=spelling))
+
     def dtypes(self) -> list[Any]:
         """Each column's."""
         if isinstance(self.data, pd.DataFrame):

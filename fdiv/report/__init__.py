@@ -6,14 +6,20 @@ from collections.abc import Sequence
 
 import xarray as xr
 
-from fdiv._estimator import Fitted
+from fdiv._estimator import Fitted, findings_of
 from fdiv.report import changes, difference, outliers, weights
 from fdiv.report.page import render
 from fdiv.report.shown import ShownTables
+from fdiv.results.words import findings_in
 from fdiv.support.atomic import write_atomically
 from fdiv.support.errors import FdivWarning
 
-_PAIR_PAGES = {"weights": weights.page, "outliers": outliers.page, "test": difference.test_page}
+_PAIR_PAGES = {
+    "weights": weights.page,
+    "outliers": outliers.page,
+    "test": difference.test_page,
+    "explain": difference.explain_page,
+}
 
 
 def write_report(
@@ -35,11 +41,13 @@ def write_report(
         # The browser draws the letters, in its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         if fit is not None:
-            page = difference.fit_page(fit, ShownTables.of(result, names, tables, options))
+            page = difference.fit_page(
+                fit, ShownTables.of(result, names, tables, options, findings_of(fit))
+            )
         elif result.attrs["task"] == "changes":
             page = changes.page(result, names[0])
         else:
             page = _PAIR_PAGES[result.attrs["task"]](
-                result, ShownTables.of(result, names, tables, options)
+                result, ShownTables.of(result, names, tables, options, findings_in(result))
             )
     write_atomically(path, render(page, result).encode(errors="backslashreplace"))

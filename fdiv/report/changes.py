@@ -9,8 +9,8 @@ import xarray as xr
 from fdiv import plot
 from fdiv.contracts import FloatArray
 from fdiv.plot._changes import segment_steps
-from fdiv.report.page import Page, Section, TextTable, digits_to_show, in_words, number, picture
-from fdiv.support.wording import counted
+from fdiv.report.page import Page, Section, TextTable, in_words, picture
+from fdiv.support.wording import counted, digits_to_show, number
 
 _MOST_CHANNELS = 4  # panels that fit one screen
 _MOST_SEGMENTS = 100  # more are better read from a file

@@ -9,33 +9,36 @@ from matplotlib.axes import Axes
 
 import fdiv
 from fdiv import plot
-from fdiv._estimator import Fitted, parts
+from fdiv._estimator import Fitted, findings_of, parts
 from fdiv.fitting.permutation import tail_share
 from fdiv.plot import _canvas
 from fdiv.plot._subspace import ratio_name
-from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
+from fdiv.report import findings
+from fdiv.report.page import Page, Section, in_words, picture, rows_height
 from fdiv.report.shown import MOST_COLUMNS, ShownTables
 from fdiv.results.words import (
+    differ_alone,
     difference_found,
     differs,
     divergence_name,
+    findings_in,
     is_capped,
     is_modelled,
     is_too_weak,
     leading,
     partners,
+    size_word,
 )
-from fdiv.support.wording import counted
+from fdiv.support.wording import counted, number, percent
 
-_SIZES = ((0.6, "slightly"), (0.75, "moderately"), (0.95, "strongly"), (np.inf, "very strongly"))
 _NOT_PROOF = "That does not prove them equal: a small difference may take more rows to show."
 
 
 def fit_page(fit: Fitted, pair: ShownTables) -> Page:
-    result = fit.result
+    result, found = fit.result, findings_of(fit)
     figures = [*sizes(result, pair), _divergence(result)]
     figures += [_p_value(result)] if "p_value" in result else []
-    if is_too_weak(result):
+    if is_too_weak(result) and not found:
         headline = difference_found(result, ", but too weakly to model")
         lead = [
             "A permutation test tells the samples apart, but no fitted ratio did better on new "
@@ -44,9 +47,9 @@ def fit_page(fit: Fitted, pair: ShownTables) -> Page:
         sections = [_columns(result, pair, False), _subspace(fit, pair, False)]
     elif differs(result):
         auc = float(result["auc"])
-        headline = difference_found(result, f" {next(word for top, word in _SIZES if auc < top)}")
-        lead = [_how_much(auc), _where(result)]
-        figures.append((_percent(auc), "of pairs of rows are told apart; a guess gets 50%"))
+        headline = difference_found(result, f" {size_word(found, auc)}ly")
+        lead = [] if found else [_how_much(auc), _where(result)]
+        figures.append((percent(auc), "of pairs of rows are told apart; a guess gets 50%"))
         sections = [_columns(result, pair, True), _subspace(fit, pair, True), _rows(fit, pair)]
     else:
         headline = "No clear difference between the samples"
@@ -58,8 +61,28 @@ def fit_page(fit: Fitted, pair: ShownTables) -> Page:
                 "A divergence below 0 means that the fit did worse than assuming no difference."
             )
         sections = [_columns(result, pair, False), _subspace(fit, pair, False)]
+    if found:
+        log_ratio = fit.log_ratio(pair.tables[0]).values
+        sections = [*findings.sections(result, found, pair, log_ratio), *sections]
     sections.append(_choice(fit))
-    return Page(pair.subject, headline, lead, figures, sections)
+    return Page(
+        pair.subject, headline, lead, figures, sections, list(map(findings.sentence, found))
+    )
+
+
+def explain_page(result: xr.Dataset, pair: ShownTables) -> Page:
+    found = findings_in(result)
+    figures = [*sizes(result, pair)]
+    figures.append((percent(float(result["novel_share"])), f"of {pair.names[0]} is new in kind"))
+    if not found:
+        lead = [f"No change held up on rows that did not suggest it. {_NOT_PROOF}"]
+        return Page(pair.subject, "No finding", lead, figures, [])
+    headline = difference_found(result, f" {size_word(found)}ly")
+    lead = [f"Figures are for {pair.names[0]}, against {pair.names[1]}."]
+    sections = findings.sections(result, found, pair, result["log_ratio"].values)
+    return Page(
+        pair.subject, headline, lead, figures, sections, list(map(findings.sentence, found))
+    )
 
 
 def test_page(result: xr.Dataset, pair: ShownTables) -> Page:
@@ -110,33 +133,28 @@ def _divergence(result: xr.Dataset) -> tuple[str, str]:
     return value, f"divergence ({divergence_name(result)}), a lower bound; 0 for equal samples"
 
 
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if 0.99 < share < 1 else f"{share:.0%}"
-
-
 def _how_much(auc: float) -> str:
     return (
         "Given one row from each sample, both new to it, the fit tells which is which "
-        f"{_percent(auc)} of the time."
+        f"{percent(auc)} of the time."
     )
 
 
 def _where(result: xr.Dataset) -> str:
     used = [name for name, _ in leading(result["feature_importance"], 3, least=0.08)]
-    gaps = result["marginal_difference"]
+    gaps = result["marginal_difference"] * differ_alone(result)
     alone = [name for name, _ in leading(gaps, 3, least=0.6 * float(gaps.max()))]
     if not used:
-        return f"The difference is spread over many columns. Taken alone, {_differ(alone)} most."
+        text = "The difference is spread over many columns."
+        return f"{text} Taken alone, {_differ(alone)} most." if alone else text
     text = f"The difference lies mainly in {in_words(used)}."
-    # Below this distance, which is Smirnov's at the 0.1% level, a column alone shows only noise.
-    noise = 1.95 * np.sqrt(np.sum(1 / np.minimum(result["n_rows"].values, 2000)))
-    if set(alone) <= set(used) or gaps.max() < noise:
+    if set(alone) <= set(used):
         return text
     return f"{text} Taken one column at a time, {_differ(alone)} most."
 
 
 def _differ(names: Sequence[str]) -> str:
-    return f"{in_words(names) or 'none'} {'differ' if len(names) > 1 else 'differs'}"
+    return f"{in_words(names)} {'differ' if len(names) > 1 else 'differs'}"
 
 
 def _columns(result: xr.Dataset, pair: ShownTables, differ: bool, **measures: list[str]) -> Section:

@@ -9,10 +9,10 @@ from fdiv import plot
 from fdiv.contracts import FloatArray
 from fdiv.plot import _canvas
 from fdiv.report.difference import importance, sizes
-from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
+from fdiv.report.page import Page, Section, in_words, picture, rows_height
 from fdiv.report.shown import ShownTables
 from fdiv.results.words import leading
-from fdiv.support.wording import counted
+from fdiv.support.wording import counted, number
 
 # The share of clean rows that lie above the result's threshold.
 _FALSE_ALARMS = 0.01

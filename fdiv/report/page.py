@@ -6,7 +6,6 @@ The template escapes everything. Pictures are SVG inside `img` elements, where n
 import base64
 import io
 import json
-import math
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 from typing import Any
@@ -14,11 +13,11 @@ from typing import Any
 import attrs
 import jinja2
 import matplotlib.style
-import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from fdiv.results.words import doubt, grounds
+from fdiv.support.wording import joined
 
 # The width in inches of half a desktop page, which a phone shows only slightly smaller.
 _NARROW = 4.5
@@ -49,21 +48,25 @@ class TextTable:
 
 @attrs.frozen
 class Section:
+    """The title of one that `is_finding` is a whole sentence."""
+
     title: str
     text: str = ""
     pictures: Sequence[Picture] = ()
     tables: Sequence[TextTable] = ()
+    is_finding: bool = False
 
 
 @attrs.frozen
 class Page:
-    """`lead` follows the headline. Each of the `figures` is a number and what it is."""
+    """`findings` and `lead` follow the headline. `figures` are numbers and what they are."""
 
     subject: str
     headline: str
     lead: Sequence[str]
     figures: Sequence[tuple[str, str]]
     sections: Sequence[Section]
+    findings: Sequence[str] = ()
 
 
 def picture(
@@ -87,28 +90,9 @@ def rows_height(n_rows: int) -> float:
     return 1.1 + 0.22 * max(n_rows, 3)
 
 
-def number(value: Any, digits: int = 3) -> str:
-    """A number to read at a glance: its whole part, or else its first `digits` digits."""
-    value = float(value)
-    if not math.isfinite(value):
-        return "–"
-    if value == 0 or not 1e-4 <= abs(value) < 1e12:
-        return f"{value + 0.0:.{digits}g}"
-    whole = math.floor(math.log10(abs(value))) + 1
-    if whole >= digits:
-        return f"{value:,.0f}" if whole > 4 else f"{value:.0f}"
-    return np.format_float_positional(value, digits, fractional=False, trim="-")
-
-
-def digits_to_show(value: float, spread: float) -> int:
-    """Enough digits of `value` to show its `spread`, however small that is beside it."""
-    return int(np.clip(np.log10(abs(value) / spread + 1) + 2, 3, 12)) if spread else 6
-
-
 def in_words(names: Sequence[str]) -> str:
     """Quoted names as in a sentence: “a”, “b” and “c”."""
-    quoted = [f"“{name}”" for name in names]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+    return joined([f"“{name}”" for name in names])
 
 
 def render(page: Page, result: xr.Dataset) -> str:

@@ -11,10 +11,13 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from fdiv.contracts import FloatArray, Sampling
+from fdiv.findings.finding import Finding, Mask, shown_value
 from fdiv.plot import _canvas, _samples
 from fdiv.reading.frames import as_frame, as_table
 from fdiv.reading.names import match
-from fdiv.report.page import Picture, TextTable, digits_to_show, number, picture
+from fdiv.report.page import Picture, TextTable, picture
+from fdiv.results.words import beyond_noise, differs
+from fdiv.support.wording import digits_to_show, number
 from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.alignment import locate
 from fdiv.tables.columns import Column
@@ -30,13 +33,17 @@ _CELL_LETTERS = 80  # about a line
 
 @attrs.frozen(eq=False)
 class ShownTables:
-    """Two named tables, and the `encoding` and decoded `values` of the columns that matter most."""
+    """Two named tables, and the `encoding` of the columns that matter most.
+
+    `every` has those columns in all the rows, and `values` in rows that need no weights.
+    """
 
     names: Sequence[str]
     tables: Sequence[object]
     used: list[str]
     leading: list[str]
     encoding: Encoding
+    every: list[FloatArray]
     values: list[FloatArray]
     options: dict[str, Any]
 
@@ -47,20 +54,34 @@ class ShownTables:
         names: Sequence[str],
         tables: Sequence[object],
         options: dict[str, Any],
+        findings: Sequence[Finding] = (),
     ) -> "ShownTables":
         used = result["feature"].values.tolist()
-        order = np.argsort(-relevance(result), kind="stable")[:MOST_COLUMNS]
-        leading = [used[k] for k in order]
-        samples = dict(zip(result["sample"].values.tolist(), tables, strict=True))
+        order = np.argsort(-relevance(result), kind="stable")
+        if "marginal_difference" in result and differs(result):
+            chosen = beyond_noise(result, findings)
+            order = order[chosen[order]] if chosen.any() else order
+        named = [name for own in findings for name in own.columns]
+        leading = list(dict.fromkeys([*named, *(used[k] for k in order[:MOST_COLUMNS])]))
+        roles = result["sample"].values.tolist()
+        samples = {role: as_table(table, role) for role, table in zip(roles, tables, strict=True)}
+        if result.attrs.get("task") == "explain":
+            samples = {role: table.spelled_apart() for role, table in samples.items()}
         encoding, encoded = encode_samples(samples, columns=leading, min_rows=1)
-        leading = [name for name in leading if name in encoding.columns]
+        leading = [name for name in leading if name in encoding.columns][:MOST_COLUMNS]
         # Typical values and histograms are those of the weighted rows.
-        views = [Lookup.of(as_table(table, name)) for name, table in samples.items()]
         weighted = RowOptions(sample_weight=options.get("sample_weight"))
-        declared, _ = weighted.read(views, None, (), 1)
+        declared, _ = weighted.read(list(map(Lookup.of, samples.values())), None, (), 1)
         rows = [Sampling(own.n_rows, own.sample_weight).representative(0)[0] for own in declared]
-        values = [encoding.decode(each.values[at]) for each, at in zip(encoded, rows, strict=True)]
-        return cls(names, tables, used, leading, encoding, values, options)
+        every = [encoding.decode(each.values) for each in encoded]
+        values = [own[at] for own, at in zip(every, rows, strict=True)]
+        return cls(names, tables, used, leading, encoding, every, values, options)
+
+    def within(self, finding: Finding) -> "ShownTables":
+        """Its subgroup, with its columns first."""
+        values = [own[finding.subgroup(self.encoding.rules, own)] for own in self.values]
+        leading = list(dict.fromkeys([*finding.columns, *self.leading]))
+        return attrs.evolve(self, values=values, leading=leading)
 
     def again(self, task: Callable[..., _T], result: xr.Dataset) -> _T:
         """Another task on these tables, with the settings of `result`."""
@@ -71,14 +92,14 @@ class ShownTables:
     def subject(self) -> str:
         return f"{self.names[0]} against {self.names[1]}"
 
-    def _column(self, name: str) -> tuple[Column, list[FloatArray]]:
+    def column(self, name: str) -> tuple[Column, list[FloatArray]]:
         """A column's rule, and its values in each table: NaN if missing, a level's position."""
         position = self.encoding.columns.index(name)
         return self.encoding.rules[position], [side[:, position] for side in self.values]
 
     def typical(self, name: str) -> list[str]:
         """What a column is like in each table."""
-        rule, sides = self._column(name)
+        rule, sides = self.column(name)
         if levels := _levels(rule, sides):
             shares = _shares(sides, levels)
             k = int(np.argmax(np.abs(shares[0] - shares[1]) + 1e-9 * np.arange(len(levels))))
@@ -104,7 +125,7 @@ class ShownTables:
 
     def distribution(self, name: str) -> Picture:
         """One column in both tables."""
-        rule, sides = self._column(name)
+        rule, sides = self.column(name)
         names = _canvas.sample_labels(self.names)
 
         def draw(ax: Axes) -> None:
@@ -115,7 +136,7 @@ class ShownTables:
             else:
                 _samples.histograms(ax, seen, names)
                 if rule.kind == "date":
-                    ax.xaxis.set_major_formatter(lambda days, _: _date(days))
+                    ax.xaxis.set_major_formatter(lambda days, _: shown_value(rule, days))
                 ax.locator_params(axis="x", nbins=3 if rule.kind == "date" else 6)
             ax.set_xlabel(_canvas.label(name, 36))
             _canvas.legend(ax)
@@ -123,9 +144,14 @@ class ShownTables:
         return attrs.evolve(picture(f"“{name}” in both samples.", draw, 2.4), captioned=False)
 
     def row_table(
-        self, caption: str, side: int, key: FloatArray, measures: Mapping[str, FloatArray]
+        self,
+        caption: str,
+        side: int,
+        key: FloatArray,
+        measures: Mapping[str, FloatArray],
+        among: Mask | None = None,
     ) -> TextTable:
-        """The rows of one table with the highest `key`, as they were read."""
+        """The rows of one table with the highest `key`, `among` any given, as they were read."""
         frame, view = as_frame(self.tables[side]), as_table(self.tables[side], self.names[side])
         shown = self.leading[:_ROW_COLUMNS]
         positions = locate(view, shown, self.encoding.inputs, self.encoding.named)
@@ -135,7 +161,8 @@ class ShownTables:
         if view.named and unused and 2 * variety.max() > min(len(frame), 1000):
             position = unused[variety.argmax()]
             positions, shown = [position, *positions], [view.names[position], *shown]
-        order = np.argsort(-key, kind="stable")[:_MOST_ROWS]
+        order = np.argsort(-key, kind="stable")
+        order = order[:_MOST_ROWS] if among is None else order[among[order]][: _MOST_ROWS // 2]
         rows = [
             [
                 _cell(frame.index[row]),
@@ -144,7 +171,7 @@ class ShownTables:
             ]
             for row in order
         ]
-        if tied := int((key >= key[order[-1]]).sum()) - len(order):
+        if among is None and (tied := int((key >= key[order[-1]]).sum()) - len(order)):
             caption += f" The last is tied with {tied:,} more."
         return TextTable(f"{caption} Rows are counted from 0.", ["Row", *measures, *shown], rows)
 
@@ -171,16 +198,12 @@ def _cell(value: Any) -> str:
     return text if len(text) <= _CELL_LETTERS else f"{text[: _CELL_LETTERS - 1]}…"
 
 
-def _date(days: float) -> str:
-    return str(np.datetime64(int(np.floor(days)), "D"))
-
-
 def _middle(rule: Column, values: FloatArray) -> str:
     if not len(values):
         return ""
     quartiles = np.quantile(values, [0.25, 0.5, 0.75], method="nearest")
     digits = digits_to_show(np.abs(quartiles).max(), quartiles[2] - quartiles[0])
-    low, median, high = (_date(q) if rule.kind == "date" else number(q, digits) for q in quartiles)
+    low, median, high = (shown_value(rule, q, digits) for q in quartiles)
     return median if low == high else f"{median} ({low} to {high})"
 
 

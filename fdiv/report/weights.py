@@ -9,10 +9,10 @@ from fdiv import plot
 from fdiv.contracts import FloatArray
 from fdiv.plot import _canvas
 from fdiv.report.difference import sizes
-from fdiv.report.page import Page, Section, in_words, number, picture, rows_height
+from fdiv.report.page import Page, Section, in_words, picture, rows_height
 from fdiv.report.shown import ShownTables
 from fdiv.results.words import BALANCED, difference_found, differs, doubt, leading
-from fdiv.support.wording import counted
+from fdiv.support.wording import counted, number
 
 _COSTLY = 0.1  # of the rows, as an effective size: standard errors have then tripled
 

@@ -2,8 +2,7 @@
 
 import functools
 import json
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -12,17 +11,19 @@ import pandas as pd
 import xarray as xr
 
 from fdiv.contracts import FloatArray, PairSampling, Samples, Scores
+from fdiv.findings.finding import Finding
 from fdiv.fitting import diagnostics
+from fdiv.fitting.importance import column_measures
 from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.predictor import Predictor
 from fdiv.fitting.tuning import Tuned, scored
-from fdiv.fitting.verdict import reach_verdict
+from fdiv.fitting.verdict import LEVEL, Verdict, reach_verdict
 from fdiv.parallel import thread_map
 from fdiv.registry.catalog import registry
 from fdiv.registry.checks import checked_scores
 from fdiv.registry.config import parts_of
 from fdiv.registry.recipe import Recipe
-from fdiv.results.words import LEVEL, is_modelled
+from fdiv.results.words import is_modelled
 from fdiv.rows.dependence import Grounds
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError
@@ -79,24 +80,23 @@ def with_grounds(result: xr.Dataset, grounds: Grounds) -> xr.Dataset:
     return _extended(result, variables, sampling_unit=grounds.units, doubts=doubts)
 
 
-def tested_result(outcome: Outcome, pilot: Samples, sampling: PairSampling) -> xr.Dataset:
-    """A fit's result with its verdict, which is that of `two_sample_test` on the unscaled pilot."""
-    result = build_result(outcome)
+def verdict_of(outcome: Outcome, pilot: Samples, sampling: PairSampling) -> Verdict | None:
+    """A fit's, which is that of `two_sample_test` on the unscaled pilot."""
     # The engines' plugin may be blocked, and a fit needs nothing else of it.
     if not registry().names("engine"):
-        return _extended(result, {"p_value": np.nan, "differ": is_modelled(result)})
-    test = partial(
-        reach_verdict,
-        samples=pilot,
-        sampling=sampling,
-        seed=outcome.seed,
-        encoding=outcome.encoding,
-    )
+        return None
+    given = pilot, sampling, outcome.seed, outcome.encoding
     try:
-        p_value = test(outcome.recipe).p_value
+        return reach_verdict(outcome.recipe, *given)
     except ConfigError:  # the method's settings need more than half of these rows
-        p_value = test(None).p_value
-    return _extended(result, {"p_value": p_value, "differ": p_value <= LEVEL})
+        return reach_verdict(None, *given)
+
+
+def tested_result(outcome: Outcome, verdict: Verdict | None) -> xr.Dataset:
+    result = build_result(outcome)
+    if verdict is None:
+        return _extended(result, {"p_value": np.nan, "differ": is_modelled(result)})
+    return _extended(result, {"p_value": verdict.p_value, "differ": verdict.p_value <= LEVEL})
 
 
 def build_result(outcome: Outcome) -> xr.Dataset:
@@ -177,18 +177,15 @@ def _subspace(encoding: Encoding, predictor: Predictor) -> Variables:
     return over("feature", "", by_column, first) | over("encoded", "encoded_", basis, slice(None))
 
 
-def column_measures(outcome: Outcome) -> tuple[FloatArray, FloatArray]:
-    """Each column's importance to the ratio, and its difference alone."""
-    encoding, rng = outcome.encoding, np.random.default_rng([outcome.seed, 4])
-    columns = np.array(encoding.sources)[outcome.predictor.scaling.active]
-    marginal = np.zeros(len(encoding.columns))
-    np.maximum.at(
-        marginal, columns, diagnostics.marginal_differences(outcome.pilot, outcome.sampling, rng)
-    )
-    importance = diagnostics.column_importance(
-        outcome.predictor, outcome.pilot, outcome.sampling, columns, marginal, rng
-    )
-    return importance, marginal
+def finding_variables(findings: Sequence[Finding]) -> Variables:
+    """What any result says of its findings."""
+    kinds = {"text": str, "kind": str, "column": str, "severity": float, "p_value": float}
+    variables: Variables = {
+        name: ("finding", np.array([getattr(own, name) for own in findings], kind))
+        for name, kind in kinds.items()
+    }
+    counts = np.array([own.n_members for own in findings], int).reshape(-1, 2)
+    return variables | {"n_members": (("finding", "sample"), counts)}
 
 
 def _add_selection(tuned: Tuned | None, variables: Variables, coordinates: Variables) -> None:

@@ -1,13 +1,15 @@
 """A fit as a small piece of HTML for notebooks, made without any optional library."""
 
 import json
+from collections.abc import Sequence
 from html import escape
 
 import numpy as np
 import xarray as xr
 
+from fdiv.findings.finding import Finding, Mask
 from fdiv.results.summaries import fit_facts
-from fdiv.results.words import differs, verdict
+from fdiv.results.words import beyond_noise, differs, finding_lines, verdict
 from fdiv.support.wording import counted
 
 _MOST_COLUMNS = 8  # so that a cell's output stays short
@@ -29,24 +31,27 @@ def _table(rows: list[list[str]], *, headed: bool) -> str:
     return f'<table style="margin:0.5em 0;border:0">{"".join(lines)}</table>'
 
 
-def _columns(result: xr.Dataset) -> str:
+def _columns(result: xr.Dataset, chosen: Mask) -> str:
     shares, alone = result["feature_importance"].values, result["marginal_difference"].values
     rows = [["column", "importance", "difference alone (0 to 1)"]]
-    for k in np.lexsort((-alone, -shares))[:_MOST_COLUMNS]:
+    for k in [k for k in np.lexsort((-alone, -shares)) if chosen[k]][:_MOST_COLUMNS]:
         bar = f'<span style="{_BAR};width:{10 * shares[k]:.2f}em"></span>{shares[k]:.0%}'
         rows.append([escape(str(result["feature"].values[k])), bar, f"{alone[k]:.2f}"])
     return _table(rows, headed=True)
 
 
-def fit_html(result: xr.Dataset) -> str:
+def fit_html(result: xr.Dataset, findings: Sequence[Finding]) -> str:
     """What a fit's summary says, with bars for the columns that matter most."""
     warnings, notes = (json.loads(result.attrs[key]) for key in ("warnings", "notes"))
     parts = [f"<p><strong>{escape(verdict(result))}</strong></p>"]
+    if findings:
+        items = "".join(f"<li>{escape(line)}</li>" for line in finding_lines(findings))
+        parts.append(f"<ol>{items}</ol>")
     parts += [f'<p style="{_WARNING}">Warning: {escape(text)}</p>' for text in warnings]
-    facts = fit_facts(result, counted, "±").items()
+    facts = fit_facts(result, findings, counted, "±").items()
     parts.append(_table([[name, escape(text)] for name, text in facts], headed=False))
     if differs(result):
-        parts.append(_columns(result))
+        parts.append(_columns(result, beyond_noise(result, findings)))
     if notes:
         items = "".join(f"<li>{escape(note)}</li>" for note in notes[:_MOST_NOTES])
         items += "<li>… the result holds the rest</li>" * (len(notes) > _MOST_NOTES)

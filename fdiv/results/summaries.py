@@ -1,26 +1,32 @@
 """Any result in a few lines of plain words."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
 import xarray as xr
 
+from fdiv.findings.finding import Finding, Mask
+from fdiv.fitting.verdict import LEVEL
 from fdiv.results.words import (
-    LEVEL,
+    beyond_noise,
     change_labels,
+    counted_rows,
+    differ_alone,
     difference_found,
     differs,
     divergence_name,
     doubt,
+    finding_lines,
+    findings_in,
     grounds,
     is_capped,
     leading,
     partners,
     verdict,
 )
-from fdiv.support.wording import counted, listed
+from fdiv.support.wording import counted, listed, percent
 
 _MOST_NOTES = 20  # with the lines above them, they fill one screen
 _MOST_CHANGES = 50  # more are better read from a file
@@ -64,7 +70,10 @@ def _of_pair(headline: str, rows: dict[str, str], result: xr.Dataset) -> Summary
 
 
 def fit_facts(
-    result: xr.Dataset, count: Callable[[int, str], str] = "{} {}(s)".format, within: str = "+/-"
+    result: xr.Dataset,
+    findings: Sequence[Finding],
+    count: Callable[[int, str], str] = "{} {}(s)".format,
+    within: str = "+/-",
 ) -> dict[str, str]:
     """What every view of a fit states. `count` words a number of things."""
     first, second = result["n_rows"].values
@@ -75,6 +84,7 @@ def fit_facts(
         caveat = f"these rows can show {float(result['divergence_ceiling']):.4g} at most, and "
         caveat += f"without that cap the estimate is {float(result['divergence_uncapped']):.3g}"
     facts = {
+        "findings count": counted_rows(result) * bool(findings),
         "data": f"{first} and {second} rows, {count(result.sizes['feature'], 'column')}",
         **_basis(result),
         "p-value": f"{float(result['p_value']):.3g}" if "p_value" in result else "",
@@ -86,18 +96,29 @@ def fit_facts(
     return {name: text for name, text in facts.items() if text}
 
 
-def _fit(result: xr.Dataset) -> Summary:
-    rows = fit_facts(result)
+def _numbered(findings: Sequence[Finding]) -> list[str]:
+    return [f"  {k}. {line}" for k, line in enumerate(finding_lines(findings), 1)]
+
+
+def _fit(result: xr.Dataset, findings: Sequence[Finding]) -> Summary:
+    rows = fit_facts(result, findings)
     if differs(result):
-        alone = leading(result["marginal_difference"])
-        rows["ratio relies on"] = _shares(result)
+        alone = leading(result["marginal_difference"] * differ_alone(result))
+        rows["ratio relies on"] = _shares(result, beyond_noise(result, findings))
         rows["differ most alone"] = ", ".join(f"{name} ({gap:.2f})" for name, gap in alone)
-    return Summary(verdict(result), _table(rows), result)
+    return Summary(verdict(result), [*_numbered(findings), *_table(rows)], result)
 
 
-def _shares(result: xr.Dataset) -> str:
-    shares = leading(result["feature_importance"], least=0.01)
+def _shares(result: xr.Dataset, chosen: Mask | bool = True) -> str:
+    shares = leading(result["feature_importance"] * chosen, least=0.01)
     return ", ".join(f"{name} ({share:.0%})" for name, share in shares)
+
+
+def _explain(result: xr.Dataset) -> Summary:
+    findings, share = findings_in(result), float(result["novel_share"])
+    headline = f"{counted(len(findings), 'finding')}." if findings else "No finding."
+    summary = _of_pair(headline, {"new in kind": f"{percent(share)} of a" * (share > 0)}, result)
+    return attrs.evolve(summary, lines=[*_numbered(findings), *summary.lines])
 
 
 def _weights(result: xr.Dataset) -> Summary:
@@ -161,6 +182,9 @@ def _changes(result: xr.Dataset) -> Summary:
     return Summary(f"{found} in {result.sizes['time']} rows of {channels}.", lines, result)
 
 
-def summarize(result: xr.Dataset) -> Summary:
+def summarize(result: xr.Dataset, findings: Sequence[Finding] = ()) -> Summary:
+    """Of a task, or of a fit with its `findings`."""
     tasks = {"weights": _weights, "outliers": _outliers, "test": _test, "changes": _changes}
-    return tasks.get(result.attrs.get("task", ""), _fit)(result)
+    tasks |= {"explain": _explain}
+    task = result.attrs.get("task", "")
+    return tasks[task](result) if task in tasks else _fit(result, findings)

@@ -1,12 +1,21 @@
 """The verdict on a result, and the phrases that summaries, notebooks and reports share."""
 
 import json
+from bisect import bisect
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 
+from fdiv.findings.finding import Finding, Mask, from_json
+from fdiv.fitting.importance import marginal_rows
+
 BALANCED = 0.1  # the customary limit on a standardised gap in means
-LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict is given
+SIZES = ("slight", "moderate", "strong", "very strong")
+_SEVERITIES = (0.3, 0.6, 2.0)  # between them: deviations, if every row moved
+_AUCS = (0.6, 0.75, 0.95)  # the same by how well rows are told apart
+_NOISE_LEVEL = 0.02  # the chance that any column is listed for its noise alone
+_LEAST_IMPORTANCE = 0.1  # of the largest; a fit gives less to columns that are all noise
 _NEAR_CEILING = 0.7  # of it; from about there, the limits on the ratio take a tenth or more off KL
 
 
@@ -90,6 +99,45 @@ def grounds(result: xr.Dataset) -> str:
         return worth
     counts = " and ".join(map(str, np.ravel(result["n_groups"])))
     return f"{counts} {units}" + (f", worth {worth}" if worth else "")
+
+
+def size_word(findings: Sequence[Finding], auc: float = 0.5) -> str:
+    """How large a difference is: by its most severe finding, or by the AUC if that says more."""
+    severity = max((own.severity for own in findings), default=0.0)
+    return SIZES[max(bisect(_SEVERITIES, severity), bisect(_AUCS, auc))]
+
+
+def findings_in(result: xr.Dataset) -> list[Finding]:
+    return from_json(result.attrs.get("findings", "[]"))
+
+
+def finding_lines(findings: Sequence[Finding]) -> list[str]:
+    return [f"{own.text} ({size_word([own])}; p = {own.p_value:.2g})" for own in findings]
+
+
+def counted_rows(result: xr.Dataset) -> str:
+    """Which rows a fit's findings count, unless that is all of them."""
+    most = json.loads(result.attrs["config"])["max_rows"]
+    is_all = "task" in result.attrs or result["n_rows"].max() <= most
+    return "" if is_all else f"{most} random rows a sample; explain counts them all"
+
+
+def differ_alone(result: xr.Dataset) -> Mask:
+    """The columns whose own distributions differ by more than chance, by Smirnov's bound."""
+    features = result.sizes.get("encoded", result.sizes["feature"])
+    most = min(marginal_rows(features), json.loads(result.attrs["config"])["max_rows"])
+    sizes = np.minimum(result.get("effective_rows", result["n_rows"]).values, most)
+    noise = np.sqrt(np.log(2 * result.sizes["feature"] / _NOISE_LEVEL) / 2 * np.sum(1 / sizes))
+    return np.asarray(result["marginal_difference"].values > noise)
+
+
+def beyond_noise(result: xr.Dataset, findings: Sequence[Finding]) -> Mask:
+    """The columns that differ alone, are in a finding, or matter to what no finding explains."""
+    found = np.isin(result["feature"].values, [name for own in findings for name in own.columns])
+    if not findings or not all(own.column for own in findings):
+        importance = result["feature_importance"].values
+        found |= importance > _LEAST_IMPORTANCE * importance.max()
+    return found | differ_alone(result)
 
 
 def partners(result: xr.Dataset) -> list[tuple[str, float]]:

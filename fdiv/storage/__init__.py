@@ -16,6 +16,7 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from fdiv.contracts import Blend, RatioModel, StorableModel
+from fdiv.findings.finding import Finding, from_json, to_json
 from fdiv.fitting.predictor import Member, Predictor
 from fdiv.registry.config import mention
 from fdiv.registry.recipe import Recipe, models
@@ -35,6 +36,7 @@ def write(
     encoding: Encoding,
     predictor: Predictor,
     result: xr.Dataset,
+    findings: Sequence[Finding],
 ) -> None:
     """Write the parts of a fit to `path`, whole or not at all."""
     with _saving():
@@ -48,6 +50,7 @@ def write(
             "variables": list(result.data_vars),
             "coordinates": list(result.coords),
             "attrs": result.attrs,
+            "findings": to_json(findings),
         }
         arrays = {str(name): variable for name, variable in result.variables.items()}
         for name, values in _flatten(used, predictor).items():
@@ -57,11 +60,15 @@ def write(
     write_atomically(path, data, StorageError)
 
 
-def read(path: str | os.PathLike[str], cls: type[R]) -> tuple[R, Encoding, Predictor, xr.Dataset]:
+def read(
+    path: str | os.PathLike[str], cls: type[R]
+) -> tuple[R, Encoding, Predictor, xr.Dataset, list[Finding]]:
     """The parts that `write` was given, with the recipe as a `cls`."""
     try:
         with Path(path).expanduser().open("rb") as file:
             arrays, header = netcdf.from_file(file)
+        if "n_members" not in header:
+            raise StorageError("it is a monitor's state, not a fit; give it to `monitor` as state")
         recipe = components.rebuild(header["estimator"], cls)
         encoding = Encoding.from_json(header["encoding"])
         flat = _under(_PREFIX, {name: variable.values for name, variable in arrays.items()})
@@ -73,7 +80,8 @@ def read(path: str | os.PathLike[str], cls: type[R]) -> tuple[R, Encoding, Predi
     variables, coordinates = (
         {name: arrays[name] for name in header[kind]} for kind in ("variables", "coordinates")
     )
-    return recipe, encoding, predictor, xr.Dataset(variables, coordinates, header["attrs"])
+    result = xr.Dataset(variables, coordinates, header["attrs"])
+    return recipe, encoding, predictor, result, from_json(header.get("findings", "[]"))
 
 
 def check_storable(recipe: Recipe) -> None:

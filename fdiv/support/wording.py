@@ -2,8 +2,9 @@
 
 import difflib
 import enum
-from collections.abc import Iterable
-from typing import Self
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 
 class Topic(enum.Enum):
@@ -56,3 +57,32 @@ def listing(word: object, valid: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(word), valid, n=1)
     hint = f"did you mean {nearest[0]!r}? " if nearest else ""
     return f"{hint}valid: {', '.join(valid) or 'none'}"
+
+
+def joined(parts: Sequence[str], word: str = "and") -> str:
+    """As in "a, b and c"."""
+    return f" {word} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """A number to read at a glance: its whole part, or else its first `digits` digits."""
+    value = float(value)
+    if not math.isfinite(value):
+        return "–"
+    if value == 0 or not 1e-4 <= abs(value) < 1e12:
+        return f"{value + 0.0:.{digits}g}"
+    whole = math.floor(math.log10(abs(value))) + 1
+    if whole >= digits:
+        return f"{value:,.0f}" if whole > 4 else f"{value:.0f}"
+    return f"{value:.{digits - whole}f}".rstrip("0").removesuffix(".")
+
+
+def digits_to_show(value: float, spread: float) -> int:
+    """Enough digits of `value` to show its `spread`, however small that is beside it."""
+    return int(min(max(math.log10(abs(value) / spread + 1) + 2, 3), 12)) if spread else 6
+
+
+def percent(share: float) -> str:
+    """It says 0% and 100% only where they are exact."""
+    rest = min(share, abs(1 - share))
+    return f"{share:.{0 if rest >= 0.0095 or rest < 1e-9 else math.ceil(-math.log10(rest)) - 2}%}"

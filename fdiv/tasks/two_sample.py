@@ -7,15 +7,13 @@ import xarray as xr
 
 from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray
-from fdiv.fitting.diagnostics import marginal_differences
 from fdiv.fitting.following import check_able
+from fdiv.fitting.importance import column_measures, marginal_differences
 from fdiv.fitting.permutation import Permutations
 from fdiv.fitting.pipeline import Outcome
-from fdiv.fitting.verdict import PERMUTATIONS, RATIO_UNITS, reach_verdict
+from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, RATIO_UNITS, reach_verdict
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import column_measures
-from fdiv.results.words import LEVEL
 from fdiv.support.errors import warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
 from fdiv.tables.declarations import RowOptions

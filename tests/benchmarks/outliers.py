@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from printing import header, row
 from sklearn import datasets
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
@@ -21,16 +22,6 @@ from sklearn.preprocessing import StandardScaler
 import fdiv
 
 DETECTORS = "fdiv", "fdiv, no candidates", "5 nearest", "local outlier factor", "isolation forest"
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def split(x, is_outlier, seed, most=1000):

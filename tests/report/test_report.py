@@ -8,7 +8,7 @@ import pytest
 
 import fdiv
 from fdiv.cli.main import main
-from fdiv.report.page import number
+from fdiv.support.wording import number
 
 SCRIPT = "<script>alert('$x$')</script>"
 
@@ -68,12 +68,12 @@ def test_a_fit(report):
     a, b = table(2, 0, 81), table(0, 1, 81)
     page = report("fit", a, b)
     assert "The samples differ very strongly" in page.text
-    assert f"lies mainly in “{SCRIPT}”" in page.text
+    assert f"{SCRIPT} is higher by about 2" in page.text
     assert "column 'id' is left out" in page.text
     described = next(row for row in page.rows if row[0] == SCRIPT)
     for cell, sample in zip(described[1:], (a, b), strict=False):
         assert float(cell.split()[0]) == pytest.approx(sample[SCRIPT].median(), abs=0.006)
-    first = page.rows.index(next(row for row in page.rows if row[0] == "Row")) + 1
+    first = page.rows.index(next(row for row in page.rows if row[:2] == ["Row", "Ratio"])) + 1
     row, ratio, name, value = page.rows[first][:4]
     assert (name, float(value)) == tuple(a.loc[int(row), ["id", SCRIPT]])
     assert float(ratio) > 1.5

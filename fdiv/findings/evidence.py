@@ -1,0 +1,78 @@
+"""How strongly counts by cell tell two samples apart, in units of χ², and in which cells.
+
+Counts have the shape (2, ..., cells). Only the shares within each sample matter.
+"""
+
+import numpy as np
+
+from fdiv.contracts import FloatArray
+
+_CELL_COST = 2.0  # Akaike's, for a change that touches every cell
+_LONE_CELL_COST = 5.0  # for a change in a few: chance passes it in one cell of forty
+_PRIOR_ROWS = 1.0  # added to each cell, so that an empty one has a finite log ratio
+_TINY = 1e-12  # keeps logs and shares of nothing finite
+
+
+def _x_log_x(x: FloatArray) -> FloatArray:
+    return np.asarray(x * np.log(np.maximum(x, _TINY)))
+
+
+def _first_share(counts: FloatArray) -> FloatArray:
+    first, second = counts.sum(axis=-1, keepdims=True)
+    return np.asarray((first / (first + second + _TINY)).clip(_TINY, 1 - _TINY))
+
+
+def cell_evidence(counts: FloatArray) -> FloatArray:
+    """Each cell's part of the G statistic, which is never negative."""
+    (first, second), share = counts, _first_share(counts)
+    fitted = _x_log_x(first) + _x_log_x(second) - _x_log_x(first + second)
+    return np.asarray(2 * (fitted - first * np.log(share) - second * np.log1p(-share)))
+
+
+def split_evidence(inside: FloatArray, totals: FloatArray) -> FloatArray:
+    """The G statistic of some rows against the rest. Both are by sample, along the first axis."""
+    return np.asarray(cell_evidence(np.stack([inside, totals - inside], axis=-1)).sum(axis=-1))
+
+
+def _trend(counts: FloatArray, positions: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The score test of a log ratio that is linear in the `positions`, and its slope."""
+    both, share = counts.sum(axis=0), _first_share(counts)[..., 0]
+    total = both @ positions
+    spread = both @ np.square(positions) - np.square(total) / (both.sum(axis=-1) + _TINY)
+    excess = counts[0] @ positions - share * total
+    slope = excess / (share * (1 - share) * np.maximum(spread, 0.0) + 1e-6)
+    return excess * slope, slope
+
+
+def _by_cell(counts: FloatArray) -> FloatArray:
+    cells, free = cell_evidence(counts), np.count_nonzero(counts.sum(axis=0), axis=-1) - 1
+    everywhere = cells.sum(axis=-1) - _CELL_COST * np.maximum(free, 0)
+    return np.asarray(np.maximum(everywhere, np.maximum(cells - _LONE_CELL_COST, 0).sum(axis=-1)))
+
+
+def evidence(counts: FloatArray, positions: FloatArray | None = None) -> FloatArray:
+    """The best of a change in many cells, in a few, in location and in spread, less its cost."""
+    found = _by_cell(counts)
+    for shape in () if positions is None else (positions, np.square(positions)):
+        found = np.maximum(found, _trend(counts, shape)[0] - _CELL_COST)
+    return found
+
+
+def plain_log_ratios(counts: FloatArray) -> FloatArray:
+    """Each cell's, for counts of shape (2, cells)."""
+    share = _first_share(counts)
+    return np.asarray(
+        np.log((counts[0] / share + _PRIOR_ROWS) / (counts[1] / (1 - share) + _PRIOR_ROWS))
+    )
+
+
+def log_ratios(counts: FloatArray, positions: FloatArray | None = None) -> FloatArray:
+    """Each cell's, under the change that has the most `evidence`, with noise shrunk away."""
+    most = _by_cell(counts)
+    found = plain_log_ratios(counts) * (1 - 1 / np.maximum(cell_evidence(counts), 1))
+    for shape in () if positions is None else (positions, np.square(positions)):
+        statistic, slope = _trend(counts, shape)
+        if statistic - _CELL_COST > most:
+            most = statistic - _CELL_COST
+            found = slope * (shape - np.average(shape, weights=counts.sum(axis=0)))
+    return np.asarray(found)

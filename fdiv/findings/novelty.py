@@ -1,0 +1,45 @@
+"""Rows that are new in kind: the other sample has practically none where they lie."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fdiv.contracts import FloatArray, PairSampling
+from fdiv.findings.evidence import split_evidence
+
+_RARER = 10.0  # times rarer in the other sample, for a kind of row to be new
+_FRINGE = 5.0  # the same for the edge of that kind, which an imperfect ratio blurs
+_CLEAR = 12.0  # in χ²: nine rows in a run, where the samples are of one size
+
+
+class Novelty(NamedTuple):
+    """The `share` of the first sample that is new in kind. Its log ratios are past the `cut`."""
+
+    share: float = 0.0
+    cut: float = np.inf
+
+
+def novelty(first: FloatArray, second: FloatArray, sampling: PairSampling) -> Novelty:
+    """From the log ratios of rows that the fit never saw."""
+    cuts = np.unique(first[first > 0])
+    if not len(cuts):
+        return Novelty()
+
+    def share_past(scores: FloatArray, weights: FloatArray) -> FloatArray:
+        order = np.argsort(scores)
+        below = np.append(0.0, weights[order].cumsum())
+        return np.asarray(1 - below[scores[order].searchsorted(cuts)] / below[-1])
+
+    weights = (side.row_weights for side in sampling)
+    shares = np.array(list(map(share_past, (first, second), weights)))
+    best = int((shares[0] - _RARER * shares[1]).argmax())
+    own, other = shares[:, best]
+    marks = [(side >= cuts[best]).astype(float)[:, None] for side in (first, second)]
+    sizes = np.array(sampling.effective_rows(marks))
+    if own <= _RARER * other or split_evidence(shares[:, best] * sizes, sizes) < _CLEAR:
+        return Novelty()
+    best = int((shares[0] - _FRINGE * shares[1]).argmax())
+    own, other = shares[:, best]
+    # Halfway to the next row, so that fresh rows of the same kind pass it too.
+    below = max(side[side < cuts[best]].max(initial=0.0) for side in (first, second))
+    return Novelty(float((own - other) / (1 - other)), float(cuts[best] + below) / 2)

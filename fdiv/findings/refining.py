@@ -1,0 +1,116 @@
+"""A condition's levels or ends, moved to where a change really stops, and said in round numbers."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from fdiv.contracts import FloatArray
+from fdiv.findings.finding import Condition
+from fdiv.findings.sheet import Sheet
+
+_CLEAR = 3.0  # nats for a level to join or leave: odds of twenty to one
+_SLIGHT = 1.5  # nats that a rounder or an open end may cost
+
+
+def roundest(value: float, is_close: Callable[[float], bool]) -> float:
+    """`value` with as few digits as `is_close` allows."""
+    first = -math.floor(math.log10(abs(value))) if value else 0
+    tries = (round(value * half, first + k) / half for k in range(-1, 13) for half in (1, 2))
+    return next((x for x in tries if math.isfinite(x) and is_close(x)), value) + 0.0
+
+
+def _gains(sheet: Sheet, score: FloatArray, weights: FloatArray) -> FloatArray:
+    """What each row's label gains in log likelihood, if its log ratio is its `score` and not 0."""
+    share = np.average(sheet.side == 0, weights=weights)
+    mixture = np.log(share * np.exp(score.clip(-30, 30)) + 1 - share)
+    return np.asarray(weights * (np.where(sheet.side == 0, score, 0.0) - mixture))
+
+
+def _levels(sheet: Sheet, at: int, condition: Condition, gains: FloatArray) -> Condition:
+    bins, cells = sheet.bins[at], sheet.alone[at].cells
+    totals = np.bincount(cells, gains, bins.size)
+    now = np.full(bins.size, condition.negated)
+    now[cells] = condition.holds(bins.rule, sheet.values[:, at])
+    chosen = np.where(np.abs(totals) > _CLEAR, totals > 0, now)
+    # The rare levels cannot be named, so they go with the side that makes the shorter list.
+    present = np.bincount(cells, minlength=bins.size) > 0
+    chosen[~present] = chosen[-2] = 2 * chosen[present].sum() > present.sum()
+    return bins.condition(chosen) if 0 < chosen[present].sum() < present.sum() else condition
+
+
+def _range(name: str, values: FloatArray, gains: FloatArray) -> Condition | None:
+    distinct, places = np.unique(values, return_inverse=True)
+    before = np.append(0.0, np.bincount(places, gains).cumsum())
+    end = int((before - np.minimum.accumulate(before))[1:].argmax()) + 1
+    start = int(before[:end].argmin())
+    low = high = None
+    if before[start] < -_SLIGHT:
+        low = roundest(
+            float(distinct[start]),
+            lambda x: (
+                x <= distinct[end - 1]
+                and before[distinct.searchsorted(x)] <= before[start] + _SLIGHT
+            ),
+        )
+    if before[-1] < before[end] - _SLIGHT:
+        high = roundest(
+            float(distinct[end - 1]),
+            lambda x: (
+                x >= distinct[start]
+                and before[distinct.searchsorted(x, "right")] >= before[end] - _SLIGHT
+            ),
+        )
+    if low is None and high is None:
+        return None
+    if end == start + 1:
+        low = high = float(distinct[start])
+    return Condition(name, low=low, high=high)
+
+
+def _rounded(condition: Condition, values: FloatArray) -> Condition:
+    """With nearly the same rows."""
+    ordered = np.sort(values)
+
+    def end(value: float | None, side: str) -> float | None:
+        def rank(x: float) -> int:
+            return int(ordered.searchsorted(x, "left" if side == "low" else "right"))
+
+        if value is None or condition.low == condition.high:
+            return value
+        return roundest(value, lambda x: abs(rank(x) - rank(value)) <= len(ordered) / 200)
+
+    return Condition(
+        condition.column, low=end(condition.low, "low"), high=end(condition.high, "high")
+    )
+
+
+def refined(
+    sheet: Sheet, condition: Condition, score: FloatArray, weights: FloatArray
+) -> Iterator[Condition]:
+    """Better forms of a condition, the best first. Only rows with `weights` count."""
+    at = sheet.names.index(condition.column)
+    if not all(np.bincount(sheet.side, weights)):
+        return
+    gains, values = _gains(sheet, score, weights), sheet.values[:, at]
+    if sheet.rules[at].kind == "text":
+        yield _levels(sheet, at, condition, gains)
+    elif not condition.missing and (rows := ~np.isnan(values) & (weights > 0)).any():
+        yield from filter(None, [_range(condition.column, values[rows], gains[rows])])
+        yield _rounded(condition, values[rows])
+
+
+def substitute(
+    sheet: Sheet, taken: Sequence[int], score: FloatArray, weights: FloatArray
+) -> Condition | None:
+    """The range of any number, but for those `taken`, that gains most."""
+    if not all(np.bincount(sheet.side, weights)):
+        return None
+    gains, most, best = _gains(sheet, score, weights), 0.0, None
+    for at, (rule, values) in enumerate(zip(sheet.rules, sheet.values.T, strict=True)):
+        rows = ~np.isnan(values) & (weights > 0)
+        if rule.kind != "text" and at not in taken and rows.any():
+            condition = _range(rule.name, values[rows], gains[rows])
+            if condition and (gain := float(gains @ condition.holds(rule, values))) > most:
+                most, best = gain, condition
+    return best

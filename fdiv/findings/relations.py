@@ -1,0 +1,131 @@
+"""How each column follows from the others, so that a broken relation shows as a change of counts.
+
+One ridge regression of every column on the rest is learnt in each sample. A row's residual shows a
+column that moved while the others stayed. Its agreement, the product of the value and the
+prediction, shows a relation that weakened.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from fdiv.contracts import FloatArray, IntArray
+from fdiv.findings.bins import Aspect, normal_positions
+from fdiv.findings.finding import Mask
+from fdiv.findings.sheet import Sheet
+
+_LEVELS = 16  # the commonest of a text column; each adds a row and a column to the regression
+_RIDGE, _RIDGE_A_FEATURE = 1e-3, 0.1  # the least, and per row: light, so tight relations stay so
+_LEAST_CORRELATION = 0.15  # a weaker relation cannot be seen to break
+_CUTS = ndtr(np.linspace(-2.5, 2.5, 11))  # quantiles half a deviation apart
+
+
+def _block(sheet: Sheet, column: int) -> tuple[FloatArray, int]:
+    """A column's features, and how many of them are predicted."""
+    values, aspect = sheet.values[:, column], sheet.alone[column]
+    if aspect.positions is None:
+        counts = np.bincount(aspect.cells[sheet.seen])
+        common = np.argsort(-counts, kind="stable")[: min(_LEVELS, np.count_nonzero(counts))]
+        # Rare levels would otherwise count for nothing, or for as much as the common ones.
+        block = (aspect.cells[:, None] == common) / np.sqrt(counts[common] / counts.sum() + 0.02)
+        return block, len(common)
+    gaps = np.isnan(values)
+    known = np.sort(values[sheet.seen & ~gaps])
+    ranks = (known.searchsorted(values) + known.searchsorted(values, "right") + 1) / 2
+    scores = np.where(gaps, 0.0, ndtri(ranks / (len(known) + 1)))
+    return np.column_stack([scores, np.square(scores) / 2, *[gaps] * int(gaps.any())]), 1
+
+
+def _correlation(first: FloatArray, second: FloatArray) -> float:
+    """Of two blocks of the same shape, as if each were one column."""
+    first, second = first - first.mean(axis=0), second - second.mean(axis=0)
+    return float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9))
+
+
+class Relations:
+    """A seen row is predicted by the half of them that it is not in."""
+
+    def __init__(self, sheet: Sheet, rng: np.random.Generator) -> None:
+        self._sheet = sheet
+        blocks, sizes = zip(*(_block(sheet, k) for k in range(len(sheet.rules))), strict=True)
+        self._sources = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+        starts = self._sources.searchsorted(np.arange(len(blocks)))
+        self._targets = [slice(start, start + n) for start, n in zip(starts, sizes, strict=True)]
+        self._design: NDArray[Any] = np.hstack(blocks, dtype=np.float32)
+        self._design -= self._design[sheet.seen].mean(axis=0)
+        places = sheet.sides(np.arange(len(sheet.seen)), sheet.seen)
+        held = sheet.sampling_of(sheet.seen).splits(2, rng)[0][1]
+        self._fold = np.zeros(len(sheet.seen), bool)
+        self._fold[np.concatenate(list(map(np.take, places, held)))] = True
+        self._models = [
+            [self._regression(own[self._fold[own] != fold]) for fold in (False, True)]
+            for own in places
+        ]
+        self.predictions = self._predicted(np.zeros(sheet.values.shape, bool))
+        self._holds = [
+            [self.strength(k, side, own) >= _LEAST_CORRELATION for side, own in enumerate(places)]
+            for k in range(len(blocks))
+        ]
+
+    def _regression(self, rows: IntArray) -> tuple[FloatArray, FloatArray]:
+        """Intercepts and slopes for all the features, from one inverse of their covariance."""
+        x, n = self._design[rows].astype(float), len(self._sources)
+        if not len(rows):
+            return np.zeros(n), np.zeros((n, n))
+        weights = self._sheet.weights[rows] / self._sheet.weights[rows].sum()
+        x -= (mean := weights @ x)
+        ridge = _RIDGE + _RIDGE_A_FEATURE * n / len(rows)
+        precision = np.linalg.inv((x.T * weights) @ x + ridge * np.eye(n))
+        own = np.linalg.inv(precision * (self._sources[:, None] == self._sources))
+        coefficients = np.eye(n) - precision @ own
+        return mean - mean @ coefficients, coefficients
+
+    def _predicted(self, spoilt: Mask) -> list[FloatArray]:
+        design, found = self._design * ~spoilt[:, self._sources], []
+        for models in self._models:
+            found.append(np.empty_like(design))
+            for rows, (offset, slopes) in zip((~self._fold, self._fold), models, strict=True):
+                found[-1][rows] = design[rows] @ slopes.astype(np.float32) + offset
+        return found
+
+    def pair(self, column: int, side: int) -> tuple[FloatArray, FloatArray]:
+        """A column's features in every row, and what one sample's relations make of them."""
+        at = self._targets[column]
+        return self._design[:, at], self.predictions[side][:, at]
+
+    def strength(self, column: int, side: int, rows: IntArray) -> float:
+        """The correlation of those two in the `rows`."""
+        return _correlation(*(each[rows] for each in self.pair(column, side)))
+
+    def partner(self, column: int, rows: IntArray, less: IntArray | None = None) -> int:
+        """The column that varies most with this one in the `rows`, `less` that in others."""
+
+        def covariance(at: IntArray) -> FloatArray:
+            x = self._design[at] - self._design[at].mean(axis=0)
+            return np.asarray(x.T @ x[:, self._targets[column]] / len(at))
+
+        change = covariance(rows) - (0.0 if less is None else covariance(less))
+        sizes = np.bincount(self._sources, np.square(change).sum(axis=1))
+        sizes[column] = -1
+        return int(sizes.argmax())
+
+    def aspects(self, spoilt: Mask) -> list[list[Aspect]]:
+        """Each column's, alone first. Cells that are `spoilt` take no part in any prediction."""
+        predictions = self._predicted(spoilt) if spoilt.any() else self.predictions
+        found = [[own] for own in self._sheet.alone]
+        for column, (own, at) in enumerate(zip(found, self._targets, strict=True)):
+            for side in np.flatnonzero(self._holds[column]).tolist():
+                actual, expected = self._design[:, at], predictions[side][:, at]
+                views = [np.einsum("ij,ij->i", actual, expected)]
+                views += [] if own[0].positions is None else [actual[:, 0] - expected[:, 0]]
+                own += [self._binned(view, side) for view in views]
+        return found
+
+    def _binned(self, values: FloatArray, side: int) -> Aspect:
+        seen = self._sheet.seen
+        cuts = np.sort(values[seen])[(_CUTS * seen.sum()).astype(np.intp)]
+        cells, size = cuts.searchsorted(values), len(cuts) + 1
+        counts = np.bincount(cells[seen], minlength=size).astype(float)
+        return Aspect(cells, size, normal_positions(counts), side)

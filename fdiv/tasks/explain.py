@@ -1,0 +1,82 @@
+"""What changed between two samples, and for whom."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+import xarray as xr
+
+from fdiv._estimator import Estimator, Method
+from fdiv.findings.explanation import Explainer
+from fdiv.findings.finding import to_json
+from fdiv.fitting.following import check_able
+from fdiv.fitting.verdict import RATIO_UNITS, Halves, splitting_rng
+from fdiv.parallel import threads
+from fdiv.reading.frames import as_table
+from fdiv.registry.recipe import jobs
+from fdiv.results.dataset import finding_variables, row_coordinate
+from fdiv.rows.sources import ArraySource
+from fdiv.support.errors import InputError, OverlapWarning, warn_of
+from fdiv.tables.declarations import RowOptions
+from fdiv.tasks.two_tables import TwoTables
+
+
+def explain(
+    a: object,
+    b: object,
+    method: Method = "auto",
+    *,
+    seed: int = 0,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
+    n_jobs: int | None = None,
+) -> xr.Dataset:
+    """Say in a few sentences how `a` differs from `b`, and in which rows.
+
+    Args:
+        a: The rows to explain, such as the new ones, in any form that `fdiv.fit` takes.
+        b: The rows to compare them with, with the same columns.
+        method: Fits the ratio that guides the search.
+        seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
+
+    Returns:
+        A Dataset over `finding`, the most severe first, and empty if there is none. It has `text`,
+        `member(finding, row)` for the rows of `a`, `n_members(finding, sample)` and `p_value`.
+    """
+    estimator = Estimator.from_config(method)
+    with threads(jobs(estimator, n_jobs)):
+        tables = {name: as_table(x, name).spelled_apart() for name, x in (("a", a), ("b", b))}
+        options = RowOptions(groups, time, sample_weight)
+        pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
+        sampling = pair.dependence.pair
+        check_able(estimator, sampling, sampling.is_weighted)
+        for name, side in zip(pair.names, sampling, strict=True):
+            if side.n_units < RATIO_UNITS:
+                raise InputError(
+                    f"{name} has {side.n_units} {pair.dependence.units}, and the minimum is "
+                    f"{RATIO_UNITS}: half suggest the findings, and the others confirm them"
+                )
+        halves = Halves.of(sampling, estimator.max_rows, splitting_rng(pair.seed))
+        fit = halves.fit(estimator, pair.counted, sampling, pair.seed, pair.encoding)
+        found = Explainer(
+            pair.counted, sampling, pair.encoding, halves, fit, pair.seed
+        ).explanation()
+        log_ratio = ArraySource(pair.values[0]).apply(fit.predictor.plain_log_ratio)
+    # Samples that barely overlap trouble a ratio's size, and are what findings are for.
+    cautions = {text: kind for text, kind in fit.warnings.items() if kind is not OverlapWarning}
+    warn_of(cautions)
+    members = np.zeros((len(found.findings), len(pair.values[0])), bool)
+    members[:, pair.declared[0].counted] = found.members
+    variables = {
+        **finding_variables(found.findings),
+        "member": (("finding", "row"), members),
+        "log_ratio": ("row", log_ratio),
+        "novel_share": found.novel_share,
+        "feature_importance": ("feature", found.importance),
+    }
+    coordinates = {"finding": np.arange(len(members))} | row_coordinate(pair.samples[0].index)
+    result = pair.dataset("explain", variables, coordinates, attrs.evolve(fit, warnings=cautions))
+    return result.assign_attrs(findings=to_json(found.findings))
