@@ -39,6 +39,8 @@ from .tasks.changes import change_points as change_points
 from .tasks.conditional import conditional_density as conditional_density
 from .tasks.explain import explain as explain
 from .tasks.information import mutual_information as mutual_information
+from .tasks.loss import estimate_loss as estimate_loss
+from .tasks.monitor import monitor as monitor
 from .tasks.outliers import outlier_model as outlier_model
 from .tasks.outliers import outlier_scores as outlier_scores
 from .tasks.two_sample import two_sample_test as two_sample_test

@@ -56,7 +56,7 @@ def check_outputs(args: argparse.Namespace, read: Iterable[str | None]) -> None:
     methods = getattr(args, "methods", None) or [getattr(args, "method", None)]
     configs = [name for name in methods if name and Path(name).expanduser().is_file()]
     taken = {Path(name).expanduser().resolve() for name in (*read, *configs) if name}
-    for option in ("report", "out", "save"):
+    for option in ("report", "out", "save", "state"):
         if not (name := getattr(args, option, None)):
             continue
         path = Path(name).expanduser().resolve()
@@ -135,9 +135,8 @@ def show(
         given = {name: value for name, value in replaced.items() if value is not None}
         print_json(as_json(result, list(replaced)) | given)
     else:
-        print(
-            summarize(result, findings).text(with_warnings=False)
-        )  # those went to stderr as they arose
+        # The warnings went to stderr as they arose.
+        print(summarize(result, findings).text(with_warnings=False))
 
 
 def run_on_pair(

@@ -19,8 +19,10 @@ from fdiv.support.errors import FdivError, FdivWarning
 _COMMANDS = {
     "fit": "estimate the ratio and divergence of two samples, and where they differ",
     "explain": "say in plain words what differs between two samples, and in which rows",
+    "monitor": "watch a stream for periods that depart from a reference",
     "score": "score new rows with a saved fit",
     "weights": "weight training rows toward a target sample",
+    "loss": "estimate a model's loss on a target sample that has no labels",
     "outliers": "rank candidate rows against a clean reference",
     "test": "test whether two samples differ",
     "changes": "find change points in a series",

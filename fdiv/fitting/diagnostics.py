@@ -116,6 +116,12 @@ def disjoint_features(samples: Samples, sampling: PairSampling) -> IntArray:
     return np.flatnonzero(apart)
 
 
+def share_beyond(held_out: Scores, sampling: PairSampling) -> float:
+    """The share of the numerator that scores above practically all of the denominator."""
+    is_beyond = held_out[0] > np.quantile(held_out[1], _BEYOND)
+    return float(sampling[0].mean(is_beyond.astype(float)))
+
+
 def overlap_warning(
     held_out: Scores, sampling: PairSampling, disjoint_columns: list[str]
 ) -> str | None:
@@ -131,7 +137,7 @@ def overlap_warning(
         return None
     if (auc := separation(held_out, sampling)) >= _APART_AUC:
         return f"the samples barely overlap (held-out AUC {auc:.3f}): {advice}"
-    beyond = sampling[0].mean(np.array(held_out[0] > np.quantile(held_out[1], _BEYOND), float))
+    beyond = share_beyond(held_out, sampling)
     if beyond >= 0.5 and sampling[1].n_units >= _BEYOND_ROWS:
         return (
             f"the samples barely overlap ({beyond:.0%} of numerator rows lie where the "

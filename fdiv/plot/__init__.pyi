@@ -5,3 +5,4 @@ from ._comparison import comparison as comparison
 from ._selection import search_trace as search_trace
 from ._selection import selection as selection
 from ._subspace import subspace as subspace
+from ._timeline import timeline as timeline

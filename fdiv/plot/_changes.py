@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
@@ -45,9 +44,7 @@ def change_scores(changes: xr.Dataset, *, top: int = 4, ax: Axes | None = None) 
         panel.vlines(times[points], 0, 1, ORANGE, "--", linewidth=1.1, transform=place)
         panel.margins(x=0.01)
     if times.dtype.kind == "M":
-        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-        score.xaxis.set_major_locator(locator)
-        score.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        _canvas.date_ticks(score)
     if len(points):
         _canvas.legend(panels[0], [Line2D([], [], color=ORANGE, ls="--", label="change point")])
     return _canvas.finish(*panels)

@@ -7,16 +7,18 @@ from collections.abc import Sequence
 import xarray as xr
 
 from fdiv._estimator import Fitted, findings_of
-from fdiv.report import changes, difference, outliers, weights
+from fdiv.report import changes, difference, loss, monitor, outliers, weights
 from fdiv.report.page import render
 from fdiv.report.shown import ShownTables
 from fdiv.results.words import findings_in
 from fdiv.support.atomic import write_atomically
 from fdiv.support.errors import FdivWarning
 
+_SERIES_PAGES = {"changes": changes.page, "monitor": monitor.page}
 _PAIR_PAGES = {
     "weights": weights.page,
     "outliers": outliers.page,
+    "loss": loss.page,
     "test": difference.test_page,
     "explain": difference.explain_page,
 }
@@ -44,8 +46,8 @@ def write_report(
             page = difference.fit_page(
                 fit, ShownTables.of(result, names, tables, options, findings_of(fit))
             )
-        elif result.attrs["task"] == "changes":
-            page = changes.page(result, names[0])
+        elif result.attrs["task"] in _SERIES_PAGES:
+            page = _SERIES_PAGES[result.attrs["task"]](result, names[0])
         else:
             page = _PAIR_PAGES[result.attrs["task"]](
                 result, ShownTables.of(result, names, tables, options, findings_in(result))

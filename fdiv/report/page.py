@@ -44,6 +44,7 @@ class TextTable:
     caption: str
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
+    is_prose: bool = False
 
 
 @attrs.frozen

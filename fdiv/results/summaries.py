@@ -9,6 +9,7 @@ import xarray as xr
 
 from fdiv.findings.finding import Finding, Mask
 from fdiv.fitting.verdict import LEVEL
+from fdiv.results.alarms import alarm_headline, episodes, period_labels
 from fdiv.results.words import (
     beyond_noise,
     change_labels,
@@ -23,12 +24,15 @@ from fdiv.results.words import (
     grounds,
     is_capped,
     leading,
+    loss_drivers,
+    loss_verdict,
     partners,
     verdict,
 )
 from fdiv.support.wording import counted, listed, percent
 
 _MOST_NOTES = 20  # with the lines above them, they fill one screen
+_MOST_EPISODES = 8  # the latest, which fill a screen with their findings
 _MOST_CHANGES = 50  # more are better read from a file
 
 
@@ -121,6 +125,31 @@ def _explain(result: xr.Dataset) -> Summary:
     return attrs.evolve(summary, lines=[*_numbered(findings), *summary.lines])
 
 
+def _monitor(result: xr.Dataset) -> Summary:
+    runs, labels, lines = episodes(result), period_labels(result), []
+    for run in runs[-_MOST_EPISODES:]:
+        lines += [f"  {run.title}", *(f"    {text}" for text in run.findings)]
+    rows = {
+        "earlier": f"{counted(len(runs) - _MOST_EPISODES, 'run')} of alarms"
+        * (len(runs) > _MOST_EPISODES),
+        "stream": f"{counted(len(labels), 'period')} from {labels[0]}, "
+        f"{int(result['alarm'].sum())} with an alarm",
+        "latest": f"{labels[-1]}, {counted(int(result['n_rows'][-1]), 'row')}",
+        "reference": f"{int(result['n_reference_periods'])} periods, "
+        f"{result.sizes['feature']} column(s)",
+    }
+    return Summary(f"{alarm_headline(result)}.", [*lines, *_table(rows)], result)
+
+
+def _loss(result: xr.Dataset) -> Summary:
+    drivers = (f"{name} ({size})" for name, size in loss_drivers(result))
+    rows = {
+        "driven by": ", ".join(drivers),
+        "not covered": f"{percent(float(result['uncovered_share']))} of the target",
+    }
+    return _of_pair(f"{loss_verdict(result)}.", rows, result)
+
+
 def _weights(result: xr.Dataset) -> Summary:
     weight = result["weight"].values
     before, after = abs(result["balance_before"]), abs(result["balance_after"])
@@ -185,6 +214,6 @@ def _changes(result: xr.Dataset) -> Summary:
 def summarize(result: xr.Dataset, findings: Sequence[Finding] = ()) -> Summary:
     """Of a task, or of a fit with its `findings`."""
     tasks = {"weights": _weights, "outliers": _outliers, "test": _test, "changes": _changes}
-    tasks |= {"explain": _explain}
+    tasks |= {"explain": _explain, "monitor": _monitor, "loss": _loss}
     task = result.attrs.get("task", "")
     return tasks[task](result) if task in tasks else _fit(result, findings)

@@ -9,6 +9,7 @@ import xarray as xr
 
 from fdiv.findings.finding import Finding, Mask, from_json
 from fdiv.fitting.importance import marginal_rows
+from fdiv.support.wording import digits_to_show, number
 
 BALANCED = 0.1  # the customary limit on a standardised gap in means
 SIZES = ("slight", "moderate", "strong", "very strong")
@@ -138,6 +139,24 @@ def beyond_noise(result: xr.Dataset, findings: Sequence[Finding]) -> Mask:
         importance = result["feature_importance"].values
         found |= importance > _LEAST_IMPORTANCE * importance.max()
     return found | differ_alone(result)
+
+
+def loss_verdict(result: xr.Dataset) -> str:
+    loss, error, before = (float(result[name]) for name in ("loss", "loss_se", "train_loss"))
+    digits = digits_to_show(loss, error)
+    low, high = (number(loss + sign * 2 * error, digits) for sign in (-1, 1))
+    return (
+        f"The loss on the target is about {number(loss, digits)} ({low} to {high}), against "
+        f"{number(before, digits)} on the training rows"
+    )
+
+
+def loss_drivers(result: xr.Dataset) -> list[tuple[str, str]]:
+    """The columns that move the loss by more than its noise, and by how much."""
+    parts = result["contribution"]
+    least = max(float(result["loss_se"]) / 4, _LEAST_IMPORTANCE * float(abs(parts).max()))
+    sizes = ((name, float(parts.sel(feature=name))) for name, _ in leading(abs(parts), least=least))
+    return [(name, "+" * (size > 0) + number(size, 2)) for name, size in sizes]
 
 
 def partners(result: xr.Dataset) -> list[tuple[str, float]]:

@@ -24,9 +24,7 @@ from fdiv.support.limits import MIN_GROUPS, is_whole
 from fdiv.tables import encode_samples
 from fdiv.tables.declarations import Declared, RowOptions
 from fdiv.tasks.two_tables import TwoTables
-from fdiv.tasks.weights import Shift, Softening, importance_weights, own_alpha, with_alpha
-
-_OPTIONS = ("method", "alpha", "tau", "calibrate", "seed", "columns", "ignore", "n_jobs")
+from fdiv.tasks.weights import Shift, Softening, own_alpha, softened_weights, with_alpha
 
 
 class ImportanceWeighted(Wrapper):
@@ -36,12 +34,16 @@ class ImportanceWeighted(Wrapper):
         estimator: Any model or pipeline.
         target: Unlabelled rows with the columns of X. It may be given to `fit` instead.
         method, alpha, tau, calibrate, seed, n_jobs: As in `fdiv.importance_weights`.
+        shrink: If most of the target lies beyond the training rows, spread that share of the
+            weight evenly. A model fitted on the few rows at the edge would extrapolate worse.
         columns, ignore: Select the columns that are weighted on. The model still gets them all.
 
     Attributes:
         estimator_: The fitted copy of `estimator`.
         weights_: The Dataset of `fdiv.importance_weights`.
     """
+
+    shrink = True  # the first release's pickles lack it
 
     def __init__(
         self,
@@ -52,6 +54,7 @@ class ImportanceWeighted(Wrapper):
         alpha: float | None = None,
         tau: float = 1.0,
         calibrate: bool = True,
+        shrink: bool = True,
         seed: int = 0,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
@@ -63,6 +66,7 @@ class ImportanceWeighted(Wrapper):
         self.alpha = alpha
         self.tau = tau
         self.calibrate = calibrate
+        self.shrink = shrink
         self.seed = seed
         self.columns = columns
         self.ignore = ignore
@@ -85,8 +89,9 @@ class ImportanceWeighted(Wrapper):
         if (target := self._target(target)) is None:
             self.weights_, weights = None, declared_rows(X, given).sample_weight
         else:
-            options = {name: getattr(self, name) for name in _OPTIONS}
-            self.weights_ = importance_weights(X, target, **options, **given)
+            softening = Softening(**{k: getattr(self, k) for k in attrs.fields_dict(Softening)})
+            chosen = self.seed, self.columns, self.ignore, RowOptions(**given), self.n_jobs
+            self.weights_ = softened_weights(X, target, self.method, softening, *chosen)
             weights = self.weights_["weight"].values
         self.estimator_ = fit_weighted(self.estimator, X, y, weights, self.seed)
         return self

@@ -21,12 +21,17 @@ from fdiv.tables.columns import RawColumn, level_key
 
 @attrs.frozen(eq=False)
 class Declared:
-    """One table's values of each, or None. Groups are numbered alike in all the tables."""
+    """One table's values of each, or None. Groups are numbered alike in all the tables.
+
+    `group_names` has each number's group. If the time `is_dated`, it is in days since 1970.
+    """
 
     n_rows: int
     groups: IntArray | None = None
     time: FloatArray | None = None
     sample_weight: FloatArray | None = None
+    group_names: Sequence[object] = ()
+    is_dated: bool = False
 
     @property
     def counted(self) -> IntArray:
@@ -40,7 +45,8 @@ class Declared:
 
     def take(self, rows: IntArray) -> "Declared":
         by_row: list[Any] = [self.groups, self.time, self.sample_weight]
-        return Declared(len(rows), *(None if each is None else each[rows] for each in by_row))
+        groups, time, weights = (None if each is None else each[rows] for each in by_row)
+        return attrs.evolve(self, n_rows=len(rows), groups=groups, time=time, sample_weight=weights)
 
     def pilot(self, most: int, seed: int, side: int) -> IntArray:
         """The rows that search and selection use: all that count, if they are few."""
@@ -104,14 +110,29 @@ class RowOptions(NamedTuple):
             )
         times = [_times(each) if each else None for each in found[1]]
         weights = [_weights(each) if each else None for each in found[2]]
-        declared = list(
-            map(Declared, (t.n_rows for t in tables), _groups(found[0]), times, weights)
-        )
+        groups, names = _groups(found[0])
+        declared = [
+            Declared(table.n_rows, groups[k], times[k], weights[k], names, _is_dated(found[1][k]))
+            for k, table in enumerate(tables)
+        ]
         for table, own, least in zip(tables, declared, min_groups, strict=False):
             check_counts(table.name, own, min_rows, least)
         ignored = [] if ignore is None else as_names(ignore)
         extra = [name for name in dict.fromkeys(named) if match([name], ignored)[0] is None]
         return declared, [*ignored, *extra]
+
+
+def row_numbers(option: str, given: Any, table: Table) -> tuple[FloatArray, list[str]]:
+    """A number for each row, from an array or a column, and the name of any such column."""
+    named: list[str] = []
+    (column,) = _columns(option, given, [Lookup.of(table)], named)
+    if column is None:
+        raise ConfigError(
+            f"{option} must be a column's name, or an array with a value for each row"
+        )
+    values = column.numbers()
+    _refuse(column, np.isnan(values), "a missing value", f"give every row its {option}")
+    return values, named
 
 
 def _columns(
@@ -166,7 +187,7 @@ def _refuse(column: RawColumn, is_bad: Any, what: str, advice: str) -> None:
         raise InputError(f"{column.where} has {what} in {row}; {advice}")
 
 
-def _groups(columns: Sequence[RawColumn | None]) -> list[IntArray | None]:
+def _groups(columns: Sequence[RawColumn | None]) -> tuple[list[IntArray | None], list[object]]:
     given = [column for column in columns if column]
     keys: list[Any] = []
     for column in given:
@@ -176,13 +197,19 @@ def _groups(columns: Sequence[RawColumn | None]) -> list[IntArray | None]:
             texts = [level_key(text, keep_case=True) for text in column.cells.texts]
             keys.append(pd.Series(np.array([*texts, None], dtype=object)[column.cells.codes]))
         _refuse(column, keys[-1].isna().to_numpy(), "a missing group", "give every row a group")
-    codes = pd.factorize(pd.concat(keys))[0] if keys else np.zeros(0, np.intp)
+    codes, names = pd.factorize(pd.concat(keys or [pd.Series([], dtype=int)]))
     parts = iter(np.split(codes, np.cumsum([len(key) for key in keys], dtype=int)))
-    return [next(parts) if column else None for column in columns]
+    return [next(parts) if column else None for column in columns], names.tolist()
+
+
+def _is_dated(column: RawColumn | None) -> bool:
+    if column is None or column.kind in "biufm":
+        return False
+    return column.kind == "M" or holds_dates(column.cells)
 
 
 def _times(column: RawColumn) -> FloatArray:
-    is_dated = column.kind == "M" or (column.kind not in "biufm" and holds_dates(column.cells))
+    is_dated = _is_dated(column)
     if not (is_dated or column.numeric):
         raise InputError(f"{column.where} gives the time, so it must hold dates or numbers")
     times = column.days() if is_dated else column.numbers()

@@ -34,7 +34,7 @@ def _check_size(rules: Sequence[Column], tables: Sequence[Table]) -> None:
         )
 
 
-def _reading_notes(tables: Sequence[Table]) -> list[str]:
+def reading_notes(tables: Sequence[Table]) -> list[Note]:
     owners: dict[tuple[str, Topic], list[str]] = {}
     for table in tables:
         for topic, notes in ((Topic.OTHER, table.origin.notes), (Topic.DOUBT, table.origin.doubts)):
@@ -98,7 +98,7 @@ def encode_samples(
         found = [learner.learn(name, column) for name, column in zip(names, sources, strict=True)]
     used = {k: rule for k, rule in enumerate(found) if rule is not None}
     if not used:
-        why = "".join(f"; {note}" for note in [*_reading_notes(tables), *learner.report()][:12])
+        why = "".join(f"; {note}" for note in [*reading_notes(tables), *learner.report()][:12])
         raise InputError(f"no column is left to use{why}")
     _check_size(list(used.values()), tables)
     dtypes = [[own[k] for k in at] for own, at in ((t.dtypes(), at) for t, at in places)]
@@ -115,7 +115,7 @@ def encode_samples(
         inputs=tuple(aligned.inputs),
         named=any(table.named for table in tables),
         spelling=spelling,
-        notes=tuple(map(Note, [*_reading_notes(tables), *learner.report()])),
+        notes=tuple(map(Note, [*reading_notes(tables), *learner.report()])),
     )
     doubts = (note for note in encoding.notes if note.topic is Topic.DOUBT)
     warn_of(dict.fromkeys(doubts, FdivWarning))

@@ -219,7 +219,10 @@ class RuleLearner:
         """The notes on what was left out, then the rest."""
         fix = "; name it in --columns (columns=) to use it"
         reasons = {name: why + fix for name, why in self.left_out.items()} | self.useless
-        notes = [f"column {quoted(name)} is left out: {why}" for name, why in reasons.items()]
+        notes: list[str] = [
+            Note(f"column {quoted(name)} is left out: {why}", column=name)
+            for name, why in reasons.items()
+        ]
         markers = [
             f"{value:.12g} looks like a marker of missing cells in {listed(names, 6)}, but is used "
             f"as a number; if it is a marker, pass --missing={value:.12g} (missing= in "

@@ -105,3 +105,19 @@ def test_cross_validation_tunes_the_model_and_refits_a_relative_method():
 def test_a_bad_grid_is_refused(options):
     with pytest.raises(fdiv.ConfigError, match=r"alpha|tau"):
         ImportanceWeightedCV(Ridge(), TARGET, **options).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore::fdiv.OverlapWarning")
+def test_a_target_that_is_mostly_out_of_reach_spreads_the_weight():
+    rng = np.random.default_rng(0)
+    train, target = rng.standard_normal((2, 300, 3))
+    y, target = train.sum(axis=1) + rng.standard_normal(300), target + np.array([4, 0, 0])
+    shrunk, plain = (
+        ImportanceWeighted(Ridge(), target, shrink=on).fit(train, y) for on in (True, False)
+    )
+    expected = fdiv.importance_weights(train, target)["weight"]
+    np.testing.assert_allclose(plain.weights_["weight"], expected)
+    assert shrunk.weights_["effective_sample_size"] > 5 * plain.weights_["effective_sample_size"]
+    assert "spread evenly" in shrunk.weights_.attrs["notes"]
+    errors = [np.mean((m.predict(target) - target.sum(axis=1)) ** 2) for m in (shrunk, plain)]
+    assert errors[0] < errors[1]

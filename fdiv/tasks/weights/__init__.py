@@ -20,7 +20,7 @@ from fdiv.results.words import BALANCED, is_modelled
 from fdiv.rows.scaling import pooled_scaling
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError, OverlapWarning, warn_of
-from fdiv.support.wording import Note, Topic
+from fdiv.support.wording import Note, Topic, percent
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.two_tables import TwoTables
 from fdiv.tasks.weights.calibration import (
@@ -30,7 +30,7 @@ from fdiv.tasks.weights.calibration import (
     noise_tolerance,
     truncated,
 )
-from fdiv.tasks.weights.coverage import uncovered
+from fdiv.tasks.weights.coverage import coverage
 
 # A relative fit cannot tell how far the plain ratio goes once it nears its own bound of 1/α.
 _RELATIVE_REACH = 0.99
@@ -39,6 +39,9 @@ _SHIFT_LEVEL = 0.0005  # strict, since a mean that passes by luck would be match
 # that really shifted is worth some; any other little, unless the noise is lost among wide weights.
 _SHIFTED_NOISE, _OTHER_NOISE = (0.03, 0.02), (0.005, 0.0, 0.001)
 _LEAST_ROWS, _LEAST_SHARE = 10.0, 0.05  # effective rows that balance is never bought below
+# Of the target. Past it, weights pile onto the few rows at the edge, and a model fitted on those
+# extrapolates worse than one fitted on them all.
+_MOSTLY = 0.5
 
 
 @attrs.frozen(kw_only=True)
@@ -48,6 +51,7 @@ class Softening:
     alpha: float | None = settings.number(None, below=1.0)
     tau: float = settings.number(1.0)
     calibrate: bool = settings.flag(True)
+    shrink: bool = settings.flag(False)
 
     def __attrs_post_init__(self) -> None:
         if self.tau > 1:
@@ -78,13 +82,13 @@ class Shift:
     def __init__(self, pair: TwoTables, *, calibrated: bool) -> None:
         self._pair, self._notes = pair, list[str]()
         train, target = pair.values
-        self._fit = pair.fit(reverse=True)
-        self._found = build_result(self._fit)
-        lacking = uncovered(pair)
+        self.fit = pair.fit(reverse=True)
+        self._found = build_result(self.fit)
+        self.uncovered, lacking = coverage(pair, self.fit)
         warn_of(dict.fromkeys(lacking, OverlapWarning))
-        self._notes += [Note(text, Topic.DOUBT) for text in lacking]
+        self.doubts = [Note(text, Topic.DOUBT) for text in lacking]
         self._alpha = own_alpha(pair.recipe.divergence)
-        self._log_ratio = ArraySource(train).apply(self._fit.predictor.plain_log_ratio)
+        self._log_ratio = ArraySource(train).apply(self.fit.predictor.plain_log_ratio)
         if self._alpha > 0:
             odds = _RELATIVE_REACH / (1 - _RELATIVE_REACH) * (1 - self._alpha) / self._alpha
             self._log_ratio = np.minimum(self._log_ratio, np.log(odds))
@@ -92,7 +96,7 @@ class Shift:
         inputs = pair.inputs(pair.recipe.max_rows)
         scaling = pooled_scaling(inputs.pilot, inputs.sources)
         own, wanted = (Sampling(each.n_rows, each.sample_weight) for each in pair.declared)
-        self._rows, self._base = ScaledRows(train, scaling), own.row_weights
+        self.rows, self._base = ScaledRows(train, scaling), own.row_weights
         self._goal = ScaledRows(target, scaling).mean(wanted.weights)
         self._calibrated = calibrated and self._calibrate()
 
@@ -101,9 +105,7 @@ class Shift:
         if d == 0:
             return False
         error = np.sqrt(1 / sizes[0] + 1 / sizes[1])
-        shifted = (
-            np.abs(self._rows.mean(self._base) - self._goal) > -ndtri(_SHIFT_LEVEL / d) * error
-        )
+        shifted = np.abs(self.rows.mean(self._base) - self._goal) > -ndtri(_SHIFT_LEVEL / d) * error
         if not shifted.any() and not is_modelled(self._found):
             self._notes.append("the samples show no difference, so the weights are not calibrated")
             return False
@@ -117,11 +119,11 @@ class Shift:
             noise_tolerance(d - shifted.sum(), error, float(np.polyval(_OTHER_NOISE, spread))),
         )
         least_size = min(size / 2, max(_LEAST_ROWS, _LEAST_SHARE * min(sizes)))
-        tilt = calibrate(self._rows, logs, self._goal, tolerance, least_size)
-        tilted = self._rows.tilted(logs, tilt)
+        tilt = calibrate(self.rows, logs, self._goal, tolerance, least_size)
+        tilted = self.rows.tilted(logs, tilt)
         # The relative form needs the ratio's level too, which the tilt must leave as it was.
         self._log_ratio = tilted - logsumexp(tilted) + logsumexp(logs) - base
-        left = np.abs(self._rows.mean(softmax(tilted)) - self._goal)
+        left = np.abs(self.rows.mean(softmax(tilted)) - self._goal)
         if (left > np.maximum(BALANCED, tolerance + 0.02)).any():
             self._notes.append(
                 f"calibration left a gap of {left.max():.2g} standard deviations in the means, "
@@ -139,12 +141,20 @@ class Shift:
         weights = np.exp(logs.clip(-100.0, 0.0)) * self._base
         return np.asarray(weights / weights.mean())
 
-    def result(self, alpha: float | None, tau: float) -> xr.Dataset:
+    def result(self, alpha: float | None, tau: float, *, shrink: bool = False) -> xr.Dataset:
+        """To `shrink` is to let all rows stand alike for a target that is mostly out of reach."""
         pair, weights = self._pair, self.weights(alpha, tau)
+        notes = [*self.doubts, *self._notes]
+        if shrink and tau > 0 and self.uncovered > _MOSTLY:
+            weights = (1 - self.uncovered) * weights + self.uncovered * self._base
+            notes.append(
+                f"{percent(self.uncovered)} of the target lies beyond the training rows, so that "
+                "share of the weight is spread evenly; shrink=False keeps the weights as they are"
+            )
 
         def balance(weighted: FloatArray) -> tuple[str, FloatArray]:
             gaps = np.zeros(len(pair.encoding.features))
-            gaps[self._rows.scaling.active] = self._rows.mean(weighted) - self._goal
+            gaps[self.rows.scaling.active] = self.rows.mean(weighted) - self._goal
             return "feature", pair.encoding.largest(gaps)
 
         importance = self._found["feature_importance"].values
@@ -160,7 +170,7 @@ class Shift:
             "calibrated": self._calibrated,
         }
         rows = row_coordinate(pair.samples[0].index)
-        return pair.dataset("weights", variables, rows, self._fit, self._notes)
+        return pair.dataset("weights", variables, rows, self.fit, notes)
 
 
 def importance_weights(
@@ -198,8 +208,25 @@ def importance_weights(
     """
     options = RowOptions(groups, time, sample_weight)
     softening = Softening(alpha=alpha, tau=tau, calibrate=calibrate)
+    return softened_weights(
+        train, target, method, softening, seed, columns, ignore, options, n_jobs
+    )
+
+
+def softened_weights(
+    train: object,
+    target: object,
+    method: Method,
+    softening: Softening,
+    seed: int,
+    columns: Sequence[str] | None,
+    ignore: Sequence[str],
+    options: RowOptions,
+    n_jobs: int | None,
+) -> xr.Dataset:
     estimator = with_alpha(Estimator.from_config(method), softening.alpha)
     tables = {"train": train, "target": target}
     with threads(jobs(estimator, n_jobs)):
         pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
-        return Shift(pair, calibrated=softening.calibrate).result(softening.alpha, softening.tau)
+        shift = Shift(pair, calibrated=softening.calibrate)
+        return shift.result(softening.alpha, softening.tau, shrink=softening.shrink)

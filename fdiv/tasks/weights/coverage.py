@@ -1,10 +1,15 @@
 """The parts of a target that no training row is like, for which no weight can stand."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betainc
 
 from fdiv.contracts import FloatArray
+from fdiv.fitting.diagnostics import share_beyond
+from fdiv.fitting.pipeline import Outcome
+from fdiv.fitting.tuning import scored
 from fdiv.support.wording import listed, quoted
 from fdiv.tables.columns import Column
 from fdiv.tasks.two_tables import TwoTables
@@ -33,10 +38,17 @@ def _outside(
     return found if found[0].sum() >= gaps.sum() else (gaps, "a missing cell", 0)
 
 
-def uncovered(pair: TwoTables) -> list[str]:
-    """A warning for each of the columns in which more is lacking than a small sample would lack."""
+class Coverage(NamedTuple):
+    """The `share` of the target that is not covered, and a warning for each column at fault."""
+
+    share: float
+    warnings: list[str]
+
+
+def coverage(pair: TwoTables, fit: Outcome) -> Coverage:
+    """By the columns that lack more than a small sample would, or by the ratio if it shows more."""
     found, sampling = [], pair.dependence.pair
-    sizes = [side.n_units for side in sampling]
+    sizes, is_outside = [side.n_units for side in sampling], np.zeros(sampling[1].n_rows, bool)
     each = zip(pair.encoding.rules, *map(pair.encoding.split, pair.counted), strict=True)
     for rule, train, target in each:
         rows, what, alone = _outside(rule, rule.read(train), rule.read(target))
@@ -49,4 +61,8 @@ def uncovered(pair: TwoTables) -> list[str]:
                 "training rows lack; no weight makes up for that lack of overlap"
             )
             found.append((share, text))
-    return [text for _, text in sorted(found, reverse=True)[:5]]
+            is_outside |= rows
+    selection = fit.choice.selection
+    beyond = share_beyond(selection.scores, scored(selection, fit.sampling))
+    share = max(beyond, float(sampling[1].mean(is_outside.astype(float))))
+    return Coverage(share, [text for _, text in sorted(found, reverse=True)[:5]])

@@ -6,7 +6,7 @@ from typing import Any
 
 import fdiv
 from fdiv_builtin.numerics import scales
-from fdiv_builtin.tasks import conditional, outliers, two_sample
+from fdiv_builtin.tasks import conditional, loss, outliers, two_sample
 from fdiv_builtin.tasks.changes import detector, sliding
 from fdiv_builtin.tasks.conditional import density, lspc, mixture
 from fdiv_builtin.tasks.information import estimate, independence, reduction
@@ -36,6 +36,7 @@ def fdiv_task_engines() -> dict[str, Callable[..., Any]]:
         "lscde": density.fit_conditional,
         "conditional-from-ratio": density.conditional_from_ratio,
         "lspc": lspc.fit_classifier,
+        "loss-regression": loss.LossRegression,
         "isolation": outliers.Isolation,
         "two-sample-statistics": two_sample.Statistics,
     }

@@ -61,7 +61,7 @@ _MOST_NUMBERS, _MOMENT_FEATURES = 1000, 300  # past which either costs more than
 _FEW_FEATURES, _SLIGHT, _STRONG = 50, 0.003, 1.0
 
 
-def _xgboost() -> Any:
+def boosting_library() -> Any:
     import xgboost  # it takes a second, which listing the plugins should not
 
     return xgboost
@@ -79,7 +79,7 @@ class Forest:
     @functools.cached_property
     def booster(self) -> Any:
         model = bytearray(zlib.decompress(self.packed))
-        return _xgboost().Booster({"nthread": 1}, model_file=model)
+        return boosting_library().Booster({"nthread": 1}, model_file=model)
 
 
 @attrs.frozen(eq=False)
@@ -149,7 +149,7 @@ class Trees(StoppedModel, StorableModel):
         return {"colsample_bynode": 0.5, "max_bin": 256}
 
     def fit_fold(self, divergence: Divergence, fold: Fold, seed: int) -> RatioFit:
-        xgboost, columns = _xgboost(), self._columns(fold)
+        xgboost, columns = boosting_library(), self._columns(fold)
         labels, watch = Labels(fold.train.sizes, fold.weights), Watch(fold, _PATIENCE)
         columns, table = _training_table(columns, fold, labels, seed)
         n = sum(labels.totals)

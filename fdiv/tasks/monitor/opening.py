@@ -1,0 +1,149 @@
+"""A call's tables and settings, checked and read: to start a watch, or to go on with one."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import attrs
+import pandas as pd
+
+from fdiv._estimator import Estimator
+from fdiv.reading.frames import Table, as_table
+from fdiv.reading.names import match
+from fdiv.reading.spelling import Spelling
+from fdiv.reading.vectors import fitted_lengths
+from fdiv.support.errors import ConfigError, FdivWarning, InputError, warn_of
+from fdiv.support.wording import Note, Topic, brief, listed
+from fdiv.tables.alignment import align
+from fdiv.tables.declarations import Declared, Lookup, RowOptions
+from fdiv.tables.learning import reading_notes
+from fdiv.tasks.monitor.log import Log, watched_columns
+from fdiv.tasks.monitor.periods import Periods
+from fdiv.tasks.monitor.watch import MOST_ROWS, Watch, reference_periods
+
+
+class Asked(NamedTuple):
+    recipe: Estimator
+    seed: int
+    every: int | str | None
+    columns: list[str] | None
+    ignore: list[str]
+    options: RowOptions
+
+
+def _stream_table(
+    stream: object, usual: Spelling, lengths: Mapping[str, int] | None = None
+) -> tuple[Table, list[Note]]:
+    """A day's file may not show its order of day and month, and then the reference's holds."""
+    table = as_table(stream, "stream", usual, lengths)
+    if not len(table.index):
+        raise InputError("stream has no rows")
+    markers = tuple(dict.fromkeys([*usual.missing, *table.spelling.missing]))
+    spelling = attrs.evolve(table.spelling.completed(usual), missing=markers)
+    notes = reading_notes([table])
+    warn_of({note: FdivWarning for note in notes if note.topic is Topic.DOUBT})
+    return attrs.evolve(table, origin=attrs.evolve(table.origin, spelling=spelling)), notes
+
+
+def _names(options: RowOptions) -> dict[str, str | None]:
+    return {k: x if isinstance(x, str | None) else "" for k, x in options._asdict().items()}
+
+
+def _check_alike(own: Declared, *, has_time: bool, is_dated: bool, has_groups: bool) -> None:
+    if (has_time, is_dated) != (own.time is not None, own.is_dated):
+        raise InputError("the time must be dates in both the reference and the stream, or numbers")
+    if has_groups != (own.groups is not None):
+        raise InputError("groups must be given for both the reference and the stream, or neither")
+
+
+def started(reference: object, stream: object, asked: Asked) -> tuple[Watch, Log, list[Note]]:
+    """A watch that has seen nothing yet, its first batch, and the notes on that batch."""
+    first, options, every = as_table(reference, "reference"), asked.options, asked.every
+    assert every is not None
+    second, notes = _stream_table(stream, first.spelling)
+    tables = first, second
+    if options.time is None and all(isinstance(own.index, pd.DatetimeIndex) for own in tables):
+        options = options._replace(time=tuple(own.index.to_series() for own in tables))
+    lookups = list(map(Lookup.of, tables))
+    (own, other), ignore = options.read(lookups, asked.columns, asked.ignore, 1, (1, 1))
+    has_time, has_groups = own.time is not None, own.groups is not None
+    _check_alike(other, has_time=has_time, is_dated=own.is_dated, has_groups=has_groups)
+    if isinstance(every, str) and not own.is_dated:
+        raise ConfigError(
+            f"every={every!r} needs dates: name their column in --time (time=), or give every as a "
+            "number of rows"
+        )
+    align(tables, asked.columns, ignore)  # which refuses columns that only one of them has
+    present = [name for name in ignore if match([name], first.names)[0] is not None]
+    encoding = watched_columns(first.spelled_apart(), asked.columns, present)
+    whole, batch = Log.read(first, encoding, own, 0.0), Log.read(second, encoding, other, 0.0)
+    kept, periods = reference_periods(whole, every, asked.seed)
+    if len(kept) < len(whole):
+        note = (
+            f"{len(kept)} of the reference's {len(whole)} rows are used: none of a period under "
+            f"half the usual size, and {MOST_ROWS} at most"
+        )
+        encoding = attrs.evolve(encoding, notes=(*encoding.notes, Note(note)))
+    watch = Watch(
+        recipe=asked.recipe,
+        seed=asked.seed,
+        encoding=encoding,
+        options=_names(options),
+        is_dated=own.is_dated,
+        is_weighted=other.sample_weight is not None,
+        periods=Periods(every, float(batch.times[0])),
+        reference=kept,
+        reference_periods=periods,
+        pending=batch.take(slice(0)),
+    )
+    return watch, batch, notes
+
+
+def _check_same(watch: Watch, asked: Asked) -> None:
+    """A setting that is left at its default stands for the state's own."""
+    watched = sorted(watch.encoding.columns)
+    is_default = asked.recipe.to_config() == Estimator.from_config("auto").to_config()
+    given: dict[str, Any] = _names(asked.options) | {
+        "every": asked.every,
+        "seed": asked.seed or None,
+    }
+    given["method"] = None if is_default else asked.recipe.to_config()
+    given["columns"] = sorted(set(asked.columns or watched) - set(asked.ignore))
+    stored: dict[str, Any] = watch.options | {"every": watch.periods.every, "seed": watch.seed}
+    stored |= {"method": watch.recipe.to_config(), "columns": watched}
+    for name, value in given.items():
+        if value is not None and value != stored[name]:
+            was = f" ({brief(stored[name])})" * (name != "method")
+            raise ConfigError(
+                f"{name} is not what the state was started with{was}; leave it out, or start a new "
+                "state"
+            )
+
+
+def _batch_option(watch: Watch, table: Table, name: str, given: Any) -> Any:
+    stored = watch.options[name]
+    if name == "sample_weight" and not watch.is_weighted:  # only the reference had weights
+        stored = stored if stored and Lookup.of(table).find(stored) else None
+    if not isinstance(given, str | None):
+        return given[1] if isinstance(given, tuple) and given[:1] and given[0] is None else given
+    if stored == "" and name == "time" and isinstance(table.index, pd.DatetimeIndex):
+        return table.index.to_series()
+    if stored == "":
+        raise ConfigError(f"the state was started with an array as {name}; give the batch's too")
+    return stored
+
+
+def resumed(watch: Watch, stream: object, asked: Asked) -> tuple[Watch, Log, list[Note]]:
+    """That watch, its next batch, and the notes on that batch."""
+    _check_same(watch, asked)
+    known = watch.encoding
+    table, notes = _stream_table(
+        stream, known.spelling, fitted_lengths(known.inputs, known.columns)
+    )
+    given = (_batch_option(watch, table, *each) for each in asked.options._asdict().items())
+    (own,), named = RowOptions(*given).read([Lookup.of(table)], None, asked.ignore, 1, (1,))
+    has_time, has_groups = watch.options["time"] is not None, watch.reference.groups is not None
+    _check_alike(own, has_time=has_time, is_dated=watch.is_dated, has_groups=has_groups)
+    found = match(known.inputs, table.names) + match(named, table.names)
+    if table.named and (extra := [x for at, x in enumerate(table.names) if at not in found]):
+        notes.append(Note(f"not watched, as the reference lacks it: {listed(extra)}"))
+    return watch, Log.read(table, known, own, watch.pending.times[-1] + 1), notes

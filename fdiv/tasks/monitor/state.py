@@ -1,0 +1,98 @@
+"""A `Watch` as one netCDF file of numbers and text. Every later release must read it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fdiv._estimator import Estimator
+from fdiv.findings.finding import from_json, to_json
+from fdiv.storage import components, netcdf
+from fdiv.support.atomic import write_atomically
+from fdiv.support.errors import StorageError
+from fdiv.tables import Encoding
+from fdiv.tasks.monitor.log import Log
+from fdiv.tasks.monitor.periods import Periods
+from fdiv.tasks.monitor.watch import Scored, Watch
+
+FORMAT = 1
+_PLAIN = ("seed", "options", "is_dated", "is_weighted", "fresh", "digest")
+_LOGS = ("reference", "pending")
+
+
+def _packed(name: str, log: Log) -> tuple[dict[str, Any], dict[int, list[str]]]:
+    arrays: dict[str, Any] = {"times": log.times, "weights": log.weights, "groups": log.groups}
+    levels = {}
+    for k, (_, column) in enumerate(log.frame.items()):
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            used = column.cat.remove_unused_categories().cat
+            levels[k], column = used.categories.tolist(), used.codes
+        arrays[f"column{k}"] = column.to_numpy()
+    return {f"{name}_{key}": own for key, own in arrays.items() if own is not None}, levels
+
+
+def _unpacked(name: str, arrays: Mapping[str, Any], levels: Any, encoding: Encoding) -> Log:
+    def column(k: int) -> Any:
+        values, known = arrays[f"{name}_column{k}"], levels.get(str(k))
+        return (
+            values
+            if known is None
+            else pd.Categorical.from_codes(values, pd.Index(known, dtype=object))
+        )
+
+    frame = pd.DataFrame({title: column(k) for k, title in enumerate(encoding.columns)})
+    times, weights = arrays[f"{name}_times"], arrays[f"{name}_weights"]
+    return Log(frame, times, weights, arrays.get(f"{name}_groups"))
+
+
+def write_state(path: Path, watch: Watch) -> None:
+    *figures, findings = zip(*watch.history, strict=True)
+    arrays = dict(zip(Scored._fields, map(np.array, figures), strict=False))
+    arrays["reference_periods"] = watch.reference_periods
+    header = {name: getattr(watch, name) for name in _PLAIN} | {
+        "monitor_format": FORMAT,
+        "estimator": components.describe(watch.recipe),
+        "encoding": watch.encoding.to_json(),
+        "periods": attrs.asdict(watch.periods),
+        "findings": list(map(to_json, findings)),
+    }
+    for name in _LOGS:
+        packed, header[f"{name}_levels"] = _packed(name, getattr(watch, name))
+        arrays |= packed
+    variables = {
+        name: xr.Variable([f"{name}_{axis}" for axis in range(own.ndim)], own)
+        for name, own in arrays.items()
+    }
+    write_atomically(path, netcdf.to_bytes(variables, header, {}), StorageError)
+
+
+def read_state(path: Path) -> Watch:
+    try:
+        with path.open("rb") as file:
+            variables, header = netcdf.from_file(file, "a monitor's state")
+        if "monitor_format" not in header:
+            raise StorageError("it is a saved fit, not a monitor's state")
+        if header["monitor_format"] > FORMAT:
+            raise StorageError("it was saved by a newer release, so upgrade fdiv")
+        recipe = components.rebuild(header["estimator"], Estimator)
+    except (OSError, StorageError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise StorageError(f"cannot open {path}: {reason}") from error
+    arrays = {name: variable.values for name, variable in variables.items()}
+    encoding = Encoding.from_json(header["encoding"])
+    figures = (arrays[name] for name in Scored._fields[:-1])
+    logs = {name: _unpacked(name, arrays, header[f"{name}_levels"], encoding) for name in _LOGS}
+    return Watch(
+        recipe=recipe,
+        encoding=encoding,
+        periods=Periods(**header["periods"]),
+        reference=logs["reference"],
+        reference_periods=arrays["reference_periods"],
+        pending=logs["pending"],
+        history=list(map(Scored, *figures, map(from_json, header["findings"]))),
+        **{name: header[name] for name in _PLAIN},
+    )

@@ -1,0 +1,113 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import fdiv
+from fdiv.cli.main import main
+
+
+@pytest.fixture
+def tables(log):
+    reference, stream = log(0, 0, 35), log(0, 35, 24)
+    stream.loc[560:, "sum"] *= 3
+    stream.loc[700::5, "shop"] = "<b>"
+    return [own.assign(who=own.index // 2, w=1 + own.index % 3) for own in (reference, stream)]
+
+
+@pytest.fixture
+def state(tables, tmp_path):
+    path = tmp_path / "state.nc"
+    fdiv.monitor(
+        tables[0], tables[1][:100], "rulsif", time="when", every="W", state=path, ignore=["who"]
+    )
+    return path
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"time": "when", "every": "W", "groups": "who", "sample_weight": "w"},
+        {"every": 250, "ignore": ["when", "who"]},
+    ],
+)
+def test_batches_give_what_the_whole_stream_does(tables, tmp_path, options):
+    (reference, stream), path = tables, tmp_path / "state.nc"
+    whole = fdiv.monitor(reference, stream, "rulsif", **options)
+    fdiv.monitor(reference, stream[:3], "rulsif", state=path, **options)
+    for start, end in ((3, 280), (280, 750), (750, None)):
+        result = fdiv.monitor(None, stream[start:end], state=path)
+    assert whole["alarm"].any()
+    xr.testing.assert_allclose(result.drop_vars("is_new"), whole.drop_vars("is_new"))
+    assert result["is_new"].values.tolist()[:2] == [False, False]
+
+
+def test_a_batch_that_is_given_again_changes_nothing(tables, state):
+    first, again = (fdiv.monitor(None, tables[1][100:300], state=state) for _ in range(2))
+    xr.testing.assert_identical(first, again)
+    assert again["n_rows"].sum() == 300
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda x: x[50:200], {}, "the state has rows up to 2024-02-07"),
+        (lambda x: x[:0], {}, "stream has no rows"),
+        (lambda x: x[100:].drop(columns="wait"), {}, "stream lacks 'wait'"),
+        (lambda x: x[100:].assign(when=1.0), {}, "must be dates in both"),
+        (lambda x: x[100:], {"every": "D"}, "every is not what the state was started with"),
+        (lambda x: x[100:], {"groups": "who"}, "groups is not what"),
+        (lambda x: x[100:], {"ignore": ["sum"]}, "columns is not what"),
+        (lambda x: x[100:], {"method": "ulsif"}, "method is not what"),
+    ],
+)
+def test_a_refused_batch_leaves_the_state(tables, state, change, options, message):
+    before = state.read_bytes()
+    with pytest.raises(fdiv.FdivError, match=message):
+        fdiv.monitor(None, change(tables[1]), state=state, **options)
+    assert state.read_bytes() == before
+
+
+def test_a_state_is_not_replaced_nor_taken_for_a_fit(tables, state, tmp_path):
+    with pytest.raises(fdiv.ConfigError, match="exists already"):
+        fdiv.monitor(*tables, time="when", every="W", state=state)
+    with pytest.raises(fdiv.StorageError, match="a monitor's state, not a fit"):
+        fdiv.load(state)
+    fdiv.fit(np.arange(9.0) % 4, np.arange(9.0) % 5, "ulsif").save(tmp_path / "fit.nc")
+    with pytest.raises(fdiv.StorageError, match="a saved fit, not a monitor's state"):
+        fdiv.monitor(None, tables[1], state=tmp_path / "fit.nc")
+    state.write_bytes(state.read_bytes()[:-50])
+    with pytest.raises(fdiv.StorageError, match="damaged"):
+        fdiv.monitor(None, tables[1], state=state)
+
+
+def test_a_nightly_job(tables, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    parts = {
+        "old": tables[0],
+        "calm": tables[1][:40],
+        "more": tables[1][40:280],
+        "bad": tables[1][280:],
+    }
+    for name, part in parts.items():
+        # Only the reference's dates show that the day comes first.
+        part.iloc[:, :4].to_csv(f"{name}.csv", index=False, date_format="%d/%m/%Y %H:%M")
+    options = ["--time", "when", "--every", "W", "--method", "rulsif", "--state", "s.nc"]
+    assert main(["monitor", "old.csv", "calm.csv", *options]) == 0
+    assert capsys.readouterr().out.startswith("No alarm in 1 period.")
+    assert main(["monitor", "more.csv", *options]) == 0
+    capsys.readouterr()
+    outputs = ["--json", "--report", "out.html", "--out", "out.csv"]
+    assert main(["monitor", "bad.csv", "--state", "s.nc", *outputs]) == 3
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["start"][printed["onset"].index(True)] == "2024-02-19"
+    assert printed["findings"][2][0]["column"] == "sum"
+    assert pd.read_csv("out.csv")["alarm"].tolist() == printed["alarm"]
+    page = (tmp_path / "out.html").read_text(encoding="utf-8")
+    assert "Alarm since 2024-02-19" in page
+    assert "<b>" not in page
+    assert main(["monitor", "bad.csv", "--state", "s.nc"]) == 3
+    assert "Since 2024-02-19, 2 periods: sum and shop" in capsys.readouterr().out
+    assert main(["monitor", "bad.csv", "--state", "s.nc", "--out", "s.nc"]) == 1
