@@ -1,4 +1,4 @@
-"""Watch a stream, period by period, against a reference's own variation between periods."""
+"""MonitorState a stream, period by period, against a reference's own variation between periods."""
 
 import os
 from collections.abc import Sequence

@@ -18,7 +18,7 @@ from fdiv.tables.declarations import Declared, Lookup, RowOptions
 from fdiv.tables.learning import reading_notes
 from fdiv.tasks.monitor.log import Log, watched_columns
 from fdiv.tasks.monitor.periods import Periods
-from fdiv.tasks.monitor.watch import MOST_ROWS, Watch, reference_periods
+from fdiv.tasks.monitor.watch import MOST_ROWS, MonitorState, reference_periods
 
 
 class Asked(NamedTuple):
@@ -55,7 +55,9 @@ def _check_alike(own: Declared, *, has_time: bool, is_dated: bool, has_groups: b
         raise InputError("groups must be given for both the reference and the stream, or neither")
 
 
-def started(reference: object, stream: object, asked: Asked) -> tuple[Watch, Log, list[Note]]:
+def started(
+    reference: object, stream: object, asked: Asked
+) -> tuple[MonitorState, Log, list[Note]]:
     """A watch that has seen nothing yet, its first batch, and the notes on that batch."""
     first, options, every = as_table(reference, "reference"), asked.options, asked.every
     assert every is not None
@@ -83,7 +85,7 @@ def started(reference: object, stream: object, asked: Asked) -> tuple[Watch, Log
             f"half the usual size, and {MOST_ROWS} at most"
         )
         encoding = attrs.evolve(encoding, notes=(*encoding.notes, Note(note)))
-    watch = Watch(
+    watch = MonitorState(
         recipe=asked.recipe,
         seed=asked.seed,
         encoding=encoding,
@@ -98,7 +100,7 @@ def started(reference: object, stream: object, asked: Asked) -> tuple[Watch, Log
     return watch, batch, notes
 
 
-def _check_same(watch: Watch, asked: Asked) -> None:
+def _check_same(watch: MonitorState, asked: Asked) -> None:
     """A setting that is left at its default stands for the state's own."""
     watched = sorted(watch.encoding.columns)
     is_default = asked.recipe.to_config() == Estimator.from_config("auto").to_config()
@@ -119,7 +121,7 @@ def _check_same(watch: Watch, asked: Asked) -> None:
             )
 
 
-def _batch_option(watch: Watch, table: Table, name: str, given: Any) -> Any:
+def _batch_option(watch: MonitorState, table: Table, name: str, given: Any) -> Any:
     stored = watch.options[name]
     if name == "sample_weight" and not watch.is_weighted:  # only the reference had weights
         stored = stored if stored and Lookup.of(table).find(stored) else None
@@ -132,7 +134,9 @@ def _batch_option(watch: Watch, table: Table, name: str, given: Any) -> Any:
     return stored
 
 
-def resumed(watch: Watch, stream: object, asked: Asked) -> tuple[Watch, Log, list[Note]]:
+def resumed(
+    watch: MonitorState, stream: object, asked: Asked
+) -> tuple[MonitorState, Log, list[Note]]:
     """That watch, its next batch, and the notes on that batch."""
     _check_same(watch, asked)
     known = watch.encoding

@@ -1,4 +1,4 @@
-"""A `Watch` as one netCDF file of numbers and text. Every later release must read it."""
+"""A `MonitorState` as one netCDF file of numbers and text. Every later release must read it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +17,7 @@ from fdiv.support.errors import StorageError
 from fdiv.tables import Encoding
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.periods import Periods
-from fdiv.tasks.monitor.watch import Scored, Watch
+from fdiv.tasks.monitor.watch import MonitorState, Scored
 
 FORMAT = 1
 _PLAIN = ("seed", "options", "is_dated", "is_weighted", "fresh", "digest")
@@ -49,7 +49,7 @@ def _unpacked(name: str, arrays: Mapping[str, Any], levels: Any, encoding: Encod
     return Log(frame, times, weights, arrays.get(f"{name}_groups"))
 
 
-def write_state(path: Path, watch: Watch) -> None:
+def write_state(path: Path, watch: MonitorState) -> None:
     *figures, findings = zip(*watch.history, strict=True)
     arrays = dict(zip(Scored._fields, map(np.array, figures), strict=False))
     arrays["reference_periods"] = watch.reference_periods
@@ -70,7 +70,7 @@ def write_state(path: Path, watch: Watch) -> None:
     write_atomically(path, netcdf.to_bytes(variables, header, {}), StorageError)
 
 
-def read_state(path: Path) -> Watch:
+def read_state(path: Path) -> MonitorState:
     try:
         with path.open("rb") as file:
             variables, header = netcdf.from_file(file, "a monitor's state")
@@ -86,7 +86,7 @@ def read_state(path: Path) -> Watch:
     encoding = Encoding.from_json(header["encoding"])
     figures = (arrays[name] for name in Scored._fields[:-1])
     logs = {name: _unpacked(name, arrays, header[f"{name}_levels"], encoding) for name in _LOGS}
-    return Watch(
+    return MonitorState(
         recipe=recipe,
         encoding=encoding,
         periods=Periods(**header["periods"]),

@@ -12,12 +12,12 @@ from fdiv.results.dataset import stamp
 from fdiv.support.limits import MIN_ROWS
 from fdiv.support.wording import counted
 from fdiv.tasks.monitor.periods import stamps
-from fdiv.tasks.monitor.watch import Watch
+from fdiv.tasks.monitor.watch import MonitorState
 
 _SHARPNESS = 4  # the power of a column's excess in its importance, which leaves noise little
 
 
-def timeline(watch: Watch, notes: Sequence[str]) -> xr.Dataset:
+def timeline(watch: MonitorState, notes: Sequence[str]) -> xr.Dataset:
     *figures, findings = zip(*watch.history, strict=True)
     starts, sizes, divergence, threshold, excess = map(np.array, figures)
     alarm, is_scored = np.asarray((excess > 1).any(axis=1)), sizes >= MIN_ROWS

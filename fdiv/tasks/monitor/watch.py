@@ -51,7 +51,7 @@ def reference_periods(reference: Log, every: int | str, seed: int) -> tuple[Log,
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Watch:
+class MonitorState:
     """Saved states hold these fields, so their meaning must not change.
 
     `options` has the column that gives each of `groups`, `time` and `sample_weight`, or "" for an
@@ -89,7 +89,7 @@ class Watch:
             )
         return Scored(float(start), len(rows), *departure, findings)
 
-    def after(self, batch: Log) -> "Watch":
+    def after(self, batch: Log) -> "MonitorState":
         """The last batch may be given again, as by a job that is retried, and changes nothing."""
         last = self.pending.times[-1] if len(self.pending) else -np.inf
         digest, is_timed = batch.digest(), self.options["time"] is not None
