@@ -1,4 +1,4 @@
-"""MonitorState a stream, period by period, against a reference's own variation between periods."""
+"""Watch a stream, period by period, against a reference's own variation between periods."""
 
 import os
 from collections.abc import Sequence
