@@ -69,8 +69,12 @@ def _estimate(pair: TwoTables, losses: FloatArray) -> xr.Dataset:
     scaling, (counted, wanted) = shift.rows.scaling, (own.counted for own in pair.declared)
     size = float(np.abs(losses[counted]).max()) or 1.0  # so that no square overflows
     alpha = min(_SOFTENING / np.sqrt(train.effective_rows()), 0.5)
-    losses, weights = losses[counted] / size, shift.weights(alpha, 1.0)[counted]
-    train_loss, weighted = float(train.mean(losses)), train.reweighted(weights / train.row_weights)
+    weighted, nearly_plain = (
+        train.reweighted(shift.weights(own, 1.0)[counted] / train.row_weights)
+        for own in (alpha, alpha / _SOFTENING)
+    )
+    losses = losses[counted] / size
+    train_loss = float(train.mean(losses))
     expected, residuals = np.full(len(pair.values[1]), train_loss), losses - train_loss
     by_feature = np.zeros(len(pair.encoding.features))
     if len(scaling.active):
@@ -80,6 +84,8 @@ def _estimate(pair: TwoTables, losses: FloatArray) -> xr.Dataset:
         by_feature[scaling.active] = _contributions(pair, model, [rows, every[wanted]])
     sampling = PairSampling(target, weighted)
     loss, error = doubly_robust(expected[wanted], residuals, sampling, shift.uncovered)
+    # What softening the weights changed is a bias that the standard error does not see.
+    error = float(np.hypot(error, nearly_plain.mean(residuals) - weighted.mean(residuals)))
     contribution = np.bincount(pair.encoding.sources, by_feature)
     variables = {
         "loss": size * float(np.clip(loss, losses.min(), losses.max())),

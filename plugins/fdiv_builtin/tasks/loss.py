@@ -1,5 +1,6 @@
-"""A row's expected loss from its features: a ridge regression, and trees on what it leaves."""
+"""A row's expected loss from its features: a quadratic ridge, and trees on what it leaves."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from fdiv_builtin.trees.model import boosting_library
 _FOLDS = 5  # each model then has most of the rows
 _MOST_ROWS = 50_000  # to fit on; the weights correct what more rows would have taught
 _LINEAR_FEATURES = 500  # those most correlated with the loss; the solve grows with their cube
+# Trees are flat past their rows, where a loss often curves up, so the ridge has products too.
+_PAIRED_FEATURES = (0, 4, 12)
+_PRODUCT_SCALE = 0.5  # holds them back more than the features, since they are many
 _RIDGES = np.geomspace(1e-4, 100, 13)  # a row, for features of unit scale; the last is nearly flat
 _MOST_TREES, _PATIENCE = 400, 15  # losses are noisy, and mostly stop within a hundred trees
 _TREES = {
@@ -26,19 +30,52 @@ _TREES = {
 }
 
 
-class _FoldModel(NamedTuple):
+class _Terms(NamedTuple):
+    """The features, then the products of the `first` with the `second`."""
+
+    first: IntArray
+    second: IntArray
+
+    @classmethod
+    def pairing(cls, features: IntArray) -> "_Terms":
+        return cls(*features[np.array(np.triu_indices(len(features)))])
+
+    def products(self, rows: FloatArray) -> FloatArray:
+        return _PRODUCT_SCALE * rows[:, self.first] * rows[:, self.second]
+
+    def __call__(self, rows: FloatArray) -> FloatArray:
+        return np.hstack([rows, self.products(rows)])
+
+
+class _Quadratic(NamedTuple):
+    terms: _Terms
     offset: float
     slopes: FloatArray
+
+    def predict(self, rows: FloatArray) -> FloatArray:
+        linear, curved = np.split(self.slopes, [rows.shape[1]])
+        return np.asarray(self.offset + rows @ linear + self.terms.products(rows) @ curved)
+
+    def contributions(self, rows: FloatArray) -> FloatArray:
+        """The two factors of a product have half of it each."""
+        linear, curved = np.split(self.slopes, [rows.shape[1]])
+        each, halves = rows * linear, self.terms.products(rows) * curved / 2
+        for factors in self.terms:
+            np.add.at(each.T, factors, halves.T)
+        return np.asarray(each)
+
+
+class _FoldModel(NamedTuple):
+    start: _Quadratic
     booster: Any
 
     def predict(self, rows: FloatArray) -> FloatArray:
-        return np.asarray(self.offset + rows @ self.slopes + self.booster.inplace_predict(rows))
+        return np.asarray(self.start.predict(rows) + self.booster.inplace_predict(rows))
 
     def contributions(self, rows: FloatArray) -> FloatArray:
         table = boosting_library().DMatrix(rows, nthread=1)
-        return np.asarray(
-            rows * self.slopes + self.booster.predict(table, pred_contribs=True)[:, :-1]
-        )
+        of_trees = self.booster.predict(table, pred_contribs=True)[:, :-1]
+        return np.asarray(self.start.contributions(rows) + of_trees)
 
 
 def _ridge_path(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -54,6 +91,32 @@ def _ridge_path(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[Floa
     return y_mean - x_mean @ slopes, slopes
 
 
+def _by_relevance(x: FloatArray, y: FloatArray, weights: FloatArray) -> IntArray:
+    """The features, from the one whose value or square goes most with `y`."""
+    centred = weights * (y - np.average(y, weights=weights))
+    return np.argsort(-np.hypot(centred @ x, _PRODUCT_SCALE * centred @ x**2), kind="stable")
+
+
+def _quadratics(
+    rows: FloatArray, y: FloatArray, weights: FloatArray, splits: Sequence[Sequence[IntArray]]
+) -> list[_Quadratic]:
+    """One for each split, with the ridge and the number of paired features that predict best."""
+    counts = np.unique(np.minimum(_PAIRED_FEATURES, rows.shape[1]))
+
+    def candidates(split: Sequence[IntArray]) -> tuple[list[_Quadratic], FloatArray]:
+        (train, held), fits, errors = split, list[_Quadratic](), []
+        order = _by_relevance(rows[train], y[train], weights[train])
+        for terms in (_Terms.pairing(order[:count]) for count in counts):
+            offsets, slopes = _ridge_path(terms(rows[train]), y[train], weights[train])
+            fits += [_Quadratic(terms, *own) for own in zip(offsets, slopes.T, strict=True)]
+            misses = offsets + terms(rows[held]) @ slopes - y[held, None]
+            errors.append(weights[held] @ np.square(misses))
+        return fits, np.concatenate(errors)
+
+    fits, errors = zip(*thread_map(candidates, splits), strict=True)
+    return [own[int(np.argmin(sum(errors)))] for own in fits]
+
+
 class LossRegression:
     """`held_out` has each row's prediction by a model that was not fitted on it or its group."""
 
@@ -64,18 +127,11 @@ class LossRegression:
         y, weights, tree_seed = loss / self._scale, sampling.row_weights, rng.integers(2**31)
         splits = sampling.splits(_FOLDS, rng)
         few = [[at[Sampling(len(at)).subsample(_MOST_ROWS, rng)] for at in own] for own in splits]
-        paths = thread_map(lambda at: _ridge_path(rows[at[0]], y[at[0]], weights[at[0]]), few)
-        errors = sum(
-            weights[at] @ np.square(offsets + rows[at] @ slopes - y[at, None])
-            for (_, at), (offsets, slopes) in zip(few, paths, strict=True)
-        )
-        best, xgboost = int(np.argmin(errors)), boosting_library()
+        starts, xgboost = _quadratics(rows, y, weights, few), boosting_library()
 
         def fitted(fold: int) -> _FoldModel:
-            offset, slopes = (own[..., best] for own in paths[fold])
-
             def table(at: IntArray) -> Any:
-                left = y[at] - offset - rows[at] @ slopes
+                left = y[at] - starts[fold].predict(rows[at])
                 return xgboost.DMatrix(rows[at], left, weight=weights[at], nthread=1)
 
             train, watched = map(table, few[fold])
@@ -88,7 +144,7 @@ class LossRegression:
                 callbacks=[stop],
                 verbose_eval=False,
             )
-            return _FoldModel(float(offset), slopes, booster)
+            return _FoldModel(starts[fold], booster)
 
         self._models = thread_map(fitted, range(len(few)))
         self.held_out = np.empty(len(loss))
