@@ -2,7 +2,7 @@
 
 Run: python tests/benchmarks/weights.py DATA [--part balance|loss|calibration] [--seeds 3]
 
-DATA holds a folder `shift` with the Lalonde, wine, abalone, Parkinsons and bike-sharing tables.
+DATA holds the folders `shift`, `mixed` and `tables`.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fdiv
-from fdiv.sklearn import ImportanceWeightedCV
+from fdiv.sklearn import ImportanceWeighted, ImportanceWeightedCV
 
 COVARIATES = ["age", "education", "black", "hispanic", "married", "nodegree", "re74", "re75"]
 
@@ -97,38 +97,54 @@ def shifts(folder):
     yield "bikes, 2011 to 2012", x, y, (bikes["yr"] == 1).to_numpy()
 
 
+def other_shifts(folder):
+    """As `shifts`, but none of these had a part in choosing a default."""
+    stones = pd.read_csv(folder.parent / "mixed/diamonds.csv.gz")
+    x, y = stones[["carat", "depth", "table", "x", "y"]].to_numpy(), stones["price"].to_numpy()
+    yield "diamonds, other cuts to ideal", x, y, (stones["cut"] == "Ideal").to_numpy()
+    yield "diamonds, to the clearest", x, y, stones["clarity"].isin(["IF", "VVS1"]).to_numpy()
+    rides = pd.read_csv(folder.parent / "mixed/taxis.csv.gz")
+    x, y = rides[["passengers", "distance", "tolls"]].to_numpy(), rides["fare"].to_numpy()
+    yield "taxis, yellow to green", x, y, (rides["color"] == "green").to_numpy()
+    cars = pd.read_csv(folder.parent / "tables/mpg.csv", na_values="?").dropna()
+    x, y = cars.iloc[:, 1:7].to_numpy(), cars["mpg"].to_numpy()
+    yield "cars, American to others", x, y, (cars["origin"] != 1).to_numpy()
+    yield "cars, others to American", x, y, (cars["origin"] == 1).to_numpy()
+    days = pd.read_csv(folder / "bike_day.csv")
+    x, y = days[["yr", "workingday", "temp", "hum", "windspeed"]].to_numpy(), days["cnt"].to_numpy()
+    yield "bikes by day, to season 1", x, y, (days["season"] == 1).to_numpy()
+
+
 def errors(x, y, is_target, seed, method):
     """Ridge regression's squared error on target rows that no weight or fit has seen."""
     rng = np.random.default_rng(seed)
     train, others = (rng.permutation(np.flatnonzero(rows)) for rows in (~is_target, is_target))
     train, (target, test) = train[:1500], np.split(others, [min(1000, len(others) // 2)])
-    model = make_pipeline(StandardScaler(), Ridge())
-    search = ImportanceWeightedCV(model, x[target], method=method, seed=seed).fit(
-        x[train], y[train]
-    )
-    plain = fdiv.importance_weights(x[train], x[target], method, seed=seed)["weight"].values
-    raw = fdiv.importance_weights(x[train], x[target], method, seed=seed, calibrate=False)
-    relative = fdiv.importance_weights(x[train], x[target], method, seed=seed, alpha=0.5)
-    every = [np.ones(len(train)), plain, np.sqrt(plain) / np.sqrt(plain).mean()]
-    every += [relative["weight"].values, raw["weight"].values]
-    every += [logistic_weights(*standardized(x[train], x[target]))]
-    predictions = [
-        model.fit(x[train], y[train], ridge__sample_weight=weights).predict(x[test])
-        for weights in every
+    model, options = make_pipeline(StandardScaler(), Ridge()), {"method": method, "seed": seed}
+    adapters = [
+        ImportanceWeighted(model, x[target], **options),
+        ImportanceWeighted(model, x[target], shrink=False, **options),
+        ImportanceWeighted(model, x[target], shrink=False, calibrate=False, **options),
+        ImportanceWeightedCV(model, x[target], **options),
     ]
-    predictions.insert(4, search.predict(x[test]))
-    return np.mean((np.array(predictions) - y[test]) ** 2, axis=1)
+    plain, logistic = (
+        model.fit(x[train], y[train], ridge__sample_weight=weights).predict(x[test])
+        for weights in (None, logistic_weights(*standardized(x[train], x[target])))
+    )
+    ours = [each.fit(x[train], y[train]).predict(x[test]) for each in adapters]
+    return np.mean((np.array([plain, *ours, logistic]) - y[test]) ** 2, axis=1)
 
 
 def loss(folder, seeds, method):
-    names = "plain", "τ = 0.5", "α = 0.5", "chosen by CV", "plain, not calibrated", "logistic"
-    header("shift", "unweighted error", *names)
-    ratios = []
-    for name, *case in shifts(folder):
-        mean = np.mean([errors(*case, seed, method) for seed in seeds], axis=0)
-        ratios.append(mean[1:] / mean[0])
-        row(name, f"{mean[0]:.5g}", *(f"{ratio:.2f}" for ratio in ratios[-1]))
-    row("geometric mean", "", *(f"{x:.2f}" for x in np.exp(np.log(ratios).mean(axis=0))))
+    names = "default", "not shrunk", "nor calibrated", "chosen by CV", "logistic"
+    for title, cases in (("shift", shifts), ("shift, not tuned on", other_shifts)):
+        header(title, "unweighted error", *names)
+        ratios = []
+        for name, *case in cases(folder):
+            mean = np.mean([errors(*case, seed, method) for seed in seeds], axis=0)
+            ratios.append(mean[1:] / mean[0])
+            row(name, f"{mean[0]:.5g}", *(f"{ratio:.2f}" for ratio in ratios[-1]))
+        row("geometric mean", "", *(f"{x:.2f}" for x in np.exp(np.log(ratios).mean(axis=0))))
 
 
 def known_ratios(seed):

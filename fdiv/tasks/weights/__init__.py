@@ -40,8 +40,8 @@ _SHIFT_LEVEL = 0.0005  # strict, since a mean that passes by luck would be match
 _SHIFTED_NOISE, _OTHER_NOISE = (0.03, 0.02), (0.005, 0.0, 0.001)
 _LEAST_ROWS, _LEAST_SHARE = 10.0, 0.05  # effective rows that balance is never bought below
 # Of the target. Past it, weights pile onto the few rows at the edge, and a model fitted on those
-# extrapolates worse than one fitted on them all.
-_MOSTLY = 0.5
+# extrapolates worse than one fitted on them all. Samples that overlap well show up to a tenth.
+_MUCH = 0.2
 
 
 @attrs.frozen(kw_only=True)
@@ -142,10 +142,10 @@ class Shift:
         return np.asarray(weights / weights.mean())
 
     def result(self, alpha: float | None, tau: float, *, shrink: bool = False) -> xr.Dataset:
-        """To `shrink` is to let all rows stand alike for a target that is mostly out of reach."""
+        """To `shrink` is to let all rows stand alike for the target that is out of reach."""
         pair, weights = self._pair, self.weights(alpha, tau)
         notes = [*self.doubts, *self._notes]
-        if shrink and tau > 0 and self.uncovered > _MOSTLY:
+        if shrink and tau > 0 and self.uncovered > _MUCH:
             weights = (1 - self.uncovered) * weights + self.uncovered * self._base
             notes.append(
                 f"{percent(self.uncovered)} of the target lies beyond the training rows, so that "
