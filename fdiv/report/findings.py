@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from fdiv.contracts import FloatArray
 from fdiv.findings.bins import ColumnCells
-from fdiv.findings.finding import Condition, Finding, shown_value
+from fdiv.findings.finding import Condition, Finding, Mask, shown_value
 from fdiv.plot import _canvas
 from fdiv.report.page import Picture, Section, picture, rows_height
 from fdiv.report.shown import ShownTables
@@ -98,24 +98,29 @@ def _charts(pair: ShownTables, finding: Finding) -> list[Picture]:
     return [Picture(caption, chart.source)]
 
 
+def _members(pair: ShownTables, finding: Finding, log_ratio: FloatArray) -> Mask:
+    if finding.column:
+        return finding.members(pair.encoding.rules, pair.every[0])
+    return finding.past_cut(log_ratio) & (finding.n_members[0] > 0)
+
+
 def sections(
     result: xr.Dataset, findings: Sequence[Finding], pair: ShownTables, log_ratio: FloatArray
 ) -> list[Section]:
     """`log_ratio` has a value for each row of the first table."""
-    found = []
-    for k, finding in enumerate(findings, 1):
+    found, members = [], [_members(pair, own, log_ratio) for own in findings]
+    # A row that is in two findings shows neither plainly, so it comes last.
+    key = log_ratio - (np.ptp(log_ratio) + 1) * np.sum(members, axis=0)
+    for k, (finding, among) in enumerate(zip(findings, members, strict=True), 1):
         shown, (own, other) = pair.within(finding), finding.n_members
         text = (
             f"A {size_word([finding])} change, with a p-value of {number(finding.p_value, 2)} on "
-            f"rows that did not suggest it. It is about {counted(own, 'row')} of {pair.names[0]}; "
+            f"rows that did not suggest it. It concerns {counted(own, 'row')} of {pair.names[0]}; "
             f"{pair.names[1]} has {other} such."
         )
         text += f" The counts are of {counted_rows(result)}." * bool(counted_rows(result))
-        among = np.full(len(log_ratio), own > 0) & finding.past_cut(log_ratio)
-        if finding.column:
-            among = finding.members(pair.encoding.rules, pair.every[0])
         caption = f"Those of its rows that are least like {pair.names[1]}."
-        tables = [shown.row_table(caption, 0, log_ratio, {}, among)] if among.any() else []
+        tables = [shown.row_table(caption, 0, key, {}, among)] if among.any() else []
         found.append(
             Section(f"{k}. {sentence(finding)}", text, _charts(shown, finding), tables, True)
         )

@@ -173,6 +173,17 @@ def test_the_score_lies_under_the_channel_that_changes(index, place):
     assert score.collections[0].get_segments()[0][0, 0] == place
 
 
+def test_a_timeline_names_the_column_that_alarms():
+    stream = A[:400].copy()
+    stream.iloc[300:, 1] += 3
+    result = fdiv.monitor(A[400:], stream, "rulsif", every=100)
+    ax = plot.timeline(result, ax=Figure().add_subplot())
+    drawn = {line.get_label(): line for line in ax.lines}
+    assert drawn["alarm"].get_xdata().tolist() == [300]
+    np.testing.assert_allclose(drawn["period"].get_ydata(), result["divergence"])
+    assert [text.get_text() for text in ax.figure.axes[1].get_yticklabels()] == ["noise"]
+
+
 def test_comparisons(ax):
     result = fdiv.compare(
         ["ulsif", "rulsif"], ["overlapped"], n_features=[2, 3], n_rows=20, repeats=2, n_jobs=1

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -42,6 +44,15 @@ def test_batches_give_what_the_whole_stream_does(tables, tmp_path, options):
     assert whole["alarm"].any()
     xr.testing.assert_allclose(result.drop_vars("is_new"), whole.drop_vars("is_new"))
     assert result["is_new"].values.tolist()[:2] == [False, False]
+
+
+def test_a_state_of_format_1_goes_on(tables, tmp_path):
+    """The file stands for those that users keep. It has seen the stream's first 700 rows."""
+    path = shutil.copy(Path(__file__).with_name("format-1.nc"), tmp_path)
+    result = fdiv.monitor(None, tables[1][700:], state=path)
+    assert result["n_rows"].values.tolist() == [280, 280, 280, 120]
+    assert result["alarm"].values.tolist() == [False, False, True, True]
+    assert result["changed"].sel(feature="shop")[-1]
 
 
 def test_a_batch_that_is_given_again_changes_nothing(tables, state):
