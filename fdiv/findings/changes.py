@@ -22,6 +22,8 @@ from fdiv.tables.columns import Column
 _LEVELS = np.linspace(0.025, 0.975, 39)  # of the quantiles that a repair must match
 _LOPSIDED = 5.0  # times as common in one sample; most such rows are then the change itself
 _MOST_OF = 0.6  # of the evidence, for one account to stand for the whole
+# Of it too. Values that move give half of it where they go, and half where they were.
+_NEARLY_ALL, _ONE_END = 0.8, 0.4
 _CLEAR = 10.0  # in χ²: chance gives it once in 600
 _EXACT, _NOISE = 0.1, 3.0  # a repair may miss by this share of the spread, and this over √rows
 _ONE_SIGN = 0.8  # a factor says little of a column that often changes its sign
@@ -156,7 +158,12 @@ def _best_range(
     found = evidence.split_evidence(inside, totals)
     # Of a range and its complement, name a single value, or the rarer, or the first sample's.
     is_single, shares = bins.lows[starts] == bins.highs[ends - 1], inside / totals
-    best = (found * (1 + 1e-6 * (3 * is_single - shares[0] - 1.5 * shares[1]))).argmax()
+    merit = found * (1 + 1e-6 * (3 * is_single - shares[0] - 1.5 * shares[1]))
+    # Stray values say more than the range that they left.
+    is_stray = (shares[0] > _LOPSIDED * shares[1]) & (shares[0] < 0.5)
+    best = (
+        merit * np.where(is_stray, np.where(is_single, 1 / _ONE_END, 1 / _NEARLY_ALL), 1)
+    ).argmax()
     mark = bins.condition(
         (starts[best] <= np.arange(bins.size)) & (np.arange(bins.size) < ends[best])
     )
@@ -169,7 +176,19 @@ def _best_range(
         return roundest(value, lambda x: abs(pooled.searchsorted(x, side) - rank) <= slack)
 
     mark = Condition(rule.name, low=rounded(mark.low, "left"), high=rounded(mark.high, "right"))
+    values, times = np.unique(first[mark.holds(rule, first)], return_counts=True)
+    if is_stray[best] and times.max(initial=0) > _NEARLY_ALL * times.sum():
+        mark = Condition(rule.name, low=(value := float(values[times.argmax()])), high=value)
     return mark, float(found[best]), float(evidence.evidence(counts))
+
+
+def _strays(rule: Column, mark: Condition, sides: tuple[FloatArray, FloatArray]) -> Change:
+    """The marked rows' share, and their factor if one makes them like all the others."""
+    marked, usual = sides[0][mark.holds(rule, sides[0])], sides[1][~np.isnan(sides[1])]
+    repair = _repair(rule, marked, usual) if is_telling(rule, mark, sides) else None
+    if repair and repair[1] and repair[0].kind == "units":
+        return _share_change("units", rule, mark, sides, f", and there it {repair[0].words}")
+    return _share_change("values", rule, mark, sides)
 
 
 def number_change(rule: Column, sides: tuple[FloatArray, FloatArray]) -> Change:
@@ -182,12 +201,15 @@ def number_change(rule: Column, sides: tuple[FloatArray, FloatArray]) -> Change:
     if evidence.split_evidence(known, totals) > max(found, whole):
         return gaps
     low, high = sorted(_shares(rule, mark, sides))
-    is_lopsided = high > _LOPSIDED * low and found > _MOST_OF * whole
-    is_stuck = mark.low == mark.high and high - low > (1 - low) / 2
+    is_single = mark.low == mark.high
+    is_lopsided = high > _LOPSIDED * low and found > (_ONE_END if is_single else _MOST_OF) * whole
+    is_stuck = is_single and (
+        high - low > (1 - low) / 2 or (is_lopsided and found > _NEARLY_ALL * whole)
+    )
     repair = None if is_stuck and found > _MOST_OF * whole else _repair(rule, first, second)
     if repair and (repair[1] or not is_lopsided):
         return repair[0]
-    return _share_change("values" if is_lopsided else "shares", rule, mark, sides)
+    return _strays(rule, mark, sides) if is_lopsided else _share_change("shares", rule, mark, sides)
 
 
 def _bare(text: str) -> str:

@@ -17,7 +17,7 @@ from fdiv.findings.relations import Relations
 from fdiv.findings.sheet import Sheet
 from fdiv.findings.subgroups import Lead, Standing, SubgroupSearch
 
-_MOST_LEADS = 6  # a few findings are read; more are skimmed
+MOST_LEADS = 6  # a few findings are read; more are skimmed
 _LEAST_KEPT = 0.3  # of a subgroup; weights that keep less would hide any other change in it
 _MILD = 0.75  # and weights that keep this much cost later leads little
 
@@ -74,7 +74,7 @@ def discover(sheet: Sheet, relations: Relations, only: Mask | None = None) -> It
     none = np.zeros(sheet.values.shape, bool)
     told = none if only is None else none | ~only
     standing = Standing(np.ones(len(none)), told, none, relations.aspects(none))
-    for _ in range(_MOST_LEADS):
+    for _ in range(MOST_LEADS):
         if (lead := SubgroupSearch(sheet, standing).best()) is None:
             return
         after, followers = _after(sheet, relations, standing, lead)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Rows, Sampling
 from fdiv.findings.describing import describe
-from fdiv.findings.discovery import Discovery, discover
+from fdiv.findings.discovery import MOST_LEADS, Discovery, discover
 from fdiv.findings.finding import Finding, Mask
 from fdiv.findings.relations import Relations
 from fdiv.findings.sheet import Sheet
@@ -117,7 +117,8 @@ class Explainer:
                 if claim := whole.new_kind(side, plain):
                     return claim, {k: p for k, p in p_values.items() if k in besides()}
         # Where only some columns are known to have changed, the ratio sees chance in the others.
-        is_wanted = self._only is None or not p_values
+        # And where the leads ran out, what it sees is the columns that had no turn.
+        is_wanted = (self._only is None or not p_values) and len(p_values) < MOST_LEADS
         return whole.combination([steps[k] for k in p_values]) if is_wanted else None, p_values
 
     def _findings(self, whole: WholeRatio | None) -> list[Finding]:

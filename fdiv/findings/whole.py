@@ -86,9 +86,10 @@ class WholeRatio:
         if sheet.gap(expit(left), ~sheet.seen, factors) <= max(_LEFT * whole, 1e-9):
             return None
         first = sheet.sides(self._score, ~sheet.seen)[0]
+        how = "a combination of {}" if len(self._columns) > 1 else "{}, in no simple way"
         finding = Finding(
             kind="combination",
-            words=f"the samples differ in a combination of {self._named}",
+            words=f"the samples differ in {how.format(self._named)}",
             partners=self._columns,
             # A weak ratio has few such rows, and then its highest tenth stands for it.
             cut=float(np.clip(np.quantile(first, 0.9), 0.0, np.log(_TYPICAL))),

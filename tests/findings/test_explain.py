@@ -61,6 +61,34 @@ def test_a_fault_is_named_with_its_subgroup_and_rows(column, change, kind, words
     assert first["p_value"] < 0.01
 
 
+@pytest.mark.parametrize(
+    ("change", "step", "words"),
+    [
+        (lambda x: -999.0, 25, "hours is -999 in 4% of rows"),
+        (lambda x: 9999.0, 40, "hours is 9999 in "),
+        (lambda x: 60 * x, 5, "there it is about 60 times larger"),
+    ],
+)
+def test_a_fault_in_scattered_rows_has_those_rows(change, step, words):
+    table, rows = staff(0), np.arange(1200) % step == 0
+    table.loc[rows, "hours"] = change(table.loc[rows, "hours"])
+    first = explain(table, staff(1)).isel(finding=0)
+    assert words in first["text"].item()
+    assert (first["member"] != rows).sum() <= 2
+
+
+def test_a_cap_is_named_by_its_value():
+    table = staff(0).assign(hours=lambda own: own["hours"].clip(upper=42))
+    assert explain(table, staff(1))["text"].values[0].startswith("hours is 42 in ")
+
+
+def test_a_list_that_is_cut_short_says_so():
+    a, b = np.random.default_rng(0).lognormal(size=(2, 400, 9))
+    result = explain(10 * a, b)
+    assert result["kind"].values.tolist() == ["units"] * 6
+    assert "there may be more" in result.attrs["notes"]
+
+
 def test_a_lost_level():
     table = staff(0)
     (text,) = explain(table[table["role"] != "Nurse"], staff(1))["text"].values
