@@ -132,6 +132,11 @@ def parse_dates(cells: Cells, day_first: bool | None, where: str) -> Series:
     return pd.Series(stamps.tz_localize(None).array.take(cells.codes, allow_fill=True))
 
 
+def has_zone(text: str) -> bool:
+    """Whether a timestamp ends in a zone other than UTC."""
+    return bool(re.search(r":\d\d[\d.]* ?([+-](?!00:?00)\d\d:?\d\d|(?!UTC|GMT)[A-Z]{3,4})$", text))
+
+
 def days(stamps: Series) -> Floats:
     """Timestamps as days since 1970, in UTC."""
     if isinstance(stamps.dtype, pd.ArrowDtype):  # its dates have no zone to ask for

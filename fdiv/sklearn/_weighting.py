@@ -35,7 +35,7 @@ class ImportanceWeighted(Wrapper):
         target: Unlabelled rows with the columns of X. It may be given to `fit` instead.
         method, alpha, tau, calibrate, seed, n_jobs: As in `fdiv.importance_weights`.
         shrink: If over a fifth of the target lies beyond the training rows, spread that share of
-            the weight evenly. A model fitted on the few rows at the edge would extrapolate worse.
+            the weight evenly. A model fitted on the few rows at the edge is erratic.
         columns, ignore: Select the columns that are weighted on. The model still gets them all.
 
     Attributes:

@@ -1,6 +1,7 @@
 """What a call says of its rows: `groups`, `time` and `sample_weight`, read and checked."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import attrs
@@ -9,7 +10,7 @@ import pandas as pd
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.reading.cells import row_name
-from fdiv.reading.dates import holds_dates
+from fdiv.reading.dates import has_zone, holds_dates
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
 from fdiv.support.errors import ConfigError, InputError
@@ -23,7 +24,8 @@ from fdiv.tables.columns import RawColumn, level_key
 class Declared:
     """One table's values of each, or None. Groups are numbered alike in all the tables.
 
-    `group_names` has each number's group. If the time `is_dated`, it is in days since 1970.
+    `group_names` has each number's group. If the time `is_dated`, it is in days since 1970;
+    if it `is_zoned`, it was moved to UTC.
     """
 
     n_rows: int
@@ -32,6 +34,7 @@ class Declared:
     sample_weight: FloatArray | None = None
     group_names: Sequence[object] = ()
     is_dated: bool = False
+    is_zoned: bool = False
 
     @property
     def counted(self) -> IntArray:
@@ -61,10 +64,12 @@ class Lookup(NamedTuple):
     n_rows: int
     names: Sequence[str]
     find: Callable[[str], Table | None]
+    labels: "pd.Index[Any] | None" = None
 
     @classmethod
     def of(cls, table: Table) -> "Lookup":
-        return cls(table.name, len(table.index), table.names, lambda name: column_of(table, name))
+        find = partial(column_of, table)
+        return cls(table.name, len(table.index), table.names, find, table.index)
 
     @classmethod
     def nameless(cls, name: str, n_rows: int) -> "Lookup":
@@ -112,8 +117,16 @@ class RowOptions(NamedTuple):
         weights = [_weights(each) if each else None for each in found[2]]
         groups, names = _groups(found[0])
         declared = [
-            Declared(table.n_rows, groups[k], times[k], weights[k], names, _is_dated(found[1][k]))
-            for k, table in enumerate(tables)
+            Declared(
+                table.n_rows,
+                groups[k],
+                times[k],
+                weights[k],
+                names,
+                _is_dated(time),
+                _is_zoned(time),
+            )
+            for k, (table, time) in enumerate(zip(tables, found[1], strict=True))
         ]
         for table, own, least in zip(tables, declared, min_groups, strict=False):
             check_counts(table.name, own, min_rows, least)
@@ -170,6 +183,12 @@ def _columns(
     return [RawColumn(column, 0, column.spelling) if column else None for column in found]
 
 
+def _is_reordered(own: "pd.Index[Any]", labels: "pd.Index[Any] | None") -> bool:
+    if labels is None or own.equals(labels) or own.nlevels != labels.nlevels:
+        return False
+    return own.is_unique and labels.is_unique and bool(own.isin(labels).all())
+
+
 def _array(option: str, values: object, table: Lookup) -> Table:
     column = as_table(values, f"{table.name}'s {option}")
     if len(column.names) != 1 or len(column.index) != table.n_rows:
@@ -177,6 +196,11 @@ def _array(option: str, values: object, table: Lookup) -> Table:
         raise InputError(
             f"{option} has the wrong length for {table.name}: {shape} values for "
             f"{counted(table.n_rows, 'row')}; give one for each row"
+        )
+    if isinstance(values, pd.Series) and _is_reordered(values.index, table.labels):
+        raise InputError(
+            f"{option} has the labels of {table.name}'s rows in another order; match them with "
+            ".reindex(...), or give .to_numpy() if the positions match"
         )
     return attrs.evolve(column, name=table.name, names=[option])
 
@@ -206,6 +230,12 @@ def _is_dated(column: RawColumn | None) -> bool:
     if column is None or column.kind in "biufm":
         return False
     return column.kind == "M" or holds_dates(column.cells)
+
+
+def _is_zoned(column: RawColumn | None) -> bool:
+    return bool(
+        column and _is_dated(column) and any(map(has_zone, column.series.iloc[:1].astype(str)))
+    )
 
 
 def _times(column: RawColumn) -> FloatArray:

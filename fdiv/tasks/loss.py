@@ -5,6 +5,7 @@ weights carry that regression's errors on the training rows over to the target. 
 either is.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,8 +19,8 @@ from fdiv.reading.names import match
 from fdiv.registry.engines import LossModel, engines
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import row_coordinate
-from fdiv.support.errors import ConfigError
-from fdiv.support.wording import quoted
+from fdiv.support.errors import ConfigError, FdivWarning, warn_of
+from fdiv.support.wording import Note, Topic, quoted
 from fdiv.tables.alignment import as_names
 from fdiv.tables.declarations import RowOptions, row_numbers
 from fdiv.tasks.two_tables import TwoTables
@@ -35,6 +36,7 @@ _BLIND_SPOT = (
     "this assumes that the outcome depends on the features as it did in training; a change in the "
     "outcome given the features is invisible without labels"
 )
+_NO_SPREAD = "every training row has the same loss, so they cannot show how it would change"
 
 
 def doubly_robust(
@@ -76,19 +78,26 @@ def _estimate(pair: TwoTables, losses: FloatArray) -> xr.Dataset:
     losses = losses[counted] / size
     train_loss = float(train.mean(losses))
     expected, residuals = np.full(len(pair.values[1]), train_loss), losses - train_loss
-    by_feature = np.zeros(len(pair.encoding.features))
+    by_feature, (least, most) = np.zeros(len(pair.encoding.features)), (losses.min(), losses.max())
     if len(scaling.active):
         rows, every = scaling(pair.counted[0]), scaling(pair.values[1])
         model = engines.loss_regression(rows, losses, train, pair.seed)
-        expected, residuals = model.predict(every), losses - model.held_out
+        expected, residuals = model.predict(every), losses - model.held_out.clip(least, most)
         by_feature[scaling.active] = _contributions(pair, model, [rows, every[wanted]])
+    beyond, expected = (expected[wanted] - most).clip(0), expected.clip(least, most)
     sampling = PairSampling(target, weighted)
     loss, error = doubly_robust(expected[wanted], residuals, sampling, shift.uncovered)
-    # What softening the weights changed is a bias that the standard error does not see.
-    error = float(np.hypot(error, nearly_plain.mean(residuals) - weighted.mean(residuals)))
+    unseen = (
+        nearly_plain.mean(residuals) - weighted.mean(residuals),  # the bias of softened weights
+        target.mean(beyond),  # that of predicting no more than the largest loss so far
+        (most - least) / weighted.effective_rows(),  # one such loss more, where they are rare
+    )
+    error = math.hypot(error, *unseen)
+    doubts = [Note(_NO_SPREAD, Topic.DOUBT)] * int(least == most)
+    warn_of(dict.fromkeys(doubts, FdivWarning))
     contribution = np.bincount(pair.encoding.sources, by_feature)
     variables = {
-        "loss": size * float(np.clip(loss, losses.min(), losses.max())),
+        "loss": size * float(np.clip(loss, least, most)),
         "loss_se": size * error,
         "train_loss": size * train_loss,
         "contribution": ("feature", size * contribution),
@@ -98,7 +107,9 @@ def _estimate(pair: TwoTables, losses: FloatArray) -> xr.Dataset:
         "expected_loss": ("row", size * expected),
     }
     coordinates = row_coordinate(pair.samples[1].index)
-    return pair.dataset("loss", variables, coordinates, shift.fit, [_BLIND_SPOT, *shift.doubts])
+    return pair.dataset(
+        "loss", variables, coordinates, shift.fit, [_BLIND_SPOT, *doubts, *shift.doubts]
+    )
 
 
 def estimate_loss(

@@ -65,9 +65,8 @@ def test_contributions_add_up_to_the_change_in_the_prediction():
     train, target, loss = shifted(1)
     before = train.copy()
     model = engines.loss_regression(train, loss, Sampling(len(loss)), 0)
-    predicted = model.predict(target)
-    gaps = predicted - model.contributions(target).sum(axis=1)
-    assert np.ptp(gaps[predicted < loss.max()]) < 1e-3  # it predicts no more than it has seen
+    gaps = model.predict(target) - model.contributions(target).sum(axis=1)
+    assert np.ptp(gaps) < 1e-3
     np.testing.assert_array_equal(train, before)
 
 
@@ -84,12 +83,25 @@ def test_a_part_of_the_target_that_training_lacks_widens_the_interval():
     assert result["loss_se"] > 2 * covered["loss_se"]
 
 
+def test_the_interval_widens_as_the_target_leaves_the_training_rows():
+    train, target, loss = shifted(0)
+    with pytest.warns(fdiv.OverlapWarning):
+        result = estimate(train, target + np.array([5.3, 0, 0]), loss)
+    assert abs(result["loss"] - (2 + 6**2)) < 2 * result["loss_se"]
+
+
+def test_a_series_in_another_order_is_refused():
+    train, target, loss = shifted(0, 50)
+    with pytest.raises(fdiv.InputError, match="loss has the labels of train's rows in another"):
+        estimate(pd.DataFrame(train)[::-1], pd.DataFrame(target), pd.Series(loss))
+
+
 def test_groups_widen_it_and_weights_aim_it():
     train, target, loss = shifted(0)
     who = np.arange(20).repeat(40)
     loss = loss + np.random.default_rng(1).normal(0, 2, 20)[who]
     plain, grouped = (estimate(train, target, loss, groups=g) for g in (None, (who, who + 20)))
-    assert grouped["loss_se"] > 2.5 * plain["loss_se"]
+    assert grouped["loss_se"] > 2 * plain["loss_se"]
     train, target, loss = shifted(0)
     back = np.exp(-0.7 * target[:, 0])
     result = estimate(train, target, loss, sample_weight=(np.arange(800) % 5, back))
@@ -106,7 +118,8 @@ def test_the_loss_may_have_any_unit(factor):
 
 def test_constant_losses_and_features():
     train, target, loss = shifted(0, 50)
-    assert estimate(train, target, np.full(50, 3.0))["loss"] == pytest.approx(3)
+    with pytest.warns(fdiv.FdivWarning, match="the same loss"):
+        assert estimate(train, target, np.full(50, 3.0))["loss"] == pytest.approx(3)
     assert estimate(0 * train, 0 * target, loss)["loss"] == pytest.approx(loss.mean())
 
 

@@ -122,7 +122,7 @@ class LossRegression:
 
     def __init__(self, rows: FloatArray, loss: FloatArray, sampling: Sampling, seed: int) -> None:
         rows, rng = squash(rows.copy()), np.random.default_rng([seed, 12])
-        self._range, self._scale = (loss.min(), loss.max()), float(np.abs(loss).max()) or 1.0
+        self._scale = float(np.abs(loss).max()) or 1.0
         self._scale *= float((loss / self._scale).std()) or 1.0
         y, weights, tree_seed = loss / self._scale, sampling.row_weights, rng.integers(2**31)
         splits = sampling.splits(_FOLDS, rng)
@@ -149,12 +149,12 @@ class LossRegression:
         self._models = thread_map(fitted, range(len(few)))
         self.held_out = np.empty(len(loss))
         for (_, held), model in zip(splits, self._models, strict=True):
-            self.held_out[held] = np.clip(self._scale * model.predict(rows[held]), *self._range)
+            self.held_out[held] = self._scale * model.predict(rows[held])
 
     def predict(self, rows: FloatArray) -> FloatArray:
         rows = squash(rows.copy())
         each = [model.predict(rows) for model in self._models]
-        return np.asarray(np.clip(self._scale * np.mean(each, axis=0), *self._range))
+        return np.asarray(self._scale * np.mean(each, axis=0))
 
     def contributions(self, rows: FloatArray) -> FloatArray:
         """Each feature's Shapley value in each row, up to a constant for the feature."""
