@@ -21,7 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("stream", metavar="STREAM", help="the rows to watch, or the new batch")
     parser.add_argument(
-        "--every", type=_every, help="a period: such as D, W, 7D or MS, or a number of rows"
+        "--every",
+        type=_every,
+        help="a period: the calendar's W or MS, a length from the first row such as D or 6h, or a "
+        "number of rows",
     )
     parser.add_argument(
         "--state", metavar="STATE.nc", help="made with a REFERENCE; read and updated without one"

@@ -16,7 +16,7 @@ _MOST_COLUMNS = 6  # under the timeline
 
 def page(result: xr.Dataset, name: str) -> Page:
     runs, table = episodes(result)[::-1], period_table(result)[::-1]
-    leads = [" — ".join([run.title, *run.findings[:2]]) + "." for run in runs[:_MOST_EPISODES]]
+    leads = [" — ".join([run.title, *run.findings[:3]]) + "." for run in runs[:_MOST_EPISODES]]
     lead = [
         "A period alarms if it departs from the reference by more than the reference's own periods "
         "do from one another, with the weekdays and the hours allowed for."

@@ -1,5 +1,6 @@
 """A monitor's result in words: its periods' names, and its runs of alarms."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,9 @@ def period_labels(result: xr.Dataset) -> list[str]:
     starts = result["start"].values
     if starts.dtype.kind != "M":
         return [f"{start:.15g}" for start in starts]
-    unit = next((u for u in ("D", "m") if np.diff(starts.astype(f"M8[{u}]")).all()), "s")
+    # Days from noon to noon must not pass for the calendar's; an hour hardly matters.
+    units = ("D", "m") if (starts - starts.astype("M8[D]") < np.timedelta64(1, "h")).all() else "m"
+    unit = next((u for u in units if np.diff(starts.astype(f"M8[{u}]")).all()), "s")
     return [str(start).replace("T", " ") for start in starts.astype(f"M8[{unit}]")]
 
 
@@ -28,13 +31,33 @@ def changed_columns(periods: xr.Dataset) -> list[str]:
 
 
 class Episode(NamedTuple):
-    """The periods `first` to `last` of one run of alarms, and the findings of its onset."""
+    """The periods `first` to `last` of one run of alarms, and its findings."""
 
     first: int
     last: int
     title: str
     findings: list[str]
     is_open: bool
+
+
+def _news(run: xr.Dataset, labels: list[str]) -> list[str]:
+    """The findings of a run's onset, then those of each column that joins it later."""
+    changed, texts = run["changed"].values, run["text"].values
+    since = np.where(changed.any(axis=0), changed.argmax(axis=0), 0)
+
+    def clearest(at: int, names: Iterable[str] = ("",)) -> list[str]:
+        """A change that starts late in a period is plainest in the next."""
+        own, later = (
+            [x for x in texts[k].tolist() if x and any(name in x for name in names)]
+            for k in (at, min(at + 1, len(texts) - 1))
+        )
+        return later or own
+
+    found = clearest(0)
+    for at in np.unique(since[since > 1]):
+        names = run["feature"].values[since == at].tolist()
+        found += [f"from {labels[at]}, {text}" for text in clearest(at, names)]
+    return found
 
 
 def episodes(result: xr.Dataset) -> list[Episode]:
@@ -49,21 +72,20 @@ def episodes(result: xr.Dataset) -> list[Episode]:
         when = (
             f"{'Since' if is_open else 'From'} {labels[first]}, {counted(len(periods), 'period')}"
         )
-        # A change that starts late in a period is plainest in the next.
-        texts = result["text"].values[periods[:2]]
-        clearest = max(texts[::-1].tolist(), key=any)
-        found.append(
-            Episode(first, last, f"{when}: {joined(names)}", list(filter(None, clearest)), is_open)
-        )
+        texts = _news(result.isel(period=periods), [labels[k] for k in periods])
+        found.append(Episode(first, last, f"{when}: {joined(names)}", texts, is_open))
     return found
 
 
 def alarm_headline(result: xr.Dataset) -> str:
     runs, periods = episodes(result), counted(result.sizes["period"], "period")
     if not runs:
+        scored = int(result["divergence"].count())
+        few = result.sizes["period"] - scored
+        more = f", and too few rows to score {few} more" * bool(few)
         return (
-            f"No alarm in {periods}"
-            if result["divergence"].count()
+            f"No alarm in {counted(scored, 'period')}{more}"
+            if scored
             else "No period has a score yet"
         )
     if runs[-1].is_open:

@@ -24,6 +24,7 @@ _LEAST_DAYS = 2.5  # in a period, for its days to be its pieces
 # Periods' worth of rows that hold each kind of the calendar's terms at 0: the weekend hardly, a
 # weekday as two of its days would, and an hour as a quarter of one day's.
 _PRIOR_DAYS = np.repeat([0.0, 0.01, 2.0, 0.01, 0.05], [1, 1, 7, 24, 24])
+_ODD = 10.0  # times the median period's error, and a whole deviation too, is no mood
 _TINY = 1e-12  # a variance below it is rounding
 
 
@@ -70,7 +71,17 @@ class Baseline:
         self._variance = sizes @ np.array([own.variance for own in sums])
         self._correlation = self._within_groups(sums) * (1 - _recurrence(reference, periods))
         self._own_noise = sizes**2 @ np.array([self._row_noise(own)[-1] for own in sums])
-        self._learn_moods(sums, errors)
+        means = np.array([own.shares @ error for own, error in zip(sums, errors, strict=True)])
+        self._learn_moods(sums, errors, means)
+        self.odd = self._odd(means, np.array([self._row_noise(own)[-1] for own in sums]))
+
+    def _odd(self, means: FloatArray, noise: FloatArray) -> dict[int, int]:
+        """For each column in which one period is far from all the others, that period."""
+        gaps, (first, second) = np.abs(means - np.median(means, axis=0)), self._views.owners.T
+        deviation = np.sqrt(self._variance + _TINY)
+        usual = np.maximum(np.median(gaps, axis=0), deviation * np.sqrt(noise))
+        is_odd = (gaps > np.maximum(_ODD * usual, deviation)) & (first == second)
+        return {int(first[view]): int(at) for at, view in np.argwhere(is_odd)[::-1]}
 
     def _within_groups(self, sums: list[PeriodSums]) -> FloatArray:
         """Each view's correlation between the rows of one group."""
@@ -81,10 +92,11 @@ class Baseline:
         """The share of a view's variance that is left in the mean of each piece, then of all."""
         return np.asarray(sums.alone[:, None] + sums.together[:, None] * self._correlation)
 
-    def _learn_moods(self, sums: list[PeriodSums], errors: list[FloatArray]) -> None:
+    def _learn_moods(
+        self, sums: list[PeriodSums], errors: list[FloatArray], means: FloatArray
+    ) -> None:
         """By an analysis of variance, within the periods and then between them."""
         rows = [self._variance * self._row_noise(own) for own in sums]
-        means = np.array([own.shares @ error for own, error in zip(sums, errors, strict=True)])
         beyond_rows = sum(
             own.shares @ np.square(error - mean) - (own.shares * (1 - own.shares)) @ noise[:-1]
             for own, error, mean, noise in zip(sums, errors, means, rows, strict=True)

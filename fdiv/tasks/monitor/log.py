@@ -103,6 +103,6 @@ class Log:
         return Sampling(len(self), self.weights, self.groups)
 
     def digest(self) -> str:
-        """Of the cells, by which a batch that is given twice is known."""
+        """Of the rows in any order, by which a batch that is given twice is known."""
         cells = pd.util.hash_pandas_object(self.frame, index=False).to_numpy()
-        return hashlib.sha256(cells.tobytes()).hexdigest()
+        return hashlib.sha256(np.sort(cells).tobytes()).hexdigest()

@@ -20,6 +20,11 @@ from fdiv.tasks.monitor.log import Log, watched_columns
 from fdiv.tasks.monitor.periods import Periods
 from fdiv.tasks.monitor.watch import MOST_ROWS, MonitorState, reference_periods
 
+_IN_UTC = (
+    "the times have a zone, so periods, weekdays and dates are in UTC; for local ones, give the "
+    "times without it"
+)
+
 
 class Asked(NamedTuple):
     recipe: Estimator
@@ -85,6 +90,8 @@ def started(
             f"half the usual size, and {MOST_ROWS} at most"
         )
         encoding = attrs.evolve(encoding, notes=(*encoding.notes, Note(note)))
+    if other.is_zoned:
+        encoding = attrs.evolve(encoding, notes=(*encoding.notes, Note(_IN_UTC)))
     watch = MonitorState(
         recipe=asked.recipe,
         seed=asked.seed,

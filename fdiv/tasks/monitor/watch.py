@@ -8,9 +8,9 @@ import numpy as np
 from fdiv._estimator import Estimator
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.findings.finding import Finding
-from fdiv.support.errors import InputError
+from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MIN_ROWS
-from fdiv.support.wording import counted
+from fdiv.support.wording import Note, Topic, counted, quoted
 from fdiv.tables import Encoding
 from fdiv.tasks.monitor.alarms import alarm_findings, comparable
 from fdiv.tasks.monitor.baseline import Baseline, Departure
@@ -19,6 +19,7 @@ from fdiv.tasks.monitor.periods import Periods, stamps
 
 MIN_PERIODS = 4  # with fewer, their variation is too uncertain for any threshold to be passed
 MOST_ROWS = 200_000  # of a reference, which a state holds; moods outweigh their noise by then
+_MOST_DOUBTS = 5  # an outage touches every column, and a few name it
 
 
 class Scored(NamedTuple):
@@ -89,17 +90,41 @@ class MonitorState:
             )
         return Scored(float(start), len(rows), *departure, findings)
 
+    def _with_doubts(self, baseline: Baseline) -> Encoding:
+        """An odd period may be a month's end, so it stays in the reference, with a warning."""
+        starts = self.reference.times[np.unique(self.reference_periods, return_index=True)[1]]
+        doubts = [
+            f"the reference's period from {self.shown(starts[at])} is unlike the others in "
+            f"{quoted(self.encoding.columns[column])}, so even a large change there may give no "
+            "alarm; take those rows out if they were a fault"
+            for column, at in sorted(baseline.odd.items())[:_MOST_DOUBTS]
+        ]
+        warn_of(dict.fromkeys(doubts, FdivWarning))
+        notes = (*self.encoding.notes, *(Note(text, Topic.DOUBT) for text in doubts))
+        return attrs.evolve(self.encoding, notes=notes)
+
+    def _check_order(self, batch: Log, last: float) -> None:
+        if batch.times[0] < last:
+            raise InputError(
+                f"the batch starts at {self.shown(batch.times[0])}, but the state has rows up to "
+                f"{self.shown(last)}; give only the new rows, or start a new state"
+            )
+        # One mistyped year would make every later batch too early.
+        ends = batch.times[-MIN_ROWS:]
+        if self.is_dated and (is_far := np.diff(ends) > np.ptp(self.reference.times)).any():
+            before, stray = map(self.shown, ends[is_far.argmax() :][:2])
+            raise InputError(
+                f"the stream jumps from {before} to {stray}, where it has under {MIN_ROWS} rows; "
+                "correct that date, or leave those rows out"
+            )
+
     def after(self, batch: Log) -> "MonitorState":
         """The last batch may be given again, as by a job that is retried, and changes nothing."""
         last = self.pending.times[-1] if len(self.pending) else -np.inf
         digest, is_timed = batch.digest(), self.options["time"] is not None
         if digest == self.digest and (batch.times[-1] == last or not is_timed):
             return self
-        if batch.times[0] < last:
-            raise InputError(
-                f"the batch starts at {self.shown(batch.times[0])}, but the state has rows up to "
-                f"{self.shown(last)}; give only the new rows, or start a new state"
-            )
+        self._check_order(batch, last)
         rows, history = self.pending.followed_by(batch), self.history[:-1]
         periods, starts = self.periods.cut(rows.times, len(history), "stream")
         ends = periods.searchsorted(np.arange(len(history), periods[-1] + 2))
@@ -107,4 +132,7 @@ class MonitorState:
         for start, low, high in zip(starts, ends, ends[1:], strict=False):
             history.append(self._scored(baseline, rows.take(slice(low, high)), start, history))
         pending, fresh = rows.take(slice(ends[-2], None)), int(periods[len(self.pending)])
-        return attrs.evolve(self, pending=pending, history=history, fresh=fresh, digest=digest)
+        encoding = self.encoding if self.history else self._with_doubts(baseline)
+        return attrs.evolve(
+            self, encoding=encoding, pending=pending, history=history, fresh=fresh, digest=digest
+        )

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import fdiv
+from fdiv.results.alarms import alarm_headline, episodes, period_labels
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.sums import period_sums
 from fdiv.tasks.monitor.views import Views
@@ -118,6 +119,35 @@ def test_a_period_without_rows_has_no_score_and_a_note(log):
     assert result["n_rows"].values.tolist() == [280, 0, 280]
     assert np.isnan(result["divergence"][1])
     assert "1 period with under 5 rows, first at 2024-02-05" in result.attrs["notes"]
+    assert alarm_headline(result) == "No alarm in 2 periods, and too few rows to score 1 more"
+
+
+def test_a_column_that_joins_an_alarm_has_its_own_date(log):
+    stream = log(0, 42, 28).assign(sum=lambda own: 3 * own["sum"])
+    stream.loc[stream["when"] >= "2024-03-04", "shop"] = "web"
+    (run,) = episodes(monitor(log(0, 0, 42), stream))
+    assert run.findings[0].startswith("sum is about")
+    assert run.findings[-1].startswith("from 2024-03-04, shop is 'web'")
+
+
+def test_a_fault_in_the_reference_is_pointed_out(log):
+    reference = log(0, 0, 56)
+    reference.loc[560:839, "wait"] = np.nan
+    with pytest.warns(fdiv.FdivWarning, match="from 2024-01-15.* unlike the others in 'wait'"):
+        monitor(reference, log(0, 56, 7))
+
+
+@pytest.mark.parametrize("form", [lambda x: x, lambda x: x.astype(str)])
+@pytest.mark.parametrize(("zone", "is_moved"), [("Asia/Tokyo", True), ("UTC", False)])
+def test_a_zone_is_noted(log, zone, is_moved, form):
+    tables = (log(0, *days) for days in ((0, 35), (35, 7)))
+    result = monitor(*(x.assign(when=form(x["when"].dt.tz_localize(zone))) for x in tables))
+    assert ("are in UTC" in result.attrs["notes"]) == is_moved
+
+
+def test_days_that_start_at_noon_say_so(log):
+    result = monitor(log(0, 0, 28), log(0, 28, 2)[20:], every="D")
+    assert period_labels(result) == ["2024-01-29 12:00", "2024-01-30 12:00"]
 
 
 @pytest.mark.parametrize(

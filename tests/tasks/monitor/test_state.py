@@ -56,7 +56,8 @@ def test_a_state_of_format_1_goes_on(tables, tmp_path):
 
 
 def test_a_batch_that_is_given_again_changes_nothing(tables, state):
-    first, again = (fdiv.monitor(None, tables[1][100:300], state=state) for _ in range(2))
+    batch = tables[1][100:300].assign(when=pd.Timestamp("2024-02-09"))
+    first, again = (fdiv.monitor(None, own, state=state) for own in (batch, batch[::-1]))
     xr.testing.assert_identical(first, again)
     assert again["n_rows"].sum() == 300
 
@@ -65,6 +66,11 @@ def test_a_batch_that_is_given_again_changes_nothing(tables, state):
     ("change", "options", "message"),
     [
         (lambda x: x[50:200], {}, "the state has rows up to 2024-02-07"),
+        (
+            lambda x: x[100:].replace(x["when"][200], pd.Timestamp("2042")),
+            {},
+            "jumps from .* to 2042",
+        ),
         (lambda x: x[:0], {}, "stream has no rows"),
         (lambda x: x[100:].drop(columns="wait"), {}, "stream lacks 'wait'"),
         (lambda x: x[100:].assign(when=1.0), {}, "must be dates in both"),
