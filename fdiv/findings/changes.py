@@ -207,7 +207,8 @@ def number_change(rule: Column, sides: tuple[FloatArray, FloatArray]) -> Change:
         high - low > (1 - low) / 2 or (is_lopsided and found > _NEARLY_ALL * whole)
     )
     repair = None if is_stuck and found > _MOST_OF * whole else _repair(rule, first, second)
-    if repair and (repair[1] or not is_lopsided):
+    is_rescaled = repair and repair[0].kind == "units" and high > _NEARLY_ALL
+    if repair and (repair[1] or is_rescaled or not is_lopsided):
         return repair[0]
     return _strays(rule, mark, sides) if is_lopsided else _share_change("shares", rule, mark, sides)
 

@@ -21,7 +21,9 @@ from fdiv.findings.sheet import Sheet
 
 _BEAM, _BEAM_A_COLUMN = 6, 2  # subgroups that are refined, which may change their order
 _RIVAL = 0.5  # of the best lead's value, for a simpler account of the same rows to replace it
-_REST = 0.15  # of it in the rows that the lead leaves out, for them to share its change
+# Of it in the rows that the lead leaves out, for them to share its change. Where a partner gives
+# the column exactly in some rows, those hold nine tenths of the evidence.
+_REST = 0.05
 _RELATED = 0.8  # of what a relation adds counts, so that the column that itself moved is blamed
 # Where a change touches few rows, naming their subgroup adds little evidence, but is what a reader
 # needs. So a small subgroup is preferred, and each condition must earn a margin.

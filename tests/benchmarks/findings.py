@@ -101,7 +101,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--part", choices=parts, help="default: all")
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=200)
     args = parser.parse_args()
     warnings.simplefilter("ignore", fdiv.FdivWarning)
     for name in [args.part] if args.part else parts:

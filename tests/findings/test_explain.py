@@ -89,6 +89,19 @@ def test_a_list_that_is_cut_short_says_so():
     assert "there may be more" in result.attrs["notes"]
 
 
+def test_a_swap_is_one_finding_though_it_is_plainest_in_some_rows():
+    """Nurses work by day, and the other roles only lean one way."""
+    tables = [staff(seed, 4000) for seed in (0, 1)]
+    for table in tables:
+        chance = table["role"].map({"Nurse": 1.0, "Clerk": 0.35, "Driver": 0.35})
+        table["shift"] = np.where(np.random.default_rng(9).random(4000) < chance, "day", "night")
+    rows = tables[0]["site"] == "isle"
+    tables[0].loc[rows, "shift"] = tables[0]["shift"].map({"day": "night", "night": "day"})
+    first = explain(*tables).isel(finding=0)
+    assert first["kind"] == "swap"
+    np.testing.assert_array_equal(first["member"], rows)
+
+
 def test_a_lost_level():
     table = staff(0)
     (text,) = explain(table[table["role"] != "Nurse"], staff(1))["text"].values
