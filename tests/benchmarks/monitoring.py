@@ -3,7 +3,7 @@
 Run: python tests/benchmarks/monitoring.py [--part clean|changes|time] [--seeds 20] [--peers]
 
 The reference is eight weeks unless a case says otherwise. The peers compare each period with all
-of it, and need the packages evidently and lightgbm.
+of it, and need lightgbm and evidently, whose version 0.7 does not import beside pandas 3.1.
 """
 
 import argparse

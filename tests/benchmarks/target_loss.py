@@ -61,6 +61,7 @@ def held_out(data):
     stones = pd.read_csv(data / "mixed/diamonds.csv.gz")
     yield "diamonds, absolute error", stones.drop(columns="price"), stones["price"], absolute
     voice = pd.read_csv(data / "shift/parkinsons_updrs.data")
+    voice.columns = voice.columns.str.replace(":", " ")  # which LightGBM refuses
     yield "Parkinsons, squared error", voice.iloc[:, 6:], voice["total_UPDRS"], squared
 
 
