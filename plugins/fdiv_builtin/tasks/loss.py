@@ -30,14 +30,14 @@ _TREES = {
 }
 
 
-class _Terms(NamedTuple):
+class _PairedTerms(NamedTuple):
     """The features, then the products of the `first` with the `second`."""
 
     first: IntArray
     second: IntArray
 
     @classmethod
-    def pairing(cls, features: IntArray) -> "_Terms":
+    def pairing(cls, features: IntArray) -> "_PairedTerms":
         return cls(*features[np.array(np.triu_indices(len(features)))])
 
     def products(self, rows: FloatArray) -> FloatArray:
@@ -48,7 +48,7 @@ class _Terms(NamedTuple):
 
 
 class _Quadratic(NamedTuple):
-    terms: _Terms
+    terms: _PairedTerms
     offset: float
     slopes: FloatArray
 
@@ -106,7 +106,7 @@ def _quadratics(
     def candidates(split: Sequence[IntArray]) -> tuple[list[_Quadratic], FloatArray]:
         (train, held), fits, errors = split, list[_Quadratic](), []
         order = _by_relevance(rows[train], y[train], weights[train])
-        for terms in (_Terms.pairing(order[:count]) for count in counts):
+        for terms in (_PairedTerms.pairing(order[:count]) for count in counts):
             offsets, slopes = _ridge_path(terms(rows[train]), y[train], weights[train])
             fits += [_Quadratic(terms, *own) for own in zip(offsets, slopes.T, strict=True)]
             misses = offsets + terms(rows[held]) @ slopes - y[held, None]
