@@ -132,9 +132,9 @@ def parse_dates(cells: Cells, day_first: bool | None, where: str) -> Series:
     return pd.Series(stamps.tz_localize(None).array.take(cells.codes, allow_fill=True))
 
 
-def has_zone(text: str) -> bool:
+def has_zone(text: str, where: str) -> bool:
     """Whether a timestamp ends in a zone other than UTC."""
-    return bool(re.search(r":\d\d[\d.]* ?([+-](?!00:?00)\d\d:?\d\d|(?!UTC|GMT)[A-Z]{3,4})$", text))
+    return bool(re.search(r":\d\d[\d.]* ?[+-](?!00:?00)\d\d:?\d\d$", _with_offset(text, where)))
 
 
 def days(stamps: Series) -> Floats:

@@ -19,7 +19,8 @@ def period_labels(result: xr.Dataset) -> list[str]:
     if starts.dtype.kind != "M":
         return [f"{start:.15g}" for start in starts]
     # Days from noon to noon must not pass for the calendar's; an hour hardly matters.
-    units = ("D", "m") if (starts - starts.astype("M8[D]") < np.timedelta64(1, "h")).all() else "m"
+    at_midnight = (starts - starts.astype("M8[D]") < np.timedelta64(1, "h")).all()
+    units = ["D", "m"] if at_midnight else ["m"]
     unit = next((u for u in units if np.diff(starts.astype(f"M8[{u}]")).all()), "s")
     return [str(start).replace("T", " ") for start in starts.astype(f"M8[{unit}]")]
 

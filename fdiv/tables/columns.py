@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdiv.reading.cells import Cells, Floats, Series, row_name, spell
-from fdiv.reading.dates import days, parse_dates
+from fdiv.reading.dates import days, holds_dates, parse_dates
 from fdiv.reading.durations import seconds
 from fdiv.reading.frames import Table
 from fdiv.reading.numerals import Numerals, read_cell
@@ -69,6 +69,11 @@ class RawColumn:
     def numeric(self) -> bool:
         """Whether every cell is a number or missing."""
         return self.kind in "biufm" or not self.numerals.strays
+
+    @property
+    def dated(self) -> bool:
+        """Whether it holds dates or times, as such or in text."""
+        return self.kind == "M" or (self.kind not in "biufm" and holds_dates(self.cells))
 
     def in_full(self) -> "RawColumn":
         """This column with all the sample's rows, if the table has only some."""

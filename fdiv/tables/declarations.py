@@ -10,7 +10,7 @@ import pandas as pd
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.reading.cells import row_name
-from fdiv.reading.dates import has_zone, holds_dates
+from fdiv.reading.dates import has_zone
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
 from fdiv.support.errors import ConfigError, InputError
@@ -113,20 +113,12 @@ class RowOptions(NamedTuple):
                 f"column {quoted(both[0])} says how the rows were sampled, so it cannot be a "
                 "feature too; take it out of --columns (columns=)"
             )
-        times = [_times(each) if each else None for each in found[1]]
+        times = [_times(each) if each else (None, False, False) for each in found[1]]
         weights = [_weights(each) if each else None for each in found[2]]
         groups, names = _groups(found[0])
         declared = [
-            Declared(
-                table.n_rows,
-                groups[k],
-                times[k],
-                weights[k],
-                names,
-                _is_dated(time),
-                _is_zoned(time),
-            )
-            for k, (table, time) in enumerate(zip(tables, found[1], strict=True))
+            Declared(table.n_rows, groups[k], time, weights[k], names, is_dated, is_zoned)
+            for k, (table, (time, is_dated, is_zoned)) in enumerate(zip(tables, times, strict=True))
         ]
         for table, own, least in zip(tables, declared, min_groups, strict=False):
             check_counts(table.name, own, min_rows, least)
@@ -226,25 +218,15 @@ def _groups(columns: Sequence[RawColumn | None]) -> tuple[list[IntArray | None],
     return [next(parts) if column else None for column in columns], names.tolist()
 
 
-def _is_dated(column: RawColumn | None) -> bool:
-    if column is None or column.kind in "biufm":
-        return False
-    return column.kind == "M" or holds_dates(column.cells)
-
-
-def _is_zoned(column: RawColumn | None) -> bool:
-    return bool(
-        column and _is_dated(column) and any(map(has_zone, column.series.iloc[:1].astype(str)))
-    )
-
-
-def _times(column: RawColumn) -> FloatArray:
-    is_dated = _is_dated(column)
+def _times(column: RawColumn) -> tuple[FloatArray, bool, bool]:
+    """The times, whether they are dates, and whether those have a zone."""
+    is_dated = column.dated
     if not (is_dated or column.numeric):
         raise InputError(f"{column.where} gives the time, so it must hold dates or numbers")
     times = column.days() if is_dated else column.numbers()
     _refuse(column, np.isnan(times), "a missing time", "give every row a time")
-    return times
+    first = column.series.iloc[:1].astype(str)
+    return times, is_dated, is_dated and any(has_zone(text, column.where) for text in first)
 
 
 def _weights(column: RawColumn) -> FloatArray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.reading.dates import holds_dates, holds_times, parse_dates
+from fdiv.reading.dates import holds_times, parse_dates
 from fdiv.reading.frames import Table, as_frame, as_table
 from fdiv.reading.names import fold, match
 from fdiv.support.errors import FdivWarning, InputError
@@ -97,12 +97,8 @@ def _time_column(table: Table, time: str | None, ignore: Sequence[str]) -> int |
         for position in range(len(table.names))
         if position not in ignored
     ]
-    dated = [source for source in sources if _is_dated(source)]
+    dated = [source for source in sources if source.dated]
     return next((source.position for source in dated or filter(_is_clock, sources)), None)
-
-
-def _is_dated(source: RawColumn) -> bool:
-    return source.kind == "M" or (source.kind not in "biufm" and holds_dates(source.cells))
 
 
 def _is_clock(source: RawColumn) -> bool:
@@ -113,7 +109,7 @@ def _is_clock(source: RawColumn) -> bool:
 def _labels(table: Table, position: int, notes: list[str]) -> "pd.Index[Any]":
     """A column as labels. Dates in text are parsed, unless that would take a guess."""
     source = RawColumn(table, position, table.spelling)
-    if source.kind != "M" and _is_dated(source) and not holds_times(source.cells):
+    if source.kind != "M" and source.dated and not holds_times(source.cells):
         try:
             return pd.Index(parse_dates(source.cells, table.spelling.day_first, source.where))
         except InputError as error:

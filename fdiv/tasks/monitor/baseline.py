@@ -70,10 +70,11 @@ class Baseline:
         errors = [own.means - own.calendar @ others[k % n_folds] for k, own in enumerate(sums)]
         self._variance = sizes @ np.array([own.variance for own in sums])
         self._correlation = self._within_groups(sums) * (1 - _recurrence(reference, periods))
-        self._own_noise = sizes**2 @ np.array([self._row_noise(own)[-1] for own in sums])
+        noise = np.array([self._row_noise(own)[-1] for own in sums])
+        self._own_noise = sizes**2 @ noise
         means = np.array([own.shares @ error for own, error in zip(sums, errors, strict=True)])
         self._learn_moods(sums, errors, means)
-        self.odd = self._odd(means, np.array([self._row_noise(own)[-1] for own in sums]))
+        self.odd = self._odd(means, noise)
 
     def _odd(self, means: FloatArray, noise: FloatArray) -> dict[int, int]:
         """For each column in which one period is far from all the others, that period."""
