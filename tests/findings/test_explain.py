@@ -146,12 +146,18 @@ def test_subjects_are_no_finding_once_declared():
         assert explain(*pairs[0], ignore=["who"]).sizes["finding"]
 
 
-def test_weights_undo_a_biased_sample_and_rows_without_weight_are_no_members():
-    table = staff(0, 3000)
+def few_nurses(seed):
+    table = staff(seed, 3000)
     chance = np.where(table["role"] == "Nurse", 0.25, 1.0)
-    biased = table.assign(w=1 / chance)[np.random.default_rng(5).random(3000) < chance]
+    return table.assign(w=1 / chance)[np.random.default_rng(seed + 5).random(3000) < chance]
+
+
+def test_weights_undo_a_biased_sample_and_rows_without_weight_are_no_members():
+    biased = few_nurses(0)
     assert explain(biased.drop(columns="w"), staff(1))["column"][0] == "role"
     assert "role" not in explain(biased, staff(1), sample_weight="w")["column"]
+    runs = [explain(few_nurses(k), staff(k + 1), sample_weight="w") for k in range(0, 16, 2)]
+    assert sum(run.sizes["finding"] for run in runs) <= 1  # each has a chance of 5% at most
     table, rows = faulty("hours", lambda x: x * 60)
     weights = np.arange(len(rows)) % 4
     result = explain(table, staff(1), sample_weight=(weights, None))
@@ -159,18 +165,23 @@ def test_weights_undo_a_biased_sample_and_rows_without_weight_are_no_members():
 
 
 @pytest.mark.parametrize(
-    "make",
+    ("make", "n_changed"),
     [
-        lambda rng, shift: rng.normal(shift, 1, 200),
-        lambda rng, shift: np.full((200, 2), shift),
-        lambda rng, shift: 1e150 * rng.normal(shift, 1, (200, 2)),
-        lambda rng, shift: pd.DataFrame({"x": rng.choice(["a", "b" if shift else "c"], 200)}),
-        lambda rng, shift: pd.DataFrame({"x": rng.normal(size=200), "y": np.nan if shift else 1.0}),
+        (lambda rng, shift: rng.normal(shift, 1, 200), 1),
+        (lambda rng, shift: np.full((200, 2), shift), 2),
+        (lambda rng, shift: 1e150 * rng.normal(shift, 1, (200, 2)), 2),
+        (lambda rng, shift: pd.DataFrame({"x": rng.choice(["a", "b" if shift else "c"], 200)}), 1),
+        (
+            lambda rng, shift: pd.DataFrame(
+                {"x": rng.normal(size=200), "y": np.nan if shift else 1.0}
+            ),
+            1,
+        ),
     ],
 )
-def test_awkward_tables(make):
+def test_awkward_tables(make, n_changed):
     rng = np.random.default_rng(0)
-    assert explain(make(rng, 3.0), make(rng, 0.0)).sizes["finding"] in (1, 2)
+    assert explain(make(rng, 3.0), make(rng, 0.0)).sizes["finding"] == n_changed
     assert explain(make(rng, 0.0)[:10], make(rng, 0.0)[:10]).sizes["finding"] == 0
 
 

@@ -137,7 +137,9 @@ def test_a_fault_in_the_reference_is_pointed_out(log):
         monitor(reference, log(0, 56, 7))
 
 
-@pytest.mark.parametrize("form", [lambda x: x, lambda x: x.astype(str)])
+@pytest.mark.parametrize(
+    "form", [lambda x: x, lambda x: x.astype(str), lambda x: x.dt.strftime("%Y-%m-%d %H:%M %Z")]
+)
 @pytest.mark.parametrize(("zone", "is_moved"), [("Asia/Tokyo", True), ("UTC", False)])
 def test_a_zone_is_noted(log, zone, is_moved, form):
     tables = (log(0, *days) for days in ((0, 35), (35, 7)))

@@ -55,9 +55,10 @@ def test_a_state_of_format_1_goes_on(tables, tmp_path):
     assert result["changed"].sel(feature="shop")[-1]
 
 
-def test_a_batch_that_is_given_again_changes_nothing(tables, state):
-    batch = tables[1][100:300].assign(when=pd.Timestamp("2024-02-09"))
-    first, again = (fdiv.monitor(None, own, state=state) for own in (batch, batch[::-1]))
+@pytest.mark.parametrize(("change", "step"), [({}, 1), ({"when": pd.Timestamp("2024-02-09")}, -1)])
+def test_a_batch_that_is_given_again_changes_nothing(tables, state, change, step):
+    batch = tables[1][100:300].assign(**change)
+    first, again = (fdiv.monitor(None, own, state=state) for own in (batch, batch[::step]))
     xr.testing.assert_identical(first, again)
     assert again["n_rows"].sum() == 300
 
