@@ -17,6 +17,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--time", metavar="COLUMN", help="the time labels (default: the dates)")
     parser.add_argument("--window", type=int, help="the score's window (default: at most 50)")
     parser.add_argument("--lag", type=int, help="steps in a scored vector (default: at most 10)")
+    parser.add_argument("--top", type=int, metavar="K", help="keep the K strongest changes")
+    parser.add_argument("--n-changes", type=int, metavar="N", help="cut in exactly N places")
+    parser.add_argument("--min-length", type=int, metavar="ROWS", help="the shortest segment")
+    parser.add_argument(
+        "--period",
+        type=float,
+        metavar="ROWS",
+        help="a known season, or 0 for none (default: found)",
+    )
     common.add_method_options(parser)
     common.add_output_options(parser)
     parser.add_argument("--out", metavar="OUT.csv", help="write each row's score and segment")
@@ -28,11 +37,13 @@ def run(args: argparse.Namespace) -> None:
 
     common.check_outputs(args, [args.file])
     table = inputs.read_one(args.file, args)
-    options = common.method_options(args)
+    asked = {name: getattr(args, name) for name in ("top", "n_changes", "min_length", "period")}
+    options = common.method_options(args) | asked
     result = fdiv.change_points(table, args.window, args.lag, time=args.time, **options)
     if args.out:
         write_csv(_by_row(result), args.out)
-    common.show(args, result, [args.file], [table], value=None, change_time=change_labels(result))
+    labels = change_labels(result)
+    common.show(args, result, [args.file], [table], value=None, change_time=labels)
 
 
 def _by_row(result: "xr.Dataset") -> "pd.DataFrame":

@@ -1,6 +1,5 @@
 """A series above its change score."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,23 @@ from fdiv.plot import _canvas
 from fdiv.plot._canvas import BLUE, INK, ORANGE, label
 from fdiv.support.limits import whole_number
 
+_MOST_LINES = 10  # more would hide the series
+_CROWDED = 0.04  # of the width: ranks that are nearer than this stand on different lines
+
 
 def change_scores(changes: xr.Dataset, *, top: int = 4, ax: Axes | None = None) -> Axes:
-    """The channels of a series above its score, with a line at each change point.
+    """The channels of a series above its score, with its change points.
 
     `changes` comes from `fdiv.change_points`. The `top` channels that change most are shown. The
+    ten strongest changes have a line and their rank, and any others a tick under the score. The
     place of `ax` is divided among the panels, and `ax` becomes the first of them.
     """
     result = _canvas.result_with(changes, "change_point", "fdiv.change_points")
     whole_number("top", top, 1)
     values, points = result["value"].values, result["change_point"].values
-    shown = np.sort(np.argsort(-segment_steps(values, points).sum(axis=0), kind="stable")[:top])
+    shown, weights = most_changed(result, top), _weights(result)
+    ranked = points[np.argsort(-weights.sum(axis=1), kind="stable")]
+    marked, others = ranked[:_MOST_LINES], ranked[_MOST_LINES:]
     panels = _canvas.split(_canvas.axes(ax, (8.0, 2.6 + len(shown))), [3] * len(shown) + [2])
     times, title = _time_axis(result.indexes["time"])
     for panel, channel in zip(panels, shown, strict=False):
@@ -41,8 +46,11 @@ def change_scores(changes: xr.Dataset, *, top: int = 4, ax: Axes | None = None) 
     score.set_xlabel(title + rest)
     for panel in panels:
         place = panel.get_xaxis_transform()
-        panel.vlines(times[points], 0, 1, ORANGE, "--", linewidth=1.1, transform=place)
+        panel.vlines(times[marked], 0, 1, ORANGE, "--", linewidth=1.1, transform=place)
         panel.margins(x=0.01)
+    score.vlines(times[others], 0, 0.12, ORANGE, linewidth=0.7, transform=place)
+    if len(points) > 1:
+        _rank(panels[0], times, marked)
     if times.dtype.kind == "M":
         _canvas.date_ticks(score)
     if len(points):
@@ -50,11 +58,35 @@ def change_scores(changes: xr.Dataset, *, top: int = 4, ax: Axes | None = None) 
     return _canvas.finish(*panels)
 
 
-def segment_steps(values: FloatArray, points: Sequence[int] | IntArray) -> FloatArray:
-    """How far each channel's mean and spread move at each change, in its overall spread.
+def _rank(panel: Axes, times: NDArray[Any], marked: IntArray) -> None:
+    last, line = -len(times), 0
+    for k in np.argsort(marked):
+        line = (line + 1) % 3 if marked[k] - last < _CROWDED * len(times) else 0
+        last = marked[k]
+        panel.annotate(
+            str(k + 1),
+            (times[last], 1),
+            (0, -3 - 12 * line),
+            panel.get_xaxis_transform(),
+            "offset points",
+            ha="center",
+            va="top",
+            fontsize="small",
+            bbox={"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": ORANGE},
+        )
 
-    `values` has shape (steps, channels) and the answer (changes, channels).
-    """
+
+def most_changed(result: xr.Dataset, top: int) -> IntArray:
+    """The positions of the `top` channels that change most, in their own order."""
+    return np.sort(np.argsort(-_weights(result).sum(axis=0), kind="stable")[:top])
+
+
+def _weights(result: xr.Dataset) -> FloatArray:
+    """Each change's strength in each channel, shape (changes, channels)."""
+    if "strength" in result:
+        return np.asarray(result["strength"].values[:, None] * result["feature_importance"].values)
+    # A result that the first release saved has none, so the moves of mean and spread stand in.
+    values, points = result["value"].values, result["change_point"].values
     frame = pd.DataFrame(values / np.fmax(np.nanmax(np.abs(values), axis=0), 1e-300))
     segments = (frame / frame.std()).groupby(np.searchsorted(points, range(len(frame)), "right"))
     moves = (part.diff().abs().fillna(0).to_numpy() for part in (segments.mean(), segments.std()))

@@ -18,6 +18,7 @@ from fdiv.contracts.sampling import Sampling
 from fdiv.registry.catalog import registry
 
 LogDensity = Callable[[NDArray[Any], FloatArray], FloatArray]
+Contrast = Callable[[FloatArray, FloatArray, FloatArray], tuple[FloatArray, float]]
 Search = Callable[[SearchProblem, np.random.Generator], SearchResult]
 
 
@@ -52,6 +53,16 @@ class LossModel(Protocol):
     def contributions(self, rows: FloatArray) -> FloatArray: ...
 
 
+class FoundChanges(Protocol):
+    positions: IntArray
+    kinds: list[str]
+    strengths: FloatArray
+    divergences: FloatArray
+    shares: FloatArray
+    periods: tuple[float, ...]
+    width: int
+
+
 class Engines(Protocol):
     """The built-in of each name documents it, and a test holds it to this signature."""
 
@@ -60,7 +71,15 @@ class Engines(Protocol):
         self, rows: FloatArray, loss: FloatArray, sampling: Sampling, seed: int
     ) -> LossModel: ...
     def two_sample_statistics(self, rows: FloatArray) -> PermutedStatistics: ...
-    def segmentation(self, series: FloatArray, seed: int) -> IntArray: ...
+    def segmentation(
+        self,
+        series: FloatArray,
+        contrast: Contrast,
+        seed: int,
+        least: int,
+        period: float | None,
+        count: int | None,
+    ) -> FoundChanges: ...
     def sliding_score(
         self, vectors: FloatArray, window: int, divergence: Divergence, model: RatioModel
     ) -> tuple[IntArray, FloatArray] | None: ...

@@ -8,11 +8,20 @@ import xarray as xr
 
 from fdiv import plot
 from fdiv.contracts import FloatArray
-from fdiv.plot._changes import segment_steps
+from fdiv.plot._changes import most_changed
 from fdiv.report.page import Page, Section, TextTable, in_words, picture
-from fdiv.support.wording import counted, digits_to_show, number
+from fdiv.results.words import changed_channels, strongest_changes
+from fdiv.support.wording import counted, digits_to_show, joined, listed, number
 
 _MOST_CHANNELS = 4  # panels that fit one screen
+_MOST_RANKED = 20  # of the changes; nobody reads further down
+_KINDS = {
+    "amplitude": "amplitude: the same pattern recurs at another size",
+    "correlation": "correlation between columns",
+    "distribution": "distribution, beyond its mean and spread",
+    "dynamics": "dynamics: the rhythm or the memory differs",
+    "shape": "shape: another pattern recurs from there on",
+}
 _MOST_SEGMENTS = 100  # more are better read from a file
 
 
@@ -21,21 +30,23 @@ def page(result: xr.Dataset, name: str) -> Page:
     channels, times = result["feature"].values.tolist(), result.indexes["time"].astype(str)
     has_times = list(times[:3]) != ["0", "1", "2"]
 
-    def when(row: int) -> str:
-        return f"row {row}" + (f" ({times[row]})" if has_times else "")
+    edges, ranked = [0, *points, len(values)], strongest_changes(result)
+    shown = most_changed(result, _MOST_CHANNELS)
 
-    steps = segment_steps(values, points)
-    shown = np.sort(np.argsort(-steps.sum(axis=0), kind="stable")[:_MOST_CHANNELS])
+    def sides(k: int) -> tuple[str, list[str]]:
+        """The leading channel of a change, and its level before and after."""
+        channel = result["feature_importance"].values[k].argmax()
+        parts = pairwise(edges[k : k + 3])
+        return channels[channel], [_level(values[a:b, channel]) for a, b in parts]
+
     if len(points):
         headline = f"The series changes {'once' if len(points) == 1 else f'{len(points)} times'}"
-        k, channel = np.unravel_index(steps.argmax(), steps.shape)
-        edges = [0, *points, len(values)]
-        before, after = (_level(values[a:b, channel]) for a, b in pairwise(edges[k : k + 3]))
-        which = "The change" if len(points) == 1 else "The largest change"
+        row, (channel, (before, after)) = points[ranked[0]], sides(ranked[0])
+        which = "The change" if len(points) == 1 else "The strongest change"
         lead = [
-            f"{which} is at {when(points[k])}, where {in_words([channels[channel]])} goes from "
-            f"{before} to {after} (mean ± standard deviation). A change can also be one of trend, "
-            "rhythm or correlation."
+            f"{which} is at row {row}{f' ({times[row]})' * has_times}, where "
+            f"{in_words([channel])} goes from {before} to {after} (mean ± standard deviation). "
+            f"It is a change of {_KINDS.get(kind := result['kind'].values[ranked[0]], kind)}."
         ]
     else:
         headline = "No change point was found"
@@ -43,6 +54,25 @@ def page(result: xr.Dataset, name: str) -> Page:
             "No split into segments explains the series clearly better than one segment does. "
             "A steady trend is not a change, and a small change may take more rows to show."
         ]
+    if periods := [f"{period:.4g}" for period in result["period"].values]:
+        lead.append(f"It repeats every {joined(periods)} rows, and what repeats is not a change.")
+    ranking = [
+        [
+            f"{rank}. {times[points[k]] if has_times else f'Row {points[k]}'}",
+            str(result["kind"].values[k]),
+            listed(changed_channels(result, k), _MOST_CHANNELS),
+            number(result["strength"].values[k], 2),
+            " to ".join(sides(k)[1]),
+        ]
+        for rank, k in enumerate(ranked[:_MOST_RANKED], 1)
+    ]
+    about = (
+        "Strength is the log of the odds for the change; from about 10 it is clear. The last "
+        "column is the first channel's mean ± standard deviation, before and after."
+    )
+    if len(points) > _MOST_RANKED:
+        about += f" These are the strongest {_MOST_RANKED}; --json gives them all."
+    changes = TextTable(about, ["When", "Kind", "In", "Strength", "From, to"], ranking, True)
     segments = [
         [
             str(start),
@@ -58,7 +88,9 @@ def page(result: xr.Dataset, name: str) -> Page:
     head = ["First row", *(["Time"] if has_times else []), "Rows", *(channels[k] for k in shown)]
     series = picture(
         f"The score compares about {result.attrs['window']} rows on each side of a step. The "
-        "change points come from whole segments, so they need not lie on its peaks.",
+        "change points come from whole segments, so they need not lie on its peaks."
+        + " The numbers are their ranks."
+        * (len(points) > 1),
         lambda ax: plot.change_scores(result, top=_MOST_CHANNELS, ax=ax),
         2.4 + 1.1 * len(shown),
         wide=True,
@@ -73,6 +105,7 @@ def page(result: xr.Dataset, name: str) -> Page:
         ],
         sections=[
             Section("The series", pictures=[series]),
+            *[Section("The changes, strongest first", tables=[changes])] * bool(ranking),
             Section("The segments", tables=[TextTable(caption, head, segments[:_MOST_SEGMENTS])]),
         ],
     )

@@ -13,6 +13,7 @@ from fdiv.results.alarms import alarm_headline, episodes, period_labels
 from fdiv.results.words import (
     beyond_noise,
     change_labels,
+    changed_channels,
     counted_rows,
     differ_alone,
     difference_found,
@@ -27,12 +28,14 @@ from fdiv.results.words import (
     loss_drivers,
     loss_verdict,
     partners,
+    strongest_changes,
     verdict,
 )
-from fdiv.support.wording import counted, listed, percent
+from fdiv.support.wording import counted, listed, number, percent
 
 _MOST_NOTES = 20  # with the lines above them, they fill one screen
 _MOST_EPISODES = 8  # the latest, which fill a screen with their findings
+_MOST_RANKED = 5  # the report ranks more
 _MOST_CHANGES = 50  # more are better read from a file
 
 
@@ -206,6 +209,12 @@ def _changes(result: xr.Dataset) -> Summary:
         lines.append(f"  {row:>7}" + ("" if label in (row, None) else f"  {label}"))
     if len(changes) > _MOST_CHANGES:
         lines.append(f"  and {len(changes) - _MOST_CHANGES} more; --json and --out give them all")
+    ranked = strongest_changes(result)[:_MOST_RANKED] if "strength" in result else []
+    lines += ["The strongest first:"] * (len(ranked) > 1)
+    for k in ranked:
+        kind, strength = result["kind"].values[k], number(result["strength"].values[k], 2)
+        where = listed(changed_channels(result, k), 3)
+        lines.append(f"  row {changes[k]}: {kind} in {where} (strength {strength})")
     found = counted(len(changes), "change point") if changes else "No change point"
     channels = listed(result["feature"].values.tolist(), 6)
     return Summary(f"{found} in {result.sizes['time']} rows of {channels}.", lines, result)

@@ -17,6 +17,7 @@ _SEVERITIES = (0.3, 0.6, 2.0)  # between them: deviations, if every row moved
 _AUCS = (0.6, 0.75, 0.95)  # the same by how well rows are told apart
 _NOISE_LEVEL = 0.02  # the chance that any column is listed for its noise alone
 _LEAST_IMPORTANCE = 0.1  # of the largest; a fit gives less to columns that are all noise
+_FAIR = 0.25  # of the leading channel's share in a change
 _NEAR_CEILING = 0.7  # of it; from about there, the limits on the ratio take a tenth or more off KL
 
 
@@ -189,3 +190,15 @@ def change_labels(result: xr.Dataset) -> list[object]:
         times = times.astype(str)
     changes = times[result["change_point"].values]
     return [None if gap else label for label, gap in zip(changes, changes.isna(), strict=True)]
+
+
+def strongest_changes(result: xr.Dataset) -> list[int]:
+    """Positions along `change`, the strongest first."""
+    return [int(k) for k in np.argsort(-result["strength"].values, kind="stable")]
+
+
+def changed_channels(result: xr.Dataset, change: int) -> list[str]:
+    """The channels that hold a fair part of one change, the largest first."""
+    shares = result["feature_importance"].values[change]
+    order = np.argsort(-shares, kind="stable")
+    return [str(result["feature"].values[k]) for k in order if shares[k] >= _FAIR * shares.max()]

@@ -16,6 +16,7 @@ MAX_SPARSE_WIDTH = 1_000  # for such a matrix, since its pilot is dense and a fi
 MAX_CENTERS = 5_000  # a fit solves a centres × centres system
 MAX_GRID_POINTS = 10_000  # every row has a score at each
 MAX_PERIODS = 10_000  # of a monitor's reference or stream: over a year of hours
+MAX_CHANGES = 1_000  # that can be asked for; each one added is a search of its own
 MAX_PERMUTATIONS = 100_000  # each one's statistics are kept
 
 

@@ -20,6 +20,18 @@ def test_the_summary_gives_rows_and_dates(sales, capsys):
     out = capsys.readouterr().out
     assert out.startswith("1 change point in 100 rows of 'sales'.")
     assert "60  2024-03-01\n" in out
+    assert "row 60: level in 'sales' (strength " in out
+
+
+@pytest.mark.parametrize(
+    ("flags", "count"),
+    [("--n-changes 3", 3), ("--n-changes 3 --top 2", 2), ("--min-length 45", 0), ("--period 7", 1)],
+)
+def test_flags_say_what_is_wanted(sales, capsys, flags, count):
+    assert main(["changes", sales, "--json", *flags.split()]) == 0
+    data = json.loads(capsys.readouterr().out)
+    assert len(data["change_point"]) == len(data["kind"]) == len(data["strength"]) == count
+    assert data["period"] == [7] * ("period" in flags)
 
 
 def test_json_and_csv(sales, tmp_path, capsys):

@@ -173,6 +173,25 @@ def test_the_score_lies_under_the_channel_that_changes(index, place):
     assert score.collections[0].get_segments()[0][0, 0] == place
 
 
+def test_only_the_ten_strongest_changes_get_a_line():
+    rng = np.random.default_rng(0)
+    levels = np.cumsum(np.arange(8, 24) * (-1) ** np.arange(16))
+    result = fdiv.change_points(np.repeat(levels, rng.integers(30, 60, 16)) + 0.0, period=0)
+    ax = plot.change_scores(result, ax=Figure().add_subplot())
+    strongest = result.sortby("strength", ascending=False)["change_point"].values
+    assert len(strongest) == 15
+    assert [line[0, 0] for line in ax.collections[0].get_segments()] == strongest[:10].tolist()
+    assert {text.get_text(): text.xy[0] for text in ax.texts}["1"] == strongest[0]
+
+
+def test_changes_that_the_first_release_saved_can_be_drawn():
+    series = np.random.default_rng(0).normal(size=(120, 2))
+    series[60:, 1] += 8
+    old = fdiv.change_points(series)[["change_point", "change_time", "score", "value"]]
+    ax = plot.change_scores(old, top=1, ax=Figure().add_subplot())
+    assert ax.get_title("left") == old["feature"].values[1]
+
+
 def test_a_timeline_names_the_column_that_alarms():
     stream = A[:400].copy()
     stream.iloc[300:, 1] += 3

@@ -126,10 +126,19 @@ def test_changes(report):
     page = report("changes", series)
     assert "The series changes once" in page.text
     assert f"row 60 (2024-03-01), where “{SCRIPT}” goes from" in page.text
-    assert [row[:3] for row in page.rows[1:]] == [
+    assert page.rows[1][:3] == ["1. 2024-03-01", "level", repr(SCRIPT)]
+    assert [row[:3] for row in page.rows[3:]] == [
         ["0", "2024-01-01", "60"],
         ["60", "2024-03-01", "60"],
     ]
+
+
+def test_changes_are_ranked_under_their_dates(report):
+    series = table(0, 0, 240)[[SCRIPT]].assign(day=pd.date_range("2024-01-01", periods=240))
+    series[SCRIPT] += np.repeat([0, 5, 25, 15], 60)
+    page = report("changes", series)
+    assert "The strongest change is at row 120" in page.text
+    assert [row[0] for row in page.rows[1:4]] == ["1. 2024-04-30", "2. 2024-06-29", "3. 2024-03-01"]
 
 
 @pytest.mark.parametrize(

@@ -1,29 +1,32 @@
 """Change points: where a series changes, and a score of how much it changes at each step."""
 
+import functools
+import math
+import numbers
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fdiv._estimator import Estimator, Method
-from fdiv.contracts import FloatArray, IntArray
-from fdiv.fitting.pipeline import fit_arrays
-from fdiv.parallel import thread_map, threads
-from fdiv.registry.engines import engines
+from fdiv.parallel import threads
+from fdiv.registry.engines import FoundChanges, engines
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import estimates, stamp
+from fdiv.results.dataset import stamp
 from fdiv.results.zoned import over_time
 from fdiv.rows.scaling import scaled_series
-from fdiv.support.errors import ConfigError, OverlapWarning, PoorFitWarning, warn_of
-from fdiv.support.limits import MIN_ROWS, whole_number
-from fdiv.support.progress import progress_bar
-from fdiv.tasks.changes.series import open_series
+from fdiv.support.errors import ConfigError
+from fdiv.support.limits import MAX_CHANGES, MIN_ROWS, whole_number
+from fdiv.support.wording import brief, listed
+from fdiv.tasks.changes.growth import relative_channels
+from fdiv.tasks.changes.scores import contrast, sliding_scores
+from fdiv.tasks.changes.series import TimeSeries, open_series
 
 _WINDOW = 50  # as in Liu, Yamada, Collier and Sugiyama (2013)
 _LAG = 10  # theirs too
-# A method that cannot share work is fitted this many times in the length of a window.
-_FITS_PER_WINDOW = 5
+_SHORTEST = 3  # rows in any segment; fewer are a spike
 
 
 def change_points(
@@ -32,6 +35,10 @@ def change_points(
     lag: int | None = None,
     *,
     method: Method = "rulsif",
+    top: int | None = None,
+    n_changes: int | None = None,
+    min_length: int | None = None,
+    period: float | None = None,
     seed: int = 0,
     time: str | None = None,
     columns: Sequence[str] | None = None,
@@ -40,49 +47,115 @@ def change_points(
 ) -> xr.Dataset:
     """Find where a series changes in level, trend, spread, correlation, dynamics or shape.
 
-    `window`, `lag` and `method` define the score. The positions come from comparing whole segments
-    of any length, and depend on none of them.
+    What recurs, such as a season or a heartbeat, is no change until it recurs differently.
 
     Args:
         series: Steps by channels, in order of time: an array, a frame, an xarray object or a
             file's path. Cells may be missing.
-        window: How many vectors are compared on each side of a step; 50, or fewer if it is short.
-        lag: How many consecutive steps make a vector; a fifth of the window, at most 10.
-        method: What estimates the divergence between two windows, as in `fdiv.fit`.
+        window: How many vectors the score compares on each side of a step; 50, or fewer if the
+            series is short.
+        lag: How many consecutive steps make such a vector; a fifth of the window, at most 10.
+        method: As in `fdiv.fit`. Its ratio between the two sides of a change settles the position,
+            and its divergence between two windows is the score.
+        top: Keep only so many of the changes found, the strongest.
+        n_changes: Cut the series in exactly so many places, whether or not each is significant.
+        min_length: The least number of rows in a segment.
+        period: A known season's length in rows. By default seasons and shapes are found from the
+            data; with 0, none is looked for, and steps that recur are each reported.
         time: The column of time labels; by default the index, or else the first column of dates.
         seed, columns, ignore, n_jobs: As in `fdiv.fit`.
 
     Returns:
-        `change_point(change)`, the 0-based position of each new segment's first row, with its label
-        `change_time(change)`; `score(time)`, which is 0 where the windows do not fit; and the
-        series as `value(time, feature)`.
+        Over `change`, in order of time: `change_point`, the 0-based position of each new segment's
+        first row; its label `change_time`; `strength`, `kind`, `divergence`, and each channel's
+        `feature_importance`. Also `score(time)`, the series as `value(time, feature)`, and the
+        `period(season)` of any seasons.
     """
     estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
+    top = None if top is None else whole_number("top", top, 1)
     opened = open_series(series, time, columns, ignore)
     rows = opened.observed_rows
     window, lag = _sizes(len(rows), window, lag)
-    observed = opened.values[rows]
-    scaled = scaled_series(observed)
+    least, count = _segments(len(rows), min_length, n_changes)
+    period = _period(len(opened.values), period)
+    scaled = scaled_series(opened.values)
+    searched, relative = scaled.copy(), relative_channels(opened.values)
+    if len(relative):
+        searched[:, relative] = scaled_series(np.log(opened.values[:, relative]))
     with threads(jobs(estimator, n_jobs)):
-        filled = _interpolated(scaled if estimator.scale else observed)
-        vectors = sliding_window_view(filled, lag, axis=0)
-        boundaries, scores = _scores(estimator, vectors, window, seed)
-        changes = rows[engines.segmentation(scaled, seed)]
+        observed = pd.DataFrame((scaled if estimator.scale else opened.values)[rows])
+        filled = observed.interpolate(limit_direction="both").to_numpy()
+        vectors = sliding_window_view(np.ascontiguousarray(filled), lag, axis=0)
+        boundaries, scores = sliding_scores(estimator, vectors, window, seed)
+        ratio = functools.partial(contrast, estimator, seed)
+        found = engines.segmentation(searched, ratio, seed, least, period, count)
     # The vectors on the two sides of a boundary overlap, and its step is in the middle of that.
     steps = rows[boundaries + (lag - 1) // 2]
     score = np.interp(np.arange(len(opened.values)), steps, scores, left=0.0, right=0.0)
+    kept = np.sort(np.argsort(-found.strengths, kind="stable")[:top])
+    notes = _notes(opened, found, [opened.names[k] for k in relative], len(kept))
     return over_time(
         {
-            "change_point": ("change", changes),
+            "change_point": ("change", found.positions[kept]),
+            "strength": ("change", found.strengths[kept]),
+            "kind": ("change", np.array(found.kinds, dtype=str)[kept]),
+            "divergence": ("change", found.divergences[kept]),
+            "feature_importance": (("change", "feature"), found.shares[kept]),
             "score": ("time", score),
             "value": (("time", "feature"), opened.values.copy()),
+            "period": ("season", np.array(found.periods, dtype=float)),
         },
         opened.times,
-        changes,
+        found.positions[kept],
         opened.names,
         {"task": "changes", "window": window, "lag": lag}
-        | stamp(estimator, seed, opened.notes, opened.warnings),
+        | stamp(estimator, seed, notes, opened.warnings),
     )
+
+
+def _notes(opened: TimeSeries, found: FoundChanges, relative: list[str], kept: int) -> list[str]:
+    notes = list(opened.notes)
+    if relative:
+        notes.append(
+            f"the noise in {listed(relative)} grows with the level, so changes were looked for in "
+            "the logarithms"
+        )
+    if found.periods or found.width:
+        lengths = " and ".join(f"{period:.5g}" for period in found.periods)
+        what = f"repeats every {lengths} rows" if lengths else "is made of recurring shapes"
+        notes.append(f"the series {what}, and what recurs is no change; period 0 turns this off")
+    if kept < len(found.positions):
+        notes.append(f"of {len(found.positions)} changes, top keeps the strongest {kept}")
+    return notes
+
+
+def _segments(n: int, min_length: object, n_changes: object) -> tuple[int, int | None]:
+    """The least length of a segment, and any number of changes, for `n` observed rows."""
+    least = _SHORTEST if min_length is None else whole_number("min_length", min_length, 1)
+    count = None if n_changes is None else whole_number("n_changes", n_changes, 0, MAX_CHANGES)
+    parts, least = (2 if count is None else count + 1), max(least, _SHORTEST)
+    if parts * least > n:
+        raise ConfigError(
+            f"{parts} segments of at least {least} rows need {parts * least} rows with values, but "
+            f"the series has {n}; lower min_length or n_changes"
+        )
+    return least, count
+
+
+def _period(n: int, period: object) -> float | None:
+    if period is None:
+        return None
+    is_number = isinstance(period, numbers.Real) and not isinstance(period, bool)
+    length = float(period) if is_number else math.nan  # type: ignore[arg-type]
+    if not (length == 0 or length >= 2):
+        raise ConfigError(
+            f"period must be a number of rows, at least 2, or 0 for none, not {brief(period)}"
+        )
+    if 3 * length > n:
+        raise ConfigError(
+            f"a period of {length:g} needs three cycles, but the series has only {n} rows"
+        )
+    return length
 
 
 def _sizes(n: int, window: object, lag: object) -> tuple[int, int]:
@@ -98,37 +171,3 @@ def _sizes(n: int, window: object, lag: object) -> tuple[int, int]:
             f"{n}; make them smaller, or leave them out"
         )
     return size, depth
-
-
-def _interpolated(values: FloatArray) -> FloatArray:
-    filled = values.copy()
-    for channel in filled.T:
-        gaps = np.isnan(channel)
-        if gaps.any():
-            channel[gaps] = np.interp(np.flatnonzero(gaps), np.flatnonzero(~gaps), channel[~gaps])
-    return filled
-
-
-def _scores(
-    estimator: Estimator, vectors: FloatArray, window: int, seed: int
-) -> tuple[IntArray, FloatArray]:
-    """Boundaries between vectors, and the divergence across each, added over both directions."""
-    if estimator.optimizer is None and estimator.selector is None:
-        shared = engines.sliding_score(vectors, window, estimator.divergence, estimator.model)
-        if shared is not None:
-            return shared
-    last = len(vectors) - window
-    boundaries = np.append(np.arange(window, last, max(1, window // _FITS_PER_WINDOW)), last)
-
-    def score(boundary: int) -> float:
-        pair = vectors[boundary - window : boundary + window].reshape(2, window, -1)
-        fits = [fit_arrays(estimator, list(sides), seed) for sides in (pair, pair[::-1])]
-        # Windows that do not overlap are what is being looked for, and most do not differ.
-        usual = OverlapWarning, PoorFitWarning
-        warn_of({k: v for fit in fits for k, v in fit.warnings.items() if v not in usual})
-        total = sum(estimates(fit)["divergence_a"] for fit in fits)
-        bar.update()
-        return total
-
-    with progress_bar("scoring windows", len(boundaries)) as bar:
-        return boundaries, np.array(thread_map(score, boundaries.tolist()))

@@ -17,6 +17,11 @@ from fdiv.support.limits import MIN_ROWS
 from fdiv.support.wording import Topic, counted, listed, quoted
 from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.columns import RawColumn
+from fdiv.tasks.changes.calendar import (
+    calendar_columns,
+    calendar_labels,
+    repeated_by,
+)
 
 MIN_STEPS = 2 * MIN_ROWS  # a sample on each side of one step
 MAX_CHANNELS = 1_000  # at the usual lag, a scored vector then has the most features allowed
@@ -45,15 +50,11 @@ def open_series(
     columns = [columns] if isinstance(columns, str) else columns
     ignore = [ignore] if isinstance(ignore, str) else ignore
     notes: list[str] = []
-    times, data = table.index, as_frame(table.data)
-    if (clock := _time_column(table, time, ignore)) is not None:
-        name = table.names[clock]
-        times = _labels(table, clock, notes)
-        notes.append(f"column {quoted(name)} labels the times")
-        data = data.drop(columns=name)
-        if columns is not None:
-            columns = [other for other in columns if fold(str(other)) != fold(name)]
-        ignore = [other for other in ignore if fold(str(other)) != fold(name)]
+    times, timing = _times(table, time, columns or (), ignore, notes)
+    data, dropped = as_frame(table.data).drop(columns=timing), set(map(fold, timing))
+    if columns is not None:
+        columns = [other for other in columns if fold(str(other)) not in dropped]
+    ignore = [other for other in ignore if fold(str(other)) not in dropped]
     encoding, (encoded,) = encode_samples(
         {"series": data}, columns=columns, ignore=ignore, min_rows=MIN_STEPS
     )
@@ -76,6 +77,28 @@ def open_series(
     return opened
 
 
+def _times(
+    table: Table, time: str | None, chosen: Sequence[str], ignore: Sequence[str], notes: list[str]
+) -> tuple["pd.Index[Any]", list[str]]:
+    """The rows' labels, and the columns that tell the time. A `chosen` unit stays a channel."""
+    clock = _time_column(table, time, ignore)
+    taken = [clock, *match([str(name) for name in (*ignore, *chosen)], table.names)]
+    units = calendar_columns(table, [k for k in range(len(table.names)) if k not in taken])
+    times, timing = table.index, []
+    if clock is not None:
+        times, timing = _labels(table, clock, notes), [table.names[clock]]
+        notes.append(f"column {quoted(timing[0])} labels the times")
+    elif len(units) < len(table.names) and (labels := calendar_labels(units)) is not None:
+        timing = [column.name for column in units]
+        use = "only tell the time" if _is_labelled(table) else "label the times"
+        notes.append(f"columns {listed(timing)} {use}")
+        return times if _is_labelled(table) else labels, timing
+    if (again := repeated_by(units, times)) and len(again) + len(timing) < len(table.names):
+        notes.append(f"the times already give {listed(again)}, so that is no channel")
+        timing += again
+    return times, timing
+
+
 def _time_column(table: Table, time: str | None, ignore: Sequence[str]) -> int | None:
     """The column asked for; else, if the rows have no labels, the first that tells the time."""
     if time is not None:
@@ -88,8 +111,7 @@ def _time_column(table: Table, time: str | None, ignore: Sequence[str]) -> int |
         if len(table.names) == 1:
             raise InputError(f"series has only its time column {quoted(str(time))}; add values")
         return position
-    labelled = table.index.dtype.kind not in "iu" or table.index.name is not None
-    if labelled or table.bare or len(table.names) == 1:
+    if _is_labelled(table) or table.bare or len(table.names) == 1:
         return None
     ignored = match([str(name) for name in ignore], table.names)
     sources = [
@@ -99,6 +121,10 @@ def _time_column(table: Table, time: str | None, ignore: Sequence[str]) -> int |
     ]
     dated = [source for source in sources if source.dated]
     return next((source.position for source in dated or filter(_is_clock, sources)), None)
+
+
+def _is_labelled(table: Table) -> bool:
+    return table.index.dtype.kind not in "iu" or table.index.name is not None
 
 
 def _is_clock(source: RawColumn) -> bool:

@@ -9,6 +9,7 @@ import functools
 
 import attrs
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 from scipy.special import ndtri
@@ -20,8 +21,9 @@ from fdiv_builtin.numerics.scales import standardised
 _RESOLUTION = 0.03
 _ROUNDING = 1e-4  # of a standard deviation: no noise is taken to be less
 _MEDIAN_ROWS = 11  # a run of up to five rows is a spike, and a longer one a level
+_SPOTLESS = 0.95  # so smooth that a running median would bend its ends by more than its noise
 _MAX_PARENTS = 3  # each adds terms to every segment's regression
-_MIN_OBSERVED = 8  # a channel with fewer values cannot show a level on each side
+MIN_OBSERVED = 8  # a channel with fewer values cannot show a level on each side
 _STEADY_SHARE = 0.9  # of the steps; the rest may be jumps
 _FAR_LAG = 8  # rows over which a trend outgrows noise, and few changes fall
 _SHARED_ROWS = 0.75  # a parent's gaps become its child's, so it must have few that the child lacks
@@ -33,13 +35,16 @@ class Channels:
 
     `observed` marks the cells that count. A channel's `smoothness` is 0 for white noise and near 1
     for a trend. It is modelled given its `parents`: earlier channels, shape (channels, slots), with
-    -1 in a spare slot.
+    -1 in a spare slot. `season` is the pattern that has been taken out of the values, if any,
+    and `columns` says where each channel stood in the series.
     """
 
     values: FloatArray
     observed: NDArray[np.bool_]
     smoothness: FloatArray
     parents: IntArray
+    season: FloatArray | None = None
+    columns: IntArray | None = None
 
     @functools.cached_property
     def floor(self) -> FloatArray:
@@ -47,16 +52,30 @@ class Channels:
         return (_RESOLUTION * self.smoothness**2) ** 2 + _ROUNDING**2
 
     def backward(self) -> "Channels":
-        return attrs.evolve(self, values=self.values[::-1], observed=self.observed[::-1])
+        return self.rows(slice(None, None, -1))
+
+    def apart(self, kept: IntArray) -> "Channels":
+        """These channels, each without its parents."""
+        season = None if self.season is None else self.season[:, kept]
+        parts = self.values[:, kept], self.observed[:, kept], self.smoothness[kept]
+        return Channels(*parts, np.zeros((len(kept), 0), dtype=np.intp), season)
+
+    def rows(self, kept: slice) -> "Channels":
+        season = None if self.season is None else self.season[kept]
+        return attrs.evolve(
+            self, values=self.values[kept], observed=self.observed[kept], season=season
+        )
 
 
-def prepare(series: FloatArray, rng: np.random.Generator) -> tuple[Channels, Channels] | None:
+def prepare(
+    series: FloatArray, rng: np.random.Generator, season: FloatArray | None = None
+) -> tuple[Channels, Channels] | None:
     """The channels that vary, and the same as normal scores. None if there are none."""
     present = ~np.isnan(series)
     usable = [
         column
         for column in np.argsort(-present.sum(axis=0), kind="stable")
-        if present[:, column].sum() >= _MIN_OBSERVED
+        if present[:, column].sum() >= MIN_OBSERVED
         and np.ptp(series[present[:, column], column]) > 0
     ]
     if not usable:
@@ -67,16 +86,23 @@ def prepare(series: FloatArray, rng: np.random.Generator) -> tuple[Channels, Cha
     for channel, column in enumerate(usable):
         seen = present[:, channel]
         y = _dither(standardised(series[seen, column]), rng)
-        smoothness[channel] = _smoothness(y)
+        smoothness[channel] = smoothness_of(y)
         latest = np.maximum(np.cumsum(seen) - 1, 0)
         scores[:, channel] = _normal_scores(y, rng)[latest]
         # What a running median cuts off a smooth series are its turning points, not spikes.
-        kept = smoothness[channel] ** 4
+        kept = 1.0 if smoothness[channel] > _SPOTLESS else smoothness[channel] ** 4
         values[:, channel] = standardised(kept * y + (1 - kept) * _without_spikes(y))[latest]
     parents = _parents(values, present)
     observed = present & (present[:, parents] | (parents < 0)).all(axis=2)
-    channels = Channels(values, observed, smoothness, parents)
+    if season is not None:
+        season = season[:, usable] / (season[:, usable].std(axis=0) + 1e-12)
+    channels = Channels(values, observed, smoothness, parents, season, np.array(usable))
     return channels, attrs.evolve(channels, values=scores)
+
+
+def interpolated(series: FloatArray) -> FloatArray:
+    """With straight lines across its gaps. An empty channel is 0."""
+    return pd.DataFrame(series).interpolate(limit_direction="both").fillna(0).to_numpy()
 
 
 def _normal_scores(y: FloatArray, rng: np.random.Generator) -> FloatArray:
@@ -100,7 +126,7 @@ def typical_step(y: FloatArray, lag: int = 1) -> FloatArray:
     return np.asarray(sizes[: int(_STEADY_SHARE * len(sizes))].mean(axis=0))
 
 
-def _smoothness(y: FloatArray) -> float:
+def smoothness_of(y: FloatArray) -> float:
     """0 for white noise, with or without jumps; near 1 for a trend or a random walk."""
     near, far = typical_step(y), typical_step(y, min(_FAR_LAG, len(y) // 3))
     return float(1 - (near / far) ** 2) if far > near else 0.0

@@ -10,6 +10,7 @@ import itertools
 
 import attrs
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
@@ -28,23 +29,35 @@ _ROWS_FOR_ORDER = 40  # a shorter series can spare only one lag
 
 @attrs.frozen
 class Kind:
-    """The terms that change between segments, and whether the noise variance does."""
+    """The terms that change between segments, and whether the noise variance does.
+
+    If `sloped`, the segments share a trend.
+    """
 
     name: str
     terms: tuple[str, ...]
     variance: bool = True
     order: int = 2
     min_size: int = 10
+    sloped: bool = False
+
+    def least_rows(self, channels: Channels) -> int:
+        """A segment with a variance of its own needs three rows for each term."""
+        sizes = {"past": self.order, "parents": channels.parents.shape[1]}
+        return max(self.min_size, 3 * self.variance * sum(sizes.get(t, 1) for t in self.terms))
 
 
 LEVEL = Kind("level", ("constant",), variance=False, min_size=3)
+LEVEL_IN_TREND = attrs.evolve(LEVEL, sloped=True)
 TREND = Kind("trend", ("constant", "time"), variance=False, min_size=4)
 SPREAD = Kind("spread", ())
 LEVEL_AND_SPREAD = Kind("level and spread", ("constant",))
 CORRELATION = Kind("correlation", ("constant", "parents"))
 DYNAMICS = Kind("dynamics", ("constant", "past"))
 LONG_DYNAMICS = Kind("dynamics", ("constant", "past"), order=6)
-SHAPE = Kind("shape", ("constant",), variance=False, min_size=25)
+DISTRIBUTION = Kind("distribution", ("constant",), variance=False, min_size=25)
+AMPLITUDE = Kind("amplitude", ("constant", "season"), variance=False)
+AMPLITUDE_AND_SPREAD = Kind("amplitude", ("constant", "season"))
 
 
 class Regression:
@@ -56,10 +69,11 @@ class Regression:
     def __init__(self, channels: Channels, kind: Kind, rarity: float = 1.0) -> None:
         self.channels, self.kind, self.rarity = channels, kind, rarity
         self.n_rows, n_channels = channels.values.shape
-        self.order = kind.order if self.n_rows >= _ROWS_FOR_ORDER else 1
+        self.order = kind.order if self.n_rows >= _ROWS_FOR_ORDER else min(kind.order, 1)
         terms = _terms(channels, self.order)
         own = [terms[name] for name in kind.terms]
-        shared = [term for name, term in terms.items() if name not in (*kind.terms, "time")]
+        unshared = kind.terms if kind.sloped else (*kind.terms, "time")
+        shared = [term for name, term in terms.items() if name not in unshared]
         self.n_own = sum(term.shape[2] for term in own)
         design = np.concatenate([*own, *shared, channels.values[..., None]], axis=2)
         self.design = design * channels.observed[..., None]
@@ -67,7 +81,7 @@ class Regression:
         in_use = np.asarray(self.design[..., :-1].any(axis=0))
         self.n_parameters = int(in_use.sum()) + n_channels
         self.freedom = int(in_use[:, : self.n_own].sum()) + n_channels * kind.variance
-        self.min_size = max(kind.min_size, 3 * self.n_own * kind.variance)
+        self.min_size = kind.least_rows(channels)
         # A jump passes through shared lags, so the rows just after it say nothing about them.
         self.transient = 0 if "past" in kind.terms else self.order
         self.transient_price = 2 * np.log(self.n_rows)
@@ -152,33 +166,44 @@ class Costs:
         return np.where(ends - later > model.n_own + 1, np.minimum(cost, excused), cost)
 
     def _plain(self, starts: IntArray, ends: IntArray) -> FloatArray:
+        return np.asarray(self.by_channel(starts, ends).sum(axis=1))
+
+    def by_channel(self, starts: IntArray, ends: IntArray) -> FloatArray:
+        """Each channel's cost in each segment, with no row excused. Shape (segments, channels)."""
         model, floor = self.model, self.model.channels.floor
         count = _between(model.counts, starts, ends)
         squares = _residual_squares(_between(self._moments, starts, ends)) + count * floor
         common = squares / self.variance + count * np.log(self.variance)
         if not model.kind.variance:
-            return np.asarray(common.sum(axis=1))
+            return np.asarray(common)
         variance = np.maximum(squares / np.maximum(count, 1), floor)
         # The last term undoes the optimism of a variance estimated from few rows.
         spare = np.maximum(count - model.n_own, 1)
         own = count * (np.log(variance) + 1) + (model.n_own + 1) ** 2 / (2 * spare)
         # A channel that is mostly missing here has no variance of its own.
-        return np.asarray(np.where(count > 2 * model.n_own + 3, own, common).sum(axis=1))
+        return np.asarray(np.where(count > 2 * model.n_own + 3, own, common))
 
 
 def _terms(channels: Channels, order: int) -> dict[str, FloatArray]:
     """The regressors by name, each of shape (rows, channels, columns)."""
     values, n = channels.values, len(channels.values)
     padded = np.concatenate([np.tile(values[:5].mean(axis=0), (order, 1)), values])
-    past = np.stack([padded[order - lag : -lag] for lag in range(1, order + 1)], axis=2)
+    past = sliding_window_view(padded, order, axis=0)[:n, :, ::-1]
     constant = np.ones((*values.shape, 1))
     filled = channels.parents >= 0
-    return {
+    time = constant * np.linspace(-1, 1, n)[:, None, None]
+    seasonal = {}
+    if channels.season is not None:
+        # A pattern may grow steadily, and slips steadily if its period is a little off.
+        slope = np.gradient(channels.season, axis=0)
+        drift = np.stack([channels.season, slope / (slope.std(axis=0) + 1e-12)], axis=2) * time
+        seasonal = {"season": channels.season[..., None], "season's drift": drift}
+    return seasonal | {
         "constant": constant,
-        "time": constant * np.linspace(-1, 1, n)[:, None, None],
+        "time": time,
         "past": past,
         "parents": values[:, channels.parents] * filled,
-        "parents' past": past[:, channels.parents, 0] * filled,
+        "parents' past": past[:, channels.parents, 0] * filled if order else past,
     }
 
 

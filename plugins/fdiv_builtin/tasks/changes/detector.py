@@ -1,184 +1,109 @@
-"""Change points without a threshold: the shortest description of the series wins.
+"""Change points, by the reading that suits the series.
 
-Each kind of change gets its best partition, and competes with the others and with no change at all
-by penalised likelihood. That likelihood is Gaussian, so a winner must beat no change twice more:
-under heavy-tailed noise and, if the rows look independent, on their normal scores, which are then
-Gaussian whatever the noise. If nothing stands, kernels look for a change of shape.
+- A season in plain noise is taken out, and what is left is read as steps.
+- A series of recurring shapes is read as cycles.
+- Any other is read as steps, unless those turn out to recur.
 """
 
-import operator
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.numerics.gaussian import gaussian
-from fdiv_builtin.tasks.changes import costs as kinds
-from fdiv_builtin.tasks.changes.channels import Channels, prepare
-from fdiv_builtin.tasks.changes.costs import Costs, Kind, Regression
-from fdiv_builtin.tasks.changes.partition import improve, prune, relocate
-from fdiv_builtin.tasks.changes.tails import heavy_tailed_total
+from fdiv_builtin.tasks.changes.account import SeriesReading, triples
+from fdiv_builtin.tasks.changes.analogues import Shapes, find_shapes, recurring
+from fdiv_builtin.tasks.changes.channels import interpolated
+from fdiv_builtin.tasks.changes.costs import DYNAMICS
+from fdiv_builtin.tasks.changes.cycles import Cycles
+from fdiv_builtin.tasks.changes.likelihood import FEW_CHANNELS
+from fdiv_builtin.tasks.changes.plainness import dominated, is_plain
+from fdiv_builtin.tasks.changes.seasons import Season, find_season
+from fdiv_builtin.tasks.changes.settling import Contrast, settled
+from fdiv_builtin.tasks.changes.steps import Steps
 
-_PIECE_ROWS = 8192  # about 20 rows for each candidate position that a piece may have
-_PIECE_CELLS = 2**17  # rows times channels, each with running sums to hold
-_ROUNDS = 6  # a bound; the descent stops once it gains under one unit
-_ROWS_FOR_VARIANCE = 40  # fewer cannot give two segments a variance each
-_ROWS_FOR_SHAPE = 100  # four segments of the least size
-_FEW_CHANNELS = 8  # past this, the dearest kinds of change are not tried
-_SHAPE_CENTERS = np.linspace(-1.2, 1.2, 4)  # across the bulk of normal scores
-_SHAPE_WIDTH = 0.5  # neighbouring kernels overlap by about half
-_SERIAL_LEVEL = 0.005  # strict, since rows that fail it go without two safeguards
-
-
-class Partition(NamedTuple):
-    total: float
-    edges: IntArray
-    kind: Kind
+_BLUR = 0.003  # of a deviation, so that rounding cannot decide which of equal shapes is nearest
+_SEASON_FLOOR = 0.02  # of a pattern's deviation: it is not taken to be known better
+_CYCLES_PER_CHANGE = 3  # with fewer, the season has not explained the series
+_MISFITS = 2  # changes of dynamics; one may well be the noise's own
 
 
-_total = operator.attrgetter("total")
+class Changes(NamedTuple):
+    """One entry for each change. `width` is that of the shapes, or 0 if none were looked for."""
+
+    positions: IntArray
+    kinds: list[str]
+    strengths: FloatArray
+    divergences: FloatArray
+    shares: FloatArray
+    periods: tuple[float, ...]
+    width: int
 
 
-def find_changes(series: FloatArray, seed: int) -> IntArray:
-    """The first row of each new segment. `series` is (rows, channels), with NaN in its gaps.
+def find_changes(
+    series: FloatArray,
+    contrast: Contrast,
+    seed: int,
+    least: int,
+    period: float | None,
+    count: int | None,
+) -> Changes:
+    """`series` is (rows, channels), standardised, with NaN in its gaps.
 
-    A long series is taken in overlapping pieces, which bounds memory and keeps time linear. A piece
-    leaves its last eighth to the next, which starts no earlier than the last change found.
+    Segments have `least` rows or more. A `period` is known, or 0 if nothing is to count as
+    recurring. `count` is the number of changes, if it is known.
     """
     # A stream of its own, so that dither cannot echo data that was generated from the same seed.
-    n, rng = len(series), np.random.default_rng([seed, 0xD17E])
-    length = int(np.clip(_PIECE_CELLS // series.shape[1], 512, _PIECE_ROWS))
-    found: list[int] = []
-    start = 0
-    while n - start > length:
-        changes = start + _in_piece(series[start : start + length], n / length, rng)
-        found += changes[changes < start + length * 7 // 8].tolist()
-        start = max([start + length * 3 // 4, *found[-1:]])
-    found += (start + _in_piece(series[start:], n / (n - start), rng)).tolist()
-    return np.array(found, dtype=np.intp)
+    rng = np.random.default_rng([seed, 0xD17E])
+    reading, found, season = _read(series, rng, period)
+    changes = settled(reading, found.tolist(), contrast, least, count)
+    return Changes(
+        reading.rows[[change.position for change in changes]],
+        [change.account.kind for change in changes],
+        np.array([change.account.strength for change in changes]),
+        np.array([change.divergence for change in changes]),
+        np.reshape([change.account.shares for change in changes], (-1, series.shape[1])),
+        season.periods if season else (),
+        reading.width if isinstance(reading, Cycles) else 0,
+    )
 
 
-def _in_piece(series: FloatArray, rarity: float, rng: np.random.Generator) -> IntArray:
-    prepared = prepare(series, rng)
-    if prepared is None:
-        return np.zeros(0, dtype=np.intp)
-    channels, scores = prepared
-    whole = np.array([0, len(series)])
-    best = Partition(np.inf, whole, kinds.LEVEL)
-    for kind in _kinds(*channels.values.shape):
-        model = Regression(channels, kind, rarity)
-        unchanged, *changed = _partitions(model, best.edges)
-        best = min(best, unchanged, key=_total)
-        rival = min([best, *changed], key=_total)
-        if rival is not best and _is_confirmed(model, scores, rival.edges):
-            best = rival
-    if len(best.edges) > 2:
-        return _placed(channels, best)
-    if channels.values.shape[1] <= _FEW_CHANNELS:
-        for kernels in _kernel_channels(scores):
-            model = Regression(kernels, kinds.SHAPE, rarity * channels.values.shape[1])
-            best = min(_partitions(model, whole), key=_total)
-            if len(best.edges) > 2:
-                return _placed(kernels, best)
-    return whole[1:-1]
+def _read(
+    series: FloatArray, rng: np.random.Generator, period: float | None
+) -> tuple[SeriesReading, IntArray, Season | None]:
+    steps = Steps(series, rng)
+    if period == 0:
+        return steps, steps.search(), None
+    # A stream apart, so that looking for recurrence does not alter a series that has none.
+    (other,) = rng.spawn(1)
+    values = interpolated(series) + _BLUR * other.standard_normal(series.shape)
+    season = find_season(values, period)
+    # Shapes make a channel smooth, or at least unlike noise from one row to the next.
+    memory = np.abs((values[1:] * values[:-1]).mean(axis=0))
+    likely = np.sort(np.argsort(-memory, kind="stable")[:FEW_CHANNELS])
+    shapes = find_shapes(values, likely)
+    if not shapes and season and len(seasonal := dominated(values, season, period is not None)):
+        shapes = Shapes(0, seasonal[:FEW_CHANNELS])
+    cycles = Cycles(series, values, other, shapes, season) if shapes else None
+    if season and is_plain(values, ~np.isnan(series), season):
+        floor = _SEASON_FLOOR * season.pattern.std(axis=0) * other.standard_normal(series.shape)
+        adjusted = Steps(series + floor, rng, season)
+        found = adjusted.search()
+        if _explains(adjusted, found, season) and not (
+            cycles and cycles.sees_more(adjusted.rows[found])
+        ):
+            return adjusted, found, season
+    if cycles is None:
+        found = steps.search()
+        if not (shapes := recurring(values, likely, steps.rows[found])):
+            return steps, found, None
+        cycles = Cycles(series, values, other, shapes, season)
+    return cycles, cycles.search(), season
 
 
-def _kinds(n_rows: int, n_channels: int) -> Iterator[Kind]:
-    yield from (kinds.LEVEL, kinds.TREND)
-    if n_rows < _ROWS_FOR_VARIANCE:
-        return
-    yield from (kinds.SPREAD, kinds.LEVEL_AND_SPREAD, kinds.DYNAMICS)
-    if n_channels > 1:
-        yield kinds.CORRELATION
-    if n_channels <= _FEW_CHANNELS:
-        yield kinds.LONG_DYNAMICS
-
-
-def _partitions(model: Regression, best_so_far: IntArray) -> Iterator[Partition]:
-    """No change, then the partitions met while fitting the shared terms and the edges in turn."""
-    whole = np.array([0, model.n_rows])
-    unchanged = model.fitted(whole)
-    yield Partition(unchanged.total(whole), whole, model.kind)
-    if model.n_rows < 2 * model.min_size + 2:
-        return
-    if model.kind.variance:
-        yield from _descent(model.fitted(best_so_far), best_so_far)
-    else:
-        # Jumps and strong memory can each pass for the other, so the search starts from both.
-        yield from _descent(model.white(), whole)
-        yield from _descent(unchanged, whole)
-
-
-def _descent(costs: Costs, edges: IntArray) -> Iterator[Partition]:
-    model, previous = costs.model, np.inf
-    for _ in range(_ROUNDS):
-        edges = improve(costs, edges)
-        if len(edges) == 2:
-            return
-        costs = model.fitted(edges)
-        total = costs.total(edges)
-        yield Partition(total, edges, model.kind)
-        if total > previous - 1:
-            return
-        previous = total
-
-
-def _is_confirmed(model: Regression, scores: Channels, edges: IntArray) -> bool:
-    """Whether `edges` also beat no change when the noise is not taken to be Gaussian."""
-    whole = edges[[0, -1]]
-    changed, unchanged = (heavy_tailed_total(model.fitted(e), e) for e in (edges, whole))
-    if changed >= unchanged:
+def _explains(adjusted: Steps, found: IntArray, season: Season) -> bool:
+    """Whether the changes are few, and no misfit of the pattern that passes for dynamics."""
+    n = len(adjusted.rows)
+    if len(found) > 1 + n / season.cycle / _CYCLES_PER_CHANGE:
         return False
-    # The ranks of a few rows cannot show even a plain jump.
-    if model.n_rows < _ROWS_FOR_VARIANCE or not all(map(_looks_independent, _observed(scores))):
-        return True
-    ranked = Regression(scores, model.kind, model.rarity)
-    return ranked.fitted(edges).total(edges) < ranked.fitted(whole).total(whole)
-
-
-def _observed(channels: Channels) -> list[FloatArray]:
-    return [y[seen] for y, seen in zip(channels.values.T, channels.observed.T, strict=True)]
-
-
-def _looks_independent(z: FloatArray) -> bool:
-    """Whether normal scores pass the Box-Pierce test on two lags."""
-    return bool((z[1:] @ z[:-1]) ** 2 + (z[2:] @ z[:-2]) ** 2 <= len(z) * chdtri(2, _SERIAL_LEVEL))
-
-
-def _placed(channels: Channels, partition: Partition) -> IntArray:
-    """The final positions of the changes that are kept."""
-
-    def settle(view: Channels, edges: IntArray) -> IntArray:
-        return relocate(Regression(view, partition.kind).fitted(edges), edges, median=True)[1:-1]
-
-    edges = prune(Regression(channels, partition.kind).fitted(partition.edges), partition.edges)
-    forward, n = settle(channels, edges), len(channels.values)
-    if "past" not in partition.kind.terms:
-        # A segment may excuse its first rows, so a large jump costs no more if placed a row early.
-        edges, model = np.r_[0, forward, n], Regression(channels, partition.kind)
-        excusing = model.fitted(edges)
-        strict = Costs(model, excusing.response, excusing.variance - channels.floor, 0)
-        later = relocate(strict, edges, median=True)[1:-1]
-        return np.where((later > forward) & (later <= forward + excusing.transient), later, forward)
-    # Lags reach back across a change and make it look late; read backward, it looks as early.
-    backward = n - settle(channels.backward(), n - edges[::-1])[::-1]
-    return np.asarray((forward + backward + 1) // 2)
-
-
-def _kernel_channels(scores: Channels) -> Iterator[Channels]:
-    """For each channel of independent rows, Gaussian kernels of its normal scores, decorrelated.
-
-    A level change in these is a change of density: the squares that a split explains are the
-    least-squares estimate of the Pearson divergence of its parts from the whole, on these kernels.
-    """
-    n, count = len(scores.values), len(_SHAPE_CENTERS)
-    for z, seen in zip(_observed(scores), scores.observed.T, strict=True):
-        if len(z) < _ROWS_FOR_SHAPE or not _looks_independent(z):
-            continue
-        kernels = gaussian((z[:, None] - _SHAPE_CENTERS) ** 2, _SHAPE_WIDTH)
-        features = np.zeros((n, count))
-        features[seen] = np.linalg.qr(kernels - kernels.mean(axis=0))[0] * np.sqrt(len(z))
-        observed = np.repeat(seen[:, None], count, axis=1)
-        yield Channels(features, observed, np.zeros(count), np.zeros((count, 0), dtype=np.intp))
+    each = [adjusted.account(*around).kind for around in triples([0, *found.tolist(), n])]
+    return each.count(DYNAMICS.name) < _MISFITS

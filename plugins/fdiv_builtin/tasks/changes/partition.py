@@ -4,6 +4,8 @@ A scan at every scale proposes positions, dynamic programming picks the best sub
 each pick is then moved to its best row. Edges are always 0, the change points, and the length.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
@@ -15,6 +17,22 @@ _MAX_CANDIDATES = 400  # the best subset costs their square
 _POSITIONS_PER_SCALE = 8  # a coarse scan will do, since each pick is then moved
 _PENALTY_ROUNDS = 5  # a bound on a loop that could alternate
 _MAX_STRENGTH = 30.0  # so that one huge jump cannot price out the ordinary ones
+
+
+def in_pieces(search: Callable[[slice, float], IntArray], n: int, length: int) -> IntArray:
+    """The changes that `search` finds in overlapping pieces, given their rows and share of all `n`.
+
+    That bounds memory and keeps time linear. A piece leaves its last eighth to the next, which
+    starts no earlier than the last change found.
+    """
+    found: list[int] = []
+    start = 0
+    while n - start > length:
+        changes = start + search(slice(start, start + length), length / n)
+        found += changes[changes < start + length * 7 // 8].tolist()
+        start = max([start + length * 3 // 4, *found[-1:]])
+    found += (start + search(slice(start, n), (n - start) / n)).tolist()
+    return np.array(found, dtype=np.intp)
 
 
 def improve(costs: Costs, edges: IntArray) -> IntArray:

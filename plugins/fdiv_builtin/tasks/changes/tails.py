@@ -20,7 +20,7 @@ _SCALE_ROUNDS = 8  # only the likelihood is needed, and it is flat near the top
 def heavy_tailed_total(costs: Costs, edges: IntArray) -> float:
     """`costs.total(edges)`, with each channel's noise following the t law that fits it best."""
     model, nu = costs.model, _FREEDOMS
-    squares = _residuals(costs, edges) ** 2 + model.channels.floor
+    squares = residuals(costs, edges) ** 2 + model.channels.floor
     heads = (edges[1:-1, None] + np.arange(costs.transient)).ravel()
     counted = model.channels.observed.copy()
     counted[: costs.transient] = False
@@ -42,9 +42,9 @@ def heavy_tailed_total(costs: Costs, edges: IntArray) -> float:
     return float(each.min(axis=0).sum() + model.description(len(edges) - 2))
 
 
-def _residuals(costs: Costs, edges: IntArray) -> FloatArray:
-    residuals = costs.response.copy()
+def residuals(costs: Costs, edges: IntArray) -> FloatArray:
+    left = costs.response.copy()
     for start, end in itertools.pairwise(edges):
         own = costs.model.design[start:end, :, : costs.model.n_own]
-        residuals[start:end] -= (own * costs.coefficients(start, end)).sum(axis=2)
-    return residuals
+        left[start:end] -= (own * costs.coefficients(start, end)).sum(axis=2)
+    return left

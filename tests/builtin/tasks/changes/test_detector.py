@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from fdiv_builtin.tasks.changes import detector
+from fdiv_builtin.tasks.changes import likelihood
 from fdiv_builtin.tasks.changes.detector import find_changes
 
 STEPS = np.arange(400)
@@ -13,8 +13,13 @@ def remembered(shocks, memory):
     return lfilter([1], [1, -memory], shocks, axis=0)
 
 
+def blind(before, after, between):
+    return np.zeros(len(between)), 0.0
+
+
 def find(series):
-    return find_changes(np.asarray(series, float).reshape(len(series), -1), 0).tolist()
+    values = np.asarray(series, float).reshape(len(series), -1)
+    return find_changes(values, blind, 0, 3, None, None).positions.tolist()
 
 
 def with_holes(rng, series):
@@ -86,7 +91,7 @@ def test_constant_and_empty_channels_have_no_change():
 
 
 def test_pieces_neither_lose_nor_repeat_a_change_at_their_seams(monkeypatch):
-    monkeypatch.setattr(detector, "_PIECE_ROWS", 512)
+    monkeypatch.setattr(likelihood, "_PIECE_ROWS", 512)
     truth = [100, 384, 448, 512, 895, 1600]
     level = np.searchsorted(truth, np.arange(1700), "right") % 2
     assert find(np.random.default_rng(0).standard_normal(1700) + 8 * level) == truth

@@ -1,0 +1,64 @@
+"""What the method estimates: the divergence across each step, and the ratio across a change."""
+
+import attrs
+import numpy as np
+
+from fdiv._estimator import Estimator
+from fdiv.contracts import FloatArray, IntArray
+from fdiv.fitting.pipeline import Outcome, fit_arrays
+from fdiv.parallel import thread_map
+from fdiv.registry.engines import engines
+from fdiv.results.dataset import estimates
+from fdiv.support.errors import ConfigWarning, FdivWarning, OverlapWarning, PoorFitWarning, warn_of
+from fdiv.support.limits import MIN_ROWS
+from fdiv.support.progress import progress_bar
+
+# A method that cannot share work is fitted this many times in the length of a window.
+_FITS_PER_WINDOW = 5
+# Sides that do not overlap are what is being looked for, and most windows do not differ.
+_USUAL = OverlapWarning, PoorFitWarning
+
+
+def sliding_scores(
+    estimator: Estimator, vectors: FloatArray, window: int, seed: int
+) -> tuple[IntArray, FloatArray]:
+    """Boundaries between vectors, and the divergence across each, added over both directions."""
+    if estimator.optimizer is None and estimator.selector is None:
+        shared = engines.sliding_score(vectors, window, estimator.divergence, estimator.model)
+        if shared is not None:
+            return shared
+    last = len(vectors) - window
+    boundaries = np.append(np.arange(window, last, max(1, window // _FITS_PER_WINDOW)), last)
+
+    def score(boundary: int) -> float:
+        pair = vectors[boundary - window : boundary + window].reshape(2, window, -1)
+        fits = [_fitted(estimator, list(sides), seed) for sides in (pair, pair[::-1])]
+        total = sum(estimates(fit)["divergence_a"] for fit in fits)
+        bar.update()
+        return total
+
+    with progress_bar("scoring windows", len(boundaries)) as bar:
+        return boundaries, np.array(thread_map(score, boundaries.tolist()))
+
+
+def contrast(
+    estimator: Estimator, seed: int, before: FloatArray, after: FloatArray, between: FloatArray
+) -> tuple[FloatArray, float]:
+    """The log ratio of `before` to `after` at the vectors `between`, and their divergence."""
+    if min(len(before), len(after)) < MIN_ROWS:
+        return np.zeros(len(between)), np.nan
+    # These vectors may have fewer features than the score's, for which the settings were chosen.
+    if estimator.n_components:
+        sizes = [min(size, before.shape[1]) for size in estimator.n_components]
+        estimator = attrs.evolve(estimator, n_components=sizes)
+    fit = _fitted(estimator, [before, after], seed, ConfigWarning)
+    log_ratio = fit.predictor.plain_log_ratio(between) if len(between) else np.zeros(0)
+    return log_ratio, estimates(fit)["divergence"]
+
+
+def _fitted(
+    estimator: Estimator, sides: list[FloatArray], seed: int, *quiet: type[FdivWarning]
+) -> Outcome:
+    fit = fit_arrays(estimator, sides, seed)
+    warn_of({text: kind for text, kind in fit.warnings.items() if kind not in (*_USUAL, *quiet)})
+    return fit

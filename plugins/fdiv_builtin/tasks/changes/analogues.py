@@ -1,0 +1,134 @@
+"""Whether a series is made of recurring shapes, judged by each subsequence's nearest analogue.
+
+Any series with memory has analogues. But noise, a trend, a sine and a run of steps all look the
+same upside down and backward, so their analogues are as near in that image as in the series itself.
+A shape's are not.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+
+from fdiv.contracts import FloatArray, IntArray
+
+Vectors = NDArray[np.float32]
+
+_POINTS = 16  # of a subsequence; a longer one is averaged down to them
+_FLAT = 0.02  # of the channel's deviation: a smaller wiggle is not blown up to a shape
+_WIDTHS_IN_SERIES = 20  # with fewer, no two segments could each hold a shape several times
+_QUERIES = 300  # subsequences tried at each width
+_MOST_POINTS = 16_384  # searched for analogues at each width
+_ASYMMETRY = 3.5  # standard errors; the processes above stay under 2
+_FORESIGHT = 0.08  # correlation with what followed the analogue; skewed shocks have none
+_RECURRING_CHANGES = 10  # one fewer than six cycles of a square wave have
+_EVENT_WIDTH = 64  # with changes further apart, an event is long enough to be a segment
+_FORETOLD = 0.5  # of the variance around a change
+
+
+class Shapes(NamedTuple):
+    """The least width at which shapes show, and the channels that have them."""
+
+    width: int
+    channels: IntArray
+
+
+def subsequences(values: FloatArray, width: int, points: int) -> FloatArray:
+    """A view of shape (starts, channels, about `points`), of means over equal parts."""
+    step = max(1, width // points)
+    means = uniform_filter1d(values, step, axis=0, origin=-(step // 2), mode="nearest")
+    return sliding_window_view(means, width, axis=0)[:, :, : width // step * step : step]
+
+
+def unit_shapes(windows: FloatArray) -> Vectors:
+    """Each window without its level and size, so that only its shape is left."""
+    centred = windows - windows.mean(axis=-1, keepdims=True)
+    size = np.square(centred).sum(axis=-1, keepdims=True) + windows.shape[-1] * _FLAT**2
+    return np.asarray(centred / np.sqrt(size), dtype=np.float32)
+
+
+def closeness(queries: Vectors, candidates: Vectors) -> Vectors:
+    """Minus half the squared distances, but for a constant in each row."""
+    products = queries @ candidates.T
+    products -= np.square(candidates).sum(axis=1) / 2
+    return products
+
+
+def find_shapes(values: FloatArray, channels: IntArray) -> Shapes | None:
+    """Among these `channels` of standardised `values` without gaps."""
+    doublings = (len(values) // _WIDTHS_IN_SERIES // _POINTS).bit_length()
+    widths = [_POINTS << k for k in range(doublings)]
+    least = [next((w for w in widths if _has_shapes(values[:, k], w)), 0) for k in channels]
+    found = np.flatnonzero(least)
+    return Shapes(min(least[k] for k in found), channels[found]) if len(found) else None
+
+
+def _pairs(y: FloatArray, width: int) -> tuple[FloatArray, FloatArray, int]:
+    """Each subsequence and the one after it, from every `step`-th start."""
+    step = width // _POINTS
+    means = y[: len(y) // step * step].reshape(-1, step).mean(axis=1)
+    first = max(0, (len(means) - _MOST_POINTS) // 2)
+    both = sliding_window_view(means[first : first + _MOST_POINTS], 2 * _POINTS)
+    return both[:, :_POINTS], both[:, _POINTS:], first
+
+
+def _nearest(
+    queries: IntArray, vectors: Vectors, candidates: Vectors
+) -> tuple[IntArray, FloatArray]:
+    """Each query's nearest candidate outside its own pair, and their squared distance."""
+    near = closeness(vectors[queries], candidates)
+    own = (queries[:, None] + np.arange(1 - 2 * _POINTS, 2 * _POINTS)).clip(0, len(candidates) - 1)
+    np.put_along_axis(near, own, -np.inf, axis=1)
+    best = near.argmax(axis=1)
+    return best, np.square(vectors[queries] - candidates[best]).sum(axis=1, dtype=float)
+
+
+def _has_shapes(y: FloatArray, width: int, foresight: float = _FORESIGHT) -> bool:
+    past, future, _ = _pairs(y, width)
+    shapes = unit_shapes(past)
+    queries = np.arange(0, len(past), max(_POINTS // 2, len(past) // _QUERIES))
+    analogue, distance = _nearest(queries, shapes, shapes)
+    # Any slope continues, so only what follows besides a slope counts as foreseen.
+    line = np.linalg.qr(np.vander(np.arange(_POINTS), 2))[0]
+    own, theirs = (unit_shapes(future[k] - future[k] @ line @ line.T) for k in (queries, analogue))
+    if np.vdot(own, theirs) <= foresight * np.linalg.norm(own) * np.linalg.norm(theirs):
+        return False
+    mirrored = _nearest(queries, shapes, -shapes[:, ::-1])[1]
+    # Distances this small are equal but for rounding.
+    lead = np.log((mirrored + 0.002) / (distance + 0.002))
+    independent = min(len(queries), len(past) / _POINTS) / 2  # analogues come in pairs
+    return bool(lead.mean() * np.sqrt(independent) > _ASYMMETRY * lead.std())
+
+
+def recurring(values: FloatArray, channels: IntArray, changes: IntArray) -> Shapes | None:
+    """Shapes, if most of many `changes` can be foretold from what went before them elsewhere.
+
+    That is so of a square wave whose period wanders or changes, which is symmetric and no season.
+    Events that come at random cannot be foretold, and count if they are short and have a shape.
+    """
+    if len(changes) < _RECURRING_CHANGES:
+        return None
+    # A subsequence must reach back to the change before last to tell when the next is due.
+    width = _POINTS * max(1, round(2 * float(np.median(np.diff(changes))) / _POINTS))
+    if len(values) < _WIDTHS_IN_SERIES * width // 2:
+        return None
+    found = [k for k in channels if _foretold(values[:, k], changes, width)]
+    if width <= _EVENT_WIDTH:
+        found = found or [k for k in channels if _has_shapes(values[:, k], _POINTS, -1.0)]
+    return Shapes(width // 2, np.array(found)) if found else None
+
+
+def _foretold(y: FloatArray, changes: IntArray, width: int) -> bool:
+    past, future, first = _pairs(y, width)
+    queries = changes // (width // _POINTS) - first - _POINTS - _POINTS // 4
+    queries = queries[(queries >= 0) & (queries < len(past))]
+    queries = queries[:: len(queries) // _QUERIES + 1]
+    if not len(queries):
+        return False
+    # With their levels left in, so that the steps of a staircase are no analogues of each other.
+    vectors = past.astype(np.float32)
+    analogue, _ = _nearest(queries, vectors, vectors)
+    missed = np.square(future[queries] - future[analogue]).mean(axis=1)
+    return bool(np.median(missed / (future[queries].var(axis=1) + 1e-12)) < 1 - _FORETOLD)

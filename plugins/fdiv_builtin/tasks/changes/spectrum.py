@@ -1,0 +1,109 @@
+"""Periods in the spectrum, where a season is a comb of lines above a smooth background."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d, median_filter
+from scipy.optimize import minimize_scalar
+from scipy.special import chdtrc
+
+from fdiv.contracts import FloatArray
+
+CYCLES = 6  # a pattern seen fewer times is a run of changes
+_NESTED_CYCLES = 3  # enough for a multiple of a period that is seen often, as a week is of a day
+_BACKGROUND_BINS = 21  # their median is as steady as the mean of ten
+_STEADINESS = 10.0  # that ten: a line's ratio to its background has 2 and 20 degrees of freedom
+_LINE = 8.0  # times its background: a line worth folding at; the fold has its own test
+_CLEAR_LINE = 40.0  # times its background: beyond chance in any series
+_TAPER = 0.25  # of the rows: enough to stop leaks, and the lines stay narrow
+_PADDING = 16  # points of the spectrum to a bin
+_MULTIPLES = 32  # the strongest line is one of so many first harmonics
+_TEETH = 256  # later harmonics add little
+_TOOTH_PRICE = 2.5  # an empty tooth scores 1, so a needless multiple of the period loses
+_POLISHING_TEETH = 8  # the strongest fix the period
+# Periods are mostly whole. One is kept unless it loses this much of the lines' power, which is a
+# slip of a fortieth of a cycle, and then this much log likelihood.
+_WHOLE_SHARE, _WHOLE_MARGIN = 0.998, 5.0
+_LEVEL = 1e-3  # the chance of a false season, over all periods and channels
+TINY = 1e-12  # of a standardised channel's variance: rounding
+
+
+def _steps(values: FloatArray) -> FloatArray:
+    """Differences with tapered ends, in whose spectrum no trend or line leaks far."""
+    steps = np.diff(values, axis=0)
+    inward = 1 - np.abs(np.linspace(-1, 1, len(steps)))
+    taper = np.sin(np.pi / 2 * np.minimum(inward / _TAPER, 1)) ** 2
+    return np.asarray((steps - steps.mean(axis=0)) * taper[:, None])
+
+
+def _power(steps: FloatArray, padding: int = 1) -> FloatArray:
+    return np.asarray(np.abs(np.fft.rfft(steps, padding * (len(steps) + 1), axis=0)) ** 2)
+
+
+def _power_at(steps: FloatArray, frequencies: FloatArray) -> FloatArray:
+    turns = -2j * np.pi * np.arange(len(steps))
+    return np.array([np.abs(np.exp(turns * each) @ steps) ** 2 for each in frequencies])
+
+
+def _background(power: FloatArray) -> FloatArray:
+    medians = [median_filter(each, _BACKGROUND_BINS, mode="mirror") for each in power.T]
+    return np.asarray(np.transpose(medians) / np.log(2) + TINY * power.max(axis=0) + TINY)
+
+
+def _surprise(ratio: FloatArray) -> FloatArray:
+    """Minus the log of the chance of such a ratio of power to background."""
+    return np.asarray(_STEADINESS * np.log1p(ratio / _STEADINESS))
+
+
+def likeliest_period(values: FloatArray) -> float | None:
+    """The period whose comb best covers the lines of the channel that has the sharpest one."""
+    n, steps = len(values), _steps(values)
+    background = _background(coarse := _power(steps))
+    lead = int((coarse / background)[CYCLES - 1 :].max(axis=0).argmax())
+    power = _power(steps[:, lead], _PADDING)
+    bins = np.arange(len(power)) / _PADDING
+    noise = np.interp(bins, range(len(background)), background[:, lead])
+    peaks = power == maximum_filter1d(power, 4 * _PADDING + 1)
+    lines = np.flatnonzero(peaks & (power > _LINE * noise) & (bins > CYCLES - 0.5))
+    if not len(lines):
+        return None
+    # Of the lines that are about as strong as any, the lowest is the nearest to the fundamental.
+    clear = power[lines] / noise[lines]
+    lines = lines[clear >= min(clear.max() / 2, _CLEAR_LINE)]
+    strength = power[lines] / np.sin(np.pi * bins[lines] / n) ** 2
+    line = bins[lines[np.argmax(strength >= strength.max() / 4)]]
+    fewest = _NESTED_CYCLES if line > _NESTED_CYCLES * CYCLES else CYCLES
+    multiples = np.arange(1, min(int(line / (fewest - 0.5)), _MULTIPLES) + 1)
+    cycles = ((line + np.linspace(-0.25, 0.25, 51)) / multiples[:, None]).ravel()
+    teeth = np.rint(np.outer(cycles, np.arange(1, _TEETH + 1)) * _PADDING).astype(np.intp)
+    # A line's flanks and side lobes are not lines.
+    worth = _surprise(power / noise) * maximum_filter1d(peaks, _PADDING + 1) - _TOOTH_PRICE
+    worth = np.append(worth, 0.0)[np.minimum(teeth, len(worth))]
+    best = worth.cumsum(axis=1).max(axis=1).argmax()
+    used = np.argsort(-worth[best], kind="stable")[:_POLISHING_TEETH]
+    used = used[worth[best, used] >= min(worth[best].max(), _TOOTH_PRICE)]
+    return _polished(steps[:, lead], n / cycles[best], used + 1.0, noise[teeth[best, used]])
+
+
+def _polished(steps: FloatArray, rough: float, harmonics: FloatArray, noise: FloatArray) -> float:
+    """The likeliest period nearby. A whole number wins unless it is clearly worse."""
+
+    def misfit(period: float) -> float:
+        return -float(_power_at(steps, harmonics / period) @ (1 / noise))
+
+    reach = 0.3 * rough**2 / len(steps) / harmonics.max()  # within the main lobe of every line
+    bounds = max(rough - reach, 2), max(rough, 2) + reach
+    best = minimize_scalar(misfit, bounds=bounds, options={"xatol": reach / 1000})
+    whole = float(max(round(rough), 2))
+    return whole if misfit(whole) < best.fun * _WHOLE_SHARE + _WHOLE_MARGIN else float(best.x)
+
+
+def stands_out(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:
+    """For each channel, whether the first so many harmonics are more than noise would give."""
+    n, width = values.shape
+    frequencies = np.arange(1, min(int(period / 2), _TEETH) + 1) / period
+    # The fold has taken noise with it, from one bin in as many as there are cycles.
+    background = _background(_power(_steps(values - pattern))) / (1 - 2 * period / n)
+    noise = background[np.minimum(np.rint(n * frequencies).astype(np.intp), len(background) - 1)]
+    totals = _surprise(_power_at(_steps(values), frequencies) / noise).cumsum(axis=0)
+    chance = chdtrc(2 * np.arange(1, len(totals) + 1)[:, None], 2 * totals).min(axis=0)
+    return np.asarray(chance < _LEVEL / (n * width))
