@@ -67,7 +67,7 @@ def _rank(panel: Axes, times: NDArray[Any], marked: IntArray) -> None:
             str(k + 1),
             (times[last], 1),
             (0, -3 - 12 * line),
-            panel.get_xaxis_transform(),
+            ("data", "axes fraction"),
             "offset points",
             ha="center",
             va="top",

@@ -72,7 +72,7 @@ def page(result: xr.Dataset, name: str) -> Page:
     )
     if len(points) > _MOST_RANKED:
         about += f" These are the strongest {_MOST_RANKED}; --json gives them all."
-    changes = TextTable(about, ["When", "Kind", "In", "Strength", "From, to"], ranking, True)
+    changes = TextTable(about, ["When", "Kind", "In", "Strength", "From, to"], ranking)
     segments = [
         [
             str(start),

@@ -66,6 +66,15 @@ def test_the_period_is_reported_and_can_be_turned_off():
     assert points(STEADY["square wave"][:500], period=0) == list(range(25, 500, 25))
 
 
+def test_a_season_keeps_its_phase_across_rows_that_are_absent():
+    hours = pd.date_range("2024-01-01", periods=len(HOURS), freq="h")
+    load = pd.Series(STEADY["office hours"] * np.where(HOURS < 1210, 1, 1.3), hours)
+    result = changes(load[noise(len(HOURS), seed=5) < 1.7])
+    assert result["period"].values.tolist() == [168]
+    assert result.sizes["change"] == 1
+    assert abs(result["change_time"].to_index()[0] - hours[1210]) <= pd.Timedelta(hours=3)
+
+
 def test_a_known_period_serves_where_too_few_cycles_would_show_it():
     series = 5 * (np.arange(400) // 50 % 2) + noise(400) + 3 * (np.arange(400) >= 270)
     assert len(points(series)) == 8

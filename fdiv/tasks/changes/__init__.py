@@ -77,11 +77,13 @@ def change_points(
     rows = opened.observed_rows
     window, lag = _sizes(len(rows), window, lag)
     least, count = _segments(len(rows), min_length, n_changes)
-    period = _period(len(opened.values), period)
+    ticks = opened.ticks
+    period = _period(ticks[-1] + 1, period)
     scaled = scaled_series(opened.values)
-    searched, relative = scaled.copy(), relative_channels(opened.values)
-    if len(relative):
-        searched[:, relative] = scaled_series(np.log(opened.values[:, relative]))
+    searched = np.full((ticks[-1] + 1, len(opened.names)), np.nan)
+    searched[ticks] = scaled
+    if len(relative := relative_channels(opened.values)):
+        searched[np.ix_(ticks, relative)] = scaled_series(np.log(opened.values[:, relative]))
     with threads(jobs(estimator, n_jobs)):
         observed = pd.DataFrame((scaled if estimator.scale else opened.values)[rows])
         filled = observed.interpolate(limit_direction="both").to_numpy()
@@ -93,10 +95,11 @@ def change_points(
     steps = rows[boundaries + (lag - 1) // 2]
     score = np.interp(np.arange(len(opened.values)), steps, scores, left=0.0, right=0.0)
     kept = np.sort(np.argsort(-found.strengths, kind="stable")[:top])
+    positions = np.searchsorted(ticks, found.positions[kept])
     notes = _notes(opened, found, [opened.names[k] for k in relative], len(kept))
     return over_time(
         {
-            "change_point": ("change", found.positions[kept]),
+            "change_point": ("change", positions),
             "strength": ("change", found.strengths[kept]),
             "kind": ("change", np.array(found.kinds, dtype=str)[kept]),
             "divergence": ("change", found.divergences[kept]),
@@ -106,7 +109,7 @@ def change_points(
             "period": ("season", np.array(found.periods, dtype=float)),
         },
         opened.times,
-        found.positions[kept],
+        positions,
         opened.names,
         {"task": "changes", "window": window, "lag": lag}
         | stamp(estimator, seed, notes, opened.warnings),

@@ -5,17 +5,20 @@ Steady growth by a percentage is then a straight line, and no change.
 
 import numpy as np
 import pandas as pd
+from scipy.stats import linregress
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.support.limits import MIN_ROWS
 
 _WANDERING = 0.5  # the rank correlation of neighbouring rows; skewed noise alone has far less
-_CALM = 0.98  # of the steps; the rest may be jumps
-_EVIDENCE = 3.0  # in log likelihood: odds of twenty to one
+_ROUNDING = 1e-12  # of the largest value
+# Noise grows as a power of the level: 0 if it is added, a half for counts, and 1 if it is relative.
+_COUNTS = 0.5
+_STRAIGHTER = 3.0  # in log likelihood: odds of twenty to one
 
 
 def relative_channels(values: FloatArray) -> IntArray:
-    """The positive channels of `values` that trend or wander, and are more even in logarithms."""
+    """The positive channels of `values` that trend or wander, and whose noise is relative."""
     positive = np.flatnonzero(np.nanmin(values, axis=0) > 0)
     return np.array([k for k in positive if _is_relative(values[:, k])], dtype=np.intp)
 
@@ -27,8 +30,15 @@ def _is_relative(channel: FloatArray) -> bool:
     if pd.Series(logs).rank().autocorr() < _WANDERING:
         return False
     logs -= logs.max()
-    plain, relative = (np.abs(np.diff(y, 2)) for y in (np.exp(logs), logs))
-    calm = (plain <= np.quantile(plain, _CALM)) & (relative <= np.quantile(relative, _CALM))
-    # Box and Cox's likelihood ratio, for Laplace noise in the second differences.
-    sizes = plain[calm].mean(), relative[calm].mean() * np.exp(logs[1:-1][calm].mean())
-    return bool(calm.sum() * np.log((sizes[0] + 1e-14) / (sizes[1] + 1e-14)) > _EVIDENCE)
+    # On a log scale, a few jumps count for little among the second differences.
+    noise, level = np.log(np.abs(np.diff(np.exp(logs), 2)) + _ROUNDING), logs[1:-1]
+    if np.ptp(noise) == 0 or np.ptp(level) == 0:
+        return False
+    power = linregress(level, noise)
+    if power.slope - power.stderr > _COUNTS:
+        return True
+    # Over a narrow range the noise cannot tell, but the logarithms may be plainly straighter.
+    rows = np.arange(len(logs))
+    plain, relative = (linregress(rows, y).stderr + _ROUNDING for y in (np.exp(logs), logs))
+    gain = len(logs) * (np.log(plain / relative) - logs.mean())
+    return bool(power.slope + 2 * power.stderr > 1 and gain > _STRAIGHTER)

@@ -25,6 +25,7 @@ from fdiv.tasks.changes.calendar import (
 
 MIN_STEPS = 2 * MIN_ROWS  # a sample on each side of one step
 MAX_CHANNELS = 1_000  # at the usual lag, a scored vector then has the most features allowed
+_SKIPPED = 0.15  # of the rows; with more, as with weekends, the rows are a clock of their own
 _CLOCK_NAMES = frozenset({"t", "time", "timestamp", "date", "year", "month", "week", "day", "step"})
 
 
@@ -41,6 +42,21 @@ class TimeSeries:
     @property
     def observed_rows(self) -> IntArray:
         return np.flatnonzero(~np.isnan(self.values).all(axis=1))
+
+    @property
+    def ticks(self) -> IntArray:
+        """Each row's place on an even clock, if its dates skip a few ticks of one; else its number.
+
+        A season keeps its phase across the rows that are not there.
+        """
+        rows, times = np.arange(len(self.values)), self.times
+        if not isinstance(times, pd.DatetimeIndex | pd.PeriodIndex) or times.hasnans:
+            return rows
+        steps = np.diff(times.asi8)
+        if steps.min() <= 0 or (steps % steps.min()).any():
+            return rows
+        ticks = np.append(0, np.cumsum(steps // steps.min()))
+        return ticks if ticks[-1] < (1 + _SKIPPED) * len(rows) else rows
 
 
 def open_series(

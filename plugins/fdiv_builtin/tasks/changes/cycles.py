@@ -26,7 +26,8 @@ _SHAPE_ROWS = 32  # and so do shapes that need a longer subsequence to show
 _SEEN = 0.75  # of a block's rows, for it to be summarised
 _JITTER = 0.03  # of the channel's deviation: a smaller move between cycles is no change
 _SAME_BLOCKS = 3  # so near a change of shape, a move in the summaries is that change again
-_STRONG_MOVE = 20.0  # in log likelihood; real cycles without a change reach about 12
+_STRONG_MOVE = 14.0  # in log likelihood; real cycles without a change reach about 10
+_FEW_BLOCKS = 40  # too few to pay for the terms of the search, so the best split is put forward
 _POINTS = 12  # of a vector that the method compares
 _SUMMARIES = ("level", "amplitude", "spread")
 
@@ -57,34 +58,39 @@ class Cycles:
         self._blocks = Steps(summaries, rng, only=only)
         self._cuts = functools.lru_cache(maxsize=1)(self._cuts_of)
 
-    @functools.cached_property
-    def _of_shape(self) -> IntArray:
-        shaped = self._values[:, self._shaped]
-        return find_shape_changes(shaped, self._seen, self._widths, self._cycle)
-
     def _apart(self, changes: IntArray, others: IntArray) -> IntArray:
         distance = np.abs(changes[:, None] - others).min(axis=1, initial=2 * len(self.rows))
         return np.asarray(changes[distance > max(_SAME_BLOCKS * self._block, self.least)])
 
     def sees_more(self, changes: IntArray) -> bool:
-        """Whether the shape also changes away from these `changes`."""
-        return bool(len(self._apart(self._of_shape, changes)))
+        """Whether the cycles also change away from these `changes`."""
+        return bool(len(self._apart(self.found, changes)))
 
-    def search(self) -> IntArray:
-        found = self._of_shape
-        moves = self._apart(self._blocks.rows[self._blocks.search()] * self._block, found)
-        edges = np.union1d([0, *found, len(self.rows)], moves).tolist()
-        moved = functools.cache(self._moved)
+    @functools.cached_property
+    def found(self) -> IntArray:
+        shaped = self._values[:, self._shaped]
+        cuts = find_shape_changes(shaped, self._seen, self._widths, self._cycle)
+        moves = self._apart(self._blocks.rows[self._proposed_moves()] * self._block, cuts)
+        edges = np.union1d([0, *cuts, len(self.rows)], moves).tolist()
+        odds = functools.cache(self._odds)
         # Cycles vary by more than noise does, so a move must be strong among its neighbours.
-        while doubtful := [
-            (account.strength if (account := moved(*around)) else 0.0, around[1])
-            for around in triples(edges)
-            if around[1] in moves
-        ]:
+        while doubtful := [(odds(*each), each[1]) for each in triples(edges) if each[1] in moves]:
             if min(doubtful)[0] >= _STRONG_MOVE:
                 break
             edges.remove(min(doubtful)[1])
         return np.array(edges[1:-1], dtype=np.intp)
+
+    def _proposed_moves(self) -> list[int]:
+        moves, count = self._blocks.search().tolist(), len(self._blocks.rows)
+        if moves or count >= _FEW_BLOCKS:
+            return list(moves)
+        best = self._blocks.best_split(0, count, self._blocks.least)
+        return [] if best is None else [best]
+
+    def _odds(self, start: int, split: int, stop: int) -> float:
+        """A move's strength, with the variance taken to be as uncertain as few blocks leave it."""
+        moved, count = self._moved(start, split, stop), (stop - start) / self._block
+        return count / 2 * float(np.log1p(2 * moved.strength / count)) if moved else 0.0
 
     def _cuts_of(self, start: int, stop: int, channels: tuple[int, ...], least: int = 0) -> Cuts:
         values = self._values[start:stop, channels]

@@ -19,6 +19,7 @@ from fdiv_builtin.tasks.changes.likelihood import FEW_CHANNELS
 from fdiv_builtin.tasks.changes.plainness import dominated, is_plain
 from fdiv_builtin.tasks.changes.seasons import Season, find_season
 from fdiv_builtin.tasks.changes.settling import Contrast, settled
+from fdiv_builtin.tasks.changes.spectrum import CYCLES
 from fdiv_builtin.tasks.changes.steps import Steps
 
 _BLUR = 0.003  # of a deviation, so that rounding cannot decide which of equal shapes is nearest
@@ -55,9 +56,11 @@ def find_changes(
     # A stream of its own, so that dither cannot echo data that was generated from the same seed.
     rng = np.random.default_rng([seed, 0xD17E])
     reading, found, season = _read(series, rng, period)
-    changes = settled(reading, found.tolist(), contrast, least, count)
+    observed = np.flatnonzero(~np.isnan(series).all(axis=1))
+    changes = settled(reading, found.tolist(), contrast, observed, least, count)
+    rows = reading.rows[[change.position for change in changes]]
     return Changes(
-        reading.rows[[change.position for change in changes]],
+        observed[np.searchsorted(observed, rows)],
         [change.account.kind for change in changes],
         np.array([change.account.strength for change in changes]),
         np.array([change.divergence for change in changes]),
@@ -84,7 +87,9 @@ def _read(
     if not shapes and season and len(seasonal := dominated(values, season, period is not None)):
         shapes = Shapes(0, seasonal[:FEW_CHANNELS])
     cycles = Cycles(series, values, other, shapes, season) if shapes else None
-    if season and is_plain(values, ~np.isnan(series), season):
+    # A few cycles of a known period cannot be compared with each other, only with their pattern.
+    few = period and len(series) < CYCLES * period
+    if season and (few or is_plain(values, ~np.isnan(series), season)):
         floor = _SEASON_FLOOR * season.pattern.std(axis=0) * other.standard_normal(series.shape)
         adjusted = Steps(series + floor, rng, season)
         found = adjusted.search()
@@ -97,7 +102,7 @@ def _read(
         if not (shapes := recurring(values, likely, steps.rows[found])):
             return steps, found, None
         cycles = Cycles(series, values, other, shapes, season)
-    return cycles, cycles.search(), season
+    return cycles, cycles.found, season
 
 
 def _explains(adjusted: Steps, found: IntArray, season: Season) -> bool:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.tasks.changes.seasons import MANY_CYCLES, Season
+from fdiv_builtin.tasks.changes.spectrum import has_lines
 
 _BLOCK_ROWS = 24  # at least, to fit four terms and measure the noise
 _FLOOR = 0.02  # of a pattern's deviation: a smaller misfit does not count
@@ -32,6 +33,8 @@ def _left(values: FloatArray, season: Season) -> tuple[FloatArray, FloatArray, I
 def is_plain(values: FloatArray, seen: NDArray[np.bool_], season: Season) -> bool:
     """Whether what is left neither repeats from cycle to cycle nor comes in bursts."""
     _, left, channels = _left(values, season)
+    if not len(channels):  # a period that was given may show in none
+        return True
     floor = (_FLOOR * season.pattern[:, channels].std(axis=0)[:, None]) ** 2
     count, block = left.shape[1:]
     memory = (left[..., 1:] * left[..., :-1]).sum(axis=(1, 2)) / np.square(left).sum(axis=(1, 2))
@@ -43,11 +46,11 @@ def is_plain(values: FloatArray, seen: NDArray[np.bool_], season: Season) -> boo
     power = np.square(shocks).sum(axis=2) / np.maximum(present.sum(axis=2), 1) + floor
     echo = (shocks[:, 1:] * shocks[:, :-1]).mean(axis=2) / np.sqrt(power[:, 1:] * power[:, :-1])
     repeats = echo.mean(axis=1) > max(_ECHO, _ECHO_ERRORS / np.sqrt(count * block))
+    repeats |= has_lines(left.reshape(len(channels), count * block).T, floor[:, 0])
     # The log of a variance of Gaussian noise moves by about this much from block to block.
     usual = 0.67 * np.sqrt(4 / max(block - 4, 1) + 0.01)
     uneven = np.median(np.abs(np.diff(np.log(power), axis=1)), axis=1) / usual
-    # A period that was given may show in no channel.
-    return bool(2 * np.sum(repeats | (uneven > _UNEVEN)) < max(len(channels), 1))
+    return bool(np.mean(repeats | (uneven > _UNEVEN)) < 0.5)
 
 
 def dominated(values: FloatArray, season: Season, known: bool) -> IntArray:

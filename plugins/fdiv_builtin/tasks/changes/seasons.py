@@ -4,18 +4,23 @@ The spectrum proposes a period, and the series is folded at it. The fold is kept
 out from what it leaves, and if it holds from one part of the series to another.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import attrs
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 
 from fdiv.contracts import FloatArray
 from fdiv_builtin.tasks.changes.spectrum import CYCLES, TINY, likeliest_period, stands_out
 
 MANY_CYCLES = 16  # with fewer, a loose rhythm is a run of episodes, like the turns of a dance
 _LOOSE = 0.1  # of the pattern's variance: cycles that stray by a third of its size
+_MATTERS = 0.25  # of another pattern's size
+_ROUNDING = 0.03  # of a pattern's size: what its fold may miss
 _MAX_PERIODS = 3  # a week, a year and one to spare
 _LEAST_ROWS = 36  # three years of months
 _PARTS = 24  # a pattern that shows in half of so many still passes
@@ -29,36 +34,46 @@ _HARMONIC = 3.0  # times the power of noise: one empty harmonic in twenty passes
 
 @attrs.frozen(eq=False)
 class Season:
-    """The sum of the patterns, shape (rows, channels). It is 0 in a channel that has none."""
+    """The sum of the patterns, shape (rows, channels). It is 0 in a channel that has none.
+
+    `cycle` is the longest period that matters, in whole rows.
+    """
 
     periods: tuple[float, ...]
     pattern: FloatArray
-
-    @property
-    def cycle(self) -> int:
-        return round(max(self.periods))
+    cycle: int
 
 
 def find_season(values: FloatArray, known: float | None) -> Season | None:
     """Of standardised `values` without gaps. A `known` period is folded without a test."""
-    n, periods, pattern = len(values), [], np.zeros_like(values)
-    if known is not None:
+    n, periods, pattern, cycle = len(values), [], np.zeros_like(values), known or 0.0
+    if known:
         periods, pattern = [known], fold(values, known)
     while len(periods) < _MAX_PERIODS and n >= _LEAST_ROWS:
         rest = values - pattern
-        period = likeliest_period(rest)
-        # A pattern that grows or fades has lines just beside those of its period.
-        if period is None or any(abs(n / period - n / other) < 2 for other in periods):
+        if (period := likeliest_period(rest)) is None:
             break
         found = fold(rest, period)
         real = stands_out(rest, found, period) & _comes_back(rest, found, period)
         real &= (n / period >= MANY_CYCLES) | _is_firm(rest, found, period)
-        # What an earlier fold missed by rounding is no new season.
-        real &= found.std(axis=0) > 0.03 * pattern.std(axis=0)
+        real &= _is_new(found, pattern)
         if not real.any():
             break
+        if (found.std(axis=0) > _MATTERS * pattern.std(axis=0))[real].any():
+            cycle = max(cycle, period)
         periods, pattern = [*periods, period], pattern + found * real
-    return Season(tuple(periods), pattern) if periods else None
+    return Season(tuple(periods), pattern, round(cycle)) if periods else None
+
+
+def _is_new(found: FloatArray, earlier: FloatArray) -> NDArray[np.bool_]:
+    """Whether `found` is more than what an earlier fold missed by rounding, or its side bands.
+
+    A pattern that grows or fades has lines within two bins of those of its period.
+    """
+    new, old = (np.abs(np.fft.rfft(x, axis=0)) for x in (found, earlier))
+    beside = np.take_along_axis(maximum_filter1d(old, 5, axis=0), new.argmax(axis=0)[None], 0)[0]
+    is_large = found.std(axis=0) > _ROUNDING * earlier.std(axis=0)
+    return np.asarray(is_large & (beside < _MATTERS * new.max(axis=0)))
 
 
 def fold(values: FloatArray, period: float) -> FloatArray:
@@ -66,7 +81,7 @@ def fold(values: FloatArray, period: float) -> FloatArray:
     mean_by_phase = _PhaseMean(len(values), period)
     pattern = mean_by_phase.medians(values - _level(values, period))
     for _ in range(_FOLD_ROUNDS):
-        residual = values - pattern - _level(values - pattern, period)
+        residual = values - pattern - _level(values - pattern, period, median_filter)
         limit = _CLIP * np.median(np.abs(residual), axis=0)
         pattern = pattern + mean_by_phase(np.clip(residual, -limit, limit))
     noise = np.diff(np.clip(residual, -2 * limit, 2 * limit), axis=0).var(axis=0) / 2
@@ -108,10 +123,12 @@ class _PhaseMean:
         return np.asarray(means[self._below] * (1 - self._share) + means[self._above] * self._share)
 
 
-def _level(values: FloatArray, period: float) -> FloatArray:
+def _level(
+    values: FloatArray, period: float, running: Callable[..., Any] = uniform_filter1d
+) -> FloatArray:
     """The mean over one period about each row; near the ends, that of the nearest whole period."""
     width = round(period)
-    means = uniform_filter1d(values, width, axis=0)
+    means = np.column_stack([running(channel, width) for channel in values.T])
     last = len(values) - 1 - (width - 1) // 2
     return np.asarray(means[np.arange(len(values)).clip(width // 2, last)])
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 import fdiv
-from fdiv.contracts import FloatArray
+from fdiv.contracts import FloatArray, IntArray
 from fdiv.parallel import thread_map
 from fdiv_builtin.tasks.changes.account import Account, SeriesReading, triples
 
@@ -29,29 +29,36 @@ class Placed(NamedTuple):
 
 
 def settled(
-    reading: SeriesReading, found: list[int], contrast: Contrast, least: int, count: int | None
+    reading: SeriesReading,
+    found: list[int],
+    contrast: Contrast,
+    observed: IntArray,
+    least: int,
+    count: int | None,
 ) -> list[Placed]:
-    """The changes in order, at least `least` rows apart, and `count` of them if that is given.
+    """The changes in order, `least` of the `observed` rows apart, and `count` of them if given.
 
     Each is described between the neighbours that were found with it, so that leaving one out
     alters no other.
     """
     n, kept = len(reading.rows), list[Placed]()
-    around = triples([0, *found, n])
-    pairs = [(each, reading.account(*each)) for each in around]
-    changes = thread_map(lambda pair: _placed(reading, *pair, contrast, reading.least), pairs)
-    for change in sorted(changes, key=lambda change: -change.account.strength):
-        room = min(abs(change.position - edge) for edge in _edges(kept, n))
-        if room >= least and (count is None or len(kept) < count):
-            kept.append(change)
+    before = np.append(np.searchsorted(observed, reading.rows), len(observed))
+
+    def has_room(position: int) -> bool:
+        return bool(np.abs(before[position] - before[_edges(kept, n)]).min() >= least)
 
     @functools.cache
     def option(start: int, stop: int) -> tuple[tuple[int, int, int], Account] | None:
         split = reading.best_split(start, stop, least)
-        return (
-            None if split is None else ((start, split, stop), reading.account(start, split, stop))
-        )
+        if split is None or not has_room(split):
+            return None
+        return (start, split, stop), reading.account(start, split, stop)
 
+    pairs = [(around, reading.account(*around)) for around in triples([0, *found, n])]
+    changes = thread_map(lambda pair: _placed(reading, *pair, contrast), pairs)
+    for change in sorted(changes, key=lambda change: -change.account.strength):
+        if has_room(change.position) and (count is None or len(kept) < count):
+            kept.append(change)
     while count is not None and len(kept) < count:
         options = [each for part in itertools.pairwise(_edges(kept, n)) if (each := option(*part))]
         if not options:
@@ -59,8 +66,9 @@ def settled(
                 f"n_changes is {count}, but only {len(kept)} could be placed: what is left of the "
                 "series is too short or too even to cut; ask for fewer"
             )
-        best = max(options, key=lambda pair: pair[1].strength)
-        kept.append(_placed(reading, *best, contrast, least))
+        around, account = max(options, key=lambda pair: pair[1].strength)
+        change = _placed(reading, around, account, contrast)
+        kept.append(change if has_room(change.position) else change._replace(position=around[1]))
     return sorted(kept, key=lambda change: change.position)
 
 
@@ -69,11 +77,7 @@ def _edges(changes: list[Placed], n: int) -> list[int]:
 
 
 def _placed(
-    reading: SeriesReading,
-    around: tuple[int, int, int],
-    account: Account,
-    contrast: Contrast,
-    least: int,
+    reading: SeriesReading, around: tuple[int, int, int], account: Account, contrast: Contrast
 ) -> Placed:
     """The change at its final position, with the divergence between its two sides.
 
@@ -82,7 +86,7 @@ def _placed(
     start, split, stop = around
     shortest = min(split - start, stop - split)
     # Both ends of a segment may move, and it must stay long enough.
-    reach = int(max(0, min(_DOUBTS * account.doubt, shortest / 4, (shortest - least) / 2)))
+    reach = int(max(0, min(_DOUBTS * account.doubt, shortest / 4, (shortest - reading.least) / 2)))
     vectors, span = reading.compared(start, stop, account)
     at, far = split - start, reach + _SIDE_SPANS * span
     before = np.arange(max(0, at - far), at - reach - span + 1)

@@ -54,6 +54,15 @@ def _surprise(ratio: FloatArray) -> FloatArray:
     return np.asarray(_STEADINESS * np.log1p(ratio / _STEADINESS))
 
 
+def has_lines(values: FloatArray, floor: FloatArray) -> NDArray[np.bool_]:
+    """For each channel, whether a line stands out, beside white noise of the variance `floor`."""
+    power = _power(_steps(values))
+    white = 4 * np.sin(np.pi * np.arange(len(power)) / len(values))[:, None] ** 2 * len(values)
+    return np.asarray(
+        (power / (_background(power) + white * floor))[CYCLES:].max(axis=0, initial=0) > _CLEAR_LINE
+    )
+
+
 def likeliest_period(values: FloatArray) -> float | None:
     """The period whose comb best covers the lines of the channel that has the sharpest one."""
     n, steps = len(values), _steps(values)

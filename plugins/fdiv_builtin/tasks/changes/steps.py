@@ -75,7 +75,8 @@ class Steps:
         gains, freedom = _gains(
             without_needless_floor(channels) if "time" in kind.terms else channels, kind, edges
         )
-        for k, kernels in () if is_clear or self._only else kernel_channels(scores):
+        is_short = np.diff(edges).min() < kinds.DISTRIBUTION.min_size
+        for k, kernels in () if is_clear or is_short or self._only else kernel_channels(scores):
             whole, parted = _totals(Regression(kernels, kinds.DISTRIBUTION), edges)
             if parted < whole:
                 kind = kinds.DISTRIBUTION
@@ -114,8 +115,11 @@ class Steps:
             model = Regression(prepared[0], at_least(kind, least))
             for costs in model.fitted(np.array([0, n])), *[model.white()] * (not kind.variance):
                 edges = relocate(costs, np.array([0, n // 2, n]))
-                tried.append((model.fitted(edges).total(edges), start + int(edges[1])))
-        return min(tried)[1]
+                fitted = model.fitted(edges)
+                # Where rows are too few for any kind, all totals are infinite, and the fit decides.
+                misfit = fitted(edges[:-1], edges[1:]).sum()
+                tried.append((fitted.total(edges), misfit, start + int(edges[1])))
+        return min(tried)[-1]
 
     def compared(self, start: int, stop: int, account: Account) -> Compared:
         values = self._filled[start:stop, account.channels]
