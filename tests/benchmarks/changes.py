@@ -211,7 +211,9 @@ def timed(call, repeats=1):
 
 
 def stepped(n):
-    return np.random.default_rng(FIRST_SEED).standard_normal(n) + 3 * (np.arange(n) // 200 % 2)
+    """A jump of 3 every 200 rows, up or down at random, so that they are no season."""
+    rng = np.random.default_rng(FIRST_SEED)
+    return rng.standard_normal(n) + np.repeat(rng.choice([-3, 3], n // 200).cumsum(), 200)
 
 
 def speed(args):
