@@ -59,8 +59,9 @@ class FoundChanges(Protocol):
     strengths: FloatArray
     divergences: FloatArray
     shares: FloatArray
+    n_found: int
     periods: tuple[float, ...]
-    width: int
+    recurs: bool
 
 
 class Engines(Protocol):

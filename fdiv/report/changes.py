@@ -20,6 +20,7 @@ _KINDS = {
     "correlation": "correlation between columns",
     "distribution": "distribution, beyond its mean and spread",
     "dynamics": "dynamics: the rhythm or the memory differs",
+    "timing": "timing: the same pattern recurs a little earlier or later",
     "shape": "shape: another pattern recurs from there on",
 }
 _MOST_SEGMENTS = 100  # more are better read from a file
@@ -39,21 +40,31 @@ def page(result: xr.Dataset, name: str) -> Page:
         parts = pairwise(edges[k : k + 3])
         return channels[channel], [_level(values[a:b, channel]) for a, b in parts]
 
+    n_found = result.attrs["n_found"]
+    headline = f"The series changes {'once' if n_found == 1 else f'{n_found} times'}"
+    headline = headline if n_found else "No change point was found"
     if len(points):
-        headline = f"The series changes {'once' if len(points) == 1 else f'{len(points)} times'}"
         row, (channel, (before, after)) = points[ranked[0]], sides(ranked[0])
-        which = "The change" if len(points) == 1 else "The strongest change"
+        which = (
+            "The change" if n_found == 1 else "The strongest change" if n_found else "The best cut"
+        )
         lead = [
             f"{which} is at row {row}{f' ({times[row]})' * has_times}, where "
             f"{in_words([channel])} goes from {before} to {after} (mean ± standard deviation). "
             f"It is a change of {_KINDS.get(kind := result['kind'].values[ranked[0]], kind)}."
         ]
+    elif n_found:
+        lead = []
     else:
-        headline = "No change point was found"
         lead = [
             "No split into segments explains the series clearly better than one segment does. "
             "A steady trend is not a change, and a small change may take more rows to show."
         ]
+    if len(points) != n_found:
+        lead.append(
+            f"As was asked, this page cuts the series in {counted(len(points), 'place')}, and its "
+            "figures are for the segments between those."
+        )
     if periods := [f"{period:.4g}" for period in result["period"].values]:
         lead.append(f"It repeats every {joined(periods)} rows, and what repeats is not a change.")
     ranking = [

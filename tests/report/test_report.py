@@ -133,6 +133,15 @@ def test_changes(report):
     ]
 
 
+def test_a_page_with_the_strongest_changes_still_counts_them_all(tmp_path):
+    series = table(0, 0, 240)[[SCRIPT]] + np.repeat([0, 5, 25, 15], 60)[:, None]
+    series.to_csv(path := tmp_path / "series.csv", index=False)
+    assert main(["changes", str(path), "--top", "1", "--report", str(tmp_path / "page.html")]) == 0
+    text = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "The series changes 3 times" in text
+    assert "cuts the series in 1 place" in text
+
+
 def test_changes_are_ranked_under_their_dates(report):
     series = table(0, 0, 240)[[SCRIPT]].assign(day=pd.date_range("2024-01-01", periods=240))
     series[SCRIPT] += np.repeat([0, 5, 25, 15], 60)

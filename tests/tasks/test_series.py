@@ -179,6 +179,64 @@ def test_a_square_wave_that_changes_its_pace_changes_once():
     assert points(series[:1200]) == [pytest.approx(600, abs=20)]
 
 
+@pytest.mark.parametrize("rhythm", [beats(40, 0.6, 0)[:1200], STEADY["office hours"][:1200]])
+def test_a_rhythm_in_one_channel_hides_no_episode_in_another(rhythm):
+    other = noise(1200, seed=4) + np.repeat([0, 6, 0, 50], [400, 60, 690, 50])
+    result = changes(np.column_stack([rhythm, other]))
+    assert result["change_point"].values.tolist() == [400, 460, 1150]
+    assert (result["feature_importance"].values[:, 1] == 1).all()
+
+
+def test_a_change_in_a_seasonal_and_a_plain_channel_is_one_change():
+    late = np.arange(1200) >= 700
+    result = changes(
+        np.column_stack([STEADY["office hours"][:1200], noise(1200, seed=4)]) + 4 * late[:, None]
+    )
+    assert result["change_point"].values.tolist() == [700]
+    assert result["feature_importance"].min() > 0.2
+
+
+def test_many_steps_under_a_season_are_all_found():
+    lengths = [40, 55, 38, 60, 45, 50, 42, 58, 47, 45]
+    levels = np.repeat([0, 5, 1, 7, 2, 9, 3, -2, 4, 0], lengths)
+    series = levels + 3 * np.sin(np.arange(480) * np.pi / 12) + 0.5 * noise(480)
+    assert points(series) == np.cumsum(lengths)[:-1].tolist()
+
+
+def test_office_hours_that_move_by_an_hour_change_in_timing():
+    result = changes(10 + 10 * np.where(HOURS < 700, OFFICE, np.roll(OFFICE, 1)) + noise(2016))
+    assert result["change_point"].values == pytest.approx([700], abs=16)
+    assert result["kind"].values.tolist() == ["timing"]
+
+
+def test_incidents_at_random_times_are_changes():
+    starts = 30 * np.array([2, 5, 6, 13, 17, 24, 26, 33, 41, 45])
+    edges = np.sort([*starts, *(starts + 15)])
+    series = noise(1500) + 6 * (np.searchsorted(edges, np.arange(1500), "right") % 2)
+    assert points(series) == edges.tolist()
+
+
+def test_jumps_in_a_walk_rank_by_their_size():
+    result = changes(noise(900, seed=3).cumsum() + np.repeat([0, 30, 42], 300))
+    assert result["change_point"].values == pytest.approx([300, 600], abs=1)
+    assert result["kind"].values.tolist() == ["level", "level"]
+    assert result["strength"][0] > result["strength"][1]
+
+
+def test_months_that_are_absent_leave_the_year_whole():
+    months = pd.date_range("2000-01-01", periods=200, freq="MS")
+    series = pd.Series(3 * np.sin(np.arange(200) * np.pi / 6) + noise(200), months)
+    assert changes(series.drop(months[[50, 120]]))["period"].values.tolist() == [12]
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [((11,), {"period": 3}), ((60, 9), {"period": 12}), ((30, 30), {"n_changes": 4})],
+)
+def test_options_work_on_the_smallest_series(shape, options):
+    assert len(points(noise(*shape), **options)) == options.get("n_changes", 0)
+
+
 LATE = np.arange(400) >= 200
 FIRST, SECOND, THIRD = noise(3, 400)
 KINDS = {
@@ -223,6 +281,13 @@ def test_the_strongest_changes_can_be_asked_for():
     assert points(STAIRS, top=9) == [150, 300, 340]
     assert points(STAIRS, min_length=50) == [150, 300]
     assert set(points(STAIRS, n_changes=5)) > {150, 300, 340}
+
+
+def test_a_change_that_is_nearly_far_enough_is_moved_and_one_left_out_is_noted():
+    assert points(noise(600) + 5 * (np.arange(600) >= 95), min_length=100) == [100]
+    result = changes(STAIRS, min_length=50)
+    assert result.attrs["n_found"] == 3
+    assert "3 changes stood out; the result has 2" in notes(result)
 
 
 def test_a_change_that_is_asked_for_is_the_likeliest():

@@ -19,7 +19,7 @@ from fdiv.results.zoned import over_time
 from fdiv.rows.scaling import scaled_series
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MAX_CHANGES, MIN_ROWS, whole_number
-from fdiv.support.wording import brief, listed
+from fdiv.support.wording import brief, counted, listed
 from fdiv.tasks.changes.growth import relative_channels
 from fdiv.tasks.changes.scores import contrast, sliding_scores
 from fdiv.tasks.changes.series import TimeSeries, open_series
@@ -58,7 +58,7 @@ def change_points(
         method: As in `fdiv.fit`. Its ratio between the two sides of a change settles the position,
             and its divergence between two windows is the score.
         top: Keep only so many of the changes found, the strongest.
-        n_changes: Cut the series in exactly so many places, whether or not each is significant.
+        n_changes: Exactly so many: the strongest, then further cuts, significant or not.
         min_length: The least number of rows in a segment.
         period: A known season's length in rows. By default seasons and shapes are found from the
             data; with 0, none is looked for, and steps that recur are each reported.
@@ -111,7 +111,7 @@ def change_points(
         opened.times,
         positions,
         opened.names,
-        {"task": "changes", "window": window, "lag": lag}
+        {"task": "changes", "window": window, "lag": lag, "n_found": found.n_found}
         | stamp(estimator, seed, notes, opened.warnings),
     )
 
@@ -123,12 +123,13 @@ def _notes(opened: TimeSeries, found: FoundChanges, relative: list[str], kept: i
             f"the noise in {listed(relative)} grows with the level, so changes were looked for in "
             "the logarithms"
         )
-    if found.periods or found.width:
+    if found.recurs:
         lengths = " and ".join(f"{period:.5g}" for period in found.periods)
         what = f"repeats every {lengths} rows" if lengths else "is made of recurring shapes"
         notes.append(f"the series {what}, and what recurs is no change; period 0 turns this off")
-    if kept < len(found.positions):
-        notes.append(f"of {len(found.positions)} changes, top keeps the strongest {kept}")
+    if kept != found.n_found:
+        how = "the strongest that the options allow" if kept < found.n_found else "as was asked"
+        notes.append(f"{counted(found.n_found, 'change')} stood out; the result has {kept}, {how}")
     return notes
 
 

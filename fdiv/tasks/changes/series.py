@@ -25,6 +25,7 @@ from fdiv.tasks.changes.calendar import (
 
 MIN_STEPS = 2 * MIN_ROWS  # a sample on each side of one step
 MAX_CHANNELS = 1_000  # at the usual lag, a scored vector then has the most features allowed
+_UNEVEN = 0.2  # of a tick; February is a twelfth short
 _SKIPPED = 0.15  # of the rows; with more, as with weekends, the rows are a clock of their own
 _CLOCK_NAMES = frozenset({"t", "time", "timestamp", "date", "year", "month", "week", "day", "step"})
 
@@ -52,10 +53,14 @@ class TimeSeries:
         rows, times = np.arange(len(self.values)), self.times
         if not isinstance(times, pd.DatetimeIndex | pd.PeriodIndex) or times.hasnans:
             return rows
-        steps = np.diff(times.asi8)
-        if steps.min() <= 0 or (steps % steps.min()).any():
+        steps = np.diff(times.asi8).astype(float)
+        if steps.min() <= 0:
             return rows
-        ticks = np.append(0, np.cumsum(steps // steps.min()))
+        # Months, and days where clocks change, are only about even.
+        counts = steps / steps[steps < 1.5 * np.quantile(steps, 0.5, method="lower")].mean()
+        if np.abs(counts - np.maximum(np.rint(counts), 1)).max() > _UNEVEN:
+            return rows
+        ticks = np.append(0, np.rint(counts).cumsum()).astype(np.intp)
         return ticks if ticks[-1] < (1 + _SKIPPED) * len(rows) else rows
 
 

@@ -23,8 +23,9 @@ _QUERIES = 300  # subsequences tried at each width
 _MOST_POINTS = 16_384  # searched for analogues at each width
 _ASYMMETRY = 3.5  # standard errors; the processes above stay under 2
 _FORESIGHT = 0.08  # correlation with what followed the analogue; skewed shocks have none
-_RECURRING_CHANGES = 10  # one fewer than six cycles of a square wave have
+MANY_CHANGES = 10  # one fewer than six cycles of a square wave have
 _EVENT_WIDTH = 64  # with changes further apart, an event is long enough to be a segment
+_MOST = 0.7  # of the changes; the ends of pulses that start at random are half
 _FORETOLD = 0.5  # of the variance around a change
 
 
@@ -85,7 +86,8 @@ def _nearest(
     return best, np.square(vectors[queries] - candidates[best]).sum(axis=1, dtype=float)
 
 
-def _has_shapes(y: FloatArray, width: int, foresight: float = _FORESIGHT) -> bool:
+def _has_shapes(y: FloatArray, width: int, *, events: bool = False) -> bool:
+    """`events` need not foretell anything, but must look different backward, as a decay does."""
     past, future, _ = _pairs(y, width)
     shapes = unit_shapes(past)
     queries = np.arange(0, len(past), max(_POINTS // 2, len(past) // _QUERIES))
@@ -93,9 +95,10 @@ def _has_shapes(y: FloatArray, width: int, foresight: float = _FORESIGHT) -> boo
     # Any slope continues, so only what follows besides a slope counts as foreseen.
     line = np.linalg.qr(np.vander(np.arange(_POINTS), 2))[0]
     own, theirs = (unit_shapes(future[k] - future[k] @ line @ line.T) for k in (queries, analogue))
-    if np.vdot(own, theirs) <= foresight * np.linalg.norm(own) * np.linalg.norm(theirs):
+    foreseen = np.vdot(own, theirs) > _FORESIGHT * np.linalg.norm(own) * np.linalg.norm(theirs)
+    if not (foreseen or events):
         return False
-    mirrored = _nearest(queries, shapes, -shapes[:, ::-1])[1]
+    mirrored = _nearest(queries, shapes, shapes[:, ::-1] * (1 if events else -1))[1]
     # Distances this small are equal but for rounding.
     lead = np.log((mirrored + 0.002) / (distance + 0.002))
     independent = min(len(queries), len(past) / _POINTS) / 2  # analogues come in pairs
@@ -108,7 +111,7 @@ def recurring(values: FloatArray, channels: IntArray, changes: IntArray) -> Shap
     That is so of a square wave whose period wanders or changes, which is symmetric and no season.
     Events that come at random cannot be foretold, and count if they are short and have a shape.
     """
-    if len(changes) < _RECURRING_CHANGES:
+    if len(changes) < MANY_CHANGES:
         return None
     # A subsequence must reach back to the change before last to tell when the next is due.
     width = _POINTS * max(1, round(2 * float(np.median(np.diff(changes))) / _POINTS))
@@ -116,7 +119,7 @@ def recurring(values: FloatArray, channels: IntArray, changes: IntArray) -> Shap
         return None
     found = [k for k in channels if _foretold(values[:, k], changes, width)]
     if width <= _EVENT_WIDTH:
-        found = found or [k for k in channels if _has_shapes(values[:, k], _POINTS, -1.0)]
+        found = found or [k for k in channels if _has_shapes(values[:, k], _POINTS, events=True)]
     return Shapes(width // 2, np.array(found)) if found else None
 
 
@@ -131,4 +134,4 @@ def _foretold(y: FloatArray, changes: IntArray, width: int) -> bool:
     vectors = past.astype(np.float32)
     analogue, _ = _nearest(queries, vectors, vectors)
     missed = np.square(future[queries] - future[analogue]).mean(axis=1)
-    return bool(np.median(missed / (future[queries].var(axis=1) + 1e-12)) < 1 - _FORETOLD)
+    return bool(np.quantile(missed / (future[queries].var(axis=1) + 1e-12), _MOST) < 1 - _FORETOLD)

@@ -26,6 +26,8 @@ _MAX_PARENTS = 3  # each adds terms to every segment's regression
 MIN_OBSERVED = 8  # a channel with fewer values cannot show a level on each side
 _STEADY_SHARE = 0.9  # of the steps; the rest may be jumps
 _FAR_LAG = 8  # rows over which a trend outgrows noise, and few changes fall
+_ORDINARY = 0.99  # of the steps; a larger one would tilt the line
+_QUIETEST = 0.4  # of the usual noise, so that no row counts for very many
 _SHARED_ROWS = 0.75  # a parent's gaps become its child's, so it must have few that the child lacks
 
 
@@ -36,7 +38,8 @@ class Channels:
     `observed` marks the cells that count. A channel's `smoothness` is 0 for white noise and near 1
     for a trend. It is modelled given its `parents`: earlier channels, shape (channels, slots), with
     -1 in a spare slot. `season` is the pattern that has been taken out of the values, if any,
-    and `columns` says where each channel stood in the series.
+    and `columns` says where each channel stood in the series. `weights` even out
+    noise that follows the season.
     """
 
     values: FloatArray
@@ -45,6 +48,7 @@ class Channels:
     parents: IntArray
     season: FloatArray | None = None
     columns: IntArray | None = None
+    weights: FloatArray | None = None
 
     @functools.cached_property
     def floor(self) -> FloatArray:
@@ -58,13 +62,14 @@ class Channels:
         """These channels, each without its parents."""
         season = None if self.season is None else self.season[:, kept]
         parts = self.values[:, kept], self.observed[:, kept], self.smoothness[kept]
-        return Channels(*parts, np.zeros((len(kept), 0), dtype=np.intp), season)
+        weights = None if self.weights is None else self.weights[:, kept]
+        return Channels(*parts, np.zeros((len(kept), 0), dtype=np.intp), season, None, weights)
 
     def rows(self, kept: slice) -> "Channels":
         season = None if self.season is None else self.season[kept]
-        return attrs.evolve(
-            self, values=self.values[kept], observed=self.observed[kept], season=season
-        )
+        weights = None if self.weights is None else self.weights[kept]
+        values, observed = self.values[kept], self.observed[kept]
+        return attrs.evolve(self, values=values, observed=observed, season=season, weights=weights)
 
 
 def prepare(
@@ -96,8 +101,18 @@ def prepare(
     observed = present & (present[:, parents] | (parents < 0)).all(axis=2)
     if season is not None:
         season = season[:, usable] / (season[:, usable].std(axis=0) + 1e-12)
-    channels = Channels(values, observed, smoothness, parents, season, np.array(usable))
+    weights = None if season is None else _seasonal_weights(values, season)
+    channels = Channels(values, observed, smoothness, parents, season, np.array(usable), weights)
     return channels, attrs.evolve(channels, values=scores)
+
+
+def _seasonal_weights(values: FloatArray, season: FloatArray) -> FloatArray:
+    """One over the size of the noise, as a line in the season: busy hours are noisier."""
+    sizes, height = np.abs(np.diff(values, axis=0)), (season[1:] + season[:-1]) / 2
+    sizes = np.minimum(sizes, np.quantile(sizes, _ORDINARY, axis=0))
+    height, usual = height - height.mean(axis=0), sizes.mean(axis=0) + 1e-12
+    slope = (sizes * height).sum(axis=0) / (np.square(height).sum(axis=0) + 1e-12)
+    return np.asarray(1 / np.maximum(1 + season * slope / usual, _QUIETEST))
 
 
 def interpolated(series: FloatArray) -> FloatArray:

@@ -57,6 +57,7 @@ DYNAMICS = Kind("dynamics", ("constant", "past"))
 LONG_DYNAMICS = Kind("dynamics", ("constant", "past"), order=6)
 DISTRIBUTION = Kind("distribution", ("constant",), variance=False, min_size=25)
 AMPLITUDE = Kind("amplitude", ("constant", "season"), variance=False)
+TIMING = Kind("timing", ("constant", "season", "slope", "bend"), variance=False)
 AMPLITUDE_AND_SPREAD = Kind("amplitude", ("constant", "season"))
 
 
@@ -72,11 +73,12 @@ class Regression:
         self.order = kind.order if self.n_rows >= _ROWS_FOR_ORDER else min(kind.order, 1)
         terms = _terms(channels, self.order)
         own = [terms[name] for name in kind.terms]
-        unshared = kind.terms if kind.sloped else (*kind.terms, "time")
+        unshared = (*kind.terms, "slope", "bend", *["time"] * (not kind.sloped))
         shared = [term for name, term in terms.items() if name not in unshared]
         self.n_own = sum(term.shape[2] for term in own)
         design = np.concatenate([*own, *shared, channels.values[..., None]], axis=2)
-        self.design = design * channels.observed[..., None]
+        weights = channels.observed * (1.0 if channels.weights is None else channels.weights)
+        self.design = design * weights[..., None]
         self.counts = _running(channels.observed.astype(float))
         in_use = np.asarray(self.design[..., :-1].any(axis=0))
         self.n_parameters = int(in_use.sum()) + n_channels
@@ -196,8 +198,15 @@ def _terms(channels: Channels, order: int) -> dict[str, FloatArray]:
     if channels.season is not None:
         # A pattern may grow steadily, and slips steadily if its period is a little off.
         slope = np.gradient(channels.season, axis=0)
+        # With its slope and its bend, a pattern can be moved by a row either way.
+        bend = np.diff(np.pad(channels.season, [(1, 1), (0, 0)], mode="edge"), 2, axis=0)
         drift = np.stack([channels.season, slope / (slope.std(axis=0) + 1e-12)], axis=2) * time
-        seasonal = {"season": channels.season[..., None], "season's drift": drift}
+        seasonal = {
+            "season": channels.season[..., None],
+            "slope": slope[..., None],
+            "bend": bend[..., None],
+            "season's drift": drift,
+        }
     return seasonal | {
         "constant": constant,
         "time": time,

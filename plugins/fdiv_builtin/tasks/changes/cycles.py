@@ -2,7 +2,6 @@
 
 import functools
 
-import attrs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,6 +20,7 @@ from fdiv_builtin.tasks.changes.shapes import (
 from fdiv_builtin.tasks.changes.steps import Steps
 
 _WIDTHS = (12, 24, 48)  # rows: from a detail of a cycle to most of one
+LEAST_ROWS = 96  # two segments that hold the least width four times
 _CYCLE_ROWS = 80  # longer cycles stretch the widths in proportion
 _SHAPE_ROWS = 32  # and so do shapes that need a longer subsequence to show
 _SEEN = 0.75  # of a block's rows, for it to be summarised
@@ -72,9 +72,13 @@ class Cycles:
         cuts = find_shape_changes(shaped, self._seen, self._widths, self._cycle)
         moves = self._apart(self._blocks.rows[self._proposed_moves()] * self._block, cuts)
         edges = np.union1d([0, *cuts, len(self.rows)], moves).tolist()
-        odds = functools.cache(self._odds)
+        moved = functools.cache(self._moved)
         # Cycles vary by more than noise does, so a move must be strong among its neighbours.
-        while doubtful := [(odds(*each), each[1]) for each in triples(edges) if each[1] in moves]:
+        while doubtful := [
+            (account.strength if (account := moved(*around)) else 0.0, around[1])
+            for around in triples(edges)
+            if around[1] in moves
+        ]:
             if min(doubtful)[0] >= _STRONG_MOVE:
                 break
             edges.remove(min(doubtful)[1])
@@ -86,11 +90,6 @@ class Cycles:
             return list(moves)
         best = self._blocks.best_split(0, count, self._blocks.least)
         return [] if best is None else [best]
-
-    def _odds(self, start: int, split: int, stop: int) -> float:
-        """A move's strength, with the variance taken to be as uncertain as few blocks leave it."""
-        moved, count = self._moved(start, split, stop), (stop - start) / self._block
-        return count / 2 * float(np.log1p(2 * moved.strength / count)) if moved else 0.0
 
     def _cuts_of(self, start: int, stop: int, channels: tuple[int, ...], least: int = 0) -> Cuts:
         values = self._values[start:stop, channels]
@@ -121,7 +120,10 @@ class Cycles:
         kind = _SUMMARIES[shares.sum(axis=1).argmax()]
         doubt = self._block * max(moved.doubt, 0.4)  # it may lie anywhere in the block beside it
         kind = moved.kind if kind == _SUMMARIES[0] else kind
-        return attrs.evolve(moved, kind=kind, shares=shares.sum(axis=0), doubt=doubt)
+        # The likelihood ratio with the variance unknown, since few blocks leave it uncertain.
+        count = edges[2] - edges[0]
+        strength = float(count / 2 * np.log1p(2 * moved.strength / count))
+        return Account(kind, strength, shares.sum(axis=0), doubt)
 
     def best_split(self, start: int, stop: int, least: int) -> int | None:
         length, best = piece_rows(self._widths), []

@@ -50,7 +50,10 @@ def _are_straight(left: FloatArray, edges: IntArray) -> bool:
     bowing = sum((bow @ piece) ** 2 / (bow @ bow) for bow, piece in zip(bows, pieces, strict=True))
     memory = max(0.0, float(left[1:] @ left[:-1] / (left @ left)))
     noise = left.var() * (1 + memory) / (1 - memory)
-    return smoothness_of(left) < _ROUGH and bowing < noise * chdtri(len(pieces), _CHANCE)
+    # A random walk also falls into straight pieces, but then they explain no more than it does.
+    gain = -len(left) * np.log((1 + memory) / 2)
+    is_rough = smoothness_of(left) < _ROUGH and gain > _JUMP * len(pieces)
+    return bool(is_rough) and bowing < noise * chdtri(len(pieces), _CHANCE)
 
 
 def joined(costs: Costs, edges: IntArray) -> IntArray:

@@ -117,7 +117,11 @@ def kinds_for(channels: Channels, cycle: int) -> list[Kind]:
     """The kinds of change that a series of this size can show."""
     n_rows, n_channels = channels.values.shape
     tried = [kinds.LEVEL, kinds.TREND]
-    lasting = [] if channels.season is None else [kinds.AMPLITUDE, kinds.AMPLITUDE_AND_SPREAD]
+    lasting = (
+        []
+        if channels.season is None
+        else [kinds.AMPLITUDE, kinds.AMPLITUDE_AND_SPREAD, kinds.TIMING]
+    )
     if n_rows >= _ROWS_FOR_VARIANCE:
         lasting += [kinds.SPREAD, kinds.LEVEL_AND_SPREAD, kinds.DYNAMICS]
         lasting += [kinds.CORRELATION] * (n_channels > 1)

@@ -19,6 +19,7 @@ _PADDING = 16  # points of the spectrum to a bin
 _MULTIPLES = 32  # the strongest line is one of so many first harmonics
 _TEETH = 256  # later harmonics add little
 _TOOTH_PRICE = 2.5  # an empty tooth scores 1, so a needless multiple of the period loses
+_MULTIPLE_PRICE = 8.0  # more than the luckiest of many empty teeth gives
 _POLISHING_TEETH = 8  # the strongest fix the period
 # Periods are mostly whole. One is kept unless it loses this much of the lines' power, which is a
 # slip of a fortieth of a cycle, and then this much log likelihood.
@@ -87,7 +88,8 @@ def likeliest_period(values: FloatArray) -> float | None:
     # A line's flanks and side lobes are not lines.
     worth = _surprise(power / noise) * maximum_filter1d(peaks, _PADDING + 1) - _TOOTH_PRICE
     worth = np.append(worth, 0.0)[np.minimum(teeth, len(worth))]
-    best = worth.cumsum(axis=1).max(axis=1).argmax()
+    is_multiple = np.repeat(multiples > 1, len(cycles) // len(multiples))
+    best = (worth.cumsum(axis=1).max(axis=1) - _MULTIPLE_PRICE * is_multiple).argmax()
     used = np.argsort(-worth[best], kind="stable")[:_POLISHING_TEETH]
     used = used[worth[best, used] >= min(worth[best].max(), _TOOTH_PRICE)]
     return _polished(steps[:, lead], n / cycles[best], used + 1.0, noise[teeth[best, used]])

@@ -26,6 +26,9 @@ from fdiv_builtin.tasks.changes.wide import signs_of_change, views
 _REACH = 4096  # rows on each side of a change, as in one piece of the search
 _REACH_CELLS = 2**20  # and rows times channels, each with running sums to hold
 _WORDINESS = 2.0  # for each term that changes: a kind that says more must be clearly better
+_WANDERS = 0.7  # in smoothness, as noise whose memory is 0.7
+_EXACT = 0.1  # rows of doubt, which allow no move
+_PRIOR_ROWS = 2  # enough to rule out an exact fit, and lost among twenty
 _RIVAL = 0.7  # of the largest move; the next largest of many channels is chance
 _MEMORY = 4  # rows in a vector that shows dynamics
 
@@ -72,22 +75,24 @@ class Steps:
         channels, scores = (each.rows(near) for each in self._prepared)
         edges = np.array([0, split - near.start, near.stop - near.start])
         kind, is_clear = self._likeliest(_most_changed(channels, edges[1]), edges)
-        gains, freedom = _gains(
-            without_needless_floor(channels) if "time" in kind.terms else channels, kind, edges
-        )
+        bare = without_needless_floor(channels) if "time" in kind.terms else channels
+        gains, freedom, is_jump = _gains(bare, kind, edges)
+        kind = kinds.LEVEL if is_jump else kind
         is_short = np.diff(edges).min() < kinds.DISTRIBUTION.min_size
         for k, kernels in () if is_clear or is_short or self._only else kernel_channels(scores):
             whole, parted = _totals(Regression(kernels, kinds.DISTRIBUTION), edges)
             if parted < whole:
                 kind = kinds.DISTRIBUTION
-                each, freedom = _gains(kernels, kind, edges)
+                each, freedom, _ = _gains(kernels, kind, edges)
                 gains = each.sum() * (np.arange(len(gains)) == k)
         shares = np.zeros(self._series.shape[1])
         shares[channels.columns] = shares_of(gains, freedom)
         strength = max(gains.sum() - freedom * (len(gains) - 1), gains.max(), 0.0) / 2
         # Each row on the wrong side costs the divergence between the segments.
         rate = strength * edges[2] / (edges[1] * (edges[2] - edges[1]))
-        return Account(kind.name, strength, shares, 1 / (rate + 1e-9))
+        # A wandering channel's rows are no sample of its segment, so a ratio cannot weigh them.
+        wanders = channels.smoothness[gains.argmax()] > _WANDERS and "past" not in kind.terms
+        return Account(kind.name, strength, shares, _EXACT if wanders else 1 / (rate + 1e-9))
 
     def _likeliest(self, channels: Channels, edges: IntArray) -> tuple[Kind, bool]:
         """The kind that describes the change most briefly, and whether it beats no change."""
@@ -107,9 +112,11 @@ class Steps:
 
     def best_split(self, start: int, stop: int, least: int) -> int | None:
         pattern = None if self._pattern is None else self._pattern[start:stop]
-        view, n = next(views(self._series[start:stop], pattern)), stop - start
-        if n < 2 * least or not (prepared := prepare(view.series, self._rng, view.pattern)):
+        if (n := stop - start) < 2 * least or not self.varies:
             return None
+        view = next(views(self._series[start:stop], pattern), None)
+        if not (prepared := view and prepare(view.series, self._rng, view.pattern)):
+            return start + n // 2
         tried = []
         for kind in self._kinds(prepared[0], n // 2):
             model = Regression(prepared[0], at_least(kind, least))
@@ -123,7 +130,7 @@ class Steps:
 
     def compared(self, start: int, stop: int, account: Account) -> Compared:
         values = self._filled[start:stop, account.channels]
-        if self._pattern is not None and account.kind == kinds.AMPLITUDE.name:
+        if self._pattern is not None and account.kind in (kinds.AMPLITUDE.name, kinds.TIMING.name):
             values = np.hstack([values, self._pattern[start:stop, account.channels]])
         span = _MEMORY if account.kind == kinds.DYNAMICS.name else 1
         return Compared(sliding_window_view(values, span, axis=0), span)
@@ -146,22 +153,26 @@ def _totals(model: Regression, edges: IntArray) -> list[float]:
     return [model.fitted(each).total(each) for each in (edges[[0, -1]], edges)]
 
 
-def _gains(channels: Channels, kind: Kind, edges: IntArray) -> tuple[FloatArray, float]:
-    """What the change saves in each channel, and the mean of that where nothing changes."""
+def _gains(channels: Channels, kind: Kind, edges: IntArray) -> tuple[FloatArray, float, bool]:
+    """What the change saves in each channel, the mean of that where nothing changes, and whether
+    the saving is mostly a jump's."""
     related, width = "parents" in kind.terms, len(channels.floor)
     # Given its parents, a channel would seem to change whenever they do.
     model = Regression(channels if related else channels.apart(np.arange(width)), kind)
     costs, (_, split, n) = model.fitted(edges), edges
+    # A few rows can be fitted exactly, so their variance leans on that without the change.
+    spare = max(n - 2 * model.transient - (model.n_parameters + model.freedom) / width, 0)
+    unchanged = model.fitted(edges[[0, -1]]).variance
+    costs.variance = (spare * costs.variance + _PRIOR_ROWS * unchanged) / (spare + _PRIOR_ROWS)
     later = min(split + model.transient, n)
-    whole, before, after, settled = costs.by_channel(
-        np.r_[0, 0, split, later], np.r_[n, split, n, n]
-    )
+    starts, ends = np.r_[0, 0, split, later], np.r_[n, split, n, n]
+    whole, before, after, settled = costs.by_channel(starts, ends)
     # In a wandering channel a jump shows only in its first rows, which the segment may excuse.
     skipped = (model.counts[later] - model.counts[split]) * (np.log(costs.variance) + 1)
-    after = np.minimum(after, settled + skipped + model.transient_price)
-    gains = np.maximum(whole - before - after, 0.0)
+    jumps = np.maximum(after - settled - skipped - model.transient_price, 0.0)
+    gains = np.maximum(whole - before - after + jumps, 0.0)
     if related:
         # A relation has two ends, and the first parent is the closest.
         other = np.where(channels.parents[:, 0] < 0, np.arange(width), channels.parents[:, 0])
         gains = (gains + np.bincount(other, gains, width)) / 2
-    return gains, model.freedom / width
+    return gains, model.freedom / width, bool(jumps.sum() > gains.sum() / 2)
