@@ -1,4 +1,4 @@
-"""A small network with one output, and its derivatives by its weights and by its rows."""
+"""A small network, and its derivatives by its weights and by its rows."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -19,7 +19,7 @@ def _sigmoid(x: Array) -> Array:
 
 @attrs.frozen(eq=False)
 class Network:
-    """`widths` runs from the features to 1. `weights` holds each layer's matrix, bias row last.
+    """`widths` ends with the outputs. `weights` holds each layer's matrix, bias row last.
 
     The units are x·sigmoid(x), which is smooth, so that a search can climb through them.
     """
@@ -28,12 +28,14 @@ class Network:
     weights: Array
 
     @classmethod
-    def random(cls, widths: Sequence[int], rng: np.random.Generator) -> "Network":
-        """He's scale, with an output of 0: the constant ratio."""
-        shapes = [(before + 1, after) for before, after in pairwise([*widths, 1])]
+    def random(
+        cls, widths: Sequence[int], rng: np.random.Generator, outputs: int = 1, last: float = 0.0
+    ) -> "Network":
+        """He's scale, times `last` in the last layer. An output of 0 is the constant ratio."""
+        shapes = [(before + 1, after) for before, after in pairwise([*widths, outputs])]
         layers = [rng.normal(0, np.sqrt(2 / shape[0]), shape).ravel() for shape in shapes]
-        layers[-1] *= 0
-        return cls(np.array([*widths, 1]), np.concatenate(layers))
+        layers[-1] *= last
+        return cls(np.array([*widths, outputs]), np.concatenate(layers))
 
     def _layers(self) -> list[Array]:
         layers, start = [], 0
@@ -51,7 +53,8 @@ class Network:
             total = values[-1] @ layer[:-1] + layer[-1]
             gates.append(_sigmoid(total))
             values.append(total * gates[-1])
-        return [*values, values[-1] @ last[:-1, 0] + last[-1, 0]], gates
+        last = last[:, 0] if last.shape[1] == 1 else last
+        return [*values, values[-1] @ last[:-1] + last[-1]], gates
 
     def __call__(self, rows: Array) -> Array:
         return self.forward(rows)[0][-1]
@@ -60,7 +63,7 @@ class Network:
         self, values: list[Array], gates: list[Array], slopes: Array
     ) -> tuple[Array, Array]:
         """The gradient of Σ slopes × outputs by the weights, and by the rows."""
-        pull, parts = slopes[:, None], []
+        pull, parts = slopes.reshape(len(slopes), -1), []
         for k, layer in reversed(list(enumerate(self._layers()))):
             parts += [pull.sum(axis=0), (values[k].T @ pull).ravel()]
             pull = pull @ layer[:-1].T

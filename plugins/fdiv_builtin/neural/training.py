@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, Fold, Sampling
+from fdiv_builtin.neural.adam import Adam
 from fdiv_builtin.neural.network import Network
 from fdiv_builtin.numerics import newton
 from fdiv_builtin.numerics.stopping import Watch
@@ -12,8 +13,6 @@ from fdiv_builtin.numerics.stopping import Watch
 _BATCH = 128  # rows of each sample; with fewer, the time goes to Python and not to the products
 _LOOK_EVERY, _PATIENCE = 25, 6  # steps, and looks
 _LOOK_ROWS = 4000  # watched rows for which looking so often costs a third of the time
-_DECAYS, _SMOOTHING = (0.9, 0.99), 0.97  # Adam's two; and that of the weights' mean, which is kept
-_WEIGHT_DECAY = 0.05  # times the learning rate, each step: it draws the ratio toward 1
 _REACH = 12.0  # of the log ratio in a loss, so that an exponential one stays finite
 _NUDGE = 1e-5  # a central difference over it is exact to 1e-10
 
@@ -47,8 +46,8 @@ def trained(
     samplings = list(map(Sampling, fold.train.sizes, fold.weights or (None, None)))
     every = _LOOK_EVERY * -(-len(watched) // _LOOK_ROWS)
     net, watch = Network(start.widths, start.weights.astype(np.float32)), Watch(fold, _PATIENCE)
-    smooth, best = Network(start.widths, net.weights.copy()), start.weights
-    mean, square = np.zeros_like(net.weights), np.zeros_like(net.weights)
+    descent, best = Adam(net.weights, rate), start.weights
+    smooth = Network(start.widths, descent.smooth)
     for step in range(max_steps):
         if step % every == 0:
             drawn = [
@@ -58,14 +57,7 @@ def trained(
             [side[rows[step % every]] for side, rows in zip(sides, drawn, strict=True)]
         )
         values, gates = net.forward(batch)
-        gradient = net.backward(values, gates, _slopes(loss, values[-1]).astype(np.float32))[0]
-        gradient /= max(1.0, float(np.linalg.norm(gradient.astype(float))))
-        mean += (1 - _DECAYS[0]) * (gradient - mean)
-        square += (1 - _DECAYS[1]) * (gradient * gradient + 1e-20 - square)
-        first, second = (1 - decay ** (step + 1) for decay in _DECAYS)
-        move = mean / first / (np.sqrt(square / second) + 1e-8) + _WEIGHT_DECAY * net.weights
-        net.weights[:] -= rate * move
-        smooth.weights[:] += max(1 - _SMOOTHING, 1 / (step + 1)) * (net.weights - smooth.weights)
+        descent.step(net.backward(values, gates, _slopes(loss, values[-1]).astype(np.float32))[0])
         if (step + 1) % every == 0 or step + 1 == max_steps:
             best = smooth.weights.astype(float) if watch.improves(smooth(watched)) else best
             if watch.is_over:
