@@ -13,6 +13,7 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
+from information_laws import additive
 from scipy import stats
 from scipy.special import entr, logsumexp
 from sklearn import datasets
@@ -53,19 +54,6 @@ def gaussian(rho, warp=lambda v: v):
         return warp(x), warp(rho * x + np.sqrt(1 - rho**2) * noise)
 
     return draw, np.log(1 / (1 - rho**2)) / 2
-
-
-def additive(d, signal, noise):
-    """y = signal(x) + Gaussian noise. The truth is h(y) - h(noise), by quadrature."""
-
-    def draw(rng, n):
-        x = rng.normal(size=(n, d))
-        return x, signal(x) + noise * rng.normal(size=n)
-
-    counts, edges = np.histogram(signal(np.random.default_rng(0).normal(size=(10**6, d))), 2000)
-    grid = np.linspace(edges[0] - 8 * noise, edges[-1] + 8 * noise, 2000)
-    density = stats.norm.pdf(grid[:, None], (edges[1:] + edges[:-1]) / 2, noise) @ counts / 10**6
-    return draw, entr(density).sum() * (grid[1] - grid[0]) - stats.norm(0, noise).entropy()
 
 
 def student(rng, n):

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from scipy.special import ndtr
 
-from fdiv.contracts import FloatArray, IntArray, Paired
+from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
 from fdiv_builtin.numerics.gaussian import choose_centers, kernels_at, median_distance
 from fdiv_builtin.numerics.scales import Scaler, normal_scores
 from fdiv_builtin.numerics.whitening import covariance, principal_whitening
@@ -16,6 +16,7 @@ _KERNELS = 200  # centres: about twice the components that are kept
 _PILOT_ROWS = 10_000  # as a fit's `max_rows`
 _PILOT_CELLS = 10**7  # 80 MB
 _LEAST_PILOT_ROWS = 1000  # however wide they are
+_RARE = 5  # times less than an even share; a label with more rows limits no fit
 _STRETCH = 1.3  # of the ranks, so that the tails are resolved too
 _WIDTH, _AXES_ROWS = 0.7, 2000  # a middling width, since it is not tuned; ten rows to a centre
 ROWS_PER_WAVE = 50  # of y's functions: each adds noise, so their number grows with the rows
@@ -25,6 +26,24 @@ def pilot(data: Paired, seed: int, most: int = _PILOT_ROWS) -> IntArray:
     """The rows to learn from, in random order: `most`, or fewer if they are wide."""
     count = min(most, max(_LEAST_PILOT_ROWS, _PILOT_CELLS // data.x.shape[1]))
     return data.sampling.pilot(count, seed, [seed, 1])
+
+
+def with_rare(rows: IntArray, labels: FloatArray, seed: int) -> IntArray:
+    """`rows` and more of each label that they hold too few of, in random order.
+
+    Sampling by label changes only the labels' shares, and not the law of x under each.
+    """
+    codes = np.unique(labels, return_inverse=True)[1]
+    counts = np.bincount(codes[rows], minlength=codes.max() + 1)
+    wanted = max(len(rows) // (_RARE * len(counts)), 1) - counts
+    is_spare = wanted[codes] > 0
+    is_spare[rows] = False
+    if not len(spare := np.flatnonzero(is_spare)):
+        return rows
+    spare = spare[Sampling(len(spare)).order([seed, 11])]
+    more = [spare[codes[spare] == code][: wanted[code]] for code in np.unique(codes[spare])]
+    rows = np.concatenate([rows, *more])
+    return rows[Sampling(len(rows)).order([seed, 12])]
 
 
 @attrs.frozen(eq=False)
@@ -131,3 +150,12 @@ def target_features(
         return leading
     stacked = np.hstack([*own, kernel_basis(leading, 2 * waves, seed)(leading)])
     return Basis.learn(np.asarray, stacked, max(4 * waves, classes))(stacked)
+
+
+def spelt_out(y: FloatArray, labels: Sequence[bool]) -> tuple[FloatArray, IntArray]:
+    """y as features, with an indicator for each label, and the column that each comes from."""
+    columns = [
+        y[:, [j]] == np.unique(y[:, j]) if label else y[:, [j]] for j, label in enumerate(labels)
+    ]
+    widths = [column.shape[1] for column in columns]
+    return np.hstack(columns, dtype=float), np.repeat(np.arange(len(labels)), widths)

@@ -19,7 +19,13 @@ from numpy.typing import NDArray
 from fdiv.contracts import FloatArray, Paired, Sampling
 from fdiv.parallel import thread_map
 from fdiv_builtin.numerics.scales import Scaler
-from fdiv_builtin.tasks.information.bases import kernel_basis, pilot, target_features, wave_basis
+from fdiv_builtin.tasks.information.bases import (
+    kernel_basis,
+    pilot,
+    target_features,
+    wave_basis,
+    with_rare,
+)
 
 _CELLS = 1_000_000  # rows times functions, which every permutation multiplies
 _RESOLUTIONS = (1, 2, 4, 8, 16)  # doubling, so that few statistics share the level
@@ -46,6 +52,8 @@ def independence_test(data: Paired, permutations: int, seed: int) -> tuple[float
     d = data.x.shape[1]
     waves = 16 if d <= 10 else 8 if d <= 50 else 2
     rows = pilot(data, seed, int(np.clip(_CELLS // (d * waves), 2000, 20_000)))
+    if data.labels == (True,) and data.sampling.is_plain:
+        rows = with_rare(rows, data.y[:, 0], seed)  # rows chosen by y alone stay exchangeable
     few = data.take(rows if data.sampling.is_plain else np.sort(rows))
     # Repeats by weight are not alike in number, so their units cannot change places.
     sets = [few.sampling.separated()[:, None]] if data.resampled else few.sampling.exchangeable()

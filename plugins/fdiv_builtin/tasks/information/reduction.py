@@ -28,7 +28,7 @@ from fdiv_builtin.tasks.information.bases import ROWS_PER_WAVE, pilot, target_fe
 from fdiv_builtin.tasks.information.lsmi import InformationObjective, regress
 from fdiv_builtin.tasks.information.starts import extend, moment_axes, screen, wave_axes
 
-_SEARCH_ROWS = 3000  # a search fits hundreds of kernel models to them
+SEARCH_ROWS = 3000  # a search fits hundreds of kernel models to them
 _SEARCH_FEATURES = 300  # whitening costs their cube
 _SHORTLIST = 10  # columns that get a kernel fit, after the quick screen
 _WHITENING_RIDGE = 1e-3  # keeps a collinear direction from being blown up
@@ -169,7 +169,7 @@ def _forward_columns(
 
 def find_view(data: Paired, seed: int) -> View:
     """Choose among nothing, a few columns, a subspace and all of x. It is scaled and shuffled."""
-    x, y, labels, sources, sampling, _ = data.take(np.arange(len(data.y))[:_SEARCH_ROWS])
+    x, y, labels, sources, sampling, _ = data.take(np.arange(len(data.y))[:SEARCH_ROWS])
     targets, identity = _search_targets(y, labels, seed), np.eye(x.shape[1])
     n_columns = len(np.unique(sources))
     if targets.shape[1] == 0 or not x.any():
@@ -204,7 +204,7 @@ def supervised_subspace(
 
     Without a `size`, it is the largest up to 8 that improves on the one before.
     """
-    x, y, labels, _, sampling, _ = data.take(pilot(data, seed, _SEARCH_ROWS))
+    x, y, labels, _, sampling, _ = data.take(pilot(data, seed, SEARCH_ROWS))
     scaler, searcher = Scaler.learn(x, warp=False), Searcher(search, climbs)
     scaled, targets = scaler(x), _search_targets(y, labels, seed)
     if targets.shape[1] == 0:

@@ -19,7 +19,8 @@ from fdiv_builtin.numerics.gaussian import blocks, normalize
 from fdiv_builtin.numerics.scales import normal_scores
 from fdiv_builtin.tasks.information.bases import wave_basis
 
-_BINS = 96  # each Newton step costs rows × bins; the log of this caps the information
+SURPRISE = -10.0  # the least log ratio of a row: about 1 in 20,000, past any pilot's reach
+_BINS = 96  # each Newton step costs rows × bins; sharper relations are left to a mixture
 _WAVES = 14  # smooth functions of y; the Hessian grows as their square
 _CONTRASTS = 30  # with more classes than this, only the predicted contrasts are kept
 _STEPS = 40  # a bound; the updates stop once the evidence is calm
@@ -28,6 +29,7 @@ _VAGUEST = 1e6  # a prior variance that is as good as none, and still factorises
 _EARN, _EARN_IF_FEW, _FEW_NATS = 0.3, 2.5, 25
 _DAMPING = 0.6  # rows and columns share one correction, so each takes about its root
 _ALIVE = 0.05  # of a parameter; a function with less, and falling, is dropped to save time
+_MISSED = 5.0  # nats of likelihood; functions that lose more were no idle ones, and stay
 
 
 class TargetBins(NamedTuple):
@@ -39,7 +41,10 @@ class TargetBins(NamedTuple):
 
 
 def bin_target(column: FloatArray, is_label: bool, rows: IntArray) -> TargetBins:
-    """Labels are their own bins. Numbers get bins of equal width in normal scores."""
+    """Labels are their own bins. Numbers get bins of equal width in normal scores.
+
+    The shares of labels are those among the `rows`, which may favour the rare ones.
+    """
     values = column
     if not is_label:
         values = normal_scores(column)(column)
@@ -49,6 +54,8 @@ def bin_target(column: FloatArray, is_label: bool, rows: IntArray) -> TargetBins
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     shares = counts / len(column)
     if is_label:
+        counts = np.maximum(np.bincount(codes[rows], minlength=len(counts)), 1)
+        shares = counts / counts.sum()
         contrasts = scipy.linalg.null_space(np.sqrt(shares)[None]) / np.sqrt(shares)[:, None]
         return TargetBins(codes, shares, contrasts)
     middles = np.bincount(codes, column / counts[codes]).astype(float)[:, None]
@@ -85,6 +92,11 @@ def curvature(phi: FloatArray, psi: FloatArray, posterior: FloatArray) -> FloatA
     rows[a, b] = rows[b, a] = np.arange(len(a))
     columns[k, m] = columns[m, k] = np.arange(len(k))
     return np.asarray(packed[rows[:, None, :, None], columns[:, None, :]].reshape(p * q, p * q))
+
+
+def _likelihood(phi: FloatArray, table: FloatArray, codes: IntArray, shares: FloatArray) -> float:
+    scores = phi @ table
+    return float(np.sum(scores[np.arange(len(codes)), codes] - normalize(scores, shares)[1]))
 
 
 def _newton_step(
@@ -157,6 +169,12 @@ def fit_log_ratio(features: FloatArray, bins: TargetBins, rows: IntArray, worth:
         prior = np.clip(prior * np.outer(by_row, by_column), 1e-14, _VAGUEST)
         alive_rows = (determined.sum(axis=1) > _ALIVE) | (by_row > 1) | (kept == 0)
         alive = (determined.sum(axis=0) > _ALIVE) | (by_column > 1)
+        if alive_rows.all() and alive.all():
+            continue
+        # A function that tells classes apart without error has no curvature, and so looks idle.
+        rest = (a * np.outer(alive_rows, alive)) @ psi.T
+        if _likelihood(phi[:, kept], rest, codes, bins.shares) * worth < likelihood - _MISSED:
+            continue
         kept, psi = kept[alive_rows], psi[:, alive]
         a, prior = a[np.ix_(alive_rows, alive)], prior[np.ix_(alive_rows, alive)]
         if a[1:].size == 0:

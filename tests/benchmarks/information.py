@@ -1,0 +1,94 @@
+"""Mutual information on strong, curved, heavy-tailed and rare dependence, beside three peers.
+
+    python tests/benchmarks/information.py tuned|held-out [--repeats N] [--rows N] [--only TEXT]
+
+The defaults were chosen on the `tuned` laws with seeds below 200; the figures here use seeds from
+1000.
+"""
+
+import argparse
+import time
+import warnings
+
+import numpy as np
+from information_laws import HELD_OUT, TUNED
+from printing import header, row
+from scipy.linalg import subspace_angles
+from scipy.spatial import KDTree
+from scipy.special import digamma, ndtri
+from scipy.stats import rankdata
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+import fdiv
+
+FIRST_SEED = 1000
+NEIGHBOURS = 5
+
+
+def numbers(values):
+    """The peers get text as codes, and the better of standardised columns and normal scores."""
+    values = np.unique(values, return_inverse=True)[1] if values.dtype.kind == "U" else values
+    values = values.reshape(len(values), -1)
+    scores = ndtri(rankdata(values, axis=0) / (len(values) + 1))
+    return (values - values.mean(axis=0)) / values.std(axis=0), scores
+
+
+def neighbours(x, y):
+    """Kraskov, Stögbauer and Grassberger's estimate, with Gao and others' rule for ties."""
+    both = np.hstack([x, y])
+    radius = KDTree(both).query(both, [NEIGHBOURS + 1], p=np.inf, workers=-1)[0][:, 0]
+    inside = np.nextafter(radius, 0)
+
+    def count(rows):
+        return KDTree(rows).query_ball_point(rows, inside, np.inf, workers=-1, return_length=True)
+
+    near = np.where(radius > 0, NEIGHBOURS, count(both))
+    return np.mean(digamma(near) + digamma(len(x)) - digamma(count(x)) - digamma(count(y)))
+
+
+def canonical(x, y):
+    """The information of the normal law with these canonical correlations."""
+    sines = np.sin(subspace_angles(x - x.mean(axis=0), y - y.mean(axis=0)))
+    return -np.log(np.maximum(sines, 1e-8)).sum()
+
+
+def classifier(x, y):
+    """The mean log odds of boosted trees, observed against shuffled pairs, on half of the rows."""
+    half = len(x) // 2
+    observed, shuffled = np.hstack([x, y]), np.hstack([x, np.roll(y, 1, axis=0)])
+    model = HistGradientBoostingClassifier(early_stopping=True, random_state=0)
+    model.fit(np.vstack([observed[:half], shuffled[:half]]), np.repeat([1, 0], half))
+    return model.decision_function(observed[half:]).mean()
+
+
+def measure(draw, truth, rows, repeats, method):
+    own, seconds, peers = [], [], []
+    for seed in range(FIRST_SEED, FIRST_SEED + repeats):
+        x, y = draw(np.random.default_rng(seed), rows)
+        start = time.perf_counter()
+        result = fdiv.mutual_information(x, y, method=method, permutations=0)
+        seconds.append(time.perf_counter() - start)
+        own.append(float(result["mutual_information"]))
+        scales = list(zip(numbers(x), numbers(y), strict=True))
+        peers.append([[peer(*each) for each in scales] for peer in (neighbours, canonical)])
+        peers[-1].append([classifier(*scales[0])] * 2)
+    means = [min(each, key=lambda v: abs(v - truth)) for each in np.mean(peers, axis=0)]
+    worst = max(own, key=lambda v: abs(v - truth))
+    digits = 4 if truth < 0.1 else 2
+    cells = [f"{value:.{digits}f}" for value in (truth, np.mean(own), worst, *means)]
+    return *cells, f"{np.mean(seconds):.1f}"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("laws", choices=["tuned", "held-out"])
+    parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--only", nargs="+", default=[""], help="the laws with this in their name")
+    parser.add_argument("--method", default="lsmi")
+    arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "the squared-loss information")
+    header("law", "truth", "fdiv mean", "fdiv worst", "k-NN", "CCA", "trees", "fdiv seconds")
+    for name, law in (TUNED if arguments.laws == "tuned" else HELD_OUT).items():
+        if any(text in name for text in arguments.only):
+            row(name, *measure(*law, arguments.rows, arguments.repeats, arguments.method))
