@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from fdiv._estimator import Estimator, Method
@@ -10,10 +11,27 @@ from fdiv.parallel import threads
 from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import stamp, with_grounds
+from fdiv.support.errors import FdivWarning, warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.joint_ratio import information_by_method, ratio_method
 from fdiv.tasks.paired_rows import open_paired
+
+# The two kinds are equal for a label and itself, where chance alone decides which is ahead.
+_CLEARLY_BELOW, _NEGLIGIBLE = 0.9, 0.01
+
+
+def _consistent(shannon: float, squared: float) -> tuple[float, list[str]]:
+    """The squared-loss information, at least (exp(shannon) - 1) / 2 by Jensen's inequality."""
+    with np.errstate(over="ignore"):
+        least = float(np.expm1(shannon) / 2)
+    if squared >= _CLEARLY_BELOW * least - _NEGLIGIBLE:
+        return max(squared, least), []
+    return least, [
+        f"the squared-loss information was estimated at {squared:.3g}, which {shannon:.3g} nats "
+        f"rule out; {least:.3g} is reported, the least that they imply. It rests on rare pairs, "
+        "so prefer mutual_information"
+    ]
 
 
 def mutual_information(
@@ -47,6 +65,8 @@ def mutual_information(
     Returns:
         `mutual_information` in nats, `squared_loss_mutual_information`, `p_value`, `n_rows`, and
         `feature_information(feature)`, the squared-loss information of each column on its own.
+        A squared-loss value that Shannon's rules out is raised to the least that it allows, with a
+        warning.
     """
     estimator, seed = ratio_method(method, "lsmi"), whole_number("seed", seed)
     permutations = whole_number("permutations", permutations, 0, MAX_PERMUTATIONS)
@@ -54,18 +74,21 @@ def mutual_information(
         x, y, categorical, RowOptions(groups, time, sample_weight), seed, columns, ignore
     )
     n, rows = len(data.rows.y), data.rows
+    notes = list(data.notes)
     with threads(jobs(estimator, n_jobs)):
         if estimator is None:
             shannon, squared, fitted = engines.information(rows, seed)
         else:
-            shannon, squared, fitted = information_by_method(
+            shannon, squared, fitted, remarks = information_by_method(
                 rows, data.target.class_counts, estimator, seed
             )
+            notes += remarks
         by_column = engines.column_information(rows, seed)
         p_value, tested = float("nan"), n
         if permutations:
             p_value, tested = engines.independence_test(rows, permutations, seed)
-    notes = list(data.notes)
+    squared, cautions = _consistent(shannon, squared)
+    warn_of(dict.fromkeys(cautions, FdivWarning))
     if fitted < n:
         notes.append(f"the ratio was fitted on {fitted} random rows")
     if tested < n:
@@ -81,7 +104,7 @@ def mutual_information(
     }
     attributes = {
         "task": "information",
-        **stamp(estimator or Estimator(), seed, notes, data.warnings),
+        **stamp(estimator or Estimator(), seed, notes, [*data.warnings, *cautions]),
     }
     if estimator is None:
         attributes |= {"method": "lsmi", "config": "{}", "plugins": "{}"}

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logsumexp, ndtri
+from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from fdiv._estimator import Estimator, Method, parts
@@ -18,7 +18,10 @@ from fdiv.support.limits import MIN_ROWS
 
 _SHUFFLES = 8  # pairings for each held-out row; the mean of r² needs more than that of log r
 _FOLDS = 3  # each is a whole fit of the method
-_TEMPERINGS = (-8, -4, -2), (1.5, 3, 6), (0.5, 0.75, 1, 1.3, 1.7)  # floors, caps, powers: coarse
+# Floors, caps and powers of the log ratio, on a coarse grid.
+_TEMPERINGS = (-28, -8, -4, -2), (1.5, 3, 6, 28), (0.5, 0.75, 1, 1.3, 1.7)
+_SQUARED_CAP = 6  # under a higher one, a single pair would decide the mean of the ratio
+_TELLING_PAIRS = 20  # shuffled pairs that pass for observed ones; fewer cannot check a ratio's size
 
 
 def ratio_method(method: Method, own: str) -> Estimator | None:
@@ -76,20 +79,23 @@ def _bounds(joint: FloatArray, shuffled: FloatArray) -> tuple[float, float]:
     """
     shannon = squared = 0.0
     for low, high, power in itertools.product(*_TEMPERINGS):
-        own, other = (power * np.clip(side, low, high) for side in (joint, shuffled))
+        logs, other = (power * np.clip(side, low, high) for side in (joint, shuffled))
+        # One observed pair counts among the shuffled, or missing the large ratios would pay.
+        own = np.exp(logs).mean()
+        ratios = np.append(np.exp(other), own)
         # Donsker and Varadhan's bound, and Pearson's at the best affine map of the ratio.
-        shannon = max(shannon, own.mean() - logsumexp(other) + np.log(len(other)))
-        gap, spread = np.exp(own).mean() - np.exp(other).mean(), np.exp(other).var()
-        if gap > 0 and spread > 1e-12:
-            slope = min(gap / spread, 2 / np.exp(other).mean())
+        shannon = max(shannon, logs.mean() - np.log(ratios.mean()))
+        gap, spread = own - ratios.mean(), ratios.var()
+        if high <= _SQUARED_CAP and gap > 0 and spread > 1e-12:
+            slope = min(gap / spread, 2 / ratios.mean())
             squared = max(squared, slope * gap - slope**2 * spread / 2)
     return float(shannon), float(squared)
 
 
 def information_by_method(
     data: Paired, classes: tuple[int, ...], estimator: Estimator, seed: int
-) -> tuple[float, float, int]:
-    """Shannon and squared-loss information, cross-fitted, and the number of rows used."""
+) -> tuple[float, float, int, list[str]]:
+    """Shannon and squared-loss information, cross-fitted; the number of rows used; and notes."""
     data = rows_to_fit(data, estimator, seed)
     if (n := len(data.y)) < 2 * MIN_ROWS:
         raise InputError(
@@ -105,4 +111,12 @@ def information_by_method(
         joint.append(ratio.paired(held.x, held.y))
         shifts = range(1, min(_SHUFFLES + 1, len(test)))
         shuffled += [ratio.paired(held.x, np.roll(held.y, k, axis=0)) for k in shifts]
-    return *_bounds(np.concatenate(joint), np.concatenate(shuffled)), n
+    own, other = np.concatenate(joint), np.concatenate(shuffled)
+    shannon, squared = _bounds(own, other)
+    if shannon < np.log(len(other) / _TELLING_PAIRS) or own.mean() <= shannon:
+        return shannon, squared, n, []
+    note = (
+        f"{n} rows can confirm only {shannon:.3g} nats, so the information is the method's mean "
+        "log ratio on held-out rows, which is no lower bound"
+    )
+    return float(own.mean()), squared, n, [note]

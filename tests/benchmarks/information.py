@@ -1,9 +1,9 @@
 """Mutual information on strong, curved, heavy-tailed and rare dependence, beside three peers.
 
-    python tests/benchmarks/information.py tuned|held-out [--repeats N] [--rows N] [--only TEXT]
+    python tests/benchmarks/information.py main|tuned|held-out [--repeats N] [--rows N]
 
-The defaults were chosen on the `tuned` laws with seeds below 200; the figures here use seeds from
-1000.
+The defaults were chosen on the `main` and `tuned` laws with seeds below 200; the figures here use
+seeds from 1000.
 """
 
 import argparse
@@ -11,18 +11,21 @@ import time
 import warnings
 
 import numpy as np
-from information_laws import HELD_OUT, TUNED
+from information_laws import HELD_OUT, MAIN, TUNED
 from printing import header, row
 from scipy.linalg import subspace_angles
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from scipy.special import digamma, ndtri
 from scipy.stats import rankdata
 from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
 
 import fdiv
 
 FIRST_SEED = 1000
 NEIGHBOURS = 5
+LAWS = {"main": MAIN, "tuned": TUNED, "held-out": HELD_OUT}
 
 
 def numbers(values):
@@ -33,9 +36,19 @@ def numbers(values):
     return (values - values.mean(axis=0)) / values.std(axis=0), scores
 
 
+def by_distances(x, y, at):
+    """`neighbours` for the rows `at`, which have no ties."""
+    apart = [cdist(side[at], side, "chebyshev") for side in (x, y)]
+    radius = np.partition(np.maximum(*apart), NEIGHBOURS)[:, [NEIGHBOURS]]
+    counts = sum(digamma(np.sum(each < radius, axis=1)) for each in apart)
+    return np.mean(digamma(NEIGHBOURS) + digamma(len(x)) - counts)
+
+
 def neighbours(x, y):
     """Kraskov, Stögbauer and Grassberger's estimate, with Gao and others' rule for ties."""
     both = np.hstack([x, y])
+    if both.shape[1] > 12:  # too many for a tree to help
+        return np.mean([by_distances(x, y, at) for at in np.array_split(np.arange(len(x)), 40)])
     radius = KDTree(both).query(both, [NEIGHBOURS + 1], p=np.inf, workers=-1)[0][:, 0]
     inside = np.nextafter(radius, 0)
 
@@ -52,6 +65,7 @@ def canonical(x, y):
     return -np.log(np.maximum(sines, 1e-8)).sum()
 
 
+@threadpool_limits.wrap(1, "openmp")  # its threads stall when a core is busy
 def classifier(x, y):
     """The mean log odds of boosted trees, observed against shuffled pairs, on half of the rows."""
     half = len(x) // 2
@@ -61,27 +75,27 @@ def classifier(x, y):
     return model.decision_function(observed[half:]).mean()
 
 
-def measure(draw, truth, rows, repeats, method):
-    own, seconds, peers = [], [], []
-    for seed in range(FIRST_SEED, FIRST_SEED + repeats):
-        x, y = draw(np.random.default_rng(seed), rows)
-        start = time.perf_counter()
-        result = fdiv.mutual_information(x, y, method=method, permutations=0)
-        seconds.append(time.perf_counter() - start)
-        own.append(float(result["mutual_information"]))
-        scales = list(zip(numbers(x), numbers(y), strict=True))
-        peers.append([[peer(*each) for each in scales] for peer in (neighbours, canonical)])
-        peers[-1].append([classifier(*scales[0])] * 2)
-    means = [min(each, key=lambda v: abs(v - truth)) for each in np.mean(peers, axis=0)]
-    worst = max(own, key=lambda v: abs(v - truth))
-    digits = 4 if truth < 0.1 else 2
-    cells = [f"{value:.{digits}f}" for value in (truth, np.mean(own), worst, *means)]
-    return *cells, f"{np.mean(seconds):.1f}"
+def trial(draw, seed, rows, method):
+    """fdiv's nats and seconds, then each peer's nats on both scales."""
+    x, y = draw(np.random.default_rng(seed), rows)
+    start = time.perf_counter()
+    own = float(fdiv.mutual_information(x, y, method=method, permutations=0)["mutual_information"])
+    seconds, scales = time.perf_counter() - start, list(zip(numbers(x), numbers(y), strict=True))
+    peers = [[peer(*each) for each in scales] for peer in (neighbours, canonical)]
+    return [[own, seconds], *peers, [classifier(*scales[0])] * 2]
+
+
+def summary(trials, truth):
+    (own, seconds), *peers = np.mean(trials, axis=0)
+    worst = max(np.array(trials)[:, 0, 0], key=lambda v: abs(v - truth))
+    nearest = [min(each, key=lambda v: abs(v - truth)) for each in peers]
+    digits = 4 if 0 < truth < 0.1 else 2
+    return *(f"{v:z.{digits}f}" for v in (truth, own, worst, *nearest)), f"{seconds:.1f}"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("laws", choices=["tuned", "held-out"])
+    parser.add_argument("laws", choices=LAWS)
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--only", nargs="+", default=[""], help="the laws with this in their name")
@@ -89,6 +103,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "the squared-loss information")
     header("law", "truth", "fdiv mean", "fdiv worst", "k-NN", "CCA", "trees", "fdiv seconds")
-    for name, law in (TUNED if arguments.laws == "tuned" else HELD_OUT).items():
+    seeds = range(FIRST_SEED, FIRST_SEED + arguments.repeats)
+    for name, (draw, truth) in LAWS[arguments.laws].items():
         if any(text in name for text in arguments.only):
-            row(name, *measure(*law, arguments.rows, arguments.repeats, arguments.method))
+            trials = [trial(draw, seed, arguments.rows, arguments.method) for seed in seeds]
+            row(name, *summary(trials, truth))

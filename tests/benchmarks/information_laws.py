@@ -225,13 +225,15 @@ def swapped(law):
 
 
 PAIR = sparse(1, 1, 0.75)
-TUNED = {
+MAIN = {
     "normal 1 × 1, 5 nats": strong(1, 5),
     "spiral 3 × 3": spiral(sparse(3)),
     "spiral 5 × 5": spiral(sparse(5)),
-    "spiral 5 × 5, at a speed of 1/3": spiral(sparse(5), 1 / 3),
     "Student's t 5 × 5, ν = 2": student(5, 2),
     "a label with 0.5% ones, and itself": label_itself(0.005),
+}
+TUNED = {
+    "spiral 5 × 5, at a speed of 1/3": spiral(sparse(5), 1 / 3),
     "sparse 25 × 25": sparse(25),
     "dense 25 × 25": dense(25),
     "spiral 25 × 25": spiral(sparse(25)),

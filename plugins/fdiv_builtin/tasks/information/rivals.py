@@ -81,9 +81,9 @@ def _mixture(
 def joint_laws(x: FloatArray, y: FloatArray, seed: int) -> Iterator[Rival]:
     """A table if the rows repeat; mixtures on the columns, where sums stay sums, and on scores."""
     n, width, rng = len(x), x.shape[1] + y.shape[1], np.random.default_rng([seed, 10])
-    cells = cells_of(x), cells_of(y)
-    if max(own.max() for own in cells) < n // _CELL_ROWS:
-        yield partial(table_log_ratio, *cells)
+    most = n // _CELL_ROWS
+    if (of_y := cells_of(y)).max() < most and (of_x := cells_of(x)).max() < most:
+        yield partial(table_log_ratio, of_x, of_y)
     if n >= _CANONICAL_ROWS * width and width <= _CANONICAL_COLUMNS:
         x, y = untied(x, rng), untied(y, rng)
         yield from (partial(_mixture, scale, x, y) for scale in (_plain, _scores))

@@ -29,6 +29,7 @@ _VAGUEST = 1e6  # a prior variance that is as good as none, and still factorises
 _EARN, _EARN_IF_FEW, _FEW_NATS = 0.3, 2.5, 25
 _DAMPING = 0.6  # rows and columns share one correction, so each takes about its root
 _ALIVE = 0.05  # of a parameter; a function with less, and falling, is dropped to save time
+_CACHED_ROWS = 512  # whose products of pairs stay in the cache, which saves a fifth
 _MISSED = 5.0  # nats of likelihood; functions that lose more were no idle ones, and stay
 
 
@@ -85,7 +86,7 @@ def curvature(phi: FloatArray, psi: FloatArray, posterior: FloatArray) -> FloatA
     p, q = phi.shape[1], psi.shape[1]
     (a, b), (k, m) = np.triu_indices(p), np.triu_indices(q)
     packed, pairs = np.zeros((len(a), len(k))), psi[:, k] * psi[:, m]
-    for block in blocks(len(phi)):
+    for block in blocks(len(phi), _CACHED_ROWS):
         means, own = (posterior[block] @ psi).T, np.ascontiguousarray(phi[block].T)
         packed += (own[a] * own[b]) @ (posterior[block] @ pairs - (means[k] * means[m]).T)
     rows, columns = np.zeros((p, p), int), np.zeros((q, q), int)
