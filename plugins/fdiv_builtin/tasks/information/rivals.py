@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
 from fdiv.parallel import thread_map
@@ -119,7 +120,9 @@ def best_gain(rivals: Sequence[Rival], logs: FloatArray, sampling: Sampling) -> 
     seen = np.mean([gains[train].mean() for gains, (train, _) in fits])
     fresh = np.concatenate([gains[held] for gains, (_, held) in fits])
     rows = np.concatenate([held for _, held in folds])
-    own, error = fresh + logs[rows], sampling.take(rows).standard_error
+    own, units = fresh + logs[rows], sampling.take(rows)
+    # A standard error from a few groups or blocks of time is itself uncertain.
+    errors, error = stdtrit(max(units.n_units - 1, 1), ndtr(_ERRORS)), units.standard_error
     gain = float(fresh.mean() + seen) / 2
     # What was seen counts only once held-out rows alone show that there is information.
-    return gain if own.mean() > _ERRORS * error(own) and gain > _ERRORS * error(fresh) else 0.0
+    return gain if own.mean() > errors * error(own) and gain > errors * error(fresh) else 0.0
