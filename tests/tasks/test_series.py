@@ -234,7 +234,9 @@ def test_months_that_are_absent_leave_the_year_whole():
     [((11,), {"period": 3}), ((60, 9), {"period": 12}), ((30, 30), {"n_changes": 4})],
 )
 def test_options_work_on_the_smallest_series(shape, options):
-    assert len(points(noise(*shape), **options)) == options.get("n_changes", 0)
+    result = changes(noise(*shape), **options)
+    assert [*result["period"].values, None][0] == options.get("period")
+    assert result.sizes["change"] == options.get("n_changes", result.attrs["n_found"])
 
 
 LATE = np.arange(400) >= 200

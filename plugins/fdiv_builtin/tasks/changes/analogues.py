@@ -87,7 +87,7 @@ def _nearest(
 
 
 def _has_shapes(y: FloatArray, width: int, *, events: bool = False) -> bool:
-    """`events` need not foretell anything, but must look different backward, as a decay does."""
+    """`events` need not foretell anything, but must also differ backward, as a decay does."""
     past, future, _ = _pairs(y, width)
     shapes = unit_shapes(past)
     queries = np.arange(0, len(past), max(_POINTS // 2, len(past) // _QUERIES))
@@ -98,11 +98,14 @@ def _has_shapes(y: FloatArray, width: int, *, events: bool = False) -> bool:
     foreseen = np.vdot(own, theirs) > _FORESIGHT * np.linalg.norm(own) * np.linalg.norm(theirs)
     if not (foreseen or events):
         return False
-    mirrored = _nearest(queries, shapes, shapes[:, ::-1] * (1 if events else -1))[1]
-    # Distances this small are equal but for rounding.
-    lead = np.log((mirrored + 0.002) / (distance + 0.002))
     independent = min(len(queries), len(past) / _POINTS) / 2  # analogues come in pairs
-    return bool(lead.mean() * np.sqrt(independent) > _ASYMMETRY * lead.std())
+
+    def leads(image: Vectors) -> bool:
+        # Distances under 0.002 are equal but for rounding.
+        lead = np.log((_nearest(queries, shapes, image)[1] + 0.002) / (distance + 0.002))
+        return bool(lead.mean() * np.sqrt(independent) > _ASYMMETRY * lead.std())
+
+    return leads(-shapes[:, ::-1]) and (not events or leads(shapes[:, ::-1]))
 
 
 def recurring(values: FloatArray, channels: IntArray, changes: IntArray) -> Shapes | None:

@@ -23,7 +23,6 @@ PARTS = 160  # while only one cut is; the method places it more finely
 _AGREEMENT = 0.6  # the correlation between the scores at different widths, where nothing changes
 _PROPOSED = 3.5  # a cut that hides another looks weaker than it is
 SIGNIFICANT = 4.5  # generated steady series stay below 3.5, and real ones mostly below this
-_ONE_WIDTH = 1.0  # off the score of one width alone, as for a change that only the longest sees
 _TWO_CUTS = 0.5  # the best of so many more runs is higher by chance
 _ABRUPT = 0.35  # of a cut's score; a sudden change has about 0.6, and a drift none
 _AMONG_STRONG = 0.25  # of the median score: a weaker cut is the variety within a kind of shape
@@ -62,15 +61,13 @@ class Cuts:
         first, last = runs * (stop - start) / parts
         after = np.where(runs[1] < parts, stop - start - last, np.inf)
         shortest = np.minimum(np.minimum(first, last - first), after)
-        total, count, best = np.zeros((3, runs.shape[1]))
+        total, count = np.zeros((2, runs.shape[1]))
         for graph in self._graphs:
             fits = shortest >= max(_SEGMENT_WIDTHS * graph.width, self._least)
             if fits.any():
-                scores = graph.separation(start, stop, parts, runs[:, fits])
-                total[fits] += scores
-                best[fits] = np.maximum(best[fits], scores)
+                total[fits] += graph.separation(start, stop, parts, runs[:, fits])
                 count += fits
-        return np.maximum(_combined(total, count), best - _ONE_WIDTH)
+        return _combined(total, count)
 
     def abruptness(self, start: int, split: int, stop: int) -> float:
         shortest = min(split - start, stop - split)
