@@ -309,7 +309,7 @@ def test_the_number_and_length_of_segments_are_as_asked(shaped, count, least):
 
 @attrs.frozen(kw_only=True)
 class Leaning(fdiv.contracts.RatioModel):
-    """Says of every vector that it belongs to one side."""
+    """Says of every vector that it belongs to one side, whichever is the numerator."""
 
     score: float = 0.0
 
@@ -317,7 +317,8 @@ class Leaning(fdiv.contracts.RatioModel):
         return fdiv.contracts.Grid({})
 
     def fit(self, samples, divergence, params, seed):
-        return LeaningFit(self.score)
+        first, second = (side[:, 0].mean() for side in samples)
+        return LeaningFit(self.score * np.sign(first - second))
 
 
 @attrs.frozen
@@ -338,7 +339,8 @@ def test_the_methods_ratio_settles_the_position(series):
         method = {"divergence": "kl", "model": Leaning(score=score)}
         return fdiv.change_points(series, window=100, method=method)["change_point"].item()
 
-    assert place(-3.0) < place(0.0) < place(3.0)
+    early, late = sorted([place(-3.0), place(3.0)])
+    assert early < place(0.0) < late
 
 
 def test_a_method_with_more_components_than_a_change_has_features_still_works():

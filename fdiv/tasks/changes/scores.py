@@ -15,6 +15,7 @@ from fdiv.support.progress import progress_bar
 
 # A method that cannot share work is fitted this many times in the length of a window.
 _FITS_PER_WINDOW = 5
+_SURE = 3.0  # no vector counts for more log odds, so one odd row cannot drag a change
 # Sides that do not overlap are what is being looked for, and most windows do not differ.
 _USUAL = OverlapWarning, PoorFitWarning
 
@@ -44,16 +45,23 @@ def sliding_scores(
 def contrast(
     estimator: Estimator, seed: int, before: FloatArray, after: FloatArray, between: FloatArray
 ) -> tuple[FloatArray, float]:
-    """The log ratio of `before` to `after` at the vectors `between`, and their divergence."""
+    """The log ratio of `before` to `after` at the vectors `between`, and their mean divergence."""
     if min(len(before), len(after)) < MIN_ROWS:
         return np.zeros(len(between)), np.nan
     # These vectors may have fewer features than the score's, for which the settings were chosen.
     if estimator.n_components:
         sizes = [min(size, before.shape[1]) for size in estimator.n_components]
         estimator = attrs.evolve(estimator, n_components=sizes)
-    fit = _fitted(estimator, [before, after], seed, ConfigWarning)
-    log_ratio = fit.predictor.plain_log_ratio(between) if len(between) else np.zeros(0)
-    return log_ratio, estimates(fit)["divergence"]
+    # A model of one ratio takes whatever is new to it for the denominator's, so both are fitted.
+    fits = [
+        _fitted(estimator, sides, seed, ConfigWarning)
+        for sides in ([before, after], [after, before])
+    ]
+    divergence = sum(estimates(fit)["divergence"] for fit in fits) / 2
+    if not len(between):
+        return np.zeros(0), divergence
+    forth, back = (fit.predictor.plain_log_ratio(between).clip(-_SURE, _SURE) for fit in fits)
+    return (forth - back) / 2, divergence
 
 
 def _fitted(

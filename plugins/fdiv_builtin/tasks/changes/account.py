@@ -29,10 +29,14 @@ class Account:
 
 
 class Compared(NamedTuple):
-    """What the method compares: a vector for each first row, which spans `span` rows."""
+    """What the method compares: a vector for each first row, which spans `span` rows.
+
+    `trust` is the weight of its log ratio beside the search's own evidence.
+    """
 
     vectors: FloatArray
     span: int
+    trust: float
 
 
 class SeriesReading(Protocol):

@@ -25,7 +25,7 @@ _ASYMMETRY = 3.5  # standard errors; the processes above stay under 2
 _FORESIGHT = 0.08  # correlation with what followed the analogue; skewed shocks have none
 MANY_CHANGES = 10  # one fewer than six cycles of a square wave have
 _EVENT_WIDTH = 64  # with changes further apart, an event is long enough to be a segment
-_MOST = 0.7  # of the changes; the ends of pulses that start at random are half
+_MOST = 0.75  # of the changes must be foretold at all; the ends of random pulses are only half
 _FORETOLD = 0.5  # of the variance around a change
 
 
@@ -137,4 +137,5 @@ def _foretold(y: FloatArray, changes: IntArray, width: int) -> bool:
     vectors = past.astype(np.float32)
     analogue, _ = _nearest(queries, vectors, vectors)
     missed = np.square(future[queries] - future[analogue]).mean(axis=1)
-    return bool(np.quantile(missed / (future[queries].var(axis=1) + 1e-12), _MOST) < 1 - _FORETOLD)
+    half, most = np.quantile(missed / (future[queries].var(axis=1) + 1e-12), [0.5, _MOST])
+    return bool(half < 1 - _FORETOLD and most < 1)

@@ -28,6 +28,7 @@ _JITTER = 0.03  # of the channel's deviation: a smaller move between cycles is n
 _SAME_BLOCKS = 3  # so near a change of shape, a move in the summaries is that change again
 _STRONG_MOVE = 14.0  # in log likelihood; real cycles without a change reach about 10
 _FEW_BLOCKS = 40  # too few to pay for the terms of the search, so the best split is put forward
+_TRUST = 2.0  # subsequences that are half a width apart already tell different things
 _POINTS = 12  # of a vector that the method compares
 _SUMMARIES = ("level", "amplitude", "spread")
 
@@ -141,7 +142,7 @@ class Cycles:
     def compared(self, start: int, stop: int, account: Account) -> Compared:
         windows = subsequences(self._values[start:stop, account.channels], self.width, _POINTS)
         shaped = unit_shapes(windows).astype(float) if account.kind == "shape" else windows
-        return Compared(shaped, self.width)
+        return Compared(shaped, self.width, _TRUST)
 
 
 def _typical_period(values: FloatArray) -> float:

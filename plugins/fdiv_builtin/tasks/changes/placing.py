@@ -18,7 +18,6 @@ divergence. It is NaN if there are too few to fit."""
 DOUBTS = 3  # a position moves by at most so many of its doubts
 _SIDE_VECTORS = 200  # on each side; the time of a fit grows with them, and the gain does not
 _SIDE_SPANS = 200  # and they come from so near the change
-_SURE = 3.0  # no vector counts for more log odds, so one odd row cannot drag a change
 
 
 class Placed(NamedTuple):
@@ -67,7 +66,7 @@ def _placed(
     shortest = min(split - start, stop - split)
     # Both ends of a segment may move, and it must stay long enough.
     reach = int(max(0, min(DOUBTS * account.doubt, shortest / 4, (shortest - reading.least) / 2)))
-    vectors, span = reading.compared(start, stop, account)
+    vectors, span, trust = reading.compared(start, stop, account)
     at, far = split - start, reach + _SIDE_SPANS * span
     before = np.arange(max(0, at - far), at - reach - span + 1)
     after = np.arange(at + reach, min(at + far, len(vectors)))
@@ -77,7 +76,7 @@ def _placed(
     parts = (before, after, between.clip(0, len(vectors) - 1))
     log_ratio, divergence = contrast(*(vectors[rows].reshape(len(rows), width) for rows in parts))
     # Vectors that overlap tell the same thing `span` times.
-    odds = np.r_[0, np.clip(log_ratio, -_SURE, _SURE).cumsum() / span]
-    odds -= np.abs(np.arange(-reach, reach + 1)) / account.doubt
-    mass = np.exp(odds - odds.max()).cumsum()
-    return Placed(split - reach + int(np.searchsorted(mass, mass[-1] / 2)), account, divergence)
+    odds = np.r_[0, log_ratio.cumsum() / span]
+    # The search has seen the same rows, so the ratio prevails only where it sees more in them.
+    odds = trust * odds - np.abs(np.arange(-reach, reach + 1)) / account.doubt
+    return Placed(split - reach + int(odds.argmax()), account, divergence)

@@ -25,6 +25,7 @@ from fdiv_builtin.tasks.changes.steps import Steps
 _BLUR = 0.003  # of a deviation, so that rounding cannot decide which of equal shapes is nearest
 _SEASON_FLOOR = 0.02  # of a pattern's deviation: it is not taken to be known better
 _CYCLES_PER_CHANGE = 3  # many changes that come more often belong to the cycles
+_CLEAR = 8.0  # in log likelihood; a pattern is only estimated, and its errors make fainter changes
 _MISFITS = 2  # changes of dynamics; one may well be the noise's own
 
 
@@ -119,20 +120,22 @@ def _recurring(
         if plain or not has_shapes:
             floor = _SEASON_FLOOR * season.pattern.std(axis=0) * rng.standard_normal(series.shape)
             adjusted = Steps(series + floor, rng, season)
-            found = adjusted.search()
-            explains = trusted or _explains(adjusted, found, season, plain)
-            if explains and not (cycles and cycles.sees_more(adjusted.rows[found])):
+            found = _explained(adjusted, season, plain, trusted)
+            if found is not None and not (cycles and cycles.sees_more(adjusted.rows[found])):
                 return Strand(every, adjusted, found, season.cycle, periods)
     return Strand(every, cycles, cycles.found, cycles.width, periods) if cycles else None
 
 
-def _explains(adjusted: Steps, found: IntArray, season: Season, plain: bool) -> bool:
-    """Whether the changes are few, and no misfit of the pattern that passes for dynamics.
+def _explained(adjusted: Steps, season: Season, plain: bool, trusted: bool) -> IntArray | None:
+    """The clear changes, if they are few and no misfit of the pattern that passes for dynamics.
 
     If the noise did not look `plain`, they must be the reason: jumps, and nothing else.
     """
-    n = len(adjusted.rows)
-    if _floods(found, n, season.cycle):
-        return False
-    each = [adjusted.account(*around).kind for around in triples([0, *found.tolist(), n])]
-    return each.count(DYNAMICS.name) < _MISFITS if plain else set(each) == {LEVEL.name}
+    n, found = len(adjusted.rows), adjusted.search()
+    if not trusted and _floods(found, n, season.cycle):
+        return None
+    accounts = [adjusted.account(*around) for around in triples([0, *found.tolist(), n])]
+    clear = [k for k, account in enumerate(accounts) if account.strength > _CLEAR]
+    each = [account.kind for account in accounts]
+    explains = each.count(DYNAMICS.name) < _MISFITS if plain else set(each) == {LEVEL.name}
+    return found[clear] if explains or trusted else None

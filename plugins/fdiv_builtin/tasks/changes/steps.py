@@ -29,6 +29,7 @@ _WORDINESS = 2.0  # for each term that changes: a kind that says more must be cl
 _WANDERS = 0.7  # in smoothness, as noise whose memory is 0.7
 _EXACT = 0.1  # rows of doubt, which allow no move
 _PRIOR_ROWS = 2  # enough to rule out an exact fit, and lost among twenty
+_TRUST = 0.3  # the likelihood fits fewer terms; at a half the ratio's noise costs accuracy
 _RIVAL = 0.7  # of the largest move; the next largest of many channels is chance
 _MEMORY = 4  # rows in a vector that shows dynamics
 
@@ -133,7 +134,7 @@ class Steps:
         if self._pattern is not None and account.kind in (kinds.AMPLITUDE.name, kinds.TIMING.name):
             values = np.hstack([values, self._pattern[start:stop, account.channels]])
         span = _MEMORY if account.kind == kinds.DYNAMICS.name else 1
-        return Compared(sliding_window_view(values, span, axis=0), span)
+        return Compared(sliding_window_view(values, span, axis=0), span, _TRUST)
 
 
 def _most_changed(channels: Channels, split: int) -> Channels:
