@@ -2,7 +2,8 @@
 
 It has two halves. Cheap statistics use all the rows, and are refitted in every permutation. The
 method's ratio is too dear for that, so it is fitted on half the rows and tested on the others.
-Each half has a fixed share of the level, so the p-value is valid however the two are related.
+A ratio that shows promise on its own half joins the cheap statistics, and any other leaves them the
+level. It decides alone only if it beats all of many more permutations.
 """
 
 from collections.abc import Sequence
@@ -13,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from fdiv.contracts import PairSampling, Rows
-from fdiv.fitting.permutation import Permutations, refitted_test, score_test
+from fdiv.contracts import FloatArray, PairSampling, Rows, Scores
+from fdiv.fitting.permutation import Permutations, Unseen, refitted_test, score_test
 from fdiv.fitting.pipeline import Outcome, fit_arrays
+from fdiv.fitting.tuning import scored
 from fdiv.registry.recipe import Recipe
 from fdiv.rows.sources import ArraySource
 from fdiv.support.limits import MIN_ROWS
@@ -24,7 +26,8 @@ from fdiv.tables import Encoding
 LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict is given
 PERMUTATIONS = 999  # the least p-value is then 0.001, and one near 0.05 is known to 0.007
 RATIO_UNITS = 2 * MIN_ROWS  # a sample, for the ratio to be fitted on half of them
-_RATIO_SHARE = 0.1  # of the level; small, since the ratio is tested on only half the rows
+_RATIO_DRAWS = 10  # for each permutation; deciding alone then costs a tenth of the least p-value
+_PROMISE = 2.0  # standard errors; few tuned ratios get so far on the seen rows by chance
 
 
 class Halves(NamedTuple):
@@ -73,6 +76,19 @@ def splitting_rng(seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 10]).spawn(2)[1]
 
 
+def _chances(log_ratio: FloatArray, sampling: PairSampling) -> FloatArray:
+    """That a row is the first sample's: bounded, and the best score against a small difference."""
+    return np.asarray(expit(np.log(sampling[0].n_rows / sampling[1].n_rows) + log_ratio))
+
+
+def _shows_promise(fit: Outcome) -> bool:
+    """Whether the fit's own held-out scores tell the seen rows apart."""
+    selection, log_ratio = fit.choice.selection, fit.recipe.divergence.plain_log_ratio
+    first, second = (_chances(log_ratio(own), fit.sampling) for own in selection.scores)
+    gap, sampling = Scores(first, -second), scored(selection, fit.sampling)
+    return bool(sampling.mean(gap) > _PROMISE * sampling.standard_error(gap) + 1e-12)
+
+
 def reach_verdict(
     recipe: Recipe | None,
     samples: Sequence[NDArray[Any]],
@@ -83,18 +99,21 @@ def reach_verdict(
 ) -> Verdict:
     """Without a recipe, or with too few rows for it, the cheap statistics have the whole level."""
     refitting, splitting = np.random.default_rng([seed, 10]).spawn(1)[0], splitting_rng(seed)
-    refitted = refitted_test(samples, sampling, permutations, refitting)
     if recipe is None or min(side.n_units for side in sampling) < RATIO_UNITS:
+        refitted = refitted_test(samples, sampling, permutations, refitting)
         return Verdict(refitted.p_value, refitted.part_p_values | {"ratio": np.nan}, refitted)
     halves = Halves.of(sampling, recipe.max_rows, splitting)
     fit = halves.fit(recipe, samples, sampling, seed, encoding)
-    # The chance that a row is the first's: bounded, and the best score against a small difference.
-    odds, score = np.log(len(samples[0]) / len(samples[1])), fit.predictor.plain_log_ratio
     first, second = (
-        expit(odds + ArraySource(rows).apply(score)[at])
+        _chances(ArraySource(rows).apply(fit.predictor.plain_log_ratio)[at], sampling)
         for rows, at in zip(samples, halves.unseen, strict=True)
     )
-    draws = round((1 + permutations) / _RATIO_SHARE) - 1
-    ratio = score_test(first, second, sampling.take(halves.unseen), draws, splitting)
-    p_value = min(refitted.p_value / (1 - _RATIO_SHARE), ratio / _RATIO_SHARE, 1.0)
+    draws = _RATIO_DRAWS * (1 + permutations)
+    ratio = score_test(first, second, sampling.take(halves.unseen), draws - 1, splitting)
+    decides = ratio < 1.5 / draws
+    joins = not decides and _shows_promise(fit)
+    unseen = Unseen(halves.unseen, Scores(first, second) if joins else None)
+    refitted = refitted_test(samples, sampling, permutations, refitting, unseen)
+    # The ratio decides by chance once in `draws`, which the other p-value pays for.
+    p_value = 1 / (1 + permutations) if decides else min(refitted.p_value + 1 / draws, 1.0)
     return Verdict(p_value, refitted.part_p_values | {"ratio": ratio}, refitted, fit, halves)

@@ -19,6 +19,8 @@ from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.two_tables import TwoTables, divergence_of
 
+_NEARLY_ALL = 0.99  # of the rows; the few that fill no batch are not worth a note
+
 
 def two_sample_test(
     a: object,
@@ -63,7 +65,9 @@ def two_sample_test(
         notes.append(
             f"no ratio is fitted, since that takes {RATIO_UNITS} {pair.dependence.units} a sample"
         )
-    if outcome.rows_used != tuple(map(len, pair.counted)):
+    if any(
+        n < _NEARLY_ALL * len(own) for n, own in zip(outcome.rows_used, pair.counted, strict=True)
+    ):
         which = "of the" if sampling.is_grouped else "random"
         notes.append("the permutations used {} and {} {} rows".format(*outcome.rows_used, which))
     inputs = pair.inputs(estimator.max_rows)
@@ -86,13 +90,8 @@ def two_sample_test(
 def _importance(
     pair: TwoTables, outcome: Permutations, parts: dict[str, float], fit: Outcome | None
 ) -> FloatArray:
-    """The columns' shares, averaged over the parts of the test in proportion to their 1/p."""
-    loadings = dict(outcome.loadings)
-    if fit is not None:
-        loadings["ratio"] = column_measures(fit)[0]
-    floor = 1 / len(outcome.combined)
-    total = sum(
-        values / (values.sum() or 1.0) / max(parts[part], floor)
-        for part, values in loadings.items()
-    )
-    return pair.encoding.shares(np.asarray(total))
+    """The columns' shares, averaged over the test's statistics in proportion to their 1/p."""
+    if fit is None:
+        return pair.encoding.shares(outcome.blame)
+    own, p_value = column_measures(fit)[0], max(parts["ratio"], 1 / len(outcome.combined))
+    return pair.encoding.shares(outcome.blame + own / (own.sum() or 1.0) / p_value)
