@@ -19,7 +19,7 @@ from fdiv_builtin.tasks.two_sample.moments import Covariances, Means, ThirdMomen
 _KNOTS = 256  # a step of 0.03 in normal scores
 # Claims on the level. A shift is the commonest difference, and needs its share most. Halving any
 # other share costs its cases about 0.07 of power, so the rest need no finer tuning.
-_MEANS, _COVARIANCES, _COLUMNS = 4.0, 0.9, 0.9
+_MEANS, _COVARIANCES, _COLUMNS = 4.4, 1.1, 1.0
 _THIRD, _EACH_KERNEL, _ALL_GRIDS = 0.6, 0.4, 1.4  # these make no claim where they cannot see
 _LEAST_COVERAGE = 0.2  # third moments that cover less are not worth their time
 
