@@ -61,11 +61,15 @@ class Candidate:
 
 @attrs.frozen(eq=False)
 class Choice:
-    """Every candidate's name and loss, and those that are `used`, by position."""
+    """Every candidate's name and loss, and those that are `used`, by position.
+
+    `ensembles` has those that were fitted to be validated, whether or not they are used.
+    """
 
     names: tuple[str, ...]
     selection: Selection
     used: dict[int, Candidate]
+    ensembles: tuple[Ensemble, ...] = ()
 
 
 class _Entrant(NamedTuple):
@@ -177,7 +181,9 @@ class Contest:
         used = {selection.best}
         if selection.blend is not None:
             used.update(np.flatnonzero(selection.blend.weights).tolist())
-        return Choice(names, selection, {k: proposed[names[k]].found() for k in sorted(used)})
+        found = {k: proposed[names[k]].found() for k in sorted(used)}
+        ensembles = tuple(each.ensemble for each in self.others if each.ensemble)
+        return Choice(names, selection, found, ensembles)
 
     def choose_as_paper(
         self, samples: Samples, sampling: PairSampling, selector: ModelSelector

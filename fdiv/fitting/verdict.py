@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
-from fdiv.contracts import FloatArray, PairSampling, Rows, Scores
+from fdiv.contracts import PairSampling, Rows, Scores
 from fdiv.fitting.permutation import Permutations, Unseen, refitted_test, score_test
 from fdiv.fitting.pipeline import Outcome, fit_arrays
-from fdiv.fitting.tuning import scored
+from fdiv.fitting.witness import chances, witness_of
 from fdiv.registry.recipe import Recipe
 from fdiv.rows.sources import ArraySource
 from fdiv.support.limits import MIN_ROWS
@@ -27,7 +26,6 @@ LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict
 PERMUTATIONS = 999  # the least p-value is then 0.001, and one near 0.05 is known to 0.007
 RATIO_UNITS = 2 * MIN_ROWS  # a sample, for the ratio to be fitted on half of them
 _RATIO_DRAWS = 10  # for each permutation; deciding alone then costs a tenth of the least p-value
-_PROMISE = 2.0  # standard errors; few tuned ratios get so far on the seen rows by chance
 
 
 class Halves(NamedTuple):
@@ -62,31 +60,22 @@ class Halves(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Verdict:
-    """`parts` has each part's own p-value, and `fit` any ratio that was fitted on half the rows."""
+    """`parts` has each part's own p-value, and `fit` any ratio that was fitted on half the rows.
+
+    `tested` is that fit with the ratio that was tested, which may be one that it passed over.
+    """
 
     p_value: float
     parts: dict[str, float]
     refitted: Permutations
     fit: Outcome | None = None
     halves: Halves | None = None
+    tested: Outcome | None = None
 
 
 def splitting_rng(seed: int) -> np.random.Generator:
     """It gives a verdict and an explanation the same halves."""
     return np.random.default_rng([seed, 10]).spawn(2)[1]
-
-
-def _chances(log_ratio: FloatArray, sampling: PairSampling) -> FloatArray:
-    """That a row is the first sample's: bounded, and the best score against a small difference."""
-    return np.asarray(expit(np.log(sampling[0].n_rows / sampling[1].n_rows) + log_ratio))
-
-
-def _shows_promise(fit: Outcome) -> bool:
-    """Whether the fit's own held-out scores tell the seen rows apart."""
-    selection, log_ratio = fit.choice.selection, fit.recipe.divergence.plain_log_ratio
-    first, second = (_chances(log_ratio(own), fit.sampling) for own in selection.scores)
-    gap, sampling = Scores(first, -second), scored(selection, fit.sampling)
-    return bool(sampling.mean(gap) > _PROMISE * sampling.standard_error(gap) + 1e-12)
 
 
 def reach_verdict(
@@ -104,16 +93,18 @@ def reach_verdict(
         return Verdict(refitted.p_value, refitted.part_p_values | {"ratio": np.nan}, refitted)
     halves = Halves.of(sampling, recipe.max_rows, splitting)
     fit = halves.fit(recipe, samples, sampling, seed, encoding)
+    tested, shows_promise = witness_of(fit)
     first, second = (
-        _chances(ArraySource(rows).apply(fit.predictor.plain_log_ratio)[at], sampling)
+        chances(ArraySource(rows).apply(tested.predictor.plain_log_ratio)[at], sampling)
         for rows, at in zip(samples, halves.unseen, strict=True)
     )
     draws = _RATIO_DRAWS * (1 + permutations)
     ratio = score_test(first, second, sampling.take(halves.unseen), draws - 1, splitting)
     decides = ratio < 1.5 / draws
-    joins = not decides and _shows_promise(fit)
+    joins = shows_promise and not decides
     unseen = Unseen(halves.unseen, Scores(first, second) if joins else None)
     refitted = refitted_test(samples, sampling, permutations, refitting, unseen)
     # The ratio decides by chance once in `draws`, which the other p-value pays for.
     p_value = 1 / (1 + permutations) if decides else min(refitted.p_value + 1 / draws, 1.0)
-    return Verdict(p_value, refitted.part_p_values | {"ratio": ratio}, refitted, fit, halves)
+    parts = refitted.part_p_values | {"ratio": ratio}
+    return Verdict(p_value, parts, refitted, fit, halves, tested)

@@ -9,9 +9,7 @@ from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray
 from fdiv.fitting.following import check_able
 from fdiv.fitting.importance import column_measures, marginal_differences
-from fdiv.fitting.permutation import Permutations
-from fdiv.fitting.pipeline import Outcome
-from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, RATIO_UNITS, reach_verdict
+from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, RATIO_UNITS, Verdict, reach_verdict
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.support.errors import warn_of
@@ -79,7 +77,7 @@ def two_sample_test(
         "statistic": outcome.combined[0],
         "null_statistic": ("permutation", outcome.combined[1:]),
         "part_p_value": ("part", list(parts.values())),
-        "feature_importance": ("feature", _importance(pair, outcome, parts, fit)),
+        "feature_importance": ("feature", _importance(pair, verdict)),
         "feature_p_value": ("feature", 1 / pair.encoding.largest(1 / outcome.feature_p_values)),
         "marginal_difference": ("feature", pair.encoding.largest(marginal)),
         **divergence_of(fit),
@@ -87,11 +85,11 @@ def two_sample_test(
     return pair.dataset("test", variables, {"part": list(parts)}, fit, notes)
 
 
-def _importance(
-    pair: TwoTables, outcome: Permutations, parts: dict[str, float], fit: Outcome | None
-) -> FloatArray:
+def _importance(pair: TwoTables, verdict: Verdict) -> FloatArray:
     """The columns' shares, averaged over the test's statistics in proportion to their 1/p."""
-    if fit is None:
-        return pair.encoding.shares(outcome.blame)
-    own, p_value = column_measures(fit)[0], max(parts["ratio"], 1 / len(outcome.combined))
-    return pair.encoding.shares(outcome.blame + own / (own.sum() or 1.0) / p_value)
+    blame = verdict.refitted.blame
+    if verdict.tested is not None:
+        own = column_measures(verdict.tested)[0]
+        p_value = max(verdict.parts["ratio"], 1 / len(verdict.refitted.combined))
+        blame = blame + own / (own.sum() or 1.0) / p_value
+    return pair.encoding.shares(blame)

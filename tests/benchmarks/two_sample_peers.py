@@ -47,7 +47,7 @@ def fused_mmd(a, b, rng):
 
 
 def boosted_trees(a, b, rng):
-    """A classifier is fitted on half the rows, and a rank test compares its scores of the others."""
+    """A classifier is fitted on half the rows, and a rank test compares its scores of the rest."""
     (a, later_a), (b, later_b) = (np.array_split(rng.permutation(side), 2) for side in (a, b))
     model = HistGradientBoostingClassifier(
         learning_rate=0.08, max_leaf_nodes=12, early_stopping=False, random_state=0
