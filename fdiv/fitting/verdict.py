@@ -3,7 +3,7 @@
 It has two halves. Cheap statistics use all the rows, and are refitted in every permutation. The
 method's ratio is too dear for that, so it is fitted on half the rows and tested on the others.
 A ratio that shows promise on its own half joins the cheap statistics, and any other leaves them the
-level. It decides alone only if it beats all of many more permutations.
+level. It decides alone only if its p-value is as small as any that the permutations can give.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from fdiv.tables import Encoding
 LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict is given
 PERMUTATIONS = 999  # the least p-value is then 0.001, and one near 0.05 is known to 0.007
 RATIO_UNITS = 2 * MIN_ROWS  # a sample, for the ratio to be fitted on half of them
-_RATIO_DRAWS = 10  # for each permutation; deciding alone then costs a tenth of the least p-value
+_RATIO_DRAWS = 10  # for each permutation, so that the ratio alone can give the least p-value
 
 
 class Halves(NamedTuple):
@@ -78,6 +78,16 @@ def splitting_rng(seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 10]).spawn(2)[1]
 
 
+def either(refitted: float, ratio: float, labellings: int) -> float:
+    """One p-value from two, however they are related. `refitted` is a share of the `labellings`.
+
+    At any level the ratio alone has a tenth of it, but no more than one labelling's worth.
+    """
+    count = round(refitted * labellings)
+    own = _RATIO_DRAWS * ratio if ratio <= 1 / labellings else 1.0
+    return min((count + min(count / (_RATIO_DRAWS - 1), 1)) / labellings, own, 1.0)
+
+
 def reach_verdict(
     recipe: Recipe | None,
     samples: Sequence[NDArray[Any]],
@@ -100,11 +110,9 @@ def reach_verdict(
     )
     draws = _RATIO_DRAWS * (1 + permutations)
     ratio = score_test(first, second, sampling.take(halves.unseen), draws - 1, splitting)
-    decides = ratio < 1.5 / draws
-    joins = shows_promise and not decides
+    joins = shows_promise and ratio > 1 / draws  # or else it gives the least p-value already
     unseen = Unseen(halves.unseen, Scores(first, second) if joins else None)
     refitted = refitted_test(samples, sampling, permutations, refitting, unseen)
-    # The ratio decides by chance once in `draws`, which the other p-value pays for.
-    p_value = 1 / (1 + permutations) if decides else min(refitted.p_value + 1 / draws, 1.0)
+    p_value = either(refitted.p_value, ratio, 1 + permutations)
     parts = refitted.part_p_values | {"ratio": ratio}
     return Verdict(p_value, parts, refitted, fit, halves, tested)
