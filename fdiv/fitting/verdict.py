@@ -2,7 +2,8 @@
 
 It has two halves. Cheap statistics use all the rows, and are refitted in every permutation. The
 method's ratio is too dear for that, so it is fitted on half the rows and tested on the others.
-Each half has a fixed share of the level, so the p-value is valid however the two are related.
+A ratio that shows promise on its own half joins the cheap statistics, and any other leaves them the
+level. It decides alone only if its p-value is as small as any that the permutations can give.
 """
 
 from collections.abc import Sequence
@@ -11,11 +12,11 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
-from fdiv.contracts import PairSampling, Rows
-from fdiv.fitting.permutation import Permutations, refitted_test, score_test
+from fdiv.contracts import PairSampling, Rows, Scores
+from fdiv.fitting.permutation import Permutations, Unseen, refitted_test, score_test
 from fdiv.fitting.pipeline import Outcome, fit_arrays
+from fdiv.fitting.witness import chances, witness_of
 from fdiv.registry.recipe import Recipe
 from fdiv.rows.sources import ArraySource
 from fdiv.support.limits import MIN_ROWS
@@ -24,7 +25,7 @@ from fdiv.tables import Encoding
 LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict is given
 PERMUTATIONS = 999  # the least p-value is then 0.001, and one near 0.05 is known to 0.007
 RATIO_UNITS = 2 * MIN_ROWS  # a sample, for the ratio to be fitted on half of them
-_RATIO_SHARE = 0.1  # of the level; small, since the ratio is tested on only half the rows
+_RATIO_DRAWS = 10  # for each permutation, so that the ratio alone can give the least p-value
 
 
 class Halves(NamedTuple):
@@ -59,18 +60,32 @@ class Halves(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Verdict:
-    """`parts` has each part's own p-value, and `fit` any ratio that was fitted on half the rows."""
+    """`parts` has each part's own p-value, and `fit` any ratio that was fitted on half the rows.
+
+    `tested` is that fit with the ratio that was tested, which may be one that it passed over.
+    """
 
     p_value: float
     parts: dict[str, float]
     refitted: Permutations
     fit: Outcome | None = None
     halves: Halves | None = None
+    tested: Outcome | None = None
 
 
 def splitting_rng(seed: int) -> np.random.Generator:
     """It gives a verdict and an explanation the same halves."""
     return np.random.default_rng([seed, 10]).spawn(2)[1]
+
+
+def either(refitted: float, ratio: float, labellings: int) -> float:
+    """One p-value from two, however they are related. `refitted` is a share of the `labellings`.
+
+    At any level the ratio alone has a tenth of it, but no more than one labelling's worth.
+    """
+    count = round(refitted * labellings)
+    own = _RATIO_DRAWS * ratio if ratio <= 1 / labellings else 1.0
+    return min((count + min(count / (_RATIO_DRAWS - 1), 1)) / labellings, own, 1.0)
 
 
 def reach_verdict(
@@ -83,18 +98,21 @@ def reach_verdict(
 ) -> Verdict:
     """Without a recipe, or with too few rows for it, the cheap statistics have the whole level."""
     refitting, splitting = np.random.default_rng([seed, 10]).spawn(1)[0], splitting_rng(seed)
-    refitted = refitted_test(samples, sampling, permutations, refitting)
     if recipe is None or min(side.n_units for side in sampling) < RATIO_UNITS:
+        refitted = refitted_test(samples, sampling, permutations, refitting)
         return Verdict(refitted.p_value, refitted.part_p_values | {"ratio": np.nan}, refitted)
     halves = Halves.of(sampling, recipe.max_rows, splitting)
     fit = halves.fit(recipe, samples, sampling, seed, encoding)
-    # The chance that a row is the first's: bounded, and the best score against a small difference.
-    odds, score = np.log(len(samples[0]) / len(samples[1])), fit.predictor.plain_log_ratio
+    tested, shows_promise = witness_of(fit)
     first, second = (
-        expit(odds + ArraySource(rows).apply(score)[at])
+        chances(ArraySource(rows).apply(tested.predictor.plain_log_ratio)[at], sampling)
         for rows, at in zip(samples, halves.unseen, strict=True)
     )
-    draws = round((1 + permutations) / _RATIO_SHARE) - 1
-    ratio = score_test(first, second, sampling.take(halves.unseen), draws, splitting)
-    p_value = min(refitted.p_value / (1 - _RATIO_SHARE), ratio / _RATIO_SHARE, 1.0)
-    return Verdict(p_value, refitted.part_p_values | {"ratio": ratio}, refitted, fit, halves)
+    draws = _RATIO_DRAWS * (1 + permutations)
+    ratio = score_test(first, second, sampling.take(halves.unseen), draws - 1, splitting)
+    joins = shows_promise and ratio > 1 / draws  # or else it gives the least p-value already
+    unseen = Unseen(halves.unseen, Scores(first, second) if joins else None)
+    refitted = refitted_test(samples, sampling, permutations, refitting, unseen)
+    p_value = either(refitted.p_value, ratio, 1 + permutations)
+    parts = refitted.part_p_values | {"ratio": ratio}
+    return Verdict(p_value, parts, refitted, fit, halves, tested)

@@ -9,15 +9,15 @@ from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray
 from fdiv.fitting.following import check_able
 from fdiv.fitting.importance import column_measures, marginal_differences
-from fdiv.fitting.permutation import Permutations
-from fdiv.fitting.pipeline import Outcome
-from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, RATIO_UNITS, reach_verdict
+from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, RATIO_UNITS, Verdict, reach_verdict
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.support.errors import warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.two_tables import TwoTables, divergence_of
+
+_NEARLY_ALL = 0.99  # of the rows; the few that fill no batch are not worth a note
 
 
 def two_sample_test(
@@ -63,7 +63,9 @@ def two_sample_test(
         notes.append(
             f"no ratio is fitted, since that takes {RATIO_UNITS} {pair.dependence.units} a sample"
         )
-    if outcome.rows_used != tuple(map(len, pair.counted)):
+    if any(
+        n < _NEARLY_ALL * len(own) for n, own in zip(outcome.rows_used, pair.counted, strict=True)
+    ):
         which = "of the" if sampling.is_grouped else "random"
         notes.append("the permutations used {} and {} {} rows".format(*outcome.rows_used, which))
     inputs = pair.inputs(estimator.max_rows)
@@ -75,7 +77,7 @@ def two_sample_test(
         "statistic": outcome.combined[0],
         "null_statistic": ("permutation", outcome.combined[1:]),
         "part_p_value": ("part", list(parts.values())),
-        "feature_importance": ("feature", _importance(pair, outcome, parts, fit)),
+        "feature_importance": ("feature", _importance(pair, verdict)),
         "feature_p_value": ("feature", 1 / pair.encoding.largest(1 / outcome.feature_p_values)),
         "marginal_difference": ("feature", pair.encoding.largest(marginal)),
         **divergence_of(fit),
@@ -83,16 +85,11 @@ def two_sample_test(
     return pair.dataset("test", variables, {"part": list(parts)}, fit, notes)
 
 
-def _importance(
-    pair: TwoTables, outcome: Permutations, parts: dict[str, float], fit: Outcome | None
-) -> FloatArray:
-    """The columns' shares, averaged over the parts of the test in proportion to their 1/p."""
-    loadings = dict(outcome.loadings)
-    if fit is not None:
-        loadings["ratio"] = column_measures(fit)[0]
-    floor = 1 / len(outcome.combined)
-    total = sum(
-        values / (values.sum() or 1.0) / max(parts[part], floor)
-        for part, values in loadings.items()
-    )
-    return pair.encoding.shares(np.asarray(total))
+def _importance(pair: TwoTables, verdict: Verdict) -> FloatArray:
+    """The columns' shares, averaged over the test's statistics in proportion to their 1/p."""
+    blame = verdict.refitted.blame
+    if verdict.tested is not None:
+        own = column_measures(verdict.tested)[0]
+        p_value = max(verdict.parts["ratio"], 1 / len(verdict.refitted.combined))
+        blame = blame + own / (own.sum() or 1.0) / p_value
+    return pair.encoding.shares(blame)
