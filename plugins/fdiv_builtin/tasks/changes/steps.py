@@ -109,6 +109,11 @@ class Steps:
         models = [Regression(bare, kind) for kind in tried]
         unchanged, changed = np.transpose([_totals(model, edges) for model in models])
         best = np.argmin(changed + [_WORDINESS * model.freedom for model in models])
+        if changed[best] >= unchanged[best] and np.isfinite(changed[best]):
+            # The briefest kind is then one that sees nothing, so the one that sees most is taken.
+            best = np.argmax(
+                np.where(np.isfinite(changed), np.fmin(unchanged, 1e300) - changed, -np.inf)
+            )
         return tried[best], bool(changed.min() < unchanged.min())
 
     def best_split(self, start: int, stop: int, least: int) -> int | None:
