@@ -316,7 +316,7 @@ class Leaning(fdiv.contracts.RatioModel):
     def grid(self, samples):
         return fdiv.contracts.Grid({})
 
-    def fit(self, samples, divergence, params, seed):
+    def fit(self, divergence, samples, params, seed):
         first, second = (side[:, 0].mean() for side in samples)
         return LeaningFit(self.score * np.sign(first - second))
 
