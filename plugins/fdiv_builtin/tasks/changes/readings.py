@@ -14,11 +14,11 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.tasks.changes.account import SeriesReading, triples
 from fdiv_builtin.tasks.changes.analogues import MANY_CHANGES, Shapes, find_shapes, recurring
 from fdiv_builtin.tasks.changes.channels import interpolated
-from fdiv_builtin.tasks.changes.costs import DYNAMICS, LEVEL
+from fdiv_builtin.tasks.changes.costs import DYNAMICS, LEVEL, TIMING
 from fdiv_builtin.tasks.changes.cycles import LEAST_ROWS, Cycles
 from fdiv_builtin.tasks.changes.likelihood import FEW_CHANNELS
 from fdiv_builtin.tasks.changes.plainness import dominated, is_plain
-from fdiv_builtin.tasks.changes.seasons import Season, find_season
+from fdiv_builtin.tasks.changes.seasons import MANY_CYCLES, Season, find_season
 from fdiv_builtin.tasks.changes.spectrum import CYCLES
 from fdiv_builtin.tasks.changes.steps import Steps
 
@@ -26,7 +26,7 @@ _BLUR = 0.003  # of a deviation, so that rounding cannot decide which of equal s
 _SEASON_FLOOR = 0.02  # of a pattern's deviation: it is not taken to be known better
 _CYCLES_PER_CHANGE = 3  # many changes that come more often belong to the cycles
 _CLEAR = 8.0  # in log likelihood; a pattern is only estimated, and its errors make fainter changes
-_MISFITS = 2  # changes of dynamics; one may well be the noise's own
+_MISFITS = 2  # changes of dynamics or timing; one may well be real
 
 
 class Strand(NamedTuple):
@@ -64,7 +64,13 @@ def strands(series: FloatArray, rng: np.random.Generator, period: float | None) 
 
     first = cyclic(every[recurs] if recurs.any() else every) if season or shapes else None
     if first is None:
-        return [_plain(series, values, rng, every)]
+        whole = _plain(series, values, rng, every)
+        is_frequent = season and len(series) >= MANY_CYCLES * season.cycle
+        if season and is_frequent and _floods(whole.found, len(series), season.cycle):
+            # The season is loose, but the steps come with it.
+            shapes = Shapes(0, every[recurs][:FEW_CHANNELS])
+            return [cyclic(every) or whole]
+        return [whole]
     rest = np.setdiff1d(every, first.columns)
     if np.isnan(series[:, rest]).all():
         return [first]
@@ -137,5 +143,9 @@ def _explained(adjusted: Steps, season: Season, plain: bool, trusted: bool) -> I
     accounts = [adjusted.account(*around) for around in triples([0, *found.tolist(), n])]
     clear = [k for k, account in enumerate(accounts) if account.strength > _CLEAR]
     each = [account.kind for account in accounts]
-    explains = each.count(DYNAMICS.name) < _MISFITS if plain else set(each) == {LEVEL.name}
+    explains = (
+        each.count(DYNAMICS.name) + each.count(TIMING.name) < _MISFITS
+        if plain
+        else set(each) == {LEVEL.name}
+    )
     return found[clear] if explains or trusted else None
