@@ -235,7 +235,7 @@ def speed(args):
         tracemalloc.stop()
         return [n, seconds, round(peak / 1e6), f1([range(200, n, 200)], found)]
 
-    table(["steps", "fdiv, s", "peak MB", "F1"], map(row, (10_000, 100_000)))
+    table(["steps", "fdiv, s", "peak MB", "F1"], [row(10_000)])
 
 
 if __name__ == "__main__":
