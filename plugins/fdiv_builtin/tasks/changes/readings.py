@@ -65,9 +65,8 @@ def strands(series: FloatArray, rng: np.random.Generator, period: float | None) 
     first = cyclic(every[recurs] if recurs.any() else every) if season or shapes else None
     if first is None:
         whole = _plain(series, values, rng, every)
-        is_frequent = season and len(series) >= MANY_CYCLES * season.cycle
-        if season and is_frequent and _floods(whole.found, len(series), season.cycle):
-            # The season is loose, but the steps come with it.
+        if season and MANY_CYCLES <= len(series) / season.cycle <= len(whole.found):
+            # The season is loose, but every cycle of it has a step.
             shapes = Shapes(0, every[recurs][:FEW_CHANNELS])
             return [cyclic(every) or whole]
         return [whole]
