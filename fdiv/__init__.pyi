@@ -8,7 +8,6 @@ from . import testing as testing
 from ._estimator import Estimator as Estimator
 from ._estimator import Fitted as Fitted
 from ._estimator import fit as fit
-from ._estimator import load as load
 from .comparison.export import write_comparison as write_comparison
 from .comparison.sweep import compare as compare
 from .contracts import Divergence as Divergence
@@ -39,9 +38,11 @@ from .tasks.changes import change_points as change_points
 from .tasks.conditional import conditional_density as conditional_density
 from .tasks.explain import explain as explain
 from .tasks.information import mutual_information as mutual_information
+from .tasks.loading import load as load
 from .tasks.loss import estimate_loss as estimate_loss
 from .tasks.monitor import monitor as monitor
 from .tasks.outliers import outlier_model as outlier_model
 from .tasks.outliers import outlier_scores as outlier_scores
+from .tasks.simulation import likelihood_ratio as likelihood_ratio
 from .tasks.two_sample import two_sample_test as two_sample_test
 from .tasks.weights import importance_weights as importance_weights

@@ -1,4 +1,4 @@
-"""The front door: an `Estimator`, the `Fitted` ratio that it makes, and `fit` and `load`."""
+"""The front door: an `Estimator`, the `Fitted` ratio that it makes, and `fit`."""
 
 import inspect
 import os
@@ -12,7 +12,7 @@ import xarray as xr
 
 from fdiv import storage
 from fdiv.findings.explanation import Explainer
-from fdiv.findings.finding import Finding
+from fdiv.findings.finding import Finding, from_json, to_json
 from fdiv.fitting.pipeline import Outcome, fit_rows
 from fdiv.fitting.predictor import Predictor
 from fdiv.fitting.verdict import LEVEL
@@ -155,9 +155,9 @@ class Fitted:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that `fdiv.load` and xarray can open."""
-        storage.write(
-            path, self.estimator, self._encoding, self._predictor, self.result, findings_of(self)
-        )
+        header, arrays = storage.packed(self.estimator, self._predictor)
+        header |= {"encoding": self._encoding.to_json(), "findings": to_json(findings_of(self))}
+        storage.write_file(path, storage.Stored("fit", header, arrays, self.result))
 
     def summary(self) -> str:
         """A few lines for a person to read."""
@@ -243,14 +243,10 @@ def fit(
     )
 
 
-def load(path: str | os.PathLike[str]) -> Fitted:
-    """Open a file that `Fitted.save` wrote. The fit predicts exactly as it did before.
-
-    Raises:
-        StorageError: The file is damaged, is no saved fit, comes from a newer release, or needs a
-            divergence or a model that is not installed.
-    """
-    estimator, encoding, predictor, result, findings = storage.read(path, Estimator)
-    loaded = Fitted(estimator, encoding, predictor, result)
-    loaded._findings = findings
+def restore_fit(stored: storage.Stored) -> Fitted:
+    """The fit that `Fitted.save` stored."""
+    estimator, predictor = storage.unpacked(stored, Estimator)
+    encoding = Encoding.from_json(stored.header["encoding"])
+    loaded = Fitted(estimator, encoding, predictor, stored.result)
+    loaded._findings = from_json(stored.header.get("findings", "[]"))
     return loaded

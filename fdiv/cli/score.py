@@ -2,7 +2,6 @@
 
 import argparse
 
-import fdiv
 from fdiv.cli import common, inputs
 from fdiv.support.csv_output import write_csv
 from fdiv.support.errors import InputError
@@ -21,11 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import pandas as pd
 
-    from fdiv._estimator import parts
+    from fdiv import storage
+    from fdiv._estimator import parts, restore_fit
     from fdiv.reading.frames import as_table
 
     common.check_outputs(args, [args.fit, args.rows])
-    fit = fdiv.load(args.fit)
+    with storage.opened(args.fit, "fit") as stored:
+        fit = restore_fit(stored)
     if any(getattr(args, option) is not None for option in inputs.READ_OPTIONS):
         rows: object = inputs.read_one(args.rows, args)
     else:

@@ -138,6 +138,12 @@ class Sampling:
         rows = self.representative(rng, most)[0]
         return rows[Sampling(len(rows)).order(rng)[:most]]
 
+    def resampled(self, count: int, rng: np.random.Generator) -> IntArray:
+        """Exactly `count` rows that need no weights, in random order. A row may come again."""
+        order = self.order(rng)
+        rows = order[np.resize(self.take(order).representative(rng, count)[0], count)]
+        return rows[Sampling(count).order(rng)]
+
     def related(self, rows: IntArray | slice) -> NDArray[np.bool_]:
         """Whether each of `rows` belongs with each row of the sample."""
         same: NDArray[np.bool_] = self.labels[rows, None] == self.labels

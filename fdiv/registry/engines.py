@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts.divergence import Divergence
-from fdiv.contracts.model import RatioModel
+from fdiv.contracts.model import RatioModel, State
 from fdiv.contracts.optimizer import SearchProblem, SearchResult
 from fdiv.contracts.paired import Paired
 from fdiv.contracts.samples import FloatArray, IntArray
@@ -96,6 +96,19 @@ class Engines(Protocol):
     def conditional_from_ratio(
         self, log_ratio: LogDensity, data: Paired, seed: int
     ) -> LogDensity: ...
+    def fit_simulations(
+        self, pairs: Paired, train: IntArray, watched: IntArray, seed: int
+    ) -> State: ...
+    def simulated_log_ratio(
+        self, state: State, parameters: FloatArray, data: FloatArray, crossed: bool
+    ) -> FloatArray: ...
+    def refined_draws(
+        self,
+        log_ratio: Callable[[FloatArray], FloatArray],
+        draws: FloatArray,
+        wanted: int,
+        seed: int,
+    ) -> tuple[FloatArray, FloatArray, float]: ...
     def lspc(self, data: Paired, reduce: bool, seed: int) -> Probabilities: ...
 
 

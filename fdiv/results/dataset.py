@@ -56,6 +56,14 @@ def stamp(
     }
 
 
+def own_stamp(
+    recipe: Recipe | None, own: str, seed: int, notes: Iterable[str], warnings: Iterable[str]
+) -> dict[str, Any]:
+    """The stamp of a task that without a `recipe` has its `own` method."""
+    attributes = stamp(recipe or Recipe(), seed, notes, warnings)
+    return attributes if recipe else attributes | {"method": own, "config": "{}", "plugins": "{}"}
+
+
 def row_coordinate(index: "pd.Index[Any]", name: str = "row") -> dict[str, Any]:
     """A table's index as the coordinate of one dimension."""
     return {name: index.to_flat_index().rename(name)}

@@ -134,10 +134,11 @@ def to_bytes(
     return bytes(xr.Dataset(variables, attrs=attributes).to_netcdf(engine="scipy"))
 
 
-def from_file(file: IO[bytes], kind: str = "") -> tuple[dict[str, xr.Variable], dict[str, Any]]:
-    """The arrays and the header that `to_bytes` was given: a fit's, or those of another `kind`."""
+def from_file(
+    file: IO[bytes], kind: str = "a file of fdiv's"
+) -> tuple[dict[str, xr.Variable], dict[str, Any]]:
+    """The arrays and the header that `to_bytes` was given. `kind` says what is expected."""
     damaged = StorageError("it is truncated or damaged; restore it from a copy, or fit again")
-    kind = kind or "a saved fit; `fit.save` and `fdiv fit --save` write those"
     foreign = StorageError(f"it is not {kind}")
     start = file.read(len(_SIGNATURE))
     if start != _SIGNATURE:

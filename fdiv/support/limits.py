@@ -17,6 +17,9 @@ MAX_CENTERS = 5_000  # a fit solves a centres × centres system
 MAX_GRID_POINTS = 10_000  # every row has a score at each
 MAX_PERIODS = 10_000  # of a monitor's reference or stream: over a year of hours
 MAX_CHANGES = 1_000  # that can be asked for; each one added is a search of its own
+MAX_PARAMETERS = 30  # of a simulator; a posterior's covariances grow as their square
+MAX_OBSERVATIONS = 10_000  # for one posterior, which scores each under every prior draw
+MAX_DRAWS = 10_000_000  # from a posterior: 80 MB for each parameter
 MAX_PERMUTATIONS = 100_000  # each one's statistics are kept
 
 

@@ -17,7 +17,7 @@ from fdiv.reading.names import distinct_names
 from fdiv.reading.sparse import SparseRows
 from fdiv.reading.spelling import Spelling
 from fdiv.reading.vectors import fitted_lengths
-from fdiv.support.errors import FdivWarning, StorageError
+from fdiv.support.errors import FdivWarning, InputError, StorageError
 from fdiv.support.wording import Note, counted, listed
 from fdiv.tables.alignment import locate
 from fdiv.tables.columns import Column, RawColumn, rounded
@@ -63,11 +63,13 @@ class Encoding:
         rules = tuple(map(Column, names))
         return cls(rules=rules, inputs=tuple(names), named=True, spelling=Spelling(), notes=())
 
-    def encode(self, table: object, *, name: str = "query", streamed: bool = False) -> Encoded:
+    def encode(
+        self, table: object, *, name: str = "query", streamed: bool = False, strict: bool = False
+    ) -> Encoded:
         """Encode new rows. Columns are matched by name if both sides have names.
 
-        A level or a missing cell that the fit never saw gives an `FdivWarning`. If the rows will
-        be `streamed`, a large sparse matrix stays sparse.
+        A level or a missing cell that the fit never saw gives an `FdivWarning`, or if `strict` an
+        error. If the rows will be `streamed`, a large sparse matrix stays sparse.
         """
         view = as_table(table, name, self.spelling, fitted_lengths(self.inputs, self.columns))
         if not len(view.index) and not view.named and len(view.names) <= 1:
@@ -96,6 +98,8 @@ class Encoding:
                 news.append(f"levels that the fit never saw ({listed(unseen, 5)})")
             if missing and not rule.flagged:
                 news.append(f"{counted(missing, 'missing cell')}, where the fit had none")
+            if news and strict:
+                raise InputError(f"{source.where} has {' and '.join(news)}; replace or remove them")
             if news:
                 taken = "none of the known levels" if rule.kind == "text" else "the fitted median"
                 message = f"{source.where} has {' and '.join(news)}; taken as {taken}"

@@ -20,10 +20,10 @@ from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import InputError
 from fdiv.support.limits import whole_number
 from fdiv.support.wording import counted, listed, quoted
-from fdiv.tables import Encoding
+from fdiv.tables import Encoded, Encoding
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
-from fdiv.tasks.paired_rows import PairedTables, Target, open_paired
+from fdiv.tasks.paired_rows import PairedTables, Target, open_paired, row_by_row
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -49,17 +49,7 @@ class ConditionalDensity:
         """The log of `density`, which stays finite far from the data. An unknown label has -inf."""
         left = self._encoding.encode(x, name="x")
         right = self._target.encoding.encode(y, name="y")
-        sizes = len(left.values), len(right.values)
-        if sizes[0] != sizes[1] and 1 not in sizes:
-            raise InputError(
-                f"x has {counted(sizes[0], 'row')} but y has {sizes[1]}; give one y for each x, "
-                "or a single row of either"
-            )
-        index = right.index if sizes[0] == 1 != sizes[1] else left.index
-        rows, values = (
-            np.broadcast_to(side, (len(index), side.shape[1]))
-            for side in (left.values, self._target.values(right))
-        )
+        rows, values, index = row_by_row(left, Encoded(self._target.values(right), right.index))
 
         def of_block(at: IntArray) -> FloatArray:
             found = self._log_density(rows[at], np.nan_to_num(values[at]))

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fdiv._estimator import Estimator, Method
+from fdiv._estimator import Method
 from fdiv.parallel import threads
 from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import stamp, with_grounds
+from fdiv.results.dataset import own_stamp, with_grounds
 from fdiv.support.errors import FdivWarning, warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
 from fdiv.tables.declarations import RowOptions
@@ -102,11 +102,7 @@ def mutual_information(
         "feature_information": ("feature", by_column),
         "n_rows": data.n_rows,
     }
-    attributes = {
-        "task": "information",
-        **stamp(estimator or Estimator(), seed, notes, [*data.warnings, *cautions]),
-    }
-    if estimator is None:
-        attributes |= {"method": "lsmi", "config": "{}", "plugins": "{}"}
+    stamp = own_stamp(estimator, "lsmi", seed, notes, [*data.warnings, *cautions])
+    attributes = {"task": "information", **stamp}
     result = xr.Dataset(variables, {"feature": list(data.encoding.columns)}, attributes)
     return with_grounds(result, data.grounds)

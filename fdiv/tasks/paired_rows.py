@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, Paired
 from fdiv.reading.frames import as_table
@@ -50,11 +51,11 @@ class Target:
 
 
 def _levels(
-    name: str, is_text: bool, column: FloatArray, categorical: bool | None, most: int
+    where: str, is_text: bool, column: FloatArray, categorical: bool | None, most: int
 ) -> FloatArray | None:
     """Unless `categorical` says, at most `most` different whole numbers are labels."""
     if is_text and categorical is False:
-        raise InputError(f"y column {quoted(name)} holds labels, so categorical cannot be False")
+        raise InputError(f"{where} holds labels, where numbers are needed")
     if not (is_text or categorical):
         if categorical is False or (column != np.round(column)).any():
             return None
@@ -63,7 +64,7 @@ def _levels(
     levels = np.unique(column)
     if len(levels) > min(MAX_LEVELS, max(2, len(column) // 2)):
         raise InputError(
-            f"y column {quoted(name)} has {len(levels)} different labels in {len(column)} rows; "
+            f"{where} has {len(levels)} different labels in {len(column)} rows; "
             f"give at most {MAX_LEVELS} classes with several rows each, or pass it as numbers"
         )
     return levels
@@ -94,42 +95,53 @@ def open_paired(
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     min_rows: int = MIN_ROWS,
+    *,
+    names: tuple[str, str] = ("x", "y"),
+    tame: bool = True,
 ) -> PairedTables:
-    """Encode both. Rows whose y is missing are left out, with a warning that counts them."""
+    """Encode both, which messages call by their `names`. If `tame`, x's wild cells are pulled in.
+
+    Rows whose y is missing are left out, with a warning that counts them.
+    """
+    of_x, of_y = names
     if not isinstance(categorical, bool | np.bool_ | None):
         raise ConfigError(f"categorical must be True, False or None, not {categorical!r}")
     categorical = None if categorical is None else bool(categorical)
-    table = as_table(x, "x")
+    table = as_table(x, of_x)
     (declared,), ignore = options.read([Lookup.of(table)], columns, ignore, min_rows)
     encoding, (left,) = encode_samples(
-        {"x": table}, columns=columns, ignore=ignore, min_rows=min_rows
+        {of_x: table}, columns=columns, ignore=ignore, min_rows=min_rows
     )
     # Every column of y is wanted, even one that looks like an id.
-    names = as_table(y, "y").names
-    y_encoding, (right,) = encode_samples({"y": y}, columns=names, min_rows=min_rows)
+    wanted = as_table(y, of_y).names
+    y_encoding, (right,) = encode_samples({of_y: y}, columns=wanted, min_rows=min_rows)
     if len(left.values) != len(right.values):
         raise InputError(
-            f"x has {counted(len(left.values), 'row')} but y has {len(right.values)}; "
-            "they are paired row by row, so give one y for each x"
+            f"{of_x} has {counted(len(left.values), 'row')} but {of_y} has {len(right.values)}; "
+            "they are paired row by row, so give as many of each"
         )
     notes: list[str] = list(encoding.notes)
     notes += [
-        Note(f"y: {note}", note.topic)
+        Note(f"{of_y}: {note}", note.topic)
         for note in y_encoding.notes
         if note.topic is not Topic.GAPS_FILLED
     ]
     values, rows = y_encoding.decode(right.values), left.values
     known = ~np.isnan(values).any(axis=1)
     if known.sum() < min_rows:
-        raise InputError(f"y is known in {counted(known.sum(), 'row')}; the minimum is {min_rows}")
-    remarks = list(_order_warnings(left.index, right.index))
+        raise InputError(
+            f"{of_y} is known in {counted(known.sum(), 'row')}; the minimum is {min_rows}"
+        )
+    remarks = list(_order_warnings(left.index, right.index, both := " and ".join(names)))
     if not known.all():
-        remarks.append(f"y is missing in {counted(int((~known).sum()), 'row')}, which are left out")
+        remarks.append(
+            f"{of_y} is missing in {counted(int((~known).sum()), 'row')}, which are left out"
+        )
     n_rows, kept = int(known.sum()), np.intersect1d(np.flatnonzero(known), declared.counted, True)
     if len(kept) < len(rows):
         values, rows, declared = values[kept], rows[kept], declared.take(kept)
-        check_counts("x, where y is known,", declared, min_rows, MIN_GROUPS)
-    dependence = find_dependence(["x and y"], [declared], [[rows, values]], subject_column([table]))
+        check_counts(f"{of_x}, where {of_y} is known,", declared, min_rows, MIN_GROUPS)
+    dependence = find_dependence([both], [declared], [[rows, values]], subject_column([table]))
     notes += dependence.notes
     warn_of(
         dict.fromkeys(remarks, FdivWarning)
@@ -139,7 +151,9 @@ def open_paired(
     distinct = sampling.n_units if sampling.inferred else len(values)
     most = min(_FEW_LABELS, max(2, distinct // 4)) if values.shape[1] == 1 else 0
     levels = tuple(
-        _levels(rule.name, rule.kind == "text", column, categorical, most)
+        _levels(
+            f"{of_y} column {quoted(rule.name)}", rule.kind == "text", column, categorical, most
+        )
         for rule, column in zip(y_encoding.rules, values.T, strict=True)
     )
     if categorical is None and levels[0] is not None and y_encoding.rules[0].kind != "text":
@@ -149,7 +163,13 @@ def open_paired(
         )
     target = Target(y_encoding, levels)
     sources = np.array(encoding.sources)
-    data = Paired(without_wild(rows), target.values(right)[kept], target.labels, sources, sampling)
+    data = Paired(
+        without_wild(rows) if tame else rows,
+        target.values(right)[kept],
+        target.labels,
+        sources,
+        sampling,
+    )
     remarks += dependence.doubts.values()
     return PairedTables(
         encoding, target, drawn(data, seed), n_rows, dependence.grounds([rows]), notes, remarks
@@ -167,7 +187,24 @@ def drawn(data: Paired, seed: int) -> Paired:
     return data.take(rows)._replace(sampling=sampling, resampled=was_weighted)
 
 
-def _order_warnings(first: "pd.Index[Any]", second: "pd.Index[Any]") -> Iterable[str]:
+def row_by_row(
+    left: Encoded, right: Encoded, names: tuple[str, str] = ("x", "y")
+) -> tuple[NDArray[Any], NDArray[Any], "pd.Index[Any]"]:
+    """Two queries and their index, with a single row of either repeated for each of the other."""
+    sizes = len(left.values), len(right.values)
+    if sizes[0] != sizes[1] and 1 not in sizes:
+        raise InputError(
+            f"{names[0]} has {counted(sizes[0], 'row')} but {names[1]} has {sizes[1]}; give as "
+            "many of each, or a single row of either"
+        )
+    index = right.index if sizes[0] == 1 != sizes[1] else left.index
+    first, second = (
+        np.broadcast_to(side.values, (len(index), side.values.shape[1])) for side in (left, right)
+    )
+    return first, second, index
+
+
+def _order_warnings(first: "pd.Index[Any]", second: "pd.Index[Any]", both: str) -> Iterable[str]:
     plain = any(isinstance(i, pd.RangeIndex) and i.step == 1 for i in (first, second))
     if not plain and not first.equals(second) and first.isin(second).all():
-        yield "x and y hold the same index in different orders, but are paired by position"
+        yield f"{both} hold the same index in different orders, but are paired by position"

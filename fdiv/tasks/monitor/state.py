@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fdiv import storage
 from fdiv._estimator import Estimator
 from fdiv.findings.finding import from_json, to_json
-from fdiv.storage import components, netcdf
-from fdiv.support.atomic import write_atomically
+from fdiv.storage import components
 from fdiv.support.errors import StorageError
 from fdiv.tables import Encoding
 from fdiv.tasks.monitor.log import Log
@@ -63,26 +63,14 @@ def write_state(path: Path, watch: MonitorState) -> None:
     for name in _LOGS:
         packed, header[f"{name}_levels"] = _packed(name, getattr(watch, name))
         arrays |= packed
-    variables = {
-        name: xr.Variable([f"{name}_{axis}" for axis in range(own.ndim)], own)
-        for name, own in arrays.items()
-    }
-    write_atomically(path, netcdf.to_bytes(variables, header, {}), StorageError)
+    storage.write_file(path, storage.Stored("monitor", header, arrays, xr.Dataset()))
 
 
 def read_state(path: Path) -> MonitorState:
-    try:
-        with path.open("rb") as file:
-            variables, header = netcdf.from_file(file, "a monitor's state")
-        if "monitor_format" not in header:
-            raise StorageError("it is a saved fit, not a monitor's state")
+    with storage.opened(path, "monitor") as (_, header, arrays, _):
         if header["monitor_format"] > FORMAT:
             raise StorageError("it was saved by a newer release, so upgrade fdiv")
         recipe = components.rebuild(header["estimator"], Estimator)
-    except (OSError, StorageError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise StorageError(f"cannot open {path}: {reason}") from error
-    arrays = {name: variable.values for name, variable in variables.items()}
     encoding = Encoding.from_json(header["encoding"])
     figures = (arrays[name] for name in Scored._fields[:-1])
     logs = {name: _unpacked(name, arrays, header[f"{name}_levels"], encoding) for name in _LOGS}

@@ -10,6 +10,7 @@ from fdiv_builtin.tasks import conditional, loss, outliers, two_sample
 from fdiv_builtin.tasks.changes import detector, sliding
 from fdiv_builtin.tasks.conditional import density, lspc, mixture
 from fdiv_builtin.tasks.information import estimate, independence, reduction
+from fdiv_builtin.tasks.simulation import refinement, stack
 
 # The first release's pickles name these modules.
 _MOVED = {
@@ -36,6 +37,9 @@ def fdiv_task_engines() -> dict[str, Callable[..., Any]]:
         "lscde": density.fit_conditional,
         "conditional-from-ratio": density.conditional_from_ratio,
         "lspc": lspc.fit_classifier,
+        "fit-simulations": stack.fit_simulations,
+        "simulated-log-ratio": stack.simulated_log_ratio,
+        "refined-draws": refinement.refined_draws,
         "loss-regression": loss.LossRegression,
         "isolation": outliers.Isolation,
         "two-sample-statistics": two_sample.Statistics,

@@ -91,7 +91,7 @@ def test_a_refused_batch_leaves_the_state(tables, state, change, options, messag
 def test_a_state_is_not_replaced_nor_taken_for_a_fit(tables, state, tmp_path):
     with pytest.raises(fdiv.ConfigError, match="exists already"):
         fdiv.monitor(*tables, time="when", every="W", state=state)
-    with pytest.raises(fdiv.StorageError, match="a monitor's state, not a fit"):
+    with pytest.raises(fdiv.StorageError, match="a monitor's state, not a saved fit"):
         fdiv.load(state)
     fdiv.fit(np.arange(9.0) % 4, np.arange(9.0) % 5, "ulsif").save(tmp_path / "fit.nc")
     with pytest.raises(fdiv.StorageError, match="a saved fit, not a monitor's state"):

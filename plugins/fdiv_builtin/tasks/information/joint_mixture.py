@@ -55,6 +55,14 @@ class NormalMixture(NamedTuple):
             np.concatenate([within * _UNEQUAL, within / _UNEQUAL]),
         )
 
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        """The rows of each component come together."""
+        sizes, roots = rng.multinomial(count, self.shares), np.linalg.cholesky(self.covariances)
+        parts = zip(sizes, self.means, roots, strict=True)
+        return np.vstack(
+            [mean + rng.normal(size=(n, len(mean))) @ root.T for n, mean, root in parts]
+        )
+
     def explain(self, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
         """EM's first step: each row's owners, and its log density but for the constant in 2π."""
         roots = np.linalg.cholesky(self.covariances)

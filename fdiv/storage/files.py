@@ -1,0 +1,93 @@
+"""Anything that fdiv saves, as one netCDF file: a result under its usual names, and `fdiv_*`.
+
+The file holds only numbers and text. Every later release must read what is written here: add to
+the layout freely, but raise `netcdf.FORMAT` if an older release would misread the addition.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from fdiv.storage import netcdf
+from fdiv.support.atomic import write_atomically
+from fdiv.support.errors import StorageError
+
+_PREFIX = "fdiv_"
+_KINDS = {
+    "fit": "a saved fit",
+    "monitor": "a monitor's state",
+    "simulations": "a likelihood ratio",
+    "components": "a set of independent components",
+}
+_WRITERS = {"fit": "; `fit.save` and `fdiv fit --save` write those"}
+_OPENERS = {
+    "monitor": "give it to `monitor` as state",
+    "components": "open it with `fdiv.sklearn.IndependentComponents.load`",
+}
+
+
+class Stored(NamedTuple):
+    """`header` is anything that JSON holds, and `arrays` are numeric."""
+
+    kind: str
+    header: Mapping[str, Any]
+    arrays: Mapping[str, Any]
+    result: xr.Dataset
+
+    def under(self, prefix: str) -> dict[str, NDArray[Any]]:
+        """The arrays whose names start so, by the rest of their names."""
+        return {k.removeprefix(prefix): v for k, v in self.arrays.items() if k.startswith(prefix)}
+
+
+@contextmanager
+def saving() -> Iterator[None]:
+    try:
+        yield
+    except StorageError as error:
+        raise StorageError(f"cannot save this fit: {error}") from error
+
+
+def write_file(path: str | os.PathLike[str], stored: Stored) -> None:
+    """Write it whole, or not at all."""
+    result = stored.result
+    header = dict(stored.header, kind=stored.kind, attrs=result.attrs)
+    header |= {"variables": list(result.data_vars), "coordinates": list(result.coords)}
+    arrays = {str(name): variable for name, variable in result.variables.items()}
+    for name, values in stored.arrays.items():
+        dims = [f"{_PREFIX}{name}_{axis}" for axis in range(np.ndim(values))]
+        arrays[_PREFIX + name] = xr.Variable(dims, np.asarray(values))
+    with saving():
+        data = netcdf.to_bytes(arrays, header, result.attrs)
+    write_atomically(path, data, StorageError)
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str], *kinds: str) -> Iterator[Stored]:
+    """A file of one of these `kinds`. An error in making sense of it is given with its path."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            variables, header = netcdf.from_file(
+                file, _KINDS[kinds[0]] + _WRITERS.get(kinds[0], "")
+            )
+        # The earliest files name no kind.
+        kind = header.get("kind", "fit" if "n_members" in header else "monitor")
+        if kind not in _KINDS:
+            raise StorageError("it was saved by a newer release, so upgrade fdiv")
+        if kind not in kinds:
+            advice = _OPENERS.get(kind, "open it with `fdiv.load`")
+            raise StorageError(f"it is {_KINDS[kind]}, not {_KINDS[kinds[0]]}; {advice}")
+        shown, coordinates = (
+            {name: variables.pop(name) for name in header.get(part, ())}
+            for part in ("variables", "coordinates")
+        )
+        arrays = {name.removeprefix(_PREFIX): own.values for name, own in variables.items()}
+        yield Stored(kind, header, arrays, xr.Dataset(shown, coordinates, header.get("attrs")))
+    except (OSError, StorageError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise StorageError(f"cannot open {path}: {reason}") from error

@@ -1,0 +1,172 @@
+"""The learnt ratio as users hold it: log ratios, posterior draws, and its file."""
+
+import json
+import os
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fdiv import storage
+from fdiv._estimator import Estimator
+from fdiv.contracts import FloatArray, IntArray, Sampling
+from fdiv.parallel import threads
+from fdiv.registry.engines import engines
+from fdiv.results.dataset import row_coordinate
+from fdiv.rows.sources import ArraySource
+from fdiv.support.errors import FdivWarning, InputError, warn_of
+from fdiv.support.limits import MAX_DRAWS, MAX_OBSERVATIONS, whole_number
+from fdiv.support.wording import counted, listed, number, percent, quoted
+from fdiv.tables import Encoded, Encoding
+from fdiv.tasks.paired_rows import row_by_row
+from fdiv.tasks.simulation.reach import Reach
+from fdiv.tasks.simulation.scorers import ByEngine, ByMethod, Scorer
+
+KIND = "simulations"
+_ENOUGH_DRAWS = 100  # effective ones give a mean to a tenth of the posterior's deviation
+_SPARE = 2  # effective draws for each one asked for, so that few are repeats
+_STRAYED = 0.02  # of the posterior, which may lie outside the simulations before that is warned of
+_OBSERVED_AT_ONCE = 256  # rows, for which a block of prior draws then takes 8 MB
+
+
+def _encoded(table: Any, encoding: Encoding, name: str) -> Encoded:
+    """A lone number is one row, and so is a vector where several columns are expected."""
+    several = len(encoding.inputs) > 1
+    if isinstance(table, pd.Series) and several:
+        table = table.to_frame().T.infer_objects()
+    elif not isinstance(table, str | os.PathLike | Mapping) and np.ndim(table) < 1 + several:
+        table = [table]
+    return encoding.encode(table, name=name, strict=True)
+
+
+@attrs.frozen(eq=False, repr=False)
+class LikelihoodRatio:
+    """p(data | parameters) / p(data). `fdiv.likelihood_ratio` and `fdiv.load` make one.
+
+    `result` has the `coverage(level)` of its posteriors on held-out simulations.
+    """
+
+    _parameters: Encoding
+    _data: Encoding
+    _scorer: Scorer
+    _reach: Reach
+    result: xr.Dataset
+    _n_jobs: int | None = None
+
+    def _values(self, parameters: object, name: str) -> Encoded:
+        encoded = _encoded(parameters, self._parameters, name)
+        values = self._parameters.decode(encoded.values)
+        if np.isnan(values).any():
+            raise InputError(f"{name} has missing cells; fill them in, or remove their rows")
+        return Encoded(values, encoded.index)
+
+    def log_ratio(self, parameters: object, data: object) -> xr.DataArray:
+        """Over "row". The two are paired row by row, and a single row with each of the other's."""
+        given = self._values(parameters, "parameters"), _encoded(data, self._data, "data")
+        left, right, index = row_by_row(*given, names=("parameters", "data"))
+
+        def of_block(at: IntArray) -> FloatArray:
+            return self._scorer.paired(left[at], right[at].astype(float))
+
+        with threads(self._n_jobs):
+            logs = ArraySource(np.arange(len(index))).apply(of_block)
+        return xr.DataArray(logs, row_coordinate(index), "row", "log_ratio")
+
+    def _joint_log_ratio(self, observed: FloatArray, draws: FloatArray) -> FloatArray:
+        pieces = np.array_split(observed, -(-len(observed) // _OBSERVED_AT_ONCE))
+
+        def of_block(block: FloatArray) -> FloatArray:
+            sums = [self._scorer.crossed(block, own).sum(axis=1) for own in pieces]
+            return np.asarray(np.sum(sums, axis=0))
+
+        return ArraySource(draws).apply(of_block)
+
+    def posterior(
+        self, observation: object, prior_draws: object, n: int = 1000, *, seed: int = 0
+    ) -> xr.DataArray:
+        """`n` draws over ("draw", "parameter"): the prior's, resampled by their ratio.
+
+        Where too few of those count, more are made like them if the prior is simple enough.
+
+        Args:
+            observation: One row of data, or several that are independent given the parameters.
+            prior_draws: Many draws from any prior that lies within the simulated one.
+
+        Returns:
+            The draws, with the attributes `effective_draws`, the number of independent ones that
+            they were resampled from, and `coverage`, that of the 90% regions.
+        """
+        n, seed = whole_number("n", n, 1, MAX_DRAWS), whole_number("seed", seed)
+        observed = np.asarray(_encoded(observation, self._data, "observation").values, float)
+        if not 1 <= len(observed) <= MAX_OBSERVATIONS:
+            raise InputError(
+                f"observation has {len(observed)} rows; give from 1 to {MAX_OBSERVATIONS}"
+            )
+        cautions = self._reach.check(observed, self._data.features)
+        draws = self._values(prior_draws, "prior_draws").values
+        if len(draws) < 2:
+            raise InputError(
+                f"prior_draws has {counted(len(draws), 'row')}; give many draws from the prior, "
+                "such as 100,000"
+            )
+        n_given, logs = len(draws), partial(self._joint_log_ratio, observed)
+        with threads(self._n_jobs):
+            draws, weights, effective = engines.refined_draws(logs, draws, _SPARE * n, seed)
+        if effective < min(n, _ENOUGH_DRAWS):
+            cautions.append(
+                f"the {n_given} prior draws are worth only {number(effective, 2)} from the "
+                "posterior; give more, or draw them from the part of the prior near the result"
+            )
+        strayed = weights @ self._reach.strays(draws)
+        if strayed.max() > _STRAYED:
+            cautions.append(
+                f"{percent(strayed.max())} of the posterior of "
+                f"{quoted(self._parameters.columns[strayed.argmax()])} lies outside the "
+                "simulations, where the ratio is a guess; simulate from that prior"
+            )
+        warn_of(dict.fromkeys(cautions, FdivWarning))
+        chosen = Sampling(len(draws), weights).resampled(n, np.random.default_rng(seed))
+        attributes = {
+            "effective_draws": effective,
+            "coverage": float(self.result["coverage"].sel(level=0.9)),
+            "warnings": json.dumps(cautions),
+        }
+        names = {"parameter": list(self._parameters.columns)}
+        return xr.DataArray(draws[chosen], names, ("draw", "parameter"), "posterior", attributes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one netCDF file that `fdiv.load` opens."""
+        header: dict[str, Any] = {"encodings": [self._parameters.to_json(), self._data.to_json()]}
+        arrays = {f"reach_{name}": own for name, own in attrs.asdict(self._reach).items()}
+        if isinstance(scorer := self._scorer, ByEngine):
+            arrays |= {f"engine_{name}": own for name, own in scorer.state.items()}
+        else:
+            described, flat = storage.packed(scorer.estimator, scorer.predictor)
+            header, arrays = header | described, arrays | flat
+        storage.write_file(path, storage.Stored(KIND, header, arrays, self.result))
+
+    def __repr__(self) -> str:
+        result = self.result
+        return "\n".join(
+            [
+                f"Likelihood ratio of {listed(self._parameters.columns)}, from "
+                f"{counted(int(result['n_rows']), 'simulation')}",
+                f"The data tell at least {number(result['information'], 2)} nats. Its 90% regions "
+                f"hold the truth in {percent(float(result['coverage'].sel(level=0.9)))} of "
+                "held-out simulations.",
+                *(f"Warning: {text}" for text in json.loads(result.attrs["warnings"])),
+                *(f"Note: {text}" for text in json.loads(result.attrs["notes"])),
+            ]
+        )
+
+
+def restore_ratio(stored: storage.Stored) -> LikelihoodRatio:
+    scorer: Scorer = ByEngine(stored.under("engine_"))
+    if "estimator" in stored.header:
+        scorer = ByMethod(*storage.unpacked(stored, Estimator))
+    parameters, data = map(Encoding.from_json, stored.header["encodings"])
+    return LikelihoodRatio(parameters, data, scorer, Reach(**stored.under("reach_")), stored.result)

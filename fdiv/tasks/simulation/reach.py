@@ -1,0 +1,90 @@
+"""Where the simulations went. A ratio knows nothing of parameters or data beyond them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+
+from fdiv.contracts import FloatArray, Paired
+from fdiv.support.errors import InputError
+from fdiv.support.wording import number, quoted
+
+_KEPT_ROWS, _KEPT_CELLS = 2000, 500_000  # of the data; a saved ratio holds them
+# Of a column's range. A fresh simulation is beyond the extremes once in n times, and this far
+# beyond only if its tails are heavy.
+_MARGIN = 0.5
+_NEAR = 0.05  # of a parameter's range; that far beyond it, a ratio is still about right
+# Times the farthest that any kept simulation is from its nearest: to warn, and to refuse.
+_UNUSUAL, _UNLIKE = 1.5, 3.0
+
+
+def _beyond(rows: FloatArray, bounds: FloatArray, margin: float) -> NDArray[np.bool_]:
+    """Whether each cell is outside its column's bounds by over this share of their range."""
+    slack = margin * np.ptp(bounds, axis=0)
+    return np.asarray((rows < bounds[0] - slack) | (rows > bounds[1] + slack))
+
+
+@attrs.frozen(eq=False)
+class Reach:
+    """The least and greatest value of each column, and some rows of the data."""
+
+    parameters: FloatArray
+    data: FloatArray
+    rows: FloatArray
+
+    @classmethod
+    def learn(cls, pairs: Paired, seed: int) -> "Reach":
+        most = min(_KEPT_ROWS, _KEPT_CELLS // pairs.x.shape[1])
+        parameters, data = (np.array([v.min(axis=0), v.max(axis=0)]) for v in (pairs.y, pairs.x))
+        return cls(parameters, data, pairs.x[pairs.sampling.subsample(most, [seed, 16])])
+
+    def strays(self, parameters: FloatArray) -> NDArray[np.bool_]:
+        """Whether each cell is clearly outside the simulated range."""
+        return _beyond(parameters, self.parameters, _NEAR)
+
+    def _by_rank(self, data: FloatArray) -> FloatArray:
+        shares, ordered = np.linspace(0, 1, len(self.rows)), np.sort(self.rows, axis=0)
+        return np.column_stack(list(map(partial(np.interp, fp=shares), data.T, ordered.T)))
+
+    def _by_range(self, data: FloatArray) -> FloatArray:
+        span = np.ptp(self.data, axis=0)
+        return np.asarray((data - self.data[0]) / np.where(span > 0, span, 1.0))
+
+    def _remoteness(self, data: FloatArray) -> FloatArray:
+        """Each row's distance to the nearest simulation, over the greatest among those.
+
+        Ranks hide the gaps within a column, and heavy tails hide the rest, so both scales are used.
+        """
+        each = []
+        for scale in (self._by_rank, self._by_range):
+            known = scale(self.rows)
+            # Repeats are no neighbours, or a row would be remote for being the first of its kind.
+            among = cdist(known, known)
+            widest = among.min(axis=1, where=among > 0, initial=np.inf).max()
+            each.append(cdist(scale(data), known).min(axis=1) / widest)
+        return np.asarray(np.max(each, axis=0))
+
+    def check(self, data: FloatArray, features: Sequence[str]) -> list[str]:
+        """Refuse an observation that no simulation is like, and warn of one at their edge."""
+        advice = "widen the prior, or check the simulator and the units"
+        for row, column in np.argwhere(_beyond(data, self.data, _MARGIN))[:1]:
+            least, most = map(number, self.data[:, column])
+            raise InputError(
+                f"observation is outside the simulations: column {quoted(features[column])} is "
+                f"{number(data[row, column])} in row {row}, and they run from {least} to {most}; "
+                f"{advice}"
+            )
+        remoteness = self._remoteness(data)
+        for row in np.flatnonzero(remoteness > _UNLIKE)[:1]:
+            raise InputError(
+                f"observation is outside the simulations: none comes near row {row}; {advice}"
+            )
+        at_edge = (remoteness > _UNUSUAL) | _beyond(data, self.data, 0.0).any(axis=1)
+        return [
+            f"row {row} of the observation is at the edge of the simulations, where the ratio is "
+            f"poorly known; {advice}"
+            for row in np.flatnonzero(at_edge)[:1]
+        ]

@@ -1,0 +1,40 @@
+"""The log ratio of encoded parameters and data, from the task's engine or from a ratio method."""
+
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+
+from fdiv._estimator import Estimator
+from fdiv.contracts import FloatArray, State
+from fdiv.fitting.predictor import Predictor
+from fdiv.registry.engines import engines
+
+
+@attrs.frozen(eq=False)
+class ByEngine:
+    state: State
+
+    def paired(self, parameters: FloatArray, data: FloatArray) -> FloatArray:
+        return engines.simulated_log_ratio(self.state, parameters, data, False)
+
+    def crossed(self, parameters: FloatArray, data: FloatArray) -> FloatArray:
+        """Shape (rows of parameters, rows of data)."""
+        return engines.simulated_log_ratio(self.state, parameters, data, True)
+
+
+@attrs.frozen(eq=False)
+class ByMethod:
+    estimator: Estimator
+    predictor: Predictor
+
+    def paired(self, parameters: FloatArray, data: FloatArray) -> FloatArray:
+        return self.predictor.plain_log_ratio(np.hstack([data, parameters]))
+
+    def crossed(self, parameters: FloatArray, data: FloatArray) -> FloatArray:
+        """Shape (rows of parameters, rows of data)."""
+        each = [self.paired(parameters, np.tile(row, (len(parameters), 1))) for row in data]
+        return np.column_stack(each)
+
+
+Scorer: TypeAlias = ByEngine | ByMethod

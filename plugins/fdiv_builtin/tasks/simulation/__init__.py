@@ -1,0 +1,1 @@
+"""The ratio of simulated pairs to shuffled ones, as the likelihood over the evidence."""
