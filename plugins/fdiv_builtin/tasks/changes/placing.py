@@ -1,6 +1,7 @@
 """Each change at its final row, which the method's ratio between its two sides settles."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import attrs
@@ -26,6 +27,13 @@ class Placed(NamedTuple):
     divergence: float
 
 
+class Cut(NamedTuple):
+    """A change that may be added. Placing it takes a fit, so only the chosen one is placed."""
+
+    strength: float
+    place: Callable[[], Placed]
+
+
 class Placer:
     """Puts a strand's changes among the `observed` rows of a series with `width` channels."""
 
@@ -40,13 +48,14 @@ class Placer:
         pairs = [(around, self._reading.account(*around)) for around in triples(edges)]
         return thread_map(lambda pair: self._place(*pair), pairs)
 
-    def added(self, start: int, stop: int, least: int) -> Placed | None:
+    def added(self, start: int, stop: int, least: int) -> Cut | None:
         """The likeliest change between these rows, significant or not."""
         first, last = int(self._inner[start]), int(self._inner[stop])
         if (split := self._reading.best_split(first, last, least)) is None:
             return None
-        change = self._place((first, split, last), self._reading.account(first, split, last))
-        return change if start < change.position < stop else None
+        account = self._reading.account(first, split, last)
+        cut = Cut(account.strength, partial(self._place, (first, split, last), account))
+        return cut if start < self._outer[split] < stop else None
 
     def _place(self, around: tuple[int, int, int], account: Account) -> Placed:
         position, _, divergence = _placed(self._reading, around, account, self._contrast)

@@ -4,11 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.tasks.changes.seasons import MANY_CYCLES, Season
+from fdiv_builtin.tasks.changes.seasons import MANY_CYCLES, PATTERN_FLOOR, Season
 from fdiv_builtin.tasks.changes.spectrum import has_lines
 
 _BLOCK_ROWS = 24  # at least, to fit four terms and measure the noise
-_FLOOR = 0.02  # of a pattern's deviation: a smaller misfit does not count
 _ECHO, _ECHO_ERRORS = 0.1, 4.0  # a correlation between cycles that matters, and is beyond chance
 _UNEVEN = 2.0  # times the unevenness of Gaussian noise; Student's t with 3 degrees stays below
 _DOMINANT = 0.6  # of the variance within cycles: noise of up to 0.8 of the pattern's size
@@ -35,7 +34,7 @@ def is_plain(values: FloatArray, seen: NDArray[np.bool_], season: Season) -> boo
     _, left, channels = _left(values, season)
     if not len(channels):  # a period that was given may show in none
         return True
-    floor = (_FLOOR * season.pattern[:, channels].std(axis=0)[:, None]) ** 2
+    floor = (PATTERN_FLOOR * season.pattern[:, channels].std(axis=0)[:, None]) ** 2
     count, block = left.shape[1:]
     memory = (left[..., 1:] * left[..., :-1]).sum(axis=(1, 2)) / np.square(left).sum(axis=(1, 2))
     shocks = left[..., 1:] - memory[:, None, None] * left[..., :-1]

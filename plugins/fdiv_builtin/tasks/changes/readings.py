@@ -2,7 +2,8 @@
 
 - A season in plain noise is taken out, and what is left is read as steps.
 - Recurring shapes are read as cycles.
-- Any other channels are read as steps, unless those turn out to recur.
+- Any other channels are read as steps, unless those recur, or come with each cycle of a loose
+  season.
 """
 
 from typing import NamedTuple
@@ -18,12 +19,11 @@ from fdiv_builtin.tasks.changes.costs import DYNAMICS, LEVEL, TIMING
 from fdiv_builtin.tasks.changes.cycles import LEAST_ROWS, Cycles
 from fdiv_builtin.tasks.changes.likelihood import FEW_CHANNELS
 from fdiv_builtin.tasks.changes.plainness import dominated, is_plain
-from fdiv_builtin.tasks.changes.seasons import MANY_CYCLES, Season, find_season
+from fdiv_builtin.tasks.changes.seasons import MANY_CYCLES, PATTERN_FLOOR, Season, find_season
 from fdiv_builtin.tasks.changes.spectrum import CYCLES
 from fdiv_builtin.tasks.changes.steps import Steps
 
 _BLUR = 0.003  # of a deviation, so that rounding cannot decide which of equal shapes is nearest
-_SEASON_FLOOR = 0.02  # of a pattern's deviation: it is not taken to be known better
 _CYCLES_PER_CHANGE = 3  # many changes that come more often belong to the cycles
 _CLEAR = 8.0  # in log likelihood; a pattern is only estimated, and its errors make fainter changes
 _MISFITS = 2  # changes of dynamics or timing; one may well be real
@@ -56,19 +56,17 @@ def strands(series: FloatArray, rng: np.random.Generator, period: float | None) 
         # Of many channels only some are tried, and if all of those have shapes, so may the rest.
         recurs[every if len(shapes.channels) == FEW_CHANNELS else shapes.channels] = True
 
-    def cyclic(columns: IntArray) -> Strand | None:
+    def cyclic(columns: IntArray, shapes: Shapes | None) -> Strand | None:
         own = season and attrs.evolve(season, pattern=season.pattern[:, columns])
         shaped = shapes and shapes._replace(channels=np.searchsorted(columns, shapes.channels))
         found = _recurring(series[:, columns], values[:, columns], other, own, shaped, period)
         return found and found._replace(columns=columns)
 
-    first = cyclic(every[recurs] if recurs.any() else every) if season or shapes else None
+    first = cyclic(every[recurs] if recurs.any() else every, shapes) if season or shapes else None
     if first is None:
         whole = _plain(series, values, rng, every)
-        if season and MANY_CYCLES <= len(series) / season.cycle <= len(whole.found):
-            # The season is loose, but every cycle of it has a step.
-            shapes = Shapes(0, every[recurs][:FEW_CHANNELS])
-            return [cyclic(every) or whole]
+        if season and _steps_every_cycle(whole.found, len(series) / season.cycle):
+            return [cyclic(every, Shapes(0, every[recurs][:FEW_CHANNELS])) or whole]
         return [whole]
     rest = np.setdiff1d(every, first.columns)
     if np.isnan(series[:, rest]).all():
@@ -76,7 +74,7 @@ def strands(series: FloatArray, rng: np.random.Generator, period: float | None) 
     second = _plain(series, values, rng, rest)
     # Channels whose shapes were too faint to show are cut up at the pace of the others' cycles.
     if isinstance(first.reading, Cycles) and _floods(second.found, len(series), first.cycle):
-        return [cyclic(every) or first]
+        return [cyclic(every, shapes) or first]
     return [first, second]
 
 
@@ -88,6 +86,11 @@ def _smoothest(values: FloatArray) -> IntArray:
 
 def _floods(found: IntArray, n: int, cycle: int) -> bool:
     return len(found) >= max(MANY_CHANGES, n / cycle / _CYCLES_PER_CHANGE)
+
+
+def _steps_every_cycle(found: IntArray, n_cycles: float) -> bool:
+    """Stricter than a flood, since a season too loose to take out is weak evidence of cycles."""
+    return MANY_CYCLES <= n_cycles <= len(found)
 
 
 def _plain(
@@ -123,7 +126,7 @@ def _recurring(
         trusted = bool(known and (cycles is None or len(series) < CYCLES * known))
         plain = trusted or is_plain(values, ~np.isnan(series), season)
         if plain or not has_shapes:
-            floor = _SEASON_FLOOR * season.pattern.std(axis=0) * rng.standard_normal(series.shape)
+            floor = PATTERN_FLOOR * season.pattern.std(axis=0) * rng.standard_normal(series.shape)
             adjusted = Steps(series + floor, rng, season)
             found = _explained(adjusted, season, plain, trusted)
             if found is not None and not (cycles and cycles.sees_more(adjusted.rows[found])):

@@ -18,6 +18,7 @@ from fdiv.contracts import FloatArray
 from fdiv_builtin.tasks.changes.spectrum import CYCLES, TINY, likeliest_period, stands_out
 
 MANY_CYCLES = 16  # with fewer, a loose rhythm is a run of episodes, like the turns of a dance
+PATTERN_FLOOR = 0.02  # of a pattern's deviation: it is not taken to be known better
 _LOOSE = 0.1  # of the pattern's variance: cycles that stray by a third of its size
 _MATTERS = 0.25  # of another pattern's size
 _ROUNDING = 0.03  # of a pattern's size: what its fold may miss

@@ -70,5 +70,5 @@ def settled(
                 f"n_changes is {count}, but only {len(kept)} could be placed: the segments beside "
                 "them are too short or too even to cut; lower n_changes or min_length"
             )
-        keep(max(filter(None, options), key=lambda change: change.account.strength), n)
+        keep(max(filter(None, options), key=lambda cut: cut.strength).place(), n)
     return sorted(kept, key=lambda change: change.position)
