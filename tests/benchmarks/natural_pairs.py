@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 
 
 @cache
-def _table(data, name):
+def table_of(data, name):
     if name.endswith(".npz"):
         return pd.DataFrame(np.load(data / name)["x"]).astype(float).rename(columns="x{}".format)
     if "abalone" in name:
@@ -21,11 +21,11 @@ def _table(data, name):
 
 
 def _bikes(data):
-    return _table(data, "shift/bike_hour.csv")
+    return table_of(data, "shift/bike_hour.csv")
 
 
-def _wine(data, colour="white"):
-    return _table(data, f"shift/winequality-{colour}.csv").drop_duplicates()
+def wine(data, colour="white"):
+    return table_of(data, f"shift/winequality-{colour}.csv").drop_duplicates()
 
 
 def _split(table, chosen):
@@ -53,15 +53,15 @@ def bike_days_off(data, rng):
 
 
 def wine_quality(data, rng, colour="white"):
-    return _split(_wine(data, colour).drop(columns="quality"), _wine(data, colour)["quality"] > 5)
+    return _split(wine(data, colour).drop(columns="quality"), wine(data, colour)["quality"] > 5)
 
 
 def wine_copula(data, rng):
-    return _copula(_wine(data).drop(columns="quality"), rng)
+    return _copula(wine(data).drop(columns="quality"), rng)
 
 
 def copula_of(name, data, rng, columns=slice(None)):
-    return _copula(_table(data, name).iloc[:, columns], rng)
+    return _copula(table_of(data, name).iloc[:, columns], rng)
 
 
 def usps_parity(data, rng):
@@ -72,23 +72,23 @@ def usps_parity(data, rng):
 
 
 def adult(data, rng, column="income", value=">50K", dropped=()):
-    table = _table(data, "mixed/adult.csv.gz")
+    table = table_of(data, "mixed/adult.csv.gz")
     return _split(table.drop(columns=["fnlwgt", "split", column, *dropped]), table[column] == value)
 
 
 def diamonds(data, rng, column="cut", values=("Ideal",)):
-    table = _table(data, "mixed/diamonds.csv.gz")
+    table = table_of(data, "mixed/diamonds.csv.gz")
     return _split(table.drop(columns=column), table[column].isin(values))
 
 
 def taxis_cash(data, rng):
-    table = _table(data, "mixed/taxis.csv.gz").dropna(subset="payment")
+    table = table_of(data, "mixed/taxis.csv.gz").dropna(subset="payment")
     dropped = ["payment", "tip", "total", "pickup", "dropoff"]
     return _split(table.drop(columns=dropped), table["payment"] == "cash")
 
 
 def taxis_night(data, rng):
-    table = _table(data, "mixed/taxis.csv.gz")
+    table = table_of(data, "mixed/taxis.csv.gz")
     hour = pd.to_datetime(table["pickup"]).dt.hour
     return _split(table.drop(columns=["pickup", "dropoff"]), (hour >= 20) | (hour < 6))
 
@@ -99,12 +99,12 @@ def bike_weather(data, rng):
 
 
 def abalone_infants(data, rng):
-    table = _table(data, "shift/abalone.data")
+    table = table_of(data, "shift/abalone.data")
     return _split(table.drop(columns="x0"), table["x0"] == "I")
 
 
 def voices_by_sex(data, rng):
-    table = _table(data, "shift/parkinsons_updrs.data")
+    table = table_of(data, "shift/parkinsons_updrs.data")
     return _split(
         table.iloc[:, 6:].set_axis([f"x{k}" for k in range(16)], axis=1), table["sex"] == 1
     )
