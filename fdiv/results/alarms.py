@@ -1,12 +1,13 @@
 """A monitor's result in words: its periods' names, and its runs of alarms."""
 
-from collections.abc import Iterable
+import json
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fdiv.findings.finding import Finding, from_json
 from fdiv.results.words import leading
 from fdiv.support.wording import counted, joined
 
@@ -41,22 +42,22 @@ class Episode(NamedTuple):
     is_open: bool
 
 
-def _news(run: xr.Dataset, labels: list[str]) -> list[str]:
+def _news(run: xr.Dataset, labels: list[str], findings: list[list[Finding]]) -> list[str]:
     """The findings of a run's onset, then those of each column that joins it later."""
-    changed, texts = run["changed"].values, run["text"].values
+    changed = run["changed"].values
     since = np.where(changed.any(axis=0), changed.argmax(axis=0), 0)
 
-    def clearest(at: int, names: Iterable[str] = ("",)) -> list[str]:
+    def clearest(at: int, names: set[str] | None = None) -> list[str]:
         """A change that starts late in a period is plainest in the next."""
         own, later = (
-            [x for x in texts[k].tolist() if x and any(name in x for name in names)]
-            for k in (at, min(at + 1, len(texts) - 1))
+            [x.text for x in findings[k] if names is None or names.intersection(x.columns)]
+            for k in (at, min(at + 1, len(findings) - 1))
         )
         return later or own
 
     found = clearest(0)
     for at in np.unique(since[since > 1]):
-        names = run["feature"].values[since == at].tolist()
+        names = set(run["feature"].values[since == at].tolist())
         found += [f"from {labels[at]}, {text}" for text in clearest(at, names)]
     return found
 
@@ -64,6 +65,7 @@ def _news(run: xr.Dataset, labels: list[str]) -> list[str]:
 def episodes(result: xr.Dataset) -> list[Episode]:
     labels, alarm, found = period_labels(result), result["alarm"].values, []
     runs, latest = result["onset"].values.cumsum() * alarm, result["divergence"].notnull().values
+    findings = [from_json(json.dumps(own)) for own in json.loads(result.attrs["findings"])]
     for run in range(1, runs.max() + 1):
         periods = np.flatnonzero(runs == run)
         first, last = int(periods[0]), int(periods[-1])
@@ -73,7 +75,11 @@ def episodes(result: xr.Dataset) -> list[Episode]:
         when = (
             f"{'Since' if is_open else 'From'} {labels[first]}, {counted(len(periods), 'period')}"
         )
-        texts = _news(result.isel(period=periods), [labels[k] for k in periods])
+        texts = _news(
+            result.isel(period=periods),
+            [labels[k] for k in periods],
+            [findings[k] for k in periods],
+        )
         found.append(Episode(first, last, f"{when}: {joined(names)}", texts, is_open))
     return found
 

@@ -130,6 +130,17 @@ def test_a_column_that_joins_an_alarm_has_its_own_date(log):
     assert run.findings[-1].startswith("from 2024-03-04, shop is 'web'")
 
 
+def test_a_column_that_joins_is_not_confused_with_one_whose_name_holds_its_own():
+    rng = np.random.default_rng(0)
+    reference, stream = (
+        pd.DataFrame(rng.normal(10, 1, (n, 2)), columns=["wage", "age"]) for n in (1200, 800)
+    )
+    stream["wage"] += 2
+    stream.loc[400:, "age"] += 2
+    (run,) = episodes(fdiv.monitor(reference, stream, "ulsif", every=200))
+    assert [text.partition(" is ")[0] for text in run.findings] == ["wage", "from 400, age"]
+
+
 def test_a_fault_in_the_reference_is_pointed_out(log):
     reference = log(0, 0, 56)
     reference.loc[560:839, "wait"] = np.nan
