@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
-from scipy.special import ndtri
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.findings.finding import Condition, Mask
+from fdiv.support.ranks import normal_positions
 from fdiv.tables.columns import Column
 
 _EVERY_VALUE = 24  # so few distinct numbers, such as the hours of a day, get a cell each
@@ -28,11 +28,6 @@ class Aspect(NamedTuple):
     size: int
     positions: FloatArray | None = None
     side: int | None = None
-
-
-def normal_positions(counts: FloatArray) -> FloatArray:
-    """The normal quantile of the middle of each of these ordered cells."""
-    return np.asarray(ndtri((counts.cumsum() - counts / 2 + 0.5) / (counts.sum() + 1)))
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -6,6 +6,7 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, PairSampling
 from fdiv.findings.evidence import split_evidence
+from fdiv.support.ranks import share_below
 
 _RARER = 10.0  # times rarer in the other sample, for a kind of row to be new
 _FRINGE = 5.0  # the same for the edge of that kind, which an imperfect ratio blurs
@@ -24,14 +25,8 @@ def novelty(first: FloatArray, second: FloatArray, sampling: PairSampling) -> No
     cuts = np.unique(first[first > 0])
     if not len(cuts):
         return Novelty()
-
-    def share_past(scores: FloatArray, weights: FloatArray) -> FloatArray:
-        order = np.argsort(scores)
-        below = np.append(0.0, weights[order].cumsum())
-        return np.asarray(1 - below[scores[order].searchsorted(cuts)] / below[-1])
-
-    weights = (side.row_weights for side in sampling)
-    shares = np.array(list(map(share_past, (first, second), weights)))
+    sides = zip((first, second), sampling, strict=True)
+    shares = 1 - np.array([share_below(x, own.row_weights, cuts, "left") for x, own in sides])
     best = int((shares[0] - _RARER * shares[1]).argmax())
     own, other = shares[:, best]
     marks = [(side >= cuts[best]).astype(float)[:, None] for side in (first, second)]

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.findings.bins import Aspect, normal_positions
+from fdiv.findings.bins import Aspect
 from fdiv.findings.finding import Mask
 from fdiv.findings.sheet import Sheet
+from fdiv.support.ranks import normal_positions, normal_scores
 
 _LEVELS = 16  # the commonest of a text column; each adds a row and a column to the regression
 _RIDGE, _RIDGE_A_FEATURE = 1e-3, 0.1  # the least, and per row: light, so tight relations stay so
@@ -33,8 +34,7 @@ def _block(sheet: Sheet, column: int) -> tuple[FloatArray, int]:
         return block, len(common)
     gaps = np.isnan(values)
     known = np.sort(values[sheet.seen & ~gaps])
-    ranks = (known.searchsorted(values) + known.searchsorted(values, "right") + 1) / 2
-    scores = np.where(gaps, 0.0, ndtri(ranks / (len(known) + 1)))
+    scores = np.where(gaps, 0.0, normal_scores(values, known))
     return np.column_stack([scores, np.square(scores) / 2, *[gaps] * int(gaps.any())]), 1
 
 

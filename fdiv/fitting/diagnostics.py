@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from fdiv.contracts import Divergence, FloatArray, IntArray, PairSampling, Samples, Scores
+from fdiv.support.ranks import share_below
 from fdiv.support.wording import listed
 
 _APART_AUC = 0.98  # the ratio's size then rests on a few percent of the rows
@@ -95,12 +96,9 @@ def poor_fit_warning(
 
 def separation(scores: Scores, sampling: PairSampling) -> float:
     """The chance that a numerator row outscores a denominator row, counting ties as half."""
-    order = np.argsort(scores.denominator)
-    below = np.append(0.0, sampling.denominator.row_weights[order].cumsum())
-    ends = (
-        scores.denominator[order].searchsorted(scores.numerator, at) for at in ("left", "right")
-    )
-    return float(sum(sampling.numerator.mean(below[end]) for end in ends) / (2 * below[-1]))
+    given = scores.denominator, sampling.denominator.row_weights, scores.numerator
+    beaten = (share_below(*given, "left") + share_below(*given, "right")) / 2
+    return float(sampling.numerator.mean(beaten))
 
 
 def disjoint_features(samples: Samples, sampling: PairSampling) -> IntArray:

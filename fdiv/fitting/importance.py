@@ -7,6 +7,7 @@ from fdiv.contracts import FloatArray, IntArray, PairSampling, Samples, Sampling
 from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.predictor import Predictor
 from fdiv.parallel import thread_map
+from fdiv.support.ranks import largest_gap
 
 _IMPORTANCE_ROWS = 200  # a sample; they are scored again for every column
 _IMPORTANCE_COLUMNS = 200  # bounds that work for a fit on all the features
@@ -39,12 +40,7 @@ def marginal_differences(
         sampling.thinned(min(marginal_rows(samples.n_features), max(samples.sizes)), rng)
     )
     numerator, denominator = (np.sort(side.T) for side in few)
-    gaps = np.empty(samples.n_features)
-    for k, (a, b) in enumerate(zip(numerator, denominator, strict=True)):
-        at = np.concatenate([a, b])
-        gap = a.searchsorted(at, "right") / len(a) - b.searchsorted(at, "right") / len(b)
-        gaps[k] = np.abs(gap).max()
-    return gaps
+    return np.array(list(map(largest_gap, numerator, denominator)), float)
 
 
 def column_importance(

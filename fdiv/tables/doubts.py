@@ -13,6 +13,7 @@ from scipy.special import bdtr, kolmogorov
 
 from fdiv.reading.numerals import unit_key
 from fdiv.support.errors import InputError
+from fdiv.support.ranks import largest_gap
 from fdiv.support.wording import quoted
 from fdiv.tables.columns import RawColumn
 
@@ -82,9 +83,7 @@ def dropped_times(name: str, parts: Sequence[NDArray[Any]]) -> str | None:
     first, last = (np.sort(part[~np.isnan(part)]) for part in (parts[0], parts[-1]))
     if not (len(first) and len(last)):
         return None
-    at = np.concatenate([first, last])
-    gaps = first.searchsorted(at, "right") / len(first) - last.searchsorted(at, "right") / len(last)
-    gap, size = np.abs(gaps).max(), 1 / (1 / len(first) + 1 / len(last))
+    gap, size = largest_gap(first, last), 1 / (1 / len(first) + 1 / len(last))
     if gap > _MOST_GAP or kolmogorov(gap * np.sqrt(size)) >= _LEVEL:
         return None
     return (
