@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq, minimize
 from scipy.special import ndtr, softmax
 
-from fdiv.contracts import FloatArray
+from fdiv.contracts import FloatArray, Sampling
 from fdiv.rows.scaling import Scaling
 
 _RIDGES = (10.0, 1.0, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4)  # each starts from the last
@@ -28,7 +28,7 @@ _BLOCK_CELLS = 2**16  # half a megabyte, which stays in cache
 
 def effective_size(weights: FloatArray) -> float:
     """Kish's effective sample size: the equally weighted rows that would be as precise."""
-    return float(weights.sum() ** 2 / (weights @ weights))
+    return Sampling(len(weights), weights).effective_rows()
 
 
 def truncated(log_weights: FloatArray) -> FloatArray:
