@@ -7,7 +7,7 @@ come first, "against" those of the second.
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from fdiv.contracts import FloatArray
 from fdiv.findings import evidence
 from fdiv.findings.bins import ColumnCells
 from fdiv.findings.finding import Condition, Mask, shown_value
-from fdiv.findings.refining import roundest
+from fdiv.findings.refining import rounded_ends
 from fdiv.support.wording import digits_to_show, joined, number, percent, quoted
 from fdiv.tables.columns import Column
 
@@ -167,15 +167,7 @@ def _best_range(
     mark = bins.condition(
         (starts[best] <= np.arange(bins.size)) & (np.arange(bins.size) < ends[best])
     )
-    pooled = np.sort(np.concatenate([first, second]))
-
-    def rounded(value: float | None, side: Literal["left", "right"]) -> float | None:
-        if value is None or mark.low == mark.high:
-            return value
-        rank, slack = pooled.searchsorted(value, side), inside[:, best].sum() / 100
-        return roundest(value, lambda x: abs(pooled.searchsorted(x, side) - rank) <= slack)
-
-    mark = Condition(rule.name, low=rounded(mark.low, "left"), high=rounded(mark.high, "right"))
+    mark = rounded_ends(mark, np.concatenate([first, second]), inside[:, best].sum() / 100)
     values, times = np.unique(first[mark.holds(rule, first)], return_counts=True)
     if is_stray[best] and times.max(initial=0) > _NEARLY_ALL * times.sum():
         mark = Condition(rule.name, low=(value := float(values[times.argmax()])), high=value)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fdiv.findings.sheet import Sheet
 
 _CLEAR = 3.0  # nats for a level to join or leave: odds of twenty to one
 _SLIGHT = 1.5  # nats that a rounder or an open end may cost
+_SLACK = 0.005  # of the rows, which a rounder end may move: no share in whole percents shows it
 
 
 def roundest(value: float, is_close: Callable[[float], bool]) -> float:
@@ -68,21 +70,18 @@ def _range(name: str, values: FloatArray, gains: FloatArray) -> Condition | None
     return Condition(name, low=low, high=high)
 
 
-def _rounded(condition: Condition, values: FloatArray) -> Condition:
-    """With nearly the same rows."""
+def rounded_ends(condition: Condition, values: FloatArray, slack: float) -> Condition:
+    """A range in round numbers, each of whose ends has moved past `slack` values at most."""
     ordered = np.sort(values)
 
-    def end(value: float | None, side: str) -> float | None:
-        def rank(x: float) -> int:
-            return int(ordered.searchsorted(x, "left" if side == "low" else "right"))
-
+    def end(value: float | None, side: Literal["left", "right"]) -> float | None:
         if value is None or condition.low == condition.high:
             return value
-        return roundest(value, lambda x: abs(rank(x) - rank(value)) <= len(ordered) / 200)
+        rank = int(ordered.searchsorted(value, side))
+        return roundest(value, lambda x: abs(int(ordered.searchsorted(x, side)) - rank) <= slack)
 
-    return Condition(
-        condition.column, low=end(condition.low, "low"), high=end(condition.high, "high")
-    )
+    low, high = end(condition.low, "left"), end(condition.high, "right")
+    return Condition(condition.column, low=low, high=high)
 
 
 def refined(
@@ -97,7 +96,7 @@ def refined(
         yield _levels(sheet, at, condition, gains)
     elif not condition.missing and (rows := ~np.isnan(values) & (weights > 0)).any():
         yield from filter(None, [_range(condition.column, values[rows], gains[rows])])
-        yield _rounded(condition, values[rows])
+        yield rounded_ends(condition, values[rows], _SLACK * rows.sum())
 
 
 def substitute(
