@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from fdiv.contracts import IntArray
-from fdiv.findings import changes, evidence
-from fdiv.findings.changes import Change
+from fdiv.findings import evidence, level_changes, number_changes
+from fdiv.findings.changes import Change, is_telling
 from fdiv.findings.finding import Finding, Subgroup
 from fdiv.findings.relations import Relations
 from fdiv.findings.sheet import Sheet
@@ -64,10 +64,10 @@ def _residual_shift(
         first, second = (
             np.median(x[at] / y[at]) for x, y, at in zip(found, usual, kept, strict=True)
         )
-        size = changes.factor_words(float(first / second))
+        size = number_changes.factor_words(float(first / second))
     else:
         gaps = [np.mean(x - y) for x, y in zip(found, usual, strict=True)]
-        size = changes.offset_words(rule, float(gaps[0] - gaps[1]))
+        size = number_changes.offset_words(rule, float(gaps[0] - gaps[1]))
     partner = relations.partner(column, rows[side])
     return Change(
         "shift", f"is {size}, given {sheet.names[partner]} and the other columns", None, partner
@@ -109,9 +109,9 @@ def _change(sheet: Sheet, relations: Relations, lead: Lead, rows: Sequence[IntAr
             account = sheet, relations, column, side, rows
             return _residual_shift(*account) or _relation(*account)
     if rule.kind != "text":
-        return changes.number_change(rule, sides)
-    overall = changes.level_counts(rule, sheet.sides(values, np.ones(len(values), bool)))
-    return changes.level_change(rule, sides, overall)
+        return number_changes.number_change(rule, sides)
+    overall = level_changes.level_counts(rule, sheet.sides(values, np.ones(len(values), bool)))
+    return level_changes.level_change(rule, sides, overall)
 
 
 def _where(sheet: Sheet, subgroup: Subgroup) -> str:
@@ -128,11 +128,11 @@ def describe(sheet: Sheet, relations: Relations, lead: Lead, apart: Sequence[Sub
     places = [_where(sheet, lead.where)] * bool(lead.where)
     places += [f"except {_where(sheet, other)}" for other in apart]
     # In a subgroup, a mark that many rows would have anyway says less than the subgroup does.
-    is_marked = change.mark and (not places or changes.is_telling(rule, change.mark, sides))
+    is_marked = change.mark and (not places or is_telling(rule, change.mark, sides))
     # The root of Jeffreys' divergence is the distance in deviations between two normal laws.
     distance = np.sqrt(max(sheet.gap(lead.score, lead.rows), 0.0))
     if rule.kind != "text" and change.kind != "gaps":
-        distance = max(distance, changes.distance(*sides))
+        distance = max(distance, number_changes.distance(*sides))
     return Finding(
         kind=change.kind,
         words=", ".join([*places, f"{rule.name} {change.words}"]),

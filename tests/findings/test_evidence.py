@@ -7,9 +7,9 @@ from scipy.stats import chi2_contingency
 from fdiv.contracts import PairSampling
 from fdiv.findings import evidence
 from fdiv.findings.bins import ColumnCells
-from fdiv.findings.changes import distance
 from fdiv.findings.finding import Condition, Finding, from_json, to_json
 from fdiv.findings.novelty import novelty
+from fdiv.findings.number_changes import distance
 from fdiv.findings.refining import roundest
 from fdiv.tables.columns import Column
 

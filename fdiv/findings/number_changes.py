@@ -1,0 +1,180 @@
+"""What happened to a column of numbers or dates.
+
+The simplest repair that makes the samples alike names the change.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fdiv.contracts import FloatArray
+from fdiv.findings import evidence
+from fdiv.findings.bins import ColumnCells
+from fdiv.findings.changes import (
+    CLEAR,
+    LOPSIDED,
+    MOST_OF,
+    Change,
+    is_telling,
+    marked_shares,
+    share_change,
+)
+from fdiv.findings.finding import Condition, shown_value
+from fdiv.findings.refining import rounded_ends
+from fdiv.support.wording import digits_to_show, number, percent
+from fdiv.tables.columns import Column
+
+_LEVELS = np.linspace(0.025, 0.975, 39)  # of the quantiles that a repair must match
+# Of the evidence. Values that move give half of it where they go, and half where they were.
+_NEARLY_ALL, _ONE_END = 0.8, 0.4
+_EXACT, _NOISE = 0.1, 3.0  # a repair may miss by this share of the spread, and this over √rows
+_ONE_SIGN = 0.8  # a factor says little of a column that often changes its sign
+_LARGE = 1.5  # a factor from which "times" reads better than a percentage
+_FARTHEST = 10.0  # deviations; further is no worse, since no model copes with either
+
+
+def distance(first: FloatArray, second: FloatArray) -> float:
+    """How far numbers moved: the root mean square between quantiles, in the second's deviations."""
+    levels = np.linspace(0.0025, 0.9975, 200)
+    if not all(len(x) for x in (first[~np.isnan(first)], second[~np.isnan(second)])):
+        return 0.0
+    moved, usual = (np.nanquantile(x, levels, method="nearest") for x in (first, second))
+    size = max(np.abs(moved).max(), np.abs(usual).max()) or 1.0
+    # The narrower sample's, so that it is the same whichever comes first.
+    spread = min(filter(None, [(usual / size).std(), (moved / size).std()]), default=0.0)
+    steps = np.minimum(np.abs(moved / size - usual / size), _FARTHEST * spread) / (spread or 1.0)
+    return float(np.sqrt(np.square(steps).mean()))
+
+
+def factor_words(factor: float) -> str:
+    if 1 / _LARGE < factor < _LARGE:
+        return f"about {percent(abs(factor - 1))} {'higher' if factor > 1 else 'lower'}"
+    return (
+        f"about {number(max(factor, 1 / factor), 2)} times {'larger' if factor > 1 else 'smaller'}"
+    )
+
+
+def offset_words(rule: Column, offset: float) -> str:
+    size = float(f"{abs(offset):.2g}")
+    if rule.kind == "date":
+        return f"about {number(size)} days {'later' if offset > 0 else 'earlier'}"
+    return f"{'higher' if offset > 0 else 'lower'} by about {number(size)}"
+
+
+def _typical(rule: Column, first: FloatArray, second: FloatArray) -> str:
+    name, ends = "median", [float(np.median(x)) for x in (first, second)]
+    if ends[0] == ends[1]:
+        name, ends = "mean", [float(x.mean()) for x in (first, second)]
+    digits = digits_to_show(min(map(abs, ends)), abs(ends[0] - ends[1]))
+    return f"({name} {' against '.join(shown_value(rule, x, digits) for x in ends)})"
+
+
+def _spread(quantiles: FloatArray) -> float:
+    return float(np.abs(quantiles - np.median(quantiles)).mean())
+
+
+def _repairs(
+    rule: Column, moved: FloatArray, usual: FloatArray
+) -> Iterator[tuple[FloatArray, float, Change]]:
+    """Quantiles as each repair leaves them, a handicap for its free numbers, and its words."""
+    offset = float(np.mean(moved - usual))
+    yield moved - offset, 1.0, Change("shift", f"is {offset_words(rule, offset)}")
+    signs = np.sign(moved).mean() * np.sign(usual).mean() * (rule.kind == "number")
+    if signs < -_ONE_SIGN:
+        yield -moved[::-1], 0.7, Change("units", "has its sign reversed")
+    if signs > _ONE_SIGN:
+        factor = float(np.median(moved[usual != 0] / usual[usual != 0]))
+        is_large = not 1 / _LARGE < factor < _LARGE
+        change = Change("units" if is_large else "shift", f"is {factor_words(factor)}")
+        yield moved / factor, 0.8 if is_large else 1.1, change
+    if (factor := _spread(moved) / _spread(usual)) > 0:
+        change = Change("spread", f"is spread about {number(factor, 2)} times as widely")
+        if abs(np.median(moved) - np.median(usual)) > max(_spread(moved), _spread(usual)) / 2:
+            change = Change("shift", f"is {offset_words(rule, offset)}, and{change.words[2:]}")
+        yield (moved - np.median(moved)) / factor + np.median(usual), 1.7, change
+
+
+def _repair(rule: Column, first: FloatArray, second: FloatArray) -> tuple[Change, bool] | None:
+    """The best one that helps, and whether it leaves no more than noise."""
+    zeros = np.array([[np.sum(x == 0), np.sum(x != 0)] for x in (first, second)], float)
+    if (
+        zeros[:, 1].all()
+        and evidence.evidence(zeros) < CLEAR
+        and zeros[:, 0].sum() > zeros.sum() / 4
+    ):
+        first, second = first[first != 0], second[second != 0]  # such as sums that most do not pay
+    moved, usual = (np.quantile(x, _LEVELS) for x in (first, second))
+    if not (_spread(usual) and _spread(moved)):
+        return None
+    errors = [
+        (float(np.abs(repaired - usual).mean()) / _spread(usual), handicap, change)
+        for repaired, handicap, change in _repairs(rule, moved, usual)
+    ]
+    noise = _NOISE / np.sqrt(min(len(first), len(second)))
+    error, _, change = min(errors, key=lambda own: (own[0] + noise / 10) * own[1])
+    before = np.abs(moved - usual).mean() / _spread(usual)
+    if error > MOST_OF * before:
+        return None
+    if change.kind != "spread":
+        change = change._replace(words=f"{change.words} {_typical(rule, first, second)}")
+    return change, bool(error < min(_EXACT + noise, before / 3))
+
+
+def _best_range(
+    rule: Column, first: FloatArray, second: FloatArray
+) -> tuple[Condition, float, float]:
+    """The range whose share differs most, its evidence, and that of the whole column."""
+    bins = ColumnCells.of(rule, first, second)
+    cells = (bins.aspect(x).cells for x in (first, second))
+    counts = np.array([np.bincount(own, minlength=bins.size)[:-1] for own in cells], float)
+    before, totals = np.cumsum(np.insert(counts, 0, 0, axis=1), axis=1), counts.sum(axis=1)[:, None]
+    starts, ends = np.triu_indices(bins.size, 1)
+    inside = before[:, ends] - before[:, starts]
+    found = evidence.split_evidence(inside, totals)
+    # Of a range and its complement, name a single value, or the rarer, or the first sample's.
+    is_single, shares = bins.lows[starts] == bins.highs[ends - 1], inside / totals
+    merit = found * (1 + 1e-6 * (3 * is_single - shares[0] - 1.5 * shares[1]))
+    # Stray values say more than the range that they left.
+    is_stray = (shares[0] > LOPSIDED * shares[1]) & (shares[0] < 0.5)
+    best = (
+        merit * np.where(is_stray, np.where(is_single, 1 / _ONE_END, 1 / _NEARLY_ALL), 1)
+    ).argmax()
+    mark = bins.condition(
+        (starts[best] <= np.arange(bins.size)) & (np.arange(bins.size) < ends[best])
+    )
+    mark = rounded_ends(mark, np.concatenate([first, second]), inside[:, best].sum() / 100)
+    values, times = np.unique(first[mark.holds(rule, first)], return_counts=True)
+    if is_stray[best] and times.max(initial=0) > _NEARLY_ALL * times.sum():
+        mark = Condition(rule.name, low=(value := float(values[times.argmax()])), high=value)
+    return mark, float(found[best]), float(evidence.evidence(counts))
+
+
+def _strays(rule: Column, mark: Condition, sides: tuple[FloatArray, FloatArray]) -> Change:
+    """The marked rows' share, and their factor if one makes them like all the others."""
+    marked, usual = sides[0][mark.holds(rule, sides[0])], sides[1][~np.isnan(sides[1])]
+    repair = _repair(rule, marked, usual) if is_telling(rule, mark, sides) else None
+    if repair and repair[1] and repair[0].kind == "units":
+        return share_change("units", rule, mark, sides, f", and there it {repair[0].words}")
+    return share_change("values", rule, mark, sides)
+
+
+def number_change(rule: Column, sides: tuple[FloatArray, FloatArray]) -> Change:
+    first, second = (side[~np.isnan(side)] for side in sides)
+    gaps = share_change("gaps", rule, Condition(rule.name, missing=True), sides)
+    if not (len(first) and len(second)) or np.ptp(np.concatenate([first, second])) == 0:
+        return gaps
+    mark, found, whole = _best_range(rule, first, second)
+    known, totals = (np.array([len(x) for x in own], float) for own in ((first, second), sides))
+    if evidence.split_evidence(known, totals) > max(found, whole):
+        return gaps
+    low, high = sorted(marked_shares(rule, mark, sides))
+    is_single = mark.low == mark.high
+    is_lopsided = high > LOPSIDED * low and found > (_ONE_END if is_single else MOST_OF) * whole
+    is_stuck = is_single and (
+        high - low > (1 - low) / 2 or (is_lopsided and found > _NEARLY_ALL * whole)
+    )
+    repair = None if is_stuck and found > MOST_OF * whole else _repair(rule, first, second)
+    is_rescaled = repair and repair[0].kind == "units" and high > _NEARLY_ALL
+    if repair and (repair[1] or is_rescaled or not is_lopsided):
+        return repair[0]
+    return _strays(rule, mark, sides) if is_lopsided else share_change("shares", rule, mark, sides)
