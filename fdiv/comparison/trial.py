@@ -2,10 +2,8 @@
 
 import contextlib
 import math
-import threading
 import time
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import attrs
@@ -14,6 +12,7 @@ import numpy as np
 from fdiv._estimator import Estimator, Fitted, fitted
 from fdiv.comparison.cases import Case, Place
 from fdiv.comparison.draws import Draw
+from fdiv.comparison.listening import listen
 from fdiv.contracts import LOG_RATIO_FLOOR, Divergence, Scores
 from fdiv.fitting.diagnostics import gain_losses
 from fdiv.fitting.pipeline import fit_rows
@@ -65,48 +64,6 @@ def failure(error: BaseException) -> Record:
     return Record(status="failed", reason=f"{type(error).__name__}: {error}")
 
 
-class _Listener:
-    """Collects warnings by thread: the filters are process-wide, and a Dask worker has threads."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._heard: dict[int, list[str]] = {}
-        self._undo = contextlib.ExitStack()
-
-    def _begin(self) -> None:
-        show = warnings.showwarning
-
-        def hear(message: Warning | str, *rest: Any, **options: Any) -> None:
-            heard = self._heard.get(threading.get_ident())
-            if heard is None:
-                show(message, *rest, **options)
-            else:
-                heard.append(str(message))
-
-        self._undo.enter_context(warnings.catch_warnings())
-        for category in (UserWarning, RuntimeWarning):
-            warnings.simplefilter("always", category)
-        warnings.showwarning = hear
-
-    @contextlib.contextmanager
-    def listen(self) -> Iterator[list[str]]:
-        thread = threading.get_ident()
-        with self._lock:
-            if not self._heard:
-                self._begin()
-            heard = self._heard[thread] = []
-        try:
-            yield heard
-        finally:
-            with self._lock:
-                del self._heard[thread]
-                if not self._heard:
-                    self._undo.close()
-
-
-_listener = _Listener()
-
-
 @attrs.frozen(eq=False)
 class Trial:
     """What to run on a case. `judge` is the divergence whose loss scores the held-out rows."""
@@ -118,7 +75,7 @@ class Trial:
     metrics: Metrics
 
     def run(self, case: Case) -> Record:
-        with _listener.listen() as heard, threads(1):
+        with listen() as heard, threads(1):
             try:
                 record = self._measure(case.draw(self.seed))
             except (Exception, SystemExit) as error:
