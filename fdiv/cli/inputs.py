@@ -109,10 +109,14 @@ def row_options(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
+def read_options(args: argparse.Namespace) -> dict[str, Any]:
+    """What was said of how a file is written, as keywords of `fdiv.read_table`."""
+    return {name: value for name in READ_OPTIONS if (value := getattr(args, name)) is not None}
+
+
 def read_one(path: str, args: argparse.Namespace) -> "pd.DataFrame":
     """Read one file with the options of `add_read_options`."""
-    given = {name: value for name in READ_OPTIONS if (value := getattr(args, name)) is not None}
-    return fdiv.read_table(path, **given)
+    return fdiv.read_table(path, **read_options(args))
 
 
 def read_pair(args: argparse.Namespace) -> "tuple[pd.DataFrame, pd.DataFrame]":

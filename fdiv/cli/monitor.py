@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     common.check_outputs(args, [args.reference, args.stream])
     tables: list[object] = [args.reference, args.stream]
     # Otherwise the monitor reads them, so that a batch is read as the reference was.
-    if any(getattr(args, option) is not None for option in inputs.READ_OPTIONS):
+    if inputs.read_options(args):
         tables = [
             inputs.read_one(path, args) if path else None for path in (args.reference, args.stream)
         ]

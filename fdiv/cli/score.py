@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     common.check_outputs(args, [args.fit, args.rows])
     with storage.opened(args.fit, "fit") as stored:
         fit = restore_fit(stored)
-    if any(getattr(args, option) is not None for option in inputs.READ_OPTIONS):
+    if inputs.read_options(args):
         rows: object = inputs.read_one(args.rows, args)
     else:
         # A few rows may not show their decimal mark or order of dates, but the fitted files did.
