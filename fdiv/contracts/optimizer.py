@@ -81,9 +81,9 @@ class Proposal:
     def __call__(self) -> SearchResult:
         return self.search()
 
-    @classmethod
-    def of(cls, search: Callable[[], SearchResult]) -> "Proposal":
-        return search if isinstance(search, Proposal) else cls(search)
+
+def complexity_of(search: Callable[[], SearchResult]) -> float:
+    return search.complexity if isinstance(search, Proposal) else 1.0
 
 
 Proposals: TypeAlias = Mapping[str, Callable[[], SearchResult]]

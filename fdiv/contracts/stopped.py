@@ -18,9 +18,8 @@ from fdiv.contracts.samples import Rows, Samples, Weights
 from fdiv.contracts.sampling import Sampling, unweighted
 
 _WATCHED_ONE_IN = 5  # rows, for a lone fit: enough to see a loss turn, and most are left to learn
-_WATCHED_ROWS = (
-    10_000  # a sample; they are scored again and again, and more would stop it no better
-)
+# For each sample. They are scored again and again, and more would stop a model no better.
+_WATCHED_ROWS = 10_000
 
 
 class Indicators(NamedTuple):
@@ -52,21 +51,21 @@ class Fold:
         train, watched = unweighted(train, self.weights), unweighted(watched, self.watched_weights)
         return Fold(train=train, watched=watched, indicators=self.indicators)
 
-    @classmethod
-    def of(cls, samples: Samples, sampling: PairSampling, train: Rows, held: Rows) -> "Fold":
-        few = Rows(*(rows[Sampling(len(rows)).subsample(_WATCHED_ROWS, 0)] for rows in held))
-        seen, watched = samples.take(train), samples.take(few)
-        return cls(
-            train=seen,
-            watched=watched,
-            weights=sampling.take(train).weights(seen),
-            watched_weights=sampling.take(few).weights(watched),
-        )
 
-    @classmethod
-    def lone(cls, samples: Samples, sampling: PairSampling, seed: int) -> "Fold":
-        rng = np.random.default_rng([seed, 12])
-        return cls.of(samples, sampling, *sampling.splits(_WATCHED_ONE_IN, rng)[0])
+def fold_of(samples: Samples, sampling: PairSampling, train: Rows, held: Rows) -> Fold:
+    few = Rows(*(rows[Sampling(len(rows)).subsample(_WATCHED_ROWS, 0)] for rows in held))
+    seen, watched = samples.take(train), samples.take(few)
+    return Fold(
+        train=seen,
+        watched=watched,
+        weights=sampling.take(train).weights(seen),
+        watched_weights=sampling.take(few).weights(watched),
+    )
+
+
+def lone_fold(samples: Samples, sampling: PairSampling, seed: int) -> Fold:
+    rng = np.random.default_rng([seed, 12])
+    return fold_of(samples, sampling, *sampling.splits(_WATCHED_ONE_IN, rng)[0])
 
 
 @attrs.frozen(kw_only=True)
@@ -87,4 +86,4 @@ class StoppedModel(WeightedModel):
     ) -> RatioFit:
         """One fit that watches a fifth of these rows, taken as independent."""
         sampling = PairSampling(*map(Sampling, samples.sizes, weights or (None, None)))
-        return self.fit_fold(divergence, Fold.lone(samples, sampling, seed), seed)
+        return self.fit_fold(divergence, lone_fold(samples, sampling, seed), seed)

@@ -14,7 +14,12 @@ import numpy as np
 
 from fdiv.contracts.grid import Axis, Grid
 from fdiv.contracts.model import RatioModel
-from fdiv.contracts.optimizer import Proposal, SearchProblem, Status, SubspaceOptimizer
+from fdiv.contracts.optimizer import (
+    SearchProblem,
+    Status,
+    SubspaceOptimizer,
+    complexity_of,
+)
 from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
 from fdiv.contracts.selector import ModelSelector, Selection, Tuning
@@ -112,7 +117,7 @@ class Contest:
             proposals = optimizer.propose(problem, searched, rng)
             for name, search in checked_proposals(optimizer, proposals).items():
                 run = functools.cache(partial(_searched, optimizer, search, searched, d))
-                found[name] = _Entrant(run, Proposal.of(search).complexity)
+                found[name] = _Entrant(run, complexity_of(search))
         if d in self.dimensions:
             stated = (each.complexity for name, each in found.items() if name != NO_DIFFERENCE)
             found[FULL_SPACE] = _Entrant(partial(Candidate, None), 1 + max(stated, default=0))

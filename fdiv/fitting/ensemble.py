@@ -6,7 +6,8 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from fdiv.contracts import Divergence, FloatArray, Fold, RatioFit, Rows, Scores, StoppedModel
+from fdiv.contracts import Divergence, FloatArray, RatioFit, Rows, Scores, StoppedModel
+from fdiv.contracts.stopped import fold_of
 from fdiv.parallel import thread_map
 from fdiv.registry.checks import checked_fit, checked_scores
 from fdiv.rows.pool import Pool
@@ -32,7 +33,7 @@ def fit_ensembles(
 
     def fitted(job: tuple[StoppedModel, int]) -> tuple[RatioFit, Scores]:
         model, k = job
-        fold = attrs.evolve(Fold.of(samples, sampling, *splits[k]), indicators=pool.indicators)
+        fold = attrs.evolve(fold_of(samples, sampling, *splits[k]), indicators=pool.indicators)
         fit = checked_fit(model, model.fit_fold(divergence, fold, seed * len(splits) + k))
         rows = samples.take(Rows(*map(np.take, pool.pilot, scored[k])))
         return fit, checked_scores(model, fit.scores(rows), rows.sizes)

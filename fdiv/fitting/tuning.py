@@ -20,7 +20,7 @@ from fdiv.contracts.optimizer import Objective
 from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
 from fdiv.contracts.selector import ModelSelector, Selection, Tuning
-from fdiv.contracts.stopped import Fold, StoppedModel
+from fdiv.contracts.stopped import StoppedModel, lone_fold
 from fdiv.registry.checks import checked_fit, checked_grid, checked_scores, checked_selection
 from fdiv.registry.config import component, mention
 from fdiv.support.errors import PluginError
@@ -115,7 +115,7 @@ class Learner:
     ) -> RatioFit:
         """Fit at `params`; without them, tune first unless there is nothing to choose."""
         if isinstance(self.model, StoppedModel):
-            fold = Fold.lone(
+            fold = lone_fold(
                 samples, sampling or PairSampling.independent(samples.sizes), self.seed
             )
             return checked_fit(self.model, self.model.fit_fold(self.divergence, fold, self.seed))

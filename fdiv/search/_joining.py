@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import Proposal, SearchProblem, SearchResult, SubspaceOptimizer
+from fdiv.contracts.optimizer import complexity_of
 from fdiv.reading.names import distinct_names
 from fdiv.registry.checks import checked_dimensions, checked_proposals, checked_search
 from fdiv.registry.config import short_name
@@ -34,7 +35,7 @@ def proposals_of(
         proposed = checked_proposals(each, each.propose(posed, own, copy.deepcopy(child)))
         for name, search in proposed.items():
             checked = partial(_checked, each, search, own, d)
-            found[f"{label} {name}"] = Proposal(checked, Proposal.of(search).complexity)
+            found[f"{label} {name}"] = Proposal(checked, complexity_of(search))
     return found
 
 
