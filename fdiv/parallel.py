@@ -29,6 +29,10 @@ _Result = TypeVar("_Result")
 _workers: contextvars.ContextVar[int | None] = contextvars.ContextVar("workers", default=None)
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 class _SingleBlasThread:
     """BLAS's limit is process-wide, and only the thread that set it can restore it.
 

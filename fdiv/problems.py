@@ -26,6 +26,10 @@ _ERROR_ROWS = 10_000  # enough that the error's own noise is a few percent
 _BIN = 0.05  # of the log ratio; pooling loses about its square over 24
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 @attrs.frozen
 class _Mixture:
     """An even mixture of normal laws that share a standard deviation."""

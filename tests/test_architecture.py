@@ -109,3 +109,10 @@ def test_every_public_name_is_in_the_api_reference():
         for name in module.__all__:
             assert getattr(module, name) is not None
             assert f"`{name}" in reference, f"{module.__name__}.{name}"
+
+
+def test_a_public_module_lists_only_its_public_names():
+    modules = [fdiv.contracts.settings, *(getattr(fdiv, name) for name in fdiv._SUBMODULES)]
+    for module in modules:
+        listed = {name for name in dir(module) if not name.startswith("_")}
+        assert listed == set(module.__all__), module.__name__

@@ -16,6 +16,10 @@ from fdiv.support.limits import is_whole, whole_numbers
 __all__ = ["choice", "flag", "integer", "number", "positive_values"]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
