@@ -14,10 +14,10 @@ import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, Loss, Samples, settings
 from fdiv_builtin.baselines.expansion import ExpansionModel, KernelFeatures, Sums
-from fdiv_builtin.baselines.plain import floored_log
 from fdiv_builtin.divergences.logarithmic import JensenShannon
 from fdiv_builtin.numerics import newton
 from fdiv_builtin.numerics.gaussian import choose_centers
+from fdiv_builtin.numerics.links import floored_log
 from fdiv_builtin.numerics.whitening import principal_whitening
 
 _SMALLEST_EIGENVALUE = 1e-9  # of the largest; a smaller one's direction is mostly rounding

@@ -3,7 +3,8 @@
 import attrs
 import numpy as np
 
-from fdiv.contracts import LOG_RATIO_CEILING, LOG_RATIO_FLOOR, Divergence, FloatArray, Loss
+from fdiv.contracts import LOG_RATIO_CEILING, Divergence, FloatArray, Loss
+from fdiv_builtin.numerics.links import floored_log
 
 
 @attrs.frozen(kw_only=True)
@@ -27,7 +28,7 @@ class Pearson(Divergence):
         return self.clip(score)
 
     def log_ratio(self, score: FloatArray) -> FloatArray:
-        return np.log(np.maximum(self.clip(score), np.exp(LOG_RATIO_FLOOR)))
+        return floored_log(self.clip(score))
 
     def to_score(self, plain_log_ratio: FloatArray) -> FloatArray:
         return np.exp(np.minimum(plain_log_ratio, LOG_RATIO_CEILING))

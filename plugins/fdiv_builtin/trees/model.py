@@ -12,8 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import (
-    LOG_RATIO_CEILING,
-    LOG_RATIO_FLOOR,
     Divergence,
     FloatArray,
     Fold,
@@ -27,6 +25,7 @@ from fdiv.contracts import (
 )
 from fdiv.search import Moments
 from fdiv_builtin.numerics.gaussian import choose_centers
+from fdiv_builtin.numerics.links import as_score
 from fdiv_builtin.numerics.logistic import Labels
 from fdiv_builtin.numerics.scales import squash
 from fdiv_builtin.numerics.screening import smooth_test
@@ -34,11 +33,8 @@ from fdiv_builtin.numerics.stopping import Watch
 from fdiv_builtin.trees.levels import cross_fitted, level_ratios
 from fdiv_builtin.trees.table import TreeColumns
 
-_LEAVES, _LEAVES_AT, _GROWTH = (
-    12,
-    3000,
-    0.25,
-)  # at so many rows, and twice as many at 16 times those
+# Leaves at so many rows, and twice as many at 16 times those.
+_LEAVES, _LEAVES_AT, _GROWTH = 12, 3000, 0.25
 _LOOK_EVERY, _PATIENCE = 5, 3  # trees, and looks: scoring after each tree would cost a third more
 _SHARED: dict[str, Any] = {
     "objective": "binary:logistic",
@@ -98,7 +94,7 @@ class TreesFit(RatioFit):
             log_ratio += self.forest.booster.inplace_predict(
                 table, predict_type="margin", base_margin=log_ratio
             )
-        return self.divergence.to_score(log_ratio.clip(LOG_RATIO_FLOOR, LOG_RATIO_CEILING))
+        return as_score(self.divergence, log_ratio)
 
 
 def _few(fold: Fold) -> Samples:

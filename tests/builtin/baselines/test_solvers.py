@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 import fdiv
 from fdiv.contracts import Samples
 from fdiv_builtin.baselines.nonnegative import nonnegative_step
-from fdiv_builtin.baselines.plain import HeldStream
+from fdiv_builtin.baselines.stream import HeldStream
 from fdiv_builtin.numerics import newton
 
 KL = fdiv.component("divergence", "kl")
