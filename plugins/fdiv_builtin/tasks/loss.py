@@ -7,7 +7,9 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.parallel import thread_map
+from fdiv_builtin.numerics.ridge import ridge_solutions
 from fdiv_builtin.numerics.scales import squash
+from fdiv_builtin.numerics.whitening import spectrum
 from fdiv_builtin.trees.model import boosting_library
 
 _FOLDS = 5  # each model then has most of the rows
@@ -85,9 +87,9 @@ def _ridge_path(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[Floa
     moments = (shares * (y - y_mean)) @ x
     used = np.argsort(-np.abs(moments), kind="stable")[:_LINEAR_FEATURES]
     centred = x[:, used] - x_mean[used]
-    values, vectors = np.linalg.eigh((centred.T * shares) @ centred)
+    variances, axes = spectrum((centred.T * shares) @ centred)
     slopes = np.zeros((x.shape[1], len(_RIDGES)))
-    slopes[used] = vectors @ ((moments[used] @ vectors)[:, None] / (values[:, None] + _RIDGES))
+    slopes[used] = ridge_solutions(variances, axes, moments[used], _RIDGES)
     return y_mean - x_mean @ slopes, slopes
 
 

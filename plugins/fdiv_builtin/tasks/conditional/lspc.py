@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
 from fdiv.parallel import thread_map
 from fdiv_builtin.numerics.gaussian import blocks, choose_centers, kernels_at, median_distance
+from fdiv_builtin.numerics.ridge import ridge_solutions
 from fdiv_builtin.numerics.scales import Scaler, range_scaler
 from fdiv_builtin.numerics.whitening import spectrum
 from fdiv_builtin.tasks.conditional.density import Reduction
@@ -67,8 +68,7 @@ def _center_rows(codes: IntArray, label: int, n_classes: int, seed: int) -> IntA
 def _solutions(gram: FloatArray, moments: FloatArray, ridges: tuple[float, ...]) -> FloatArray:
     """θ for each ridge, which is a multiple of the largest eigenvalue; shape (centres, ridges)."""
     values, axes = spectrum(gram)
-    shifted = values[:, None] + np.array(ridges) * values[-1]
-    return np.asarray(axes @ ((axes.T @ moments)[:, None] / shifted))
+    return ridge_solutions(values, axes, moments, np.array(ridges) * values[-1])
 
 
 def _tune(

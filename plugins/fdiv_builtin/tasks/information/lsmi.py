@@ -16,6 +16,7 @@ from fdiv_builtin.numerics.gaussian import (
     median_distance,
     squared_distances,
 )
+from fdiv_builtin.numerics.ridge import ridge_solutions
 from fdiv_builtin.numerics.whitening import spectrum
 from fdiv_builtin.tasks.information.bases import distinct_centers
 
@@ -154,10 +155,10 @@ class InformationObjective(Objective):
             kernels = kernels_at(rows, rows[self._centers], self._tuned.sigma)
             centred = kernels - kernels.mean(axis=0)
             variances, axes = spectrum(centred.T @ centred / len(rows))
-            moments = axes.T @ (kernels.T @ self._targets) / len(rows)
-            solution = moments / (variances[:, None] + self._tuned.ridges)
+            moments = kernels.T @ self._targets / len(rows)
+            solution = ridge_solutions(variances, axes, moments, self._tuned.ridges)
             value = float(np.vdot(moments, solution)) / 2
-            last = self._last = (basis.copy(), kernels, axes @ solution, value)
+            last = self._last = (basis.copy(), kernels, solution, value)
         return last[1:]
 
     def value(self, basis: FloatArray) -> float:
