@@ -7,6 +7,7 @@ import numpy as np
 
 from fdiv.contracts import FloatArray
 from fdiv.search import orthonormalize, tangent
+from fdiv_builtin.numerics.scales import unit_rows
 from fdiv_builtin.tasks.information.bases import wave_basis
 
 _WAVE_ROWS = 1500  # every step takes a sine for each row and start
@@ -60,5 +61,4 @@ def wave_axes(x: FloatArray, target: FloatArray, rng: np.random.Generator) -> Fl
         power = real[0] ** 2 + imaginary[0] ** 2 + 1e-6
         step = (imaginary[0] * real[1:] - real[0] * imaginary[1:]) / power
         omega += step / np.maximum(np.linalg.norm(step, axis=0), 1.0)
-    best = omega.T[np.argsort(-power, kind="stable")]
-    return np.asarray(best / np.maximum(np.linalg.norm(best, axis=1, keepdims=True), 1e-12))
+    return unit_rows(omega.T[np.argsort(-power, kind="stable")])

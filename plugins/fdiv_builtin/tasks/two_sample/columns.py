@@ -5,6 +5,7 @@ from scipy.special import ndtr
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.numerics.gaussian import gaussian
+from fdiv_builtin.numerics.whitening import spectrum
 from fdiv_builtin.tasks.two_sample.products import mean_products
 
 _DEGREE = 4  # a column's location, spread, skew and tails
@@ -58,8 +59,7 @@ class SingleColumns:
 def _spectra(features: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The variances and principal axes of each set of features, shape (sets, rows, features)."""
     centred = features - features.mean(axis=1, keepdims=True)
-    variances, axes = np.linalg.eigh(centred.transpose(0, 2, 1) @ centred / features.shape[1])
-    return np.maximum(variances, 0.0), axes
+    return spectrum(centred.transpose(0, 2, 1) @ centred / features.shape[1])
 
 
 class PairGrid:

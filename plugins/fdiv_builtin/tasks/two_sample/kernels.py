@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray
 from fdiv_builtin.kernel.precision import EXPONENT_FLOOR
-from fdiv_builtin.numerics.gaussian import median_distance, squared_distances
+from fdiv_builtin.numerics.gaussian import median_distance, normalize, squared_distances
 from fdiv_builtin.numerics.whitening import pooled_moments
 
 _CENTERS = 100  # as the kernel model has
@@ -59,6 +59,5 @@ class Neighbourhoods:
 
     def evaluate(self, contrasts: FloatArray) -> FloatArray:
         *kernels, balls = np.split(np.square(contrasts, dtype=float), self._ends, axis=1)
-        top = balls.max(axis=1, keepdims=True)
-        scan = top[:, 0] / _SOFTNESS + np.log(np.exp((balls - top) / _SOFTNESS).sum(axis=1))
+        scan = normalize(balls / _SOFTNESS)[1]
         return np.column_stack([*(each.sum(axis=1) for each in kernels), scan])
