@@ -8,13 +8,13 @@ running sums of products give any segment's cost without a pass over its rows.
 
 import itertools
 
-import attrs
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.tasks.changes.channels import Channels, typical_step
+from fdiv_builtin.tasks.changes.kinds import Kind
 
 # The j-th change among n rows must have a p-value below _LEVEL j^1.5 / n, and below _LOOSEST. As in
 # control of the false discovery rate, a series that has many changes needs less evidence for each.
@@ -25,40 +25,6 @@ _SLOPE_PRICE = 2.0
 _RIDGE = 1e-8  # only so that a term that is unused in a segment can be solved for
 _BATCH_CELLS = 50_000  # few enough to stay in cache
 _ROWS_FOR_ORDER = 40  # a shorter series can spare only one lag
-
-
-@attrs.frozen
-class Kind:
-    """The terms that change between segments, and whether the noise variance does.
-
-    If `sloped`, the segments share a trend.
-    """
-
-    name: str
-    terms: tuple[str, ...]
-    variance: bool = True
-    order: int = 2
-    min_size: int = 10
-    sloped: bool = False
-
-    def least_rows(self, channels: Channels) -> int:
-        """A segment with a variance of its own needs three rows for each term."""
-        sizes = {"past": self.order, "parents": channels.parents.shape[1]}
-        return max(self.min_size, 3 * self.variance * sum(sizes.get(t, 1) for t in self.terms))
-
-
-LEVEL = Kind("level", ("constant",), variance=False, min_size=3)
-LEVEL_IN_TREND = attrs.evolve(LEVEL, sloped=True)
-TREND = Kind("trend", ("constant", "time"), variance=False, min_size=4)
-SPREAD = Kind("spread", ())
-LEVEL_AND_SPREAD = Kind("level and spread", ("constant",))
-CORRELATION = Kind("correlation", ("constant", "parents"))
-DYNAMICS = Kind("dynamics", ("constant", "past"))
-LONG_DYNAMICS = Kind("dynamics", ("constant", "past"), order=6)
-DISTRIBUTION = Kind("distribution", ("constant",), variance=False, min_size=25)
-AMPLITUDE = Kind("amplitude", ("constant", "season"), variance=False)
-TIMING = Kind("timing", ("constant", "season", "slope", "bend"), variance=False)
-AMPLITUDE_AND_SPREAD = Kind("amplitude", ("constant", "season"))
 
 
 class Regression:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.tasks.changes import costs as kinds
+from fdiv_builtin.tasks.changes import kinds
 from fdiv_builtin.tasks.changes.account import Account, Compared, shares_of, triples
 from fdiv_builtin.tasks.changes.analogues import Shapes, subsequences, unit_shapes
 from fdiv_builtin.tasks.changes.seasons import Season

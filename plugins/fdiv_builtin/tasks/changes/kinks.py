@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.tasks.changes import costs as kinds
+from fdiv_builtin.tasks.changes import kinds
 from fdiv_builtin.tasks.changes.channels import Channels, smoothness_of, typical_step
 from fdiv_builtin.tasks.changes.costs import Costs, Regression
 from fdiv_builtin.tasks.changes.partition import improve

@@ -10,16 +10,16 @@ import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.numerics.gaussian import gaussian
 from fdiv_builtin.numerics.scales import normal_scores
-from fdiv_builtin.tasks.changes import costs as kinds
+from fdiv_builtin.tasks.changes import kinds
 from fdiv_builtin.tasks.changes.channels import Channels, prepare
-from fdiv_builtin.tasks.changes.costs import Costs, Kind, Regression
+from fdiv_builtin.tasks.changes.costs import Costs, Regression
+from fdiv_builtin.tasks.changes.kinds import FEW_CHANNELS, ROWS_FOR_VARIANCE, Kind, kinds_for
 from fdiv_builtin.tasks.changes.kinks import joined, without_needless_floor
 from fdiv_builtin.tasks.changes.partition import improve, in_pieces, prune, relocate
 from fdiv_builtin.tasks.changes.seasons import Season
@@ -29,9 +29,7 @@ from fdiv_builtin.tasks.changes.wide import ChannelView, views
 _PIECE_ROWS = 8192  # about 20 rows for each candidate position that a piece may have
 _PIECE_CELLS = 2**17  # rows times channels, each with running sums to hold
 _ROUNDS = 6  # a bound; the descent stops once it gains under one unit
-_ROWS_FOR_VARIANCE = 40  # fewer cannot give two segments a variance each
 _ROWS_FOR_SHAPE = 100  # four segments of the least size
-FEW_CHANNELS = 8  # past this, the dearest kinds of change are not tried
 _SHAPE_CENTERS = np.linspace(-1.2, 1.2, 4)  # across the bulk of normal scores
 _SHAPE_WIDTH = 0.5  # neighbouring kernels overlap by about half
 _SERIAL_LEVEL = 0.005  # strict, since rows that fail it go without two safeguards
@@ -109,27 +107,6 @@ def _of_distribution(scores: Channels, rarity: float) -> IntArray:
     return np.zeros(0, dtype=np.intp)
 
 
-def at_least(kind: Kind, rows: int) -> Kind:
-    return attrs.evolve(kind, min_size=max(kind.min_size, rows))
-
-
-def kinds_for(channels: Channels, cycle: int) -> list[Kind]:
-    """The kinds of change that a series of this size can show."""
-    n_rows, n_channels = channels.values.shape
-    tried = [kinds.LEVEL, kinds.TREND]
-    lasting = (
-        []
-        if channels.season is None
-        else [kinds.AMPLITUDE, kinds.AMPLITUDE_AND_SPREAD, kinds.TIMING]
-    )
-    if n_rows >= _ROWS_FOR_VARIANCE:
-        lasting += [kinds.SPREAD, kinds.LEVEL_AND_SPREAD, kinds.DYNAMICS]
-        lasting += [kinds.CORRELATION] * (n_channels > 1)
-        lasting += [kinds.LONG_DYNAMICS] * (n_channels <= FEW_CHANNELS)
-    # Noise often varies with the season, so these must hold through a whole cycle.
-    return tried + [at_least(kind, cycle) for kind in lasting]
-
-
 def _partitions(model: Regression, best_so_far: IntArray) -> Iterator[Partition]:
     """No change, then the partitions met while fitting the shared terms and the edges in turn."""
     whole = np.array([0, model.n_rows])
@@ -166,7 +143,7 @@ def _is_confirmed(model: Regression, scores: Channels, edges: IntArray) -> bool:
     if changed >= unchanged:
         return False
     # The ranks of a few rows cannot show even a plain jump.
-    if model.n_rows < _ROWS_FOR_VARIANCE or not all(map(_looks_independent, _observed(scores))):
+    if model.n_rows < ROWS_FOR_VARIANCE or not all(map(_looks_independent, _observed(scores))):
         return True
     ranked = Regression(scores, model.kind, model.rarity)
     return ranked.fitted(edges).total(edges) < ranked.fitted(whole).total(whole)

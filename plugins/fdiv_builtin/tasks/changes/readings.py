@@ -15,9 +15,8 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.tasks.changes.account import SeriesReading, triples
 from fdiv_builtin.tasks.changes.analogues import MANY_CHANGES, Shapes, find_shapes, recurring
 from fdiv_builtin.tasks.changes.channels import interpolated
-from fdiv_builtin.tasks.changes.costs import DYNAMICS, LEVEL, TIMING
 from fdiv_builtin.tasks.changes.cycles import LEAST_ROWS, Cycles
-from fdiv_builtin.tasks.changes.likelihood import FEW_CHANNELS
+from fdiv_builtin.tasks.changes.kinds import DYNAMICS, FEW_CHANNELS, LEVEL, TIMING
 from fdiv_builtin.tasks.changes.plainness import dominated, is_plain
 from fdiv_builtin.tasks.changes.seasons import MANY_CYCLES, PATTERN_FLOOR, Season, find_season
 from fdiv_builtin.tasks.changes.spectrum import CYCLES

@@ -7,18 +7,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.tasks.changes import costs as kinds
+from fdiv_builtin.tasks.changes import kinds
 from fdiv_builtin.tasks.changes.account import Account, Compared, shares_of
 from fdiv_builtin.tasks.changes.channels import Channels, interpolated, prepare
-from fdiv_builtin.tasks.changes.costs import Kind, Regression
+from fdiv_builtin.tasks.changes.costs import Regression
+from fdiv_builtin.tasks.changes.kinds import FEW_CHANNELS, Kind, at_least, kinds_for
 from fdiv_builtin.tasks.changes.kinks import without_needless_floor
-from fdiv_builtin.tasks.changes.likelihood import (
-    FEW_CHANNELS,
-    at_least,
-    find_steps,
-    kernel_channels,
-    kinds_for,
-)
+from fdiv_builtin.tasks.changes.likelihood import find_steps, kernel_channels
 from fdiv_builtin.tasks.changes.partition import relocate
 from fdiv_builtin.tasks.changes.seasons import Season
 from fdiv_builtin.tasks.changes.wide import signs_of_change, views

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
-from fdiv_builtin.tasks.changes import costs as kinds
+from fdiv_builtin.tasks.changes import kinds
 from fdiv_builtin.tasks.changes.channels import Channels
 from fdiv_builtin.tasks.changes.costs import Costs, Regression
 from fdiv_builtin.tasks.changes.partition import cheapest_path
