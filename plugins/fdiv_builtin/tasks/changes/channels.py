@@ -25,6 +25,7 @@ _SPOTLESS = 0.95  # so smooth that a running median would bend its ends by more 
 _MAX_PARENTS = 3  # each adds terms to every segment's regression
 MIN_OBSERVED = 8  # a channel with fewer values cannot show a level on each side
 _STEADY_SHARE = 0.9  # of the steps; the rest may be jumps
+_UNIT_STEP = 0.93  # the typical step of unit Gaussian noise
 _FAR_LAG = 8  # rows over which a trend outgrows noise, and few changes fall
 _ORDINARY = 0.99  # of the steps; a larger one would tilt the line
 _QUIETEST = 0.4  # of the usual noise, so that no row counts for very many
@@ -49,6 +50,13 @@ class Channels:
     season: FloatArray | None = None
     columns: IntArray | None = None
     weights: FloatArray | None = None
+
+    @classmethod
+    def plain(cls, values: FloatArray, seen: NDArray[np.bool_]) -> "Channels":
+        """Rough channels without parents, which share the rows that are `seen`."""
+        count = values.shape[1]
+        observed = np.repeat(seen[:, None], count, axis=1)
+        return cls(values, observed, np.zeros(count), np.zeros((count, 0), np.intp))
 
     @functools.cached_property
     def floor(self) -> FloatArray:
@@ -120,6 +128,18 @@ def interpolated(series: FloatArray) -> FloatArray:
     return pd.DataFrame(series).interpolate(limit_direction="both").fillna(0).to_numpy()
 
 
+def unit_channels(values: FloatArray) -> FloatArray:
+    """Each with mean 0 and deviation 1. A constant one is 0."""
+    return np.asarray((values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12))
+
+
+def running_sums(rows: FloatArray) -> FloatArray:
+    """Entry k is the sum of the first k rows."""
+    sums = np.zeros((len(rows) + 1, *rows.shape[1:]))
+    np.cumsum(rows, axis=0, out=sums[1:])
+    return sums
+
+
 def _normal_scores(y: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Gaussian quantiles in the order of `y`, with ties broken at random."""
     ranks = np.lexsort((rng.random(len(y)), y)).argsort()
@@ -139,6 +159,11 @@ def typical_step(y: FloatArray, lag: int = 1) -> FloatArray:
     """The mean size of a difference over `lag` rows, without the largest tenth, which has jumps."""
     sizes = np.sort(np.abs(y[lag:] - y[:-lag]), axis=0)
     return np.asarray(sizes[: int(_STEADY_SHARE * len(sizes))].mean(axis=0))
+
+
+def white_noise(y: FloatArray) -> FloatArray:
+    """The deviation of each channel's noise, if that has no memory. Jumps hardly enter it."""
+    return typical_step(y) / _UNIT_STEP
 
 
 def smoothness_of(y: FloatArray) -> float:

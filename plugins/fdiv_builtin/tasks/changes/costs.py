@@ -13,7 +13,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.tasks.changes.channels import Channels, typical_step
+from fdiv_builtin.numerics.gaussian import blocks
+from fdiv_builtin.tasks.changes.channels import Channels, running_sums, white_noise
 from fdiv_builtin.tasks.changes.kinds import Kind
 
 # The j-th change among n rows must have a p-value below _LEVEL j^1.5 / n, and below _LOOSEST. As in
@@ -45,7 +46,7 @@ class Regression:
         design = np.concatenate([*own, *shared, channels.values[..., None]], axis=2)
         weights = channels.observed * (1.0 if channels.weights is None else channels.weights)
         self.design = design * weights[..., None]
-        self.counts = _running(channels.observed.astype(float))
+        self.counts = running_sums(channels.observed.astype(float))
         in_use = np.asarray(self.design[..., :-1].any(axis=0))
         self.n_parameters = int(in_use.sum()) + n_channels
         self.freedom = int(in_use[:, : self.n_own].sum()) + n_channels * kind.variance
@@ -71,13 +72,13 @@ class Regression:
     def fitted(self, edges: IntArray) -> "Costs":
         """The costs under the shared terms and variance that fit these segments best."""
         own, count = self.n_own, np.zeros(self.design.shape[1])
-        blocks = []
+        products = []
         for start, end in itertools.pairwise(edges):
             start = min(start + self.transient, end)
             rows = self.design[start:end].swapaxes(0, 1)
-            blocks.append(rows.swapaxes(1, 2) @ rows)
+            products.append(rows.swapaxes(1, 2) @ rows)
             count += self.counts[end] - self.counts[start]
-        moments = np.array(blocks)
+        moments = np.array(products)
         cross = moments[..., :own, own:]
         explained = cross.swapaxes(2, 3) @ _solve(moments[..., :own, :own], cross)
         within = (moments[..., own:, own:] - explained).sum(axis=0)
@@ -89,9 +90,7 @@ class Regression:
 
     def white(self) -> "Costs":
         """The costs if the noise had no memory: a start that sees every jump."""
-        # 0.93 is the typical step of unit Gaussian noise.
-        variance = (typical_step(self.channels.values) / 0.93) ** 2
-        return Costs(self, self.design[..., -1], variance, 0)
+        return Costs(self, self.design[..., -1], white_noise(self.channels.values) ** 2, 0)
 
 
 class Costs:
@@ -103,15 +102,13 @@ class Costs:
         self.model, self.response, self.transient = model, response, transient
         self.variance = variance + model.channels.floor
         rows = np.concatenate([model.design[..., : model.n_own], response[..., None]], axis=2)
-        self._moments = _running(rows[..., :, None] * rows[..., None, :])
+        self._moments = running_sums(rows[..., :, None] * rows[..., None, :])
 
     def __call__(self, starts: IntArray, ends: IntArray) -> FloatArray:
         """The cost of each segment [start, end)."""
         size = max(1, _BATCH_CELLS // self._moments[0].size)
-        batches = range(0, max(len(starts), 1), size)
-        return np.concatenate(
-            [self._cost(starts[i : i + size], ends[i : i + size]) for i in batches]
-        )
+        batches = blocks(max(len(starts), 1), size)
+        return np.concatenate([self._cost(starts[at], ends[at]) for at in batches])
 
     def total(self, edges: IntArray) -> float:
         """The cost of all the segments and of describing them, comparable between kinds."""
@@ -180,12 +177,6 @@ def _terms(channels: Channels, order: int) -> dict[str, FloatArray]:
         "parents": values[:, channels.parents] * filled,
         "parents' past": past[:, channels.parents, 0] * filled if order else past,
     }
-
-
-def _running(rows: FloatArray) -> FloatArray:
-    sums = np.zeros((len(rows) + 1, *rows.shape[1:]))
-    np.cumsum(rows, axis=0, out=sums[1:])
-    return sums
 
 
 def _between(sums: FloatArray, starts: IntArray, ends: IntArray) -> FloatArray:

@@ -30,7 +30,7 @@ def without_needless_floor(channels: Channels) -> Channels:
     smoothness, n = channels.smoothness.copy(), len(channels.values)
     for k in np.flatnonzero(smoothness > _SMOOTH) if n >= 2 * _PIECE_ROWS else ():
         seen, y = channels.observed[:, k], channels.values[:, [k]]
-        alone = Channels(y, seen[:, None], np.zeros(1), np.zeros((1, 0), dtype=np.intp))
+        alone = Channels.plain(y, seen)
         # 1.62 is the typical second difference of unit Gaussian noise.
         noise = (typical_step(np.diff(y, axis=0)) / 1.62) ** 2
         lines = Costs(Regression(alone, kinds.TREND), y * alone.observed, _SURCHARGE * noise, 0)

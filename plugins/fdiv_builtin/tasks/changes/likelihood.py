@@ -196,5 +196,4 @@ def kernel_channels(scores: Channels) -> Iterator[tuple[int, Channels]]:
         kernels = gaussian((z[:, None] - _SHAPE_CENTERS) ** 2, _SHAPE_WIDTH)
         features = np.zeros((n, count))
         features[seen] = np.linalg.qr(kernels - kernels.mean(axis=0))[0] * np.sqrt(len(z))
-        observed = np.repeat(seen[:, None], count, axis=1)
-        yield channel, Channels(features, observed, np.zeros(count), np.zeros((count, 0), np.intp))
+        yield channel, Channels.plain(features, seen)

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fdiv.contracts import FloatArray, IntArray
 from fdiv_builtin.tasks.changes import kinds
 from fdiv_builtin.tasks.changes.account import Account, Compared, shares_of
-from fdiv_builtin.tasks.changes.channels import Channels, interpolated, prepare
+from fdiv_builtin.tasks.changes.channels import Channels, interpolated, prepare, unit_channels
 from fdiv_builtin.tasks.changes.costs import Regression
 from fdiv_builtin.tasks.changes.kinds import FEW_CHANNELS, Kind, at_least, kinds_for
 from fdiv_builtin.tasks.changes.kinks import without_needless_floor
@@ -143,7 +143,7 @@ def _most_changed(channels: Channels, split: int) -> Channels:
         return channels
     moves = [
         np.abs(sign[:split].mean(axis=0) - sign[split:].mean(axis=0)) / (sign.std(axis=0) + 1e-12)
-        for sign in signs_of_change((values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12))
+        for sign in signs_of_change(unit_channels(values))
     ]
     order = np.argsort(-(largest := np.max(moves, axis=0)), kind="stable")[:FEW_CHANNELS]
     return channels.apart(order[largest[order] >= _RIVAL * largest.max()])

@@ -12,7 +12,13 @@ import numpy as np
 from scipy.linalg import eigh
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.tasks.changes.channels import MIN_OBSERVED, interpolated, typical_step
+from fdiv_builtin.tasks.changes.channels import (
+    MIN_OBSERVED,
+    interpolated,
+    running_sums,
+    unit_channels,
+    white_noise,
+)
 
 _JOINT = 24  # channels that are searched together: about a second for each thousand rows
 _COMPONENTS = 3  # a change that many channels share is among the first
@@ -37,8 +43,7 @@ def views(series: FloatArray, pattern: FloatArray | None) -> Iterator[ChannelVie
         yield ChannelView(series, pattern, 1.0)
     if width == 1 or len(series) < MIN_OBSERVED:
         return
-    filled = interpolated(series)
-    filled = (filled - filled.mean(axis=0)) / (filled.std(axis=0) + 1e-12)
+    filled = unit_channels(interpolated(series))
     picked = suspects(filled)[: _JOINT - _COMPONENTS - 1]
     parts = [series[:, picked]]
     if width > _JOINT:
@@ -62,10 +67,10 @@ def suspects(values: FloatArray) -> IntArray:
     best = np.zeros(width)
     for sign in signs_of_change(values):
         sums = np.add.reduceat(sign - sign.mean(axis=0), edges[:-1])
-        # Neighbouring blocks show the noise with its memory; 0.93 is their typical step.
-        noise = typical_step(sums) / 0.93 / np.sqrt(n / len(sums))
+        # Neighbouring blocks show the noise with its memory.
+        noise = white_noise(sums) / np.sqrt(n / len(sums))
         noise = np.maximum(noise, np.diff(sign, axis=0).std(axis=0) / np.sqrt(2)) + 1e-12
-        running = np.vstack([np.zeros(width), sums.cumsum(axis=0)])
+        running = running_sums(sums)
         runs = np.abs(running[ends] - running[starts]) / np.sqrt(lengths * (1 - lengths / n) + 1)
         best = np.maximum(best, runs.max(axis=0) / noise)
     order = np.argsort(-best, kind="stable")
