@@ -11,6 +11,8 @@ from fdiv.support.wording import listed
 
 _APART_AUC = 0.98  # the ratio's size then rests on a few percent of the rows
 _POOR_LOSS, _POOR_ERRORS = 0.01, 2.0  # on equal laws any fit loses a little; ±14% noise loses this
+_AUC_UNITS = 10  # a sample; fewer can fall apart by chance
+_ORDERINGS = 2000  # for each feature; two of them keep the ranges apart, so chance is 1 in 1000
 _BEYOND, _BEYOND_ROWS = 0.998, 50  # practically all of a denominator, if it has this many rows
 
 
@@ -109,7 +111,7 @@ def disjoint_features(samples: Samples, sampling: PairSampling) -> IntArray:
     apart = (high < other_low) | (other_high < low)
     sizes = [side.n_units for side in sampling]
     log_orderings = math.lgamma(sum(sizes) + 1) - sum(math.lgamma(size + 1) for size in sizes)
-    if log_orderings < math.log(2000 * max(samples.n_features, 1)):
+    if log_orderings < math.log(_ORDERINGS * max(samples.n_features, 1)):
         apart &= (low == high) & (other_low == other_high)
     return np.flatnonzero(apart)
 
@@ -131,7 +133,7 @@ def overlap_warning(
             f"the samples do not overlap in {word} {named}: {advice}; ignore {pronoun} to compare "
             "the rest"
         )
-    if min(side.n_units for side in sampling) < 10:
+    if min(side.n_units for side in sampling) < _AUC_UNITS:
         return None
     if (auc := separation(held_out, sampling)) >= _APART_AUC:
         return f"the samples barely overlap (held-out AUC {auc:.3f}): {advice}"

@@ -7,6 +7,7 @@ from scipy.stats import betabinom
 
 from fdiv import plot
 from fdiv.contracts import FloatArray
+from fdiv.fitting.verdict import LEVEL
 from fdiv.plot import _canvas
 from fdiv.report.difference import importance, sizes
 from fdiv.report.page import Page, Section, in_words, picture, rows_height
@@ -33,7 +34,7 @@ def page(result: xr.Dataset, pair: ShownTables) -> Page:
     ]
     if flagged:
         headline = f"{flagged:,} of {n:,} candidate rows {'is' if flagged == 1 else 'are'} unusual"
-        if by_chance.sf(flagged - 1) <= 0.05:
+        if by_chance.sf(flagged - 1) <= LEVEL:
             lead[0] += " So the candidates differ from the reference by more than chance."
         else:
             lead[0] += " So chance can explain how many there are."

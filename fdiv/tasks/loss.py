@@ -30,7 +30,7 @@ _ATTRIBUTED_ROWS = 3000  # a sample; Shapley values are dear, and their means ar
 # Of the loss's spread: how wrong the regression may be, as a standard error, where it has no rows.
 _EXTRAPOLATION = 0.5
 # Over the root of the rows, it is the α of the relative weights, which caps them at 1/α. Plain ones
-# gave a third more error. The bias falls as fast as the standard error does.
+# give a third more error. The bias falls as fast as the standard error does.
 _SOFTENING = 8.0
 _BLIND_SPOT = (
     "this assumes that the outcome depends on the features as it did in training; a change in the "

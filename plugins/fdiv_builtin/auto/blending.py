@@ -33,6 +33,7 @@ _GAIN_TO_JOIN = 6.0  # a χ² of 12, which the best of 16 candidates seldom has 
 _MAX_JOINS = 3  # each costs a final fit too
 _MAX_SCALE = 1.3  # rescaling is to undo overfitting, and may stretch only a little
 _RIDGE = 0.5  # keeps the weights of alike candidates solvable
+_MAX_STEPS, _HALVINGS = 30, 12  # bounds on Newton's method; every step is a usable blend
 _FEW_ROWS = 100  # a sample; near this, a search finds most by chance
 _CHANCE, _CHANCE_IF_FEW = 0.3, 1.3  # what a search finds by chance, for each log of the features
 _MIN_SCALE = 0.3  # a member that was shrunk further is mostly noise, and is not stretched back
@@ -49,7 +50,7 @@ def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
     count = len(log_ratios)
     weights, offset, loss = np.zeros(count), 0.0, labels.null_loss
     probability = labels.probability(np.zeros(log_ratios.shape[1]))
-    for _ in range(30):
+    for _ in range(_MAX_STEPS):
         curvature = labels.curvatures(probability)
         residual = labels.residuals(probability)
         means = log_ratios @ curvature / curvature.sum()
@@ -59,7 +60,7 @@ def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
         target = np.linalg.solve(factor, hessian @ weights + centered @ residual)
         step = np.minimum(scipy.optimize.nnls(factor.T, target)[0], _MAX_SCALE) - weights
         shift = residual.sum() / curvature.sum() - means @ step
-        for length in 0.5 ** np.arange(12):
+        for length in 0.5 ** np.arange(_HALVINGS):
             trial = weights + length * step
             probability = labels.probability(offset + length * shift + trial @ log_ratios)
             gain = loss - labels.row_losses(probability).sum() - _RIDGE * trial @ trial / 2

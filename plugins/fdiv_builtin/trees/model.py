@@ -47,7 +47,7 @@ _SHARED: dict[str, Any] = {
 }
 # Deviations. A split lies on a value that was seen, which in single precision may fall short of it.
 _NUDGE = np.float32(1e-5)
-_DIRECTIONS = 8  # twice as many did no better
+_DIRECTIONS = 8  # twice as many do no better
 _FEW_ROWS = 10_000  # a sample, to pick columns and directions by; more would hardly change them
 _ROWS_A_BIN, _LEAST_BINS = 40, 16  # with few rows, a tree's time goes to its columns' bins
 # Trees get each number that differs alone by this χ², and of the rest one for each so many rows.

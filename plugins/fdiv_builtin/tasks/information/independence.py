@@ -28,6 +28,8 @@ from fdiv_builtin.tasks.information.bases import (
 )
 
 _CELLS = 1_000_000  # rows times functions, which every permutation multiplies
+_ROWS = 2000, 20_000  # the least, for power on a wide table; and the most, for time on a narrow one
+_CLASSES = 100  # the commonest; each is one more function of y for every permutation to multiply
 _RESOLUTIONS = (1, 2, 4, 8, 16)  # doubling, so that few statistics share the level
 _JOINT_FUNCTIONS = 64  # kernel components of all of x; later ones are mostly noise
 _SPREAD_FLOOR = 1e-2  # so that a statistic which hardly varies cannot decide the test
@@ -50,8 +52,9 @@ def _parts(x: FloatArray, waves: int, seed: int) -> tuple[NDArray[Any], int]:
 def independence_test(data: Paired, permutations: int, seed: int) -> tuple[float, int]:
     """The p-value, and the number of rows that it used."""
     d = data.x.shape[1]
+    # The more features share the cells, the fewer functions each one gets.
     waves = 16 if d <= 10 else 8 if d <= 50 else 2
-    rows = pilot(data, seed, int(np.clip(_CELLS // (d * waves), 2000, 20_000)))
+    rows = pilot(data, seed, int(np.clip(_CELLS // (d * waves), *_ROWS)))
     if data.labels == (True,) and data.sampling.is_plain:
         rows = with_rare(rows, data.y[:, 0], seed)  # rows chosen by y alone stay exchangeable
     few = data.take(rows if data.sampling.is_plain else np.sort(rows))
@@ -60,7 +63,7 @@ def independence_test(data: Paired, permutations: int, seed: int) -> tuple[float
     x, y, labels, _, sampling, _ = few.take(np.concatenate([each.ravel() for each in sets]))
     places = np.split(np.arange(len(y)), np.cumsum([each.size for each in sets[:-1]], dtype=int))
     n, waves = len(y), min(waves, max(2, len(y) // 10))
-    targets = target_features(y, labels, min(8, max(2, n // 10)), 100, seed)
+    targets = target_features(y, labels, min(8, max(2, n // 10)), _CLASSES, seed)
     scaled = Scaler.learn(x)(x)
     if targets.shape[1] == 0 or not scaled.any():
         return 1.0, n

@@ -34,6 +34,9 @@ _SHORTLIST = 10  # columns that get a kernel fit, after the quick screen
 _WHITENING_RIDGE = 1e-3  # keeps a collinear direction from being blown up
 _MOST_COLUMNS = 6  # kernels resolve little in more dimensions
 _MOST_DIMENSIONS = 4  # fewer than the columns, as each must also be searched for
+_MOST_CHOSEN = 8  # dimensions that a projection picks for itself; each is validated in turn
+_WHOLE_CENTERS = 100  # for the fit on all of x, which is made only once and so can have more
+_LEAST_ROWS = 30  # ten held out in each fold; fewer cannot tell a subspace from chance
 _FOLDS = 3  # each reruns the search
 _WAVES, _CLASSES = 6, 30  # a search needs only y's smoothest functions and commonest classes
 _TO_START, _TO_GROW = 0.5, 1.5  # standard errors; the best of many useless options gains a little
@@ -180,10 +183,13 @@ def find_view(data: Paired, seed: int) -> View:
     # Picking the best of d is worth about 2 log d parameters, unless the choice is obvious.
     view = View(identity[np.isin(sources, columns)], 2 * np.log(n_columns) * bool(columns))
     if _improves(
-        whole := regress(x, targets, seed, 100, sampling).gains, gains, sampling, _TO_GROW
+        whole := regress(x, targets, seed, _WHOLE_CENTERS, sampling).gains,
+        gains,
+        sampling,
+        _TO_GROW,
     ):
         view, gains = View(identity), whole
-    if n_columns == 1 or len(x) < 30:
+    if n_columns == 1 or len(x) < _LEAST_ROWS:
         return view
     rotation = fdiv.component("optimizer", _CLIMB)
     searcher = Searcher(rotation.search, climbs=True)
@@ -210,7 +216,7 @@ def supervised_subspace(
     if targets.shape[1] == 0:
         raise fdiv.InputError("y is constant, so no direction of x can inform on it")
     if size is None:
-        most = min(x.shape[1], 8)
+        most = min(x.shape[1], _MOST_CHOSEN)
         size = sum(1 for _ in _validated_sizes(scaled, targets, sampling, most, searcher, seed))
     # Each dimension found is a start for the next.
     sizes = [*range(1, min(size, _MOST_DIMENSIONS)), size]
