@@ -1,6 +1,5 @@
 """A table as a series: its time labels, and its channels with their gaps left open."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.reading.dates import holds_times, parse_dates
 from fdiv.reading.frames import Table, as_frame, as_table
 from fdiv.reading.names import fold, match
-from fdiv.support.errors import FdivWarning, InputError
+from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MIN_ROWS
 from fdiv.support.wording import Topic, counted, listed, quoted
 from fdiv.tables import Encoding, encode_samples
@@ -93,8 +92,7 @@ def open_series(
             f"series has values in {counted(count, 'row')}, and the minimum is {MIN_STEPS}; give "
             "it more rows"
         )
-    for message in opened.warnings:
-        warnings.warn(message, FdivWarning, stacklevel=3)
+    warn_of(dict.fromkeys(opened.warnings, FdivWarning))
     return opened
 
 
