@@ -1,0 +1,153 @@
+"""Pairs of known causal direction, real and generated. Each is (cause, effect, weight)."""
+
+import numpy as np
+import pandas as pd
+
+# The odd-numbered Tübingen pairs by source. Every third source, from the second, is held out.
+SOURCES = [
+    (1, 3, 21), (5, 7, 9, 11), (13, 15), (17,), (19,), (23,), (25, 27, 29, 31), (33, 35, 37),
+    (39, 41), (43, 45), (47,), (49, 51), (57, 59, 61, 63, 73, 75), (65, 67), (69,), (77,),
+    (79, 81, 83), (85,), (87,), (89, 91), (93,), (95,), (97, 103), (99,), (101,), (107,),
+]  # fmt: skip
+HELD_OUT = {number for source in SOURCES[1::3] for number in source}
+
+
+def tuebingen(data, held_out):
+    pairs = np.load(data / "cause_effect/pairs.npz")
+    for name, truth, weight in pd.read_csv(data / "cause_effect/truth.csv").to_numpy():
+        if (int(name[4:]) in HELD_OUT) == held_out:
+            yield (*pairs[name].T[:: 1 if truth == "x->y" else -1], weight)
+
+
+def of_table(table, *pairs):
+    """Pairs written as "cause>effect", which share a weight of 1."""
+    for pair in pairs:
+        yield (*table[pair.split(">")].dropna().to_numpy(float).T, 1 / len(pairs))
+
+
+def from_tables(data):
+    """Directions that are evident from what the columns mean. No table is a Tübingen source."""
+    table = pd.read_csv(data / "shift/bike_day.csv")
+    yield from of_table(table, "temp>cnt", "temp>casual", "windspeed>cnt", "hum>cnt", "mnth>temp")
+    table = pd.read_csv(data / "shift/bike_hour.csv")
+    yield from of_table(table, "hr>cnt", "hr>temp", "hr>hum", "temp>casual", "hum>casual")
+    table = pd.read_csv(data / "shift/lalonde_cps.csv")
+    yield from of_table(table, "age>re78", "education>re78", "re74>re78", "age>married")
+    table = pd.read_csv(data / "shift/lalonde_psid.csv")
+    yield from of_table(table, "age>re75", "education>re75", "re74>re78")
+    for colour in ("red", "white"):
+        table = pd.read_csv(data / f"shift/winequality-{colour}.csv", sep=";")
+        yield from of_table(
+            table, "alcohol>quality", "volatile acidity>quality", "alcohol>density",
+            "residual sugar>density", "fixed acidity>pH",
+        )  # fmt: skip
+    table = pd.read_csv(data / "shift/parkinsons_updrs.data")
+    yield from of_table(table, "age>total_UPDRS", "age>HNR", "age>Shimmer")
+    table = pd.read_csv(data / "tables/AirQualityUCI.csv", sep=";", decimal=",")
+    table = table.replace(-200, np.nan).assign(hour=table["Time"].str[:2].astype(float))
+    yield from of_table(
+        table, "hour>T", "hour>CO(GT)", "hour>NO2(GT)", "T>RH", "CO(GT)>PT08.S1(CO)",
+        "NOx(GT)>PT08.S3(NOx)",
+    )  # fmt: skip
+    table = pd.read_csv(data / "mixed/adult.csv.gz")
+    yield from of_table(table.assign(rich=table["income"] == ">50K"), "age>rich", "age>education_num")
+    table = pd.read_csv(data / "mixed/diamonds.csv.gz")
+    yield from of_table(table, "carat>price", "x>price")
+    table = pd.read_csv(data / "mixed/taxis.csv.gz", parse_dates=["pickup", "dropoff"])
+    table["seconds"] = (table["dropoff"] - table["pickup"]).dt.total_seconds()
+    yield from of_table(table, "distance>fare", "distance>seconds", "fare>tip", "distance>tolls")
+
+
+LAWS = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "uniform": lambda rng, n: rng.uniform(-(3**0.5), 3**0.5, n),
+    "laplace": lambda rng, n: rng.laplace(0, 0.5**0.5, n),
+    "exponential": lambda rng, n: rng.exponential(size=n) - 1,
+    "student": lambda rng, n: rng.standard_t(5, n) * 0.6**0.5,
+    "two modes": lambda rng, n: rng.choice([-0.9, 0.9], n) + rng.normal(0, 0.19**0.5, n),
+}
+
+
+def draw(rng, n, skip=0):
+    return list(LAWS.values())[rng.integers(skip, len(LAWS))](rng, n)
+
+
+def wiggle(rng, x):
+    """A draw from a Gaussian process of bandwidth 1, by random waves."""
+    waves = np.cos(np.outer(x, rng.normal(size=100)) + rng.uniform(0, 2 * np.pi, 100))
+    return waves @ rng.normal(size=100) / 50**0.5
+
+
+def sigmoid(rng, x):
+    inner = rng.choice([-1, 1]) * rng.uniform(0.5, 2) * (x + rng.uniform(-2, 2))
+    return (rng.exponential(0.25) + 1) * inner / (1 + abs(inner))
+
+
+def curve(rng, x):
+    shapes = [
+        x**2, x**3, x + x**3 / 3, np.tanh(2 * x), np.exp(0.7 * x), np.sin(2 * x), abs(x),
+        np.logaddexp(0, 3 * x), x + np.sin(2 * x), np.cbrt(x), wiggle(rng, x), sigmoid(rng, x),
+    ]  # fmt: skip
+    shape = shapes[rng.integers(len(shapes))]
+    return rng.choice([-1, 1]) * (shape - shape.mean()) / shape.std()
+
+
+def public(function, noise):
+    """In the style of the sets of Tagasovska, Chavez-Demoulin and Vatter (2020)."""
+
+    def pair(rng, n):
+        x = rng.normal(0, 2**0.5, n)
+        f, e = function(rng, x), rng.normal(0, rng.uniform(1, 2**0.5) / 5, n)
+        return x, {"add": f + e, "scale": f + (f - f.min()) * e, "times": f * rng.random(n)}[noise]
+
+    return pair
+
+
+def additive(rng, n):
+    x = draw(rng, n)
+    return x, curve(rng, x) + rng.uniform(0.1, 0.8) * draw(rng, n)
+
+
+def scaled(rng, n):
+    x = draw(rng, n)
+    spreads = [0.3 + abs(x), 0.5 + np.logaddexp(0, 2 * x), np.exp(0.5 * wiggle(rng, x))]
+    spread = spreads[rng.integers(3)]
+    return x, curve(rng, x) + rng.uniform(0.1, 0.8) * spread / spread.mean() * draw(rng, n)
+
+
+def linear(rng, n):
+    x = draw(rng, n)
+    return x, rng.choice([-1, 1]) * x + rng.uniform(0.4, 1.5) * draw(rng, n, skip=1)
+
+
+def gaussian(rng, n):
+    x = rng.normal(size=n)
+    return x, x + rng.uniform(0.3, 1.5) * rng.normal(size=n)
+
+
+def confounded(rng, n):
+    z = draw(rng, n)
+    return tuple(curve(rng, z) + rng.uniform(0.1, 0.5) * draw(rng, n) for _ in "xy")
+
+
+def independent(rng, n):
+    return draw(rng, n), draw(rng, n)
+
+
+DIRECTED = {
+    "AN": public(wiggle, "add"),
+    "AN-s": public(sigmoid, "add"),
+    "LS": public(wiggle, "scale"),
+    "LS-s": public(sigmoid, "scale"),
+    "MN-U": public(sigmoid, "times"),
+    "varied, additive": additive,
+    "varied, scaled": scaled,
+    "linear, not Gaussian": linear,
+}
+UNDIRECTED = {"linear Gaussian": gaussian, "hidden common cause": confounded, "independent": independent}
+
+
+def generated(law, count, seed):
+    """Seed 0 was tuned on."""
+    for k in range(count):
+        yield (*law(np.random.default_rng([seed, k]), (200, 500, 1000)[k % 3]), 1.0)
