@@ -115,11 +115,7 @@ def open_paired(
     # Every column of y is wanted, even one that looks like an id.
     wanted = as_table(y, of_y).names
     y_encoding, (right,) = encode_samples({of_y: y}, columns=wanted, min_rows=min_rows)
-    if len(left.values) != len(right.values):
-        raise InputError(
-            f"{of_x} has {counted(len(left.values), 'row')} but {of_y} has {len(right.values)}; "
-            "they are paired row by row, so give as many of each"
-        )
+    check_paired(len(left.values), len(right.values), names)
     notes: list[str] = list(encoding.notes)
     notes += [
         Note(f"{of_y}: {note}", note.topic)
@@ -132,7 +128,7 @@ def open_paired(
         raise InputError(
             f"{of_y} is known in {counted(known.sum(), 'row')}; the minimum is {min_rows}"
         )
-    remarks = list(_order_warnings(left.index, right.index, both := " and ".join(names)))
+    remarks = list(order_warnings(left.index, right.index, both := " and ".join(names)))
     if not known.all():
         remarks.append(
             f"{of_y} is missing in {counted(int((~known).sum()), 'row')}, which are left out"
@@ -204,7 +200,17 @@ def row_by_row(
     return first, second, index
 
 
-def _order_warnings(first: "pd.Index[Any]", second: "pd.Index[Any]", both: str) -> Iterable[str]:
+def check_paired(x_rows: int, y_rows: int, names: tuple[str, str] = ("x", "y")) -> None:
+    if x_rows != y_rows:
+        raise InputError(
+            f"{names[0]} has {counted(x_rows, 'row')} but {names[1]} has {y_rows}; "
+            "they are paired row by row, so give as many of each"
+        )
+
+
+def order_warnings(
+    first: "pd.Index[Any]", second: "pd.Index[Any]", both: str = "x and y"
+) -> Iterable[str]:
     plain = any(isinstance(i, pd.RangeIndex) and i.step == 1 for i in (first, second))
     if not plain and not first.equals(second) and first.isin(second).all():
         yield f"{both} hold the same index in different orders, but are paired by position"

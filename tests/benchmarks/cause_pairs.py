@@ -50,7 +50,9 @@ def from_tables(data):
         "NOx(GT)>PT08.S3(NOx)",
     )  # fmt: skip
     table = pd.read_csv(data / "mixed/adult.csv.gz")
-    yield from of_table(table.assign(rich=table["income"] == ">50K"), "age>rich", "age>education_num")
+    yield from of_table(
+        table.assign(rich=table["income"] == ">50K"), "age>rich", "age>education_num"
+    )
     table = pd.read_csv(data / "mixed/diamonds.csv.gz")
     yield from of_table(table, "carat>price", "x>price")
     table = pd.read_csv(data / "mixed/taxis.csv.gz", parse_dates=["pickup", "dropoff"])
@@ -144,7 +146,11 @@ DIRECTED = {
     "varied, scaled": scaled,
     "linear, not Gaussian": linear,
 }
-UNDIRECTED = {"linear Gaussian": gaussian, "hidden common cause": confounded, "independent": independent}
+UNDIRECTED = {
+    "linear Gaussian": gaussian,
+    "hidden common cause": confounded,
+    "independent": independent,
+}
 
 
 def generated(law, count, seed):
