@@ -22,7 +22,7 @@ _STEEPNESS = 1.2  # of the logistic map of the noise; 1.7 would make normal nois
 
 
 def shape_functions(noise: FloatArray) -> FloatArray:
-    """Orthonormal functions of the noise, shape (rows, functions), blind to shifts and stretches."""
+    """Orthonormal functions of the noise, shape (rows, functions), blind to shift and stretch."""
     center, scale = location_and_scale(np.sort(noise)[:, None])
     z = _STEEPNESS * (noise - center) / scale
     place, pace = expit(z)[:, None], np.pi * np.arange(1, _NOISE_WAVES + 3)

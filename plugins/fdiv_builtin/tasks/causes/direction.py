@@ -23,7 +23,7 @@ from fdiv_builtin.tasks.information.independence import independence_test
 
 _FAR = 12.0  # deviations of the bulk, to which further values are pulled in
 _DECIMALS = 9  # of a deviation; values that differ by less are tied but for rounding
-_TIE_DRAWS = 5  # ways to spread the ties, whose mean hardly depends on the seed
+_TIE_DRAWS = 6  # ways to spread the ties, whose mean hardly depends on the seed
 # Twice the median size of each measure's difference on real pairs, so that they count alike.
 _USUAL_GAPS = np.array([0.13, 0.04, 0.45])
 _REFUTED = 0.01  # a p-value; the level is strict, so that a true model rarely loses its say
@@ -61,9 +61,11 @@ def neighbour_gap(cause: FloatArray, effect: FloatArray, rng: np.random.Generato
 def _orient(data: Paired, cause: FloatArray, effect: FloatArray, seed: int) -> Orientation:
     rng, n, costs = np.random.default_rng([seed, 21]), len(cause), []
     is_tied = min(len(np.unique(cause)), len(np.unique(effect))) < n
-    for _ in range(_TIE_DRAWS if is_tied else 1):
-        spread = spread_ties(effect, rng)
-        noise, cost = location_scale(cause, spread, rng)
+    for draw in reversed(range(_TIE_DRAWS if is_tied else 1)):
+        # A cause's ties may be real or rounding. To take them all as real would favour the coarser
+        # variable as the cause, so every other draw spreads them. The tested one does not.
+        given, spread = spread_ties(cause, rng) if draw % 2 else cause, spread_ties(effect, rng)
+        noise, cost = location_scale(given, spread, rng)
         scales = rankdata(spread) / n, spread / np.ptp(effect)
         costs.append([cost, *np.log([neighbour_gap(cause, each, rng) for each in scales])])
     left = column_information(data._replace(x=cause[:, None], y=noise[:, None]), seed)

@@ -47,7 +47,7 @@ def spacing_entropy(values: FloatArray) -> float:
 
 
 def _normal_entropy(values: FloatArray) -> float:
-    return float(np.log(2 * np.pi * np.e * (values.var() + _LEAST_NOISE**2)) / 2)
+    return float(1 + np.log(2 * np.pi * (values.var() + _LEAST_NOISE**2))) / 2
 
 
 def _law_cost(values: FloatArray) -> float:
