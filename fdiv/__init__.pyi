@@ -34,6 +34,7 @@ from .support.errors import PoorFitWarning as PoorFitWarning
 from .support.errors import StorageError as StorageError
 from .support.extras import require as require
 from .support.version import __version__ as __version__
+from .tasks.causes import causal_direction as causal_direction
 from .tasks.changes import change_points as change_points
 from .tasks.conditional import conditional_density as conditional_density
 from .tasks.explain import explain as explain

@@ -92,6 +92,9 @@ class Engines(Protocol):
     def supervised_subspace(
         self, data: Paired, size: int | None, search: Search, climbs: bool, seed: int
     ) -> tuple[FloatArray, FloatArray]: ...
+    def causal_direction(
+        self, data: Paired, level: float, seed: int
+    ) -> tuple[float, FloatArray, FloatArray, float]: ...
     def lscde(self, data: Paired, seed: int) -> LogDensity: ...
     def conditional_from_ratio(
         self, log_ratio: LogDensity, data: Paired, seed: int

@@ -7,6 +7,7 @@ from typing import Any
 import fdiv
 from fdiv_builtin.numerics import scales
 from fdiv_builtin.tasks import conditional, loss, outliers, two_sample
+from fdiv_builtin.tasks.causes import direction
 from fdiv_builtin.tasks.changes import detector, sliding
 from fdiv_builtin.tasks.conditional import density, lspc, mixture
 from fdiv_builtin.tasks.information import estimate, independence, reduction
@@ -41,6 +42,7 @@ def fdiv_task_engines() -> dict[str, Callable[..., Any]]:
         "simulated-log-ratio": stack.simulated_log_ratio,
         "refined-draws": refinement.refined_draws,
         "loss-regression": loss.LossRegression,
+        "causal-direction": direction.weigh_directions,
         "isolation": outliers.Isolation,
         "two-sample-statistics": two_sample.Statistics,
     }
