@@ -1,4 +1,5 @@
 from ._classifier import LeastSquaresClassifier as LeastSquaresClassifier
+from ._components import IndependentComponents as IndependentComponents
 from ._information import InformationProjection as InformationProjection
 from ._information import InformationSelector as InformationSelector
 from ._outliers import OutlierDetector as OutlierDetector

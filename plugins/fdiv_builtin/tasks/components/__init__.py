@@ -1,0 +1,1 @@
+"""Independent components: the unmixing whose outputs share the least information."""
