@@ -1,3 +1,4 @@
+from ._aic import weighted_aic as weighted_aic
 from ._classifier import LeastSquaresClassifier as LeastSquaresClassifier
 from ._components import IndependentComponents as IndependentComponents
 from ._information import InformationProjection as InformationProjection

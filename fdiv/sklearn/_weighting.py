@@ -1,6 +1,7 @@
 """Any scikit-learn model, fitted with the importance weights of its training rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import attrs
@@ -17,10 +18,12 @@ from fdiv.contracts import FloatArray
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.rows.dependence import find_dependence
+from fdiv.sklearn._aic import aic_score, linear_step
 from fdiv.sklearn._options import declared_rows, for_pair
 from fdiv.sklearn._wrapper import Wrapper, fit_weighted, rows_of
 from fdiv.support.errors import ConfigError, DependenceWarning, InputError, warn_of
 from fdiv.support.limits import MIN_GROUPS, is_whole
+from fdiv.support.wording import brief
 from fdiv.tables import encode_samples
 from fdiv.tables.declarations import Declared, RowOptions
 from fdiv.tasks.two_tables import TwoTables
@@ -111,6 +114,8 @@ class ImportanceWeightedCV(Wrapper):
         cv: As in `GridSearchCV`.
         scoring: A scorer that takes `sample_weight`. By default it is minus the squared error for
             a regressor, and the estimator's own `score` for any other.
+        criterion: "cv", or "aic" for minus `weighted_aic` as the score. That fits each setting
+            once, takes only linear and logistic models, and has no use for `cv` or `scoring`.
 
     Attributes:
         estimator_: The best model, refitted on all rows.
@@ -118,6 +123,8 @@ class ImportanceWeightedCV(Wrapper):
         cv_results_: A frame with the alpha, tau, params and score of everything tried.
         weights_: The Dataset of `fdiv.importance_weights` at the choice.
     """
+
+    criterion = "cv"  # the first release's pickles lack it
 
     def __init__(
         self,
@@ -129,6 +136,7 @@ class ImportanceWeightedCV(Wrapper):
         param_grid: Any = None,
         cv: Any = 5,
         scoring: Any = None,
+        criterion: str = "cv",
         method: Method = "auto",
         calibrate: bool = True,
         seed: int = 0,
@@ -143,6 +151,7 @@ class ImportanceWeightedCV(Wrapper):
         self.param_grid = param_grid
         self.cv = cv
         self.scoring = scoring
+        self.criterion = criterion
         self.method = method
         self.calibrate = calibrate
         self.seed = seed
@@ -160,6 +169,28 @@ class ImportanceWeightedCV(Wrapper):
         if not pairs:
             raise ConfigError("alphas and taus must each hold at least one number")
         return sorted(pairs, key=lambda pair: (pair[1], -pair[0]))
+
+    def _candidates(self, groups: Any, time: Any) -> list[tuple[Any, Any]]:
+        """Each of the model's settings, and the model with them. The criterion must suit all."""
+        if not isinstance(self.criterion, str) or self.criterion not in ("cv", "aic"):
+            raise ConfigError(f"criterion must be 'cv' or 'aic', not {brief(self.criterion)}")
+        grid = ParameterGrid(self.param_grid or {})
+        candidates = [(params, self._model(params)) for params in grid]
+        if self.criterion == "aic":
+            if self.scoring is not None or not is_whole(self.cv, 5, 5):
+                raise ConfigError(
+                    "criterion='aic' has no folds or scorer; leave out cv and scoring"
+                )
+            if groups is not None or time is not None:
+                raise ConfigError(
+                    "criterion='aic' takes the rows as independent; with groups or time, use 'cv'"
+                )
+            for _, model in candidates:
+                linear_step(model)
+        return candidates
+
+    def _model(self, params: Any) -> Any:
+        return clone(self.estimator).set_params(**clone(params, safe=False))
 
     def _shifts(self, pair: TwoTables, alphas: set[float]) -> dict[float, Shift]:
         """One fit serves every α, unless the method is relative and so fits each directly."""
@@ -208,7 +239,7 @@ class ImportanceWeightedCV(Wrapper):
     ) -> Self:
         """Score every setting, and refit the best. The arguments are `ImportanceWeighted.fit`'s."""
         X, y = indexable(X, y)
-        settings = self._settings()
+        settings, candidates = self._settings(), self._candidates(groups, time)
         given = for_pair(groups=groups, time=time, sample_weight=sample_weight)
         declared, pair, shifts = declared_rows(X, given), None, {}
         plain = declared.sample_weight
@@ -220,27 +251,32 @@ class ImportanceWeightedCV(Wrapper):
             plain = shifts[0.0].weights(0.0, 1.0)
             weights = {(alpha, tau): shifts[alpha].weights(alpha, tau) for alpha, tau in settings}
         labels = None if isinstance(groups, str | None) else given["groups"][0]
-        folds = self._folds(X, y, declared, labels, pair)
+        if self.criterion == "cv":
+            score: Callable[..., float] = partial(
+                self._validate, self._folds(X, y, declared, labels, pair)
+            )
+        else:
+            score = aic_score
         tried = [
-            (*setting, params, self._validate(params, X, y, folds, training, plain))
+            (*setting, params, score(model, X, y, training, plain))
             for setting, training in weights.items()
-            for params in ParameterGrid(self.param_grid or {})
+            for params, model in candidates
         ]
         self.cv_results_ = pd.DataFrame(tried, columns=["alpha", "tau", "params", "score"])
         if self.cv_results_["score"].isna().all():
-            raise InputError("no setting has a score, so none can be chosen; use fewer folds")
+            advice = "use fewer folds" if self.criterion == "cv" else "give more rows"
+            raise InputError(f"no setting has a score, so none can be chosen; {advice}")
         best = tried[int(np.nanargmax(self.cv_results_["score"]))]
         self.alpha_, self.tau_, self.best_params_, self.best_score_ = best
         self.weights_ = shifts[self.alpha_].result(self.alpha_, self.tau_) if shifts else None
-        model = clone(self.estimator).set_params(**self.best_params_)
+        model = self._model(self.best_params_)
         self.estimator_ = fit_weighted(model, X, y, weights[best[:2]], self.seed)
         return self
 
     def _validate(
-        self, params: Any, X: Any, y: Any, folds: Any, training: Any, plain: FloatArray | None
+        self, folds: Any, model: Any, X: Any, y: Any, training: Any, plain: FloatArray | None
     ) -> float:
         """The folds' scores, each counted by its share of the target."""
-        model = clone(self.estimator).set_params(**params)
         usual = "neg_mean_squared_error" if is_regressor(model) else None
         scorer = check_scoring(model, self.scoring or usual)
         scores, shares = [], []

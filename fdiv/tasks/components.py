@@ -17,7 +17,7 @@ from fdiv.rows.scaling import learn_scaling
 from fdiv.search import fix_signs
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import whole_number
-from fdiv.support.wording import Topic, counted, joined, listed
+from fdiv.support.wording import Topic, counted, joined, listed, quoted
 from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.declarations import Lookup, RowOptions
 
@@ -29,6 +29,7 @@ _SOURCE_CELLS, _COLUMN_CELLS = 500_000, 4_000_000  # of the fit, which sorts eac
 # Nats over all rows that the search finds in a normal source, and more for each other normal one.
 # They lie just above the most that simulations of 2 to 20 normal sources gave.
 _CHANCE, _CHANCE_EACH = 8.0, 1.6
+_FILL_VALUE = 1e10  # deviations; a mean that held it would leave the other rows too few digits
 _JUDGED_ROWS = 2000  # on which each pair's information is estimated, to about 0.005
 _BLUR = 0.1  # deviations; ranks would magnify the least error in a discrete source without bound
 
@@ -75,18 +76,27 @@ def separate(
     """The result's variables but `source`, then notes and warnings, from finite `rows`."""
     (n_rows, width), rng = rows.shape, np.random.default_rng([seed, 0])
     wanted, notes, cautions = _wanted(n_components, n_rows, width), [], []
-    scaling = learn_scaling(Samples(rows, rows[:0]), (), scale=True)
-    if not len(active := scaling.active):
-        raise InputError("every column of x is constant, so there is nothing to separate")
-    scaled = (rows - scaling.center) / scaling.scale
-    scaled -= (offset := sampling.mean(scaled.T))
     most = min(n_rows, _SOURCE_CELLS // wanted, _COLUMN_CELLS // width)
     picked = sampling.thinned(most, rng)
+    scaling = learn_scaling(Samples(rows[picked], rows[:0]), (), scale=True)
+    if not len(active := scaling.active):
+        raise InputError("every column of x is constant, so there is nothing to separate")
+    with np.errstate(over="ignore"):
+        scaled = (rows - scaling.center) / scaling.scale
+    row, column = divmod(int(np.abs(scaled[:, active]).argmax()), len(active))
+    if abs(scaled[row, column := active[column]]) > _FILL_VALUE:
+        raise InputError(
+            f"x column {quoted(names[column])} holds {rows[row, column]:.3g}, beside which its "
+            "other values are lost in rounding; correct it, or leave its row out"
+        )
+    scaled -= (offset := sampling.mean(scaled.T))
     found, negentropy, aside = engines.unmixing(scaled[np.ix_(picked, active)], wanted, seed)
 
     if (size := len(found)) < wanted:
         flat = [name for k, name in enumerate(names) if k not in active]
-        cause = f"it is constant in {listed(flat)}" if flat else "some are combinations of the others"
+        cause = (
+            f"it is constant in {listed(flat)}" if flat else "some are combinations of the others"
+        )
         cause = f"the {width} columns of x vary in only {counted(size, 'direction')}, as {cause}"
         if n_components is not None:
             raise InputError(f"{cause}; n_components can be at most {size}")
@@ -94,7 +104,7 @@ def separate(
     order, unmixing = np.argsort(-negentropy, kind="stable"), np.zeros((size, width))
     unmixing[:, active], negentropy = found[order], negentropy[order]
     unmixing /= np.sqrt(sampling.mean(np.square(unmixing @ scaled.T)))[:, None]
-    mixing = np.linalg.lstsq(scaled[picked] @ unmixing.T, scaled[picked], rcond=None)[0]
+    mixing = np.asarray(np.linalg.pinv(scaled[picked] @ unmixing.T) @ scaled[picked], float)
     signs = np.sign((fix_signs(mixing) * mixing).sum(axis=1, keepdims=True))
     unmixing, mixing = signs * unmixing, signs * mixing
 
@@ -169,7 +179,7 @@ def independent_components(
         {"x": table}, columns=columns, ignore=ignore, min_rows=LEAST_ROWS
     )
     values, names = encoding.decode(encoded.values), list(encoding.columns)
-    is_complete = ~np.isnan(values).any(axis=1)
+    is_complete = np.asarray(~np.isnan(values).any(axis=1))
     kept = declared.counted[is_complete[declared.counted]]
     rows = values if len(kept) == len(values) else values[kept]
     _check_columns(encoding, rows)

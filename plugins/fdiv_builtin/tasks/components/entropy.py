@@ -92,7 +92,9 @@ class FineEntropy(RoughEntropy):
         logs = self._logs
         for _ in range(_NEWTON_STEPS):
             ratios = totals * np.exp(-logs)
-            curvature = self._penalty + (ratios + 1e-3 * self._mass)[..., None] * np.eye(len(logs.T))
+            curvature = self._penalty + (ratios + 1e-3 * self._mass)[..., None] * np.eye(
+                len(logs.T)
+            )
             slope = ratios - self._mass - self._pull(logs)
             step = np.linalg.solve(curvature, slope[..., None])[..., 0]
             longest = np.abs(step).max(axis=1, keepdims=True)

@@ -30,7 +30,11 @@ _SWEEPS = 4  # over all planes; the descent between them does the rest
 _LEAST_GAIN = 2.0  # nats over all rows, for a jump in a plane; less is noise
 _STARTS, _START_BUDGET = 4, 24  # at most, and times the sources: many are slow, and need fewer
 _STEPS, _FLAT = 60, 1e-3  # of a descent, and the gain in nats over all rows at which it ends
-_BLURS = (0.03, 0.005, 0.001)  # of a source of scale 1, in each fine descent; the last costs nothing
+_BLURS = (
+    0.03,
+    0.005,
+    0.001,
+)  # of a source of scale 1, in each fine descent; the last costs nothing
 
 
 def _fence(radii: FloatArray) -> float:
@@ -46,7 +50,9 @@ def _whitening(rows: FloatArray, most: int) -> FloatArray:
         radii = np.square(white).sum(axis=1)
         weights = 1 / np.maximum(radii / _fence(radii), 1)
         white = white - np.average(white, axis=0, weights=weights)
-        axes = principal_whitening(white.T * weights @ white / len(rows), _LEAST_VARIANCE)[:, -most:]
+        axes = principal_whitening(white.T * weights @ white / len(rows), _LEAST_VARIANCE)[
+            :, -most:
+        ]
         white, whitening = white @ axes, axes.T @ whitening
     return whitening
 

@@ -1,0 +1,131 @@
+"""The importance-weighted AIC of scikit-learn's linear and logistic models."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.pipeline import Pipeline
+from sklearn.utils import indexable
+
+from fdiv.contracts import FloatArray
+from fdiv.registry.engines import engines
+from fdiv.sklearn._wrapper import fit_weighted, rows_of
+from fdiv.support.errors import ConfigError, InputError
+from fdiv.support.limits import MAX_DENSE_CELLS
+from fdiv.support.wording import brief, counted
+
+MAX_COEFFICIENTS = 2_000  # their curvature is a square matrix, which is decomposed
+
+
+def linear_step(model: Any) -> Any:
+    """The model at the end of any pipelines, if the criterion holds for it."""
+    while isinstance(model, Pipeline):
+        model = model.steps[-1][1]
+    name = type(model).__name__
+    if type(model) in (LinearRegression, Ridge, LogisticRegression):
+        own = model.get_params()
+        penalty = own.get("penalty")
+        flaws = {
+            "positive=True": own.get("positive"),
+            "class_weight": own.get("class_weight") is not None,
+            "an L1 penalty": penalty == "l1" or (own.get("l1_ratio") and penalty is not None),
+            "multi_class='ovr'": own.get("multi_class") == "ovr",
+        }
+        if not any(flaws.values()):
+            return model
+        name += f" with {next(flaw for flaw, found in flaws.items() if found)}"
+    raise ConfigError(
+        "the weighted AIC is for LinearRegression, Ridge and LogisticRegression, alone or at the "
+        f"end of a Pipeline, and not for {name}; use ImportanceWeightedCV with criterion='cv'"
+    )
+
+
+def _design(model: Any, X: Any) -> tuple[FloatArray, FloatArray]:
+    """The features that a fitted model's last step sees, and the penalty on each coefficient."""
+    while isinstance(model, Pipeline):
+        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+    n_rows, width = np.shape(X)[0], model.n_features_in_
+    if model.coef_.size > MAX_COEFFICIENTS or n_rows * width > MAX_DENSE_CELLS:
+        raise InputError(
+            f"the model has {model.coef_.size} coefficients for {n_rows} rows, and the weighted "
+            f"AIC takes {MAX_COEFFICIENTS} in {MAX_DENSE_CELLS} cells; use criterion='cv'"
+        )
+    features = np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
+    strength, on_intercept = float(np.ravel(getattr(model, "alpha", 0.0))[0]), 0.0
+    if isinstance(model, LogisticRegression) and getattr(model, "penalty", "l2") is not None:
+        strength = 1 / model.C
+        on_intercept = strength / model.intercept_scaling**2 * (model.solver == "liblinear")
+    penalty = np.full(width, strength)
+    if not model.fit_intercept:
+        return features, penalty
+    return np.column_stack([features, np.ones(n_rows)]), np.append(penalty, on_intercept)
+
+
+def _by_row(name: str, values: object, n_rows: int) -> FloatArray:
+    try:
+        found = np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold a number for each row, not {brief(values)}") from error
+    if found.shape != (n_rows,):
+        raise InputError(
+            f"{name} has shape {found.shape}, but X has {counted(n_rows, 'row')}; give one number "
+            "for each row"
+        )
+    if not (np.isfinite(found).all() and found.min() >= 0 and found.any()):
+        raise InputError(f"{name} must be finite and at least 0, and not all zero")
+    return found
+
+
+def weighted_aic(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    ratio: object,
+    *,
+    sample_weight: object = None,
+    corrected: bool = True,
+) -> float:
+    """Fit a copy of `estimator`, and estimate how badly it does on the target. Lower is better.
+
+    Args:
+        estimator: `LinearRegression`, `Ridge` or `LogisticRegression` with at most an L2 penalty,
+            alone or at the end of a pipeline.
+        X, y: The training rows, which must be independent, and one outcome for each.
+        ratio: Each row's plain importance weight, at any scale, as `fdiv.importance_weights`
+            gives it.
+        sample_weight: The weights to fit with. By default they are `ratio`, scaled to mean 1.
+        corrected: Allow for the few rows that a shift leaves. False gives Shimodaira's formula.
+
+    Returns:
+        The criterion on the scale of the AIC, or infinity if the rows are too few for the model.
+    """
+    linear_step(estimator)
+    if not isinstance(corrected, bool | np.bool_):
+        raise ConfigError(f"corrected must be True or False, not {brief(corrected)}")
+    X, y = indexable(X, y)
+    if np.shape(y)[1:] not in ((), (1,)) or not np.size(y) or y is None:
+        raise InputError("the weighted AIC needs y, as one column with a value for each row")
+    plain = _by_row("ratio", ratio, len(y))
+    given = plain if sample_weight is None else _by_row("sample_weight", sample_weight, len(y))
+    if len(used := np.flatnonzero(plain + given)) < len(y):
+        (X, y), plain, given = rows_of(X, y, used), plain[used], given[used]
+    plain = (plain := plain / plain.max()) / plain.mean()
+    weights = plain if sample_weight is None else given
+    model, outcomes = fit_weighted(estimator, X, y, weights, 0), np.ravel(y)
+    features, penalty = _design(model, X)
+    if isinstance(linear_step(model), LogisticRegression):
+        outcomes, fitted = outcomes[:, None] == model.classes_, model.predict_proba(X)
+    else:
+        fitted = np.ravel(model.predict(X))
+    return engines.weighted_aic(
+        features, outcomes.astype(float), fitted.astype(float), plain, weights, penalty, corrected
+    )
+
+
+def aic_score(
+    model: Any, X: Any, y: Any, training: FloatArray | None, plain: FloatArray | None
+) -> float:
+    """As a search takes it: greater is better, NaN is no score, and None is equal weights."""
+    ratio = np.ones(np.shape(y)[:1]) if plain is None else plain
+    value = weighted_aic(model, X, y, ratio, sample_weight=training)
+    return -value if np.isfinite(value) else np.nan
