@@ -17,7 +17,7 @@ from fdiv.support.wording import brief, counted
 MAX_COEFFICIENTS = 2_000  # their curvature is a square matrix, which is decomposed
 
 
-def linear_step(model: Any) -> Any:
+def _linear_step(model: Any) -> Any:
     """The model at the end of any pipelines, if the criterion holds for it."""
     while isinstance(model, Pipeline):
         model = model.steps[-1][1]
@@ -99,7 +99,7 @@ def weighted_aic(
     Returns:
         The criterion on the scale of the AIC, or infinity if the rows are too few for the model.
     """
-    linear_step(estimator)
+    _linear_step(estimator)
     if not isinstance(corrected, bool | np.bool_):
         raise ConfigError(f"corrected must be True or False, not {brief(corrected)}")
     X, y = indexable(X, y)
@@ -113,13 +113,31 @@ def weighted_aic(
     weights = plain if sample_weight is None else given
     model, outcomes = fit_weighted(estimator, X, y, weights, 0), np.ravel(y)
     features, penalty = _design(model, X)
-    if isinstance(linear_step(model), LogisticRegression):
+    if isinstance(_linear_step(model), LogisticRegression):
         outcomes, fitted = outcomes[:, None] == model.classes_, model.predict_proba(X)
     else:
         fitted = np.ravel(model.predict(X))
     return engines.weighted_aic(
         features, outcomes.astype(float), fitted.astype(float), plain, weights, penalty, corrected
     )
+
+
+def check_criterion(
+    criterion: object, models: list[Any], is_usual: bool, groups: object, time: object
+) -> None:
+    """Refuse a search that it cannot honour. `is_usual` says that cv and scoring are unset."""
+    if not isinstance(criterion, str) or criterion not in ("cv", "aic"):
+        raise ConfigError(f"criterion must be 'cv' or 'aic', not {brief(criterion)}")
+    if criterion == "cv":
+        return
+    if not is_usual:
+        raise ConfigError("criterion='aic' has no folds or scorer; leave out cv and scoring")
+    if groups is not None or time is not None:
+        raise ConfigError(
+            "criterion='aic' takes the rows as independent; with groups or time, use 'cv'"
+        )
+    for model in models:
+        _linear_step(model)
 
 
 def aic_score(

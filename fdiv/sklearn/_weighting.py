@@ -18,12 +18,11 @@ from fdiv.contracts import FloatArray
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.rows.dependence import find_dependence
-from fdiv.sklearn._aic import aic_score, linear_step
+from fdiv.sklearn._aic import aic_score, check_criterion
 from fdiv.sklearn._options import declared_rows, for_pair
 from fdiv.sklearn._wrapper import Wrapper, fit_weighted, rows_of
 from fdiv.support.errors import ConfigError, DependenceWarning, InputError, warn_of
 from fdiv.support.limits import MIN_GROUPS, is_whole
-from fdiv.support.wording import brief
 from fdiv.tables import encode_samples
 from fdiv.tables.declarations import Declared, RowOptions
 from fdiv.tasks.two_tables import TwoTables
@@ -170,25 +169,6 @@ class ImportanceWeightedCV(Wrapper):
             raise ConfigError("alphas and taus must each hold at least one number")
         return sorted(pairs, key=lambda pair: (pair[1], -pair[0]))
 
-    def _candidates(self, groups: Any, time: Any) -> list[tuple[Any, Any]]:
-        """Each of the model's settings, and the model with them. The criterion must suit all."""
-        if not isinstance(self.criterion, str) or self.criterion not in ("cv", "aic"):
-            raise ConfigError(f"criterion must be 'cv' or 'aic', not {brief(self.criterion)}")
-        grid = ParameterGrid(self.param_grid or {})
-        candidates = [(params, self._model(params)) for params in grid]
-        if self.criterion == "aic":
-            if self.scoring is not None or not is_whole(self.cv, 5, 5):
-                raise ConfigError(
-                    "criterion='aic' has no folds or scorer; leave out cv and scoring"
-                )
-            if groups is not None or time is not None:
-                raise ConfigError(
-                    "criterion='aic' takes the rows as independent; with groups or time, use 'cv'"
-                )
-            for _, model in candidates:
-                linear_step(model)
-        return candidates
-
     def _model(self, params: Any) -> Any:
         return clone(self.estimator).set_params(**clone(params, safe=False))
 
@@ -239,7 +219,10 @@ class ImportanceWeightedCV(Wrapper):
     ) -> Self:
         """Score every setting, and refit the best. The arguments are `ImportanceWeighted.fit`'s."""
         X, y = indexable(X, y)
-        settings, candidates = self._settings(), self._candidates(groups, time)
+        settings = self._settings()
+        candidates = [(each, self._model(each)) for each in ParameterGrid(self.param_grid or {})]
+        is_usual = self.scoring is None and is_whole(self.cv, 5, 5)
+        check_criterion(self.criterion, [model for _, model in candidates], is_usual, groups, time)
         given = for_pair(groups=groups, time=time, sample_weight=sample_weight)
         declared, pair, shifts = declared_rows(X, given), None, {}
         plain = declared.sample_weight
@@ -251,12 +234,9 @@ class ImportanceWeightedCV(Wrapper):
             plain = shifts[0.0].weights(0.0, 1.0)
             weights = {(alpha, tau): shifts[alpha].weights(alpha, tau) for alpha, tau in settings}
         labels = None if isinstance(groups, str | None) else given["groups"][0]
+        score: Callable[..., float] = aic_score
         if self.criterion == "cv":
-            score: Callable[..., float] = partial(
-                self._validate, self._folds(X, y, declared, labels, pair)
-            )
-        else:
-            score = aic_score
+            score = partial(self._validate, self._folds(X, y, declared, labels, pair))
         tried = [
             (*setting, params, score(model, X, y, training, plain))
             for setting, training in weights.items()

@@ -19,6 +19,7 @@ from source_laws import HELD_OUT, TUNED, amari, mixed
 import fdiv
 
 FIRST_SEED = 1000  # lower ones were tuned on
+MAIN = next(iter(TUNED)), next(iter(HELD_OUT))
 
 
 def fast_ica(x, contrast):
@@ -48,7 +49,7 @@ def measured(method, draws):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=100, help="a fifth as many after case one")
+    parser.add_argument("--seeds", type=int, default=100, help="a fifth for all but two cases")
     parser.add_argument("--case", default="", help="only the cases whose names hold this")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -62,7 +63,7 @@ def main():
         header(title, *methods, "fdiv over FastICA", "seconds: " + ", ".join(methods))
         for name, settings in cases.items():
             if args.case in name:
-                count = max(args.seeds // 5, 1) if settings else args.seeds
+                count = args.seeds if name in MAIN else max(args.seeds // 5, 1)
                 draws = [mixed(FIRST_SEED + seed, **settings) for seed in range(count)]
                 best = [min(measured(each, draws) for each in own) for own in methods.values()]
                 indices = (f"{mean:.3f} ({median:.3f})" for mean, median, _ in best)

@@ -1,6 +1,6 @@
 """Choosing a polynomial's degree under covariate shift: weighted AIC, plain AIC and weighted CV.
 
-python tests/benchmarks/degrees.py [--seeds 50] [--cases tuned] [--keep FOLDER]
+python tests/benchmarks/degrees.py [--seeds 30] [--cases tuned] [--keep FOLDER]
 
 All its data is generated. `--keep` holds each finished draw, so that a run can be resumed.
 """
@@ -87,7 +87,7 @@ def errors(found):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=50)
+    parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--cases", choices=["tuned", "held-out"])
     parser.add_argument("--keep", type=Path)
     args = parser.parse_args()

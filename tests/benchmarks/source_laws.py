@@ -22,6 +22,18 @@ FIVE = [
     lambda rng, n: rng.gamma(4, size=n),
     normals([-2, 2], [1, 1]),
 ]
+
+
+def any_skewed(rng, n):
+    laws = rng.gamma(2, size=n), rng.beta(2, 5, n), rng.lognormal(0, 0.5, n), rng.rayleigh(size=n)
+    return laws[rng.integers(len(laws))]
+
+
+def any_two_modes(rng, n):
+    gap, share = rng.uniform(1.5, 4), rng.uniform(0.2, 0.5)
+    return normals([-gap, gap], [share, 1 - share])(rng, n)
+
+
 AWKWARD = [
     lambda rng, n: rng.logistic(size=n),
     lambda rng, n: rng.lognormal(size=n),
@@ -82,6 +94,7 @@ TUNED = {
     "3 wild rows, at 100 deviations": {"wild": 3, "reach": 100},
 }
 HELD_OUT = {
+    "five kinds, other skews and modes": {"laws": [*FIVE[:3], any_skewed, any_two_modes]},
     "five laws, 2 sources": {"width": 2},
     "five laws, 16 sources, 4000 rows": {"width": 16, "n": 4000},
     "five laws, 200 rows": {"n": 200},
