@@ -36,6 +36,7 @@ from .support.extras import require as require
 from .support.version import __version__ as __version__
 from .tasks.causes import causal_direction as causal_direction
 from .tasks.changes import change_points as change_points
+from .tasks.components import independent_components as independent_components
 from .tasks.conditional import conditional_density as conditional_density
 from .tasks.explain import explain as explain
 from .tasks.information import mutual_information as mutual_information

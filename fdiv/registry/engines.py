@@ -113,6 +113,19 @@ class Engines(Protocol):
         seed: int,
     ) -> tuple[FloatArray, FloatArray, float]: ...
     def lspc(self, data: Paired, reduce: bool, seed: int) -> Probabilities: ...
+    def weighted_aic(
+        self,
+        features: FloatArray,
+        outcomes: FloatArray,
+        fitted: FloatArray,
+        ratio: FloatArray,
+        weights: FloatArray,
+        penalty: FloatArray,
+        corrected: bool,
+    ) -> float: ...
+    def unmixing(
+        self, rows: FloatArray, most: int, seed: int
+    ) -> tuple[FloatArray, FloatArray, int]: ...
 
 
 class _Registered:

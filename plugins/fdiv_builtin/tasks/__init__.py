@@ -8,7 +8,9 @@ import fdiv
 from fdiv_builtin.numerics import scales
 from fdiv_builtin.tasks import conditional, loss, outliers, two_sample
 from fdiv_builtin.tasks.causes import direction
+from fdiv_builtin.tasks import conditional, loss, outliers, two_sample, weighted_aic
 from fdiv_builtin.tasks.changes import detector, sliding
+from fdiv_builtin.tasks.components import unmixing
 from fdiv_builtin.tasks.conditional import density, lspc, mixture
 from fdiv_builtin.tasks.information import estimate, independence, reduction
 from fdiv_builtin.tasks.simulation import refinement, stack
@@ -45,4 +47,6 @@ def fdiv_task_engines() -> dict[str, Callable[..., Any]]:
         "causal-direction": direction.weigh_directions,
         "isolation": outliers.Isolation,
         "two-sample-statistics": two_sample.Statistics,
+        "unmixing": unmixing.unmix,
+        "weighted-aic": weighted_aic.weighted_aic,
     }
