@@ -140,6 +140,29 @@ def row_numbers(option: str, given: Any, table: Table) -> tuple[FloatArray, list
     return values, named
 
 
+def row_labels(
+    option: str, given: Any, table: Table, columns: Sequence[str] | None, ignore: Sequence[str]
+) -> tuple[IntArray, "pd.Index[Any]", list[str]]:
+    """Each row's place among the sorted labels, those, and `ignore` with any column of them."""
+    named: list[str] = []
+    (column,) = _columns(option, given, [Lookup.of(table)], named)
+    if column is None:
+        raise ConfigError(f"{option} must be a column's name, or an array with each row's label")
+    if named and columns is not None and match(named, as_names(columns))[0] is not None:
+        raise ConfigError(
+            f"column {quoted(named[0])} holds the {option}, so it cannot be a feature too; take it "
+            "out of columns="
+        )
+    try:
+        codes, labels = pd.factorize(column.series, sort=True)
+    except TypeError as error:
+        raise InputError(f"{column.where} must hold labels, such as text or numbers") from error
+    _refuse(column, codes < 0, "a missing label", f"give every row its {option}")
+    ignored = [] if ignore is None else as_names(ignore)
+    extra = [name for name in named if match([name], ignored)[0] is None]
+    return codes, pd.Index(labels.tolist(), tupleize_cols=False), [*ignored, *extra]
+
+
 def _columns(
     option: str, given: Any, tables: Sequence[Lookup], named: list[str]
 ) -> list[RawColumn | None]:

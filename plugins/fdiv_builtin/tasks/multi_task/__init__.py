@@ -1,0 +1,1 @@
+"""One model of many samples: which task a row belongs to."""
