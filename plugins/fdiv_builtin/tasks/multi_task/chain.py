@@ -43,11 +43,11 @@ class _Chain:
     def factor(self, feature: int, before: IntArray) -> FloatArray | float:
         """The log density of each row's feature in each task, or 0 if the tasks are alike."""
         rows = self._tamed
-        fit, differs = rows.differences(feature, before)
+        fit, belief = rows.differences(feature, before)
         if self._is_binary[feature]:
-            return rows.log_chances(feature, fit) if differs else 0.0
+            return belief and belief * rows.log_chances(feature, fit)
         scales = rows.scales(fit)
-        if not differs:
+        if not belief:
             fit.pool()
             return 0.0 if scales is None else rows.log_densities(feature, fit, scales)
         if len(before) and not np.array_equal(rows.rows, self._plain.rows):
@@ -56,7 +56,7 @@ class _Chain:
             if other.noise / y.var() < fit.noise / rows.rows[:, feature].var():
                 rows, fit = self._plain, other
                 scales = None if scales is None else rows.scales(fit)
-        return rows.log_densities(feature, fit, scales)
+        return (belief if scales is None else 1.0) * rows.log_densities(feature, fit, scales)
 
 
 def _fitted_rows(codes: IntArray, seed: int) -> list[IntArray]:

@@ -10,9 +10,11 @@ from fdiv_builtin.tasks.multi_task.regression import TaskRegression
 from fdiv_builtin.tasks.multi_task.terms import ColumnTerms
 
 NO_COLUMNS: IntArray = np.zeros(0, np.intp)
-_LEAST_GAIN = 3.0  # log evidence, beyond the log of the number of features that could show it
-# Uneven noise feigns evidence, so a gain must be twice that of each of a few shuffles of the tasks.
-_SHUFFLES, _OVER_SHUFFLED = 8, 2.0
+_EVEN_GAIN = 2.0  # log evidence at even odds, beyond the log of the features that could show it
+_LAST_MARGIN = -2.0  # the log odds from which the last column counts: it is likeliest to differ
+_MARGIN = 2.0  # and those for the others, which are many and would each add noise
+# Uneven noise feigns evidence, so a gain must be well over that of a few shuffles of the tasks.
+_SHUFFLES, _OVER_SHUFFLED = 8, 1.5
 _SURE_GAIN = 60.0  # on tamed columns no shuffle comes near it
 _FREEDOM = 12  # of Student's law for the residuals, so that one stray cell decides little
 _LEAST_SCALE = 0.1  # of the mean scale, for a task in which a column is constant
@@ -32,7 +34,7 @@ class TaskRows:
         self._every, self._sources, self._seed = every, sources, seed
         self.rows, self._edges = every[np.concatenate(own)], np.cumsum([0, *map(len, own)])
         self._varying = np.flatnonzero(np.ptp(self.rows, axis=0))
-        self._least = _LEAST_GAIN + np.log(every.shape[1])
+        self._even = _EVEN_GAIN + np.log(every.shape[1])
 
     def regress(
         self, y: FloatArray, columns: IntArray, order: IntArray | slice = slice(None)
@@ -42,25 +44,28 @@ class TaskRows:
         terms = ColumnTerms.screen(rows, y, given, self._edges, self._seed)
         return TaskRegression(rows, y, terms, self._edges)
 
-    def _is_real(self, gain: float, y: FloatArray, columns: IntArray) -> bool:
-        if not self._least < gain < _SURE_GAIN:
-            return bool(gain > self._least)
+    def _belief(self, gain: float, y: FloatArray, columns: IntArray, margin: float) -> float:
         orders = (Sampling(len(y)).order([self._seed, 23, k]) for k in range(_SHUFFLES))
-        return all(gain > _OVER_SHUFFLED * self.regress(y, columns, at).gain for at in orders)
+        shuffled = (self.regress(y, columns, at).gain for at in orders)
+        if gain < self._even + margin:
+            return 0.0
+        is_real = gain > _SURE_GAIN or all(gain > _OVER_SHUFFLED * each for each in shuffled)
+        return float(is_real * expit(gain - self._even))
 
-    def differences(self, feature: int, columns: IntArray) -> tuple[TaskRegression, bool]:
-        """The feature's regression, and whether the tasks differ in it."""
+    def differences(self, feature: int, columns: IntArray) -> tuple[TaskRegression, float]:
+        """The feature's regression, and the chance that the tasks differ in it; 0 if slight."""
         fit = self.regress(y := self.rows[:, feature], columns)
-        # Clusters can show where single tasks are too small to, most likely in the last column.
-        if fit.gain > self._least / 2 or len(columns) == self._sources[-1]:
+        is_last = len(columns) == self._sources[-1]
+        # Clusters can show where single tasks are too small to.
+        if is_last or fit.gain > self._even / 2:
             fit.refine(self.rows, y)
-        return fit, self._is_real(fit.gain, y, columns)
+        return fit, self._belief(fit.gain, y, columns, _LAST_MARGIN if is_last else _MARGIN)
 
     def scales(self, fit: TaskRegression) -> FloatArray | None:
         """Each task's noise as a multiple of the common one, if they differ."""
         sizes = np.abs(fit.residuals) / (np.abs(fit.residuals).mean() + np.sqrt(fit.noise) / 100)
         spread = self.regress(sizes, NO_COLUMNS)
-        if not self._is_real(spread.gain, sizes, NO_COLUMNS):
+        if not self._belief(spread.gain, sizes, NO_COLUMNS, _MARGIN):
             return None
         spread.refine(self.rows, sizes)
         return np.asarray(np.maximum(spread.means(self.rows[:1])[0], _LEAST_SCALE))
