@@ -34,6 +34,7 @@ from .support.errors import PoorFitWarning as PoorFitWarning
 from .support.errors import StorageError as StorageError
 from .support.extras import require as require
 from .support.version import __version__ as __version__
+from .tasks.active import choose_rows as choose_rows
 from .tasks.causes import causal_direction as causal_direction
 from .tasks.changes import change_points as change_points
 from .tasks.components import independent_components as independent_components
@@ -43,6 +44,7 @@ from .tasks.information import mutual_information as mutual_information
 from .tasks.loading import load as load
 from .tasks.loss import estimate_loss as estimate_loss
 from .tasks.monitor import monitor as monitor
+from .tasks.multi_task import task_weights as task_weights
 from .tasks.outliers import outlier_model as outlier_model
 from .tasks.outliers import outlier_scores as outlier_scores
 from .tasks.simulation import likelihood_ratio as likelihood_ratio

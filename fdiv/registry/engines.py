@@ -126,6 +126,10 @@ class Engines(Protocol):
     def unmixing(
         self, rows: FloatArray, most: int, seed: int
     ) -> tuple[FloatArray, FloatArray, int]: ...
+    def active_choice(
+        self, pool: NDArray[Any], count: int, sampling: Sampling, seed: int
+    ) -> tuple[IntArray, FloatArray, bool]: ...
+    def task_densities(self, data: Paired, seed: int) -> tuple[FloatArray, int]: ...
 
 
 class _Registered:

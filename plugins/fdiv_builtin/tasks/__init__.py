@@ -6,13 +6,14 @@ from typing import Any
 
 import fdiv
 from fdiv_builtin.numerics import scales
-from fdiv_builtin.tasks import conditional, loss, outliers, two_sample
-from fdiv_builtin.tasks.causes import direction
 from fdiv_builtin.tasks import conditional, loss, outliers, two_sample, weighted_aic
+from fdiv_builtin.tasks.active import choice
+from fdiv_builtin.tasks.causes import direction
 from fdiv_builtin.tasks.changes import detector, sliding
 from fdiv_builtin.tasks.components import unmixing
 from fdiv_builtin.tasks.conditional import density, lspc, mixture
 from fdiv_builtin.tasks.information import estimate, independence, reduction
+from fdiv_builtin.tasks.multi_task import chain
 from fdiv_builtin.tasks.simulation import refinement, stack
 
 # The first release's pickles name these modules.
@@ -49,4 +50,6 @@ def fdiv_task_engines() -> dict[str, Callable[..., Any]]:
         "two-sample-statistics": two_sample.Statistics,
         "unmixing": unmixing.unmix,
         "weighted-aic": weighted_aic.weighted_aic,
+        "active-choice": choice.choose,
+        "task-densities": chain.task_densities,
     }
