@@ -114,7 +114,7 @@ def causal_direction(
         direction fits", "independent" or "unclear".
     """
     seed, tables = whole_number("seed", seed), (as_table(x, "x"), as_table(y, "y"))
-    check_paired(*(len(table.index) for table in tables))
+    check_paired(len(tables[0].index), len(tables[1].index))
     options = RowOptions(groups, time, sample_weight)
     (declared,), named = options.read([Lookup.of(tables[0])], None, (), _LEAST_ROWS)
     (left, notes), (right, more) = _quantity(tables[0], named), _quantity(tables[1], ())
