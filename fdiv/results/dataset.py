@@ -57,7 +57,7 @@ def stamp(
 
 
 def own_stamp(
-    recipe: Recipe | None, own: str, seed: int, notes: Iterable[str], warnings: Iterable[str]
+    recipe: Recipe | None, own: str, seed: int, notes: Iterable[str], warnings: Iterable[str] = ()
 ) -> dict[str, Any]:
     """The stamp of a task that without a `recipe` has its `own` method."""
     attributes = stamp(recipe or Recipe(), seed, notes, warnings)

@@ -1,7 +1,6 @@
 """Independent components as a transformer, which can be saved as numbers and text."""
 
 import os
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,16 +8,15 @@ import xarray as xr
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from fdiv import storage
 from fdiv.contracts import FloatArray, Sampling
 from fdiv.parallel import threads
-from fdiv.storage import netcdf
-from fdiv.support.atomic import write_atomically
-from fdiv.support.errors import FdivWarning, InputError, StorageError, warn_of
+from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import whole_number
 from fdiv.support.wording import counted
 from fdiv.tasks.components import LEAST_ROWS, separate
 
-FORMAT = 1
+_KIND = "components"
 # Each variable of the task and of a saved file, and the attribute that holds it.
 _ATTRIBUTES = {
     "unmixing": ("components_", ("component", "feature")),
@@ -94,28 +92,16 @@ class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             for name, (attribute, dims) in _ATTRIBUTES.items()
         }
         header = {
-            "kind": "components",
-            "components_format": FORMAT,
             "settings": self.get_params(),
             "features": list(getattr(self, "feature_names_in_", ())),
         }
-        write_atomically(path, netcdf.to_bytes(arrays, header, {}), StorageError)
+        storage.write_file(path, storage.Stored(_KIND, header, {}, xr.Dataset(arrays)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The transformer that `save` wrote. No code in the file is run."""
-        kind = "a saved IndependentComponents"
-        try:
-            with Path(path).expanduser().open("rb") as file:
-                arrays, header = netcdf.from_file(file, kind)
-            if header.get("kind") != "components":
-                raise StorageError(f"it is not {kind}")
-            if header["components_format"] > FORMAT:
-                raise StorageError("it was saved by a newer release, so upgrade fdiv")
-        except (OSError, StorageError) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise StorageError(f"cannot open {path}: {reason}") from error
-        loaded = cls(**header["settings"])._holding(xr.Dataset(arrays))
-        if header["features"]:
-            loaded.feature_names_in_ = np.array(header["features"], dtype=object)
+        with storage.opened(path, _KIND) as stored:
+            loaded = cls(**stored.header["settings"])._holding(stored.result)
+        if features := stored.header["features"]:
+            loaded.feature_names_in_ = np.array(features, dtype=object)
         return loaded

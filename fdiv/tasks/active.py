@@ -9,13 +9,12 @@ from fdiv.contracts import Sampling
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.engines import engines
-from fdiv.results.dataset import row_coordinate
+from fdiv.results.dataset import own_stamp, row_coordinate
 from fdiv.support.errors import InputError
 from fdiv.support.limits import whole_number
 from fdiv.support.wording import counted
 from fdiv.tables import encode_samples
 from fdiv.tables.declarations import Lookup, RowOptions
-from fdiv.tasks.own_method import own_stamp
 
 _MOST_FEATURES = 1000  # each trial draw inverts a matrix of this size
 _AS_DRAWN = "with so many rows or columns, some or all of the rows were drawn and not exchanged"
@@ -72,5 +71,5 @@ def choose_rows(
     return xr.Dataset(
         {"position": ("row", positions), "weight": ("row", weights[order] / weights.mean())},
         row_coordinate(encoded.index[positions]),
-        {"task": "choose_rows", **own_stamp("exchange", None, seed, notes)},
+        {"task": "choose_rows", **own_stamp(None, "exchange", seed, notes)},
     )

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fdiv._estimator import Estimator
 from fdiv.contracts import FloatArray, Paired
 from fdiv.parallel import threads
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
 from fdiv.registry.engines import engines
-from fdiv.results.dataset import stamp, with_grounds
+from fdiv.results.dataset import own_stamp, with_grounds
 from fdiv.rows.dependence import find_dependence
 from fdiv.rows.scaling import without_wild
 from fdiv.support.errors import DependenceWarning, FdivWarning, InputError, warn_of
@@ -170,7 +169,6 @@ def causal_direction(
         "independence_p_value": independence,
         "n_rows": int(known.sum()),
     }
-    attributes = {"task": "causes", **stamp(Estimator(), seed, notes, [*remarks, *doubts])}
-    attributes |= {"method": "location-scale", "config": "{}", "plugins": "{}"}
-    result = xr.Dataset(variables, {"direction": ["x->y", "y->x"]}, attributes)
+    stamp = own_stamp(None, "location-scale", seed, notes, [*remarks, *doubts])
+    result = xr.Dataset(variables, {"direction": ["x->y", "y->x"]}, {"task": "causes", **stamp})
     return with_grounds(result, dependence.grounds([np.hstack(columns)]))

@@ -7,12 +7,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from fdiv._estimator import Estimator
 from fdiv.contracts import FloatArray, Paired, Samples, Sampling
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.engines import engines
-from fdiv.results.dataset import row_coordinate, stamp
+from fdiv.results.dataset import own_stamp, row_coordinate
 from fdiv.rows.scaling import learn_scaling
 from fdiv.search import fix_signs
 from fdiv.support.errors import FdivWarning, InputError, warn_of
@@ -200,6 +199,5 @@ def independent_components(
     numbers = np.arange(len(information))
     coordinates = {"component": numbers, "other": numbers, "feature": names}
     notes = [*(note for note in encoding.notes if note.topic is not Topic.GAPS_FILLED), *notes]
-    attributes = {"task": "components", **stamp(Estimator(), seed, notes, cautions)}
-    attributes |= {"config": "{}", "plugins": "{}"}  # no ratio method takes part
+    attributes = {"task": "components", **own_stamp(None, "least-entropy", seed, notes, cautions)}
     return xr.Dataset(variables, coordinates | row_coordinate(encoded.index), attributes)

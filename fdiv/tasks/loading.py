@@ -1,4 +1,4 @@
-"""`fdiv.load`, for every kind of object that has `save`."""
+"""`fdiv.load`, for the saved objects that need no extra."""
 
 import os
 from typing import Any

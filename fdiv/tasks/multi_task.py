@@ -16,7 +16,7 @@ from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.engines import engines
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import row_coordinate
+from fdiv.results.dataset import own_stamp, row_coordinate
 from fdiv.rows.scaling import without_wild
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import FdivWarning, InputError, warn_of
@@ -25,7 +25,6 @@ from fdiv.support.wording import Note, Topic, counted, listed
 from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.declarations import row_labels
 from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
-from fdiv.tasks.own_method import own_stamp
 
 _OWN = "hierarchical"
 _MOST_FEATURES = 300  # of the default, which regresses each on the others
@@ -160,5 +159,5 @@ def task_weights(
     return xr.Dataset(
         variables,
         row_coordinate(encoded.index) | {name: labels.rename(name) for name in ("task", "lender")},
-        {"task": "task_weights", **own_stamp(_OWN, estimator, seed, notes)},
+        {"task": "task_weights", **own_stamp(estimator, _OWN, seed, notes)},
     )

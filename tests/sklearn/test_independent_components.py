@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,14 +48,23 @@ def test_saving_changes_nothing(fitted, tmp_path):
     loaded = IndependentComponents.load(tmp_path / "components.nc")
     np.testing.assert_equal(vars(loaded), vars(fitted))
     np.testing.assert_array_equal(loaded.transform(X), fitted.transform(X))
+    with pytest.raises(fdiv.StorageError, match=r"IndependentComponents\.load"):
+        fdiv.load(tmp_path / "components.nc")
+
+
+def test_a_kept_file_still_opens():
+    kept = Path(__file__).parents[1] / "fixtures" / "components"
+    expected = json.loads((kept / "model.json").read_text())
+    found = IndependentComponents.load(kept / "model.nc").transform(expected["rows"])
+    np.testing.assert_allclose(found, expected["sources"], rtol=1e-10)
 
 
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"a,b\n1,2\n", "it is not a saved IndependentComponents"),
-        (netcdf.to_bytes({}, {"n_members": 1}, {}), "it is not a saved IndependentComponents"),
-        (netcdf.to_bytes({}, {"kind": "components", "components_format": 9}, {}), "upgrade fdiv"),
+        (b"a,b\n1,2\n", "it is not a set of independent components"),
+        (netcdf.to_bytes({}, {"n_members": 1}, {}), "it is a saved fit, .* `fdiv.load`"),
+        (netcdf.to_bytes({}, {"kind": "of a later release"}, {}), "upgrade fdiv"),
         (b"CDF\x01\x00", "truncated or damaged"),
     ],
     ids=["table", "fit", "newer", "cut"],
