@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_diabetes
 
 # The odd-numbered Tübingen pairs by source. Every third source, from the second, is held out.
 SOURCES = [
@@ -58,6 +59,46 @@ def from_tables(data):
     table = pd.read_csv(data / "mixed/taxis.csv.gz", parse_dates=["pickup", "dropoff"])
     table["seconds"] = (table["dropoff"] - table["pickup"]).dt.total_seconds()
     yield from of_table(table, "distance>fare", "distance>seconds", "fare>tip", "distance>tolls")
+
+
+def later_pairs(data):
+    """More of the same, fixed before any was scored, and never tuned on. Many have two values."""
+    table = pd.read_csv(data / "tables/penguins_raw.csv")
+    table = table[table["Sex"].isin(["MALE", "FEMALE"])].rename(columns=lambda c: c.split(" (")[0])
+    table = table.assign(male=table["Sex"] == "MALE", gentoo=table["Species"].str[0] == "G")
+    yield from of_table(
+        table, "male>Body Mass", "male>Culmen Depth", "gentoo>Body Mass", "gentoo>Flipper Length",
+        "gentoo>Culmen Depth",
+    )  # fmt: skip
+    table = pd.read_csv(data / "shift/bike_day.csv")
+    yield from of_table(
+        table, "workingday>casual", "workingday>registered", "yr>cnt", "weathersit>cnt",
+        "mnth>cnt", "weekday>casual", "temp>atemp",
+    )  # fmt: skip
+    table = pd.read_csv(data / "shift/lalonde_nsw.csv")
+    yield from of_table(table, "age>married", "age>re75", "re74>re75", "education>re78")
+    table = pd.read_csv(data / "mixed/adult.csv.gz")
+    table = table.assign(rich=table["income"] == ">50K", male=table["sex"] == "Male")
+    yield from of_table(
+        table, "age>capital_loss", "education_num>capital_gain", "male>hours_per_week",
+        "education_num>rich", "hours_per_week>rich",
+    )  # fmt: skip
+    table = pd.read_csv(data / "mixed/taxis.csv.gz", parse_dates=["pickup", "dropoff"])
+    table = table.assign(
+        hour=table["pickup"].dt.hour,
+        tolled=table["tolls"] > 0,
+        pace=(table["dropoff"] - table["pickup"]).dt.total_seconds() / (table["distance"] + 0.1),
+    )
+    yield from of_table(table, "distance>tip", "distance>tolled", "hour>pace", "fare>total")
+    table = pd.read_csv(data / "tables/AirQualityUCI.csv", sep=";", decimal=",")
+    table = table.replace(-200, np.nan).assign(month=table["Date"].str[3:5].astype(float))
+    yield from of_table(
+        table, "month>T", "month>AH", "NO2(GT)>PT08.S4(NO2)", "NMHC(GT)>PT08.S2(NMHC)", "T>AH"
+    )
+    table = load_diabetes(as_frame=True, scaled=False).frame
+    yield from of_table(table, "bmi>target", "bp>target", "age>bp", "age>s1", "sex>s3", "bmi>s3")
+    table = pd.read_csv(data / "shift/parkinsons_updrs.data")
+    yield from of_table(table, "sex>Jitter(Abs)", "total_UPDRS>PPE", "total_UPDRS>HNR")
 
 
 LAWS = {
@@ -122,6 +163,21 @@ def linear(rng, n):
     return x, rng.choice([-1, 1]) * x + rng.uniform(0.4, 1.5) * draw(rng, n, skip=1)
 
 
+def censored(rng, n):
+    x, y = additive(rng, n)
+    return x, np.maximum(y, np.quantile(y, rng.uniform(0.1, 0.7)))
+
+
+def switch(rng, n):
+    x = rng.random(n) < rng.uniform(0.2, 0.5)
+    return 1.0 * x, rng.uniform(1, 4) * x + np.exp(rng.normal(0, 0.3) * x) * draw(rng, n)
+
+
+def threshold(rng, n):
+    x = draw(rng, n)
+    return x, 1.0 * (rng.logistic(rng.normal(0, 0.5), 1, n) < rng.uniform(1, 4) * x)
+
+
 def gaussian(rng, n):
     x = rng.normal(size=n)
     return x, x + rng.uniform(0.3, 1.5) * rng.normal(size=n)
@@ -145,6 +201,9 @@ DIRECTED = {
     "varied, additive": additive,
     "varied, scaled": scaled,
     "linear, not Gaussian": linear,
+    "an effect with a floor": censored,
+    "a two-valued cause": switch,
+    "a two-valued effect": threshold,
 }
 UNDIRECTED = {
     "linear Gaussian": gaussian,
