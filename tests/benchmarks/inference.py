@@ -48,7 +48,10 @@ def trees(theta, x, seed):
         return np.vstack(both), np.arange(5 * len(both[0])) < len(both[0])
 
     cut = len(x) // 10
-    model = xgboost.XGBClassifier(n_estimators=1000, learning_rate=0.1, early_stopping_rounds=30)
+    # Each column alone has the same values in both classes, so on all the rows no split would gain.
+    model = xgboost.XGBClassifier(
+        n_estimators=2000, learning_rate=0.1, max_depth=8, subsample=0.7, early_stopping_rounds=50
+    )
     model.fit(*pairs(slice(cut, None)), eval_set=[pairs(slice(cut))], verbose=False)
 
     def posterior(observed, draws, n):
