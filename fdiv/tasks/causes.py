@@ -148,8 +148,8 @@ def causal_direction(
     )
     if binary := _two_valued(first[:, 0], second[:, 0]):
         remarks.append(
-            f"{binary} has only two values, so it can be tested only as the cause, and the score "
-            "is a guess from that one test"
+            f"{binary} has only two values, so it can be tested only as the cause, and the verdict "
+            "names no direction; the score is weak evidence"
         )
     if data.sampling.n_units < _FEW_UNITS:
         remarks.append(

@@ -4,19 +4,20 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_diabetes
 
-# The odd-numbered Tübingen pairs by source. Every third source, from the second, is held out.
+# The odd-numbered Tübingen pairs by source. Every third source, from the second, is in the second
+# part, which only the rules for floors and for two values were tuned on.
 SOURCES = [
     (1, 3, 21), (5, 7, 9, 11), (13, 15), (17,), (19,), (23,), (25, 27, 29, 31), (33, 35, 37),
     (39, 41), (43, 45), (47,), (49, 51), (57, 59, 61, 63, 73, 75), (65, 67), (69,), (77,),
     (79, 81, 83), (85,), (87,), (89, 91), (93,), (95,), (97, 103), (99,), (101,), (107,),
 ]  # fmt: skip
-HELD_OUT = {number for source in SOURCES[1::3] for number in source}
+SECOND_PART = {number for source in SOURCES[1::3] for number in source}
 
 
-def tuebingen(data, held_out):
+def tuebingen(data, second):
     pairs = np.load(data / "cause_effect/pairs.npz")
     for name, truth, weight in pd.read_csv(data / "cause_effect/truth.csv").to_numpy():
-        if (int(name[4:]) in HELD_OUT) == held_out:
+        if (int(name[4:]) in SECOND_PART) == second:
             yield (*pairs[name].T[:: 1 if truth == "x->y" else -1], weight)
 
 

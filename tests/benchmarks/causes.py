@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from cause_pairs import DIRECTED, UNDIRECTED, from_tables, generated, tuebingen
+from cause_pairs import DIRECTED, UNDIRECTED, from_tables, generated, later_pairs, tuebingen
 from printing import header, row
 
 import fdiv
@@ -91,11 +91,12 @@ def show(name, found, weights):
 def real(options):
     header("real pairs", "count", *options.methods)
     parts = [
-        accuracies(f"Tübingen, {name}", list(tuebingen(options.data, held)), options.methods)
-        for name, held in (("tuned on", False), ("held out", True))
+        accuracies(f"Tübingen, {name}", list(tuebingen(options.data, second)), options.methods)
+        for name, second in (("first part", False), ("second part", True))
     ]
     show("Tübingen, all", *map(np.hstack, zip(*parts, strict=True)))
-    accuracies("from tables, held out", list(from_tables(options.data)), options.methods)
+    accuracies("from tables", list(from_tables(options.data)), options.methods)
+    accuracies("from tables, held out", list(later_pairs(options.data)), options.methods)
 
 
 def synthetic(options):

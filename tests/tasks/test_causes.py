@@ -12,8 +12,9 @@ import fdiv
 from fdiv.contracts import Sampling
 from fdiv_builtin.tasks.causes.adequacy import noise_test, shape_functions
 from fdiv_builtin.tasks.causes.direction import neighbour_gap
-from fdiv_builtin.tasks.causes.models import location_scale, spacing_entropy, spread_ties
+from fdiv_builtin.tasks.causes.models import location_scale, spacing_entropy, switch_costs
 from fdiv_builtin.tasks.causes.smoothing import Smoother
+from fdiv_builtin.tasks.causes.ties import spread_ties, uncensored
 
 X, E, F = np.random.default_rng(0).normal(size=(3, 600))
 Y = np.sin(2 * X) + 0.3 * E
@@ -156,6 +157,34 @@ def test_spread_ties_keep_their_order_and_lone_values_stay():
     spread = spread_ties(values, np.random.default_rng(0))
     assert len(set(spread)) == 7
     assert (abs(spread - values) <= [0.5, 0.5, 0.5, 0, 2, 2, 0]).all()
+
+
+def test_a_floor_becomes_a_tail_and_a_count_is_left_alone():
+    floored, rng = np.maximum(X, 0), np.random.default_rng(0)
+    found = uncensored(floored, rng)
+    assert len(set(found)) == 600
+    assert found[X < 0].max() < found[X > 0].min()
+    assert np.corrcoef(found[X > 0], X[X > 0])[0, 1] == pytest.approx(1)
+    assert stats.kstest(found, "norm").statistic < 0.1
+    counts = rng.geometric(0.2, 600).astype(float)
+    np.testing.assert_array_equal(uncensored(counts, rng), counts)
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [(X, np.maximum(Y, -0.5)), (np.maximum(X, 0), np.sin(2 * np.maximum(X, 0)) + 0.3 * E)],
+    ids=["effect", "cause"],
+)
+def test_a_floor_does_not_decide_the_direction(x, y):
+    assert fdiv.causal_direction(x, y)["score"] > 0
+
+
+def test_both_costs_of_a_switch_are_near_the_joint_entropy():
+    # Two normal laws of one spread have linear log odds, so both models are right.
+    switch = np.where(F > 0, 1.0, -1.0)
+    truth = np.log(2) - stats.norm.logpdf(E).mean()
+    costs = switch_costs(switch, switch + E, np.random.default_rng(0))
+    np.testing.assert_allclose(costs, truth, atol=0.04)
 
 
 def test_the_neighbour_gap_is_four_times_the_quantile_loss():

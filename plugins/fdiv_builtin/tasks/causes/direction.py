@@ -17,7 +17,8 @@ from fdiv.contracts import FloatArray, Paired, Sampling
 from fdiv.parallel import thread_map
 from fdiv_builtin.numerics.scales import location_and_scale, standardised
 from fdiv_builtin.tasks.causes.adequacy import DRAWS, noise_test
-from fdiv_builtin.tasks.causes.models import location_scale, spread_ties
+from fdiv_builtin.tasks.causes.models import location_scale, switch_costs
+from fdiv_builtin.tasks.causes.ties import spread_ties, uncensored
 from fdiv_builtin.tasks.information.estimate import column_information
 from fdiv_builtin.tasks.information.independence import independence_test
 
@@ -28,6 +29,7 @@ _TIE_DRAWS = 6  # ways to spread the ties, whose mean hardly depends on the seed
 _USUAL_GAPS = np.array([0.13, 0.04, 0.45])
 _REFUTED = 0.01  # a p-value; the level is strict, so that a true model rarely loses its say
 _SAY_BESIDE_MODEL = 0.15  # of a vote: enough to settle a near tie between the models' costs
+_SWITCH_NATS = 10.0  # over all rows: the usual gap in costs when one variable has two values
 
 
 class Orientation(NamedTuple):
@@ -64,9 +66,10 @@ def _orient(data: Paired, cause: FloatArray, effect: FloatArray, seed: int) -> O
     for draw in reversed(range(_TIE_DRAWS if is_tied else 1)):
         # A cause's ties may be real or rounding. To take them all as real would favour the coarser
         # variable as the cause, so every other draw spreads them. The tested one does not.
-        given, spread = spread_ties(cause, rng) if draw % 2 else cause, spread_ties(effect, rng)
+        given, spread = (uncensored(each, rng) for each in (cause, effect))
+        given, spread = spread_ties(given, rng) if draw % 2 else given, spread_ties(spread, rng)
         noise, cost = location_scale(given, spread, rng)
-        scales = rankdata(spread) / n, spread / np.ptp(effect)
+        scales = rankdata(spread) / n, spread / np.ptp(spread)
         costs.append([cost, *np.log([neighbour_gap(cause, each, rng) for each in scales])])
     left = column_information(data._replace(x=cause[:, None], y=noise[:, None]), seed)
     p_value = noise_test(cause, noise, data.sampling, seed)
@@ -81,10 +84,14 @@ def _vote(forward: Orientation, backward: Orientation) -> float:
     return float(np.average(votes, weights=[1.0, say, say]))
 
 
-def _as_cause(p_value: float, level: float) -> float:
-    """The vote for a two-valued cause, whose model is the only one that can be refuted."""
-    threshold = level + 0.5 / (DRAWS + 1)  # between two p-values, so that the vote is never 0
-    return float(np.tanh(np.log(p_value / threshold) / -np.log(level)))
+def _as_cause(
+    switch: FloatArray, other: FloatArray, p_value: float, level: float, seed: int
+) -> float:
+    """The vote for a two-valued cause: by the costs, and by its test, which the other way lacks."""
+    rng = np.random.default_rng([seed, 21])
+    ahead, behind = np.mean([switch_costs(switch, other, rng) for _ in range(_TIE_DRAWS)], axis=0)
+    by_costs = (behind - ahead) * len(switch) / _SWITCH_NATS
+    return float(np.tanh([by_costs, np.log(p_value / level) / -np.log(level)]).mean())
 
 
 def weigh_directions(
@@ -92,7 +99,7 @@ def weigh_directions(
 ) -> tuple[float, FloatArray, FloatArray, float]:
     """The score; each direction's dependence and p-value; and the p-value of independence.
 
-    x and y are one column each. At most one has only two values, and it has no model as an effect.
+    x and y are one column each. At most one has only two values, and it has no test as an effect.
     """
     x, y = _unitless(data.x[:, 0]), _unitless(data.y[:, 0])
     x_is_binary, y_is_binary = (len(np.unique(side)) == 2 for side in (data.x, data.y))
@@ -102,9 +109,9 @@ def weigh_directions(
         [(x, y, y_is_binary), (y, x, x_is_binary)],
     )
     if x_is_binary:
-        score = _as_cause(forward.p_value, level)
+        score = _as_cause(x, y, forward.p_value, level, seed)
     elif y_is_binary:
-        score = -_as_cause(backward.p_value, level)
+        score = -_as_cause(y, x, backward.p_value, level, seed)
     else:
         score = _vote(forward, backward)
     # This test treats its two sides differently, so the values put them in order.

@@ -11,7 +11,10 @@ import numpy as np
 from scipy.special import digamma
 
 from fdiv.contracts import FloatArray
+from fdiv_builtin.numerics.logistic import Labels, fit_logistic
 from fdiv_builtin.tasks.causes.smoothing import Smoother
+from fdiv_builtin.tasks.causes.ties import spread_ties
+from fdiv_builtin.tasks.information.bases import wave_basis
 
 _ROUNDS = 5  # of f and g in turn; later ones hardly move either
 _WILD_NOISE = 3.0  # mean absolute residuals, past which a row loses weight in f
@@ -20,6 +23,7 @@ _LEAST_LOG_SCALE = -5.0  # about the mean; where the effect is constant, g would
 _LEAST_NOISE = 1e-6  # deviations of the effect; less is rounding
 _FREE_LAW = 6.0  # nats charged for a law that is not normal, as for so many parameters
 _PER_FREEDOM = 1.0  # nats charged for each degree of freedom of f and g, as Akaike does
+_ODDS_WAVES = 4  # bend the log odds of a two-valued effect, as far as the evidence asks
 
 
 class NoiseModel(NamedTuple):
@@ -27,14 +31,6 @@ class NoiseModel(NamedTuple):
 
     noise: FloatArray
     cost: float
-
-
-def spread_ties(values: FloatArray, rng: np.random.Generator) -> FloatArray:
-    """Undo rounding: tied values are spread evenly, up to halfway to the nearest other value."""
-    distinct, own, counts = np.unique(values, return_inverse=True, return_counts=True)
-    gaps = np.pad(np.diff(distinct), 1, mode="edge")
-    widths = np.minimum(gaps[:-1], gaps[1:]) * (counts > 1)
-    return np.asarray(values + widths[own] * (rng.random(len(values)) - 0.5))
 
 
 def spacing_entropy(values: FloatArray) -> float:
@@ -86,3 +82,15 @@ def location_scale(cause: FloatArray, effect: FloatArray, rng: np.random.Generat
     return NoiseModel(
         full.noise, _law_cost(spread_ties(cause, rng)) + min(additive.cost, full.cost)
     )
+
+
+def switch_costs(switch: FloatArray, other: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """With a two-valued `switch` as the cause, and as an effect with nearly linear log odds."""
+    n, spread, is_on = len(other), spread_ties(other, rng), switch == switch.max()
+    smoother, labels = Smoother(switch), Labels((int(is_on.sum()), int((~is_on).sum())))
+    given = min(_regress(smoother, spread, scaled=scaled).cost for scaled in (False, True))
+    column = other[np.argsort(~is_on, kind="stable"), None]
+    waves = wave_basis(column, _ODDS_WAVES)(column)
+    terms, groups = np.hstack([np.ones((n, 1)), column, waves]), [0, 0] + [1] * waves.shape[1]
+    gain = fit_logistic(terms, np.array(groups), labels).gain
+    return np.asarray(np.array([given, _law_cost(spread) - gain / n]) + labels.null_loss / n)
