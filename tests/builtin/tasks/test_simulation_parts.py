@@ -92,3 +92,18 @@ def test_a_prior_whose_columns_bound_each_other_gets_no_fresh_draws():
 def test_normal_draws_pass_for_normal():
     rngs = map(np.random.default_rng, range(20))
     assert all(is_normal(rng.normal(size=(1000, 6))) for rng in rngs)
+
+
+@pytest.mark.parametrize(
+    ("normal", "bound", "center"),
+    [([1, 1, 1], 2.5, [0.85, 0.85, 0.85]), ([1, -1, 0], 0.85, [0.93, 0.07, 0.5])],
+)
+def test_no_draw_is_made_in_a_corner_that_the_prior_lacks(normal, bound, center):
+    draws = np.random.default_rng(0).uniform(size=(5000, 3))
+    found, _, _ = refined_draws(
+        lambda rows: -np.square(rows - center).sum(axis=1) / 0.005,
+        draws[draws @ normal < bound],
+        2000,
+        0,
+    )
+    assert (found @ normal < bound).all()

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.spatial.distance import cdist
 from scipy.special import chdtrc, ndtr, softmax
 
 from fdiv.contracts import FloatArray, Sampling
@@ -21,6 +22,8 @@ from fdiv_builtin.tasks.information.rivals import untied
 _LEAST_DRAWS = 1000  # of the prior; fewer would not show a bound between two columns
 _READ_DRAWS = 100_000  # of them show its shape closely enough, and they are sorted
 _BINS, _CHANCE = 8, 1e-3  # a side, in the test of each pair; and that of a false alarm in any
+_PROBES, _VOID = 50, 20  # a round's; so many rows in a void are there by chance once in 2²⁰
+_FAR = 100.0  # times a probe's distance from the middle, which is well past any draw
 _ROUNDS = 8  # each narrows the draws some twenty times, in volume
 _FOLLOWED = 1000  # effective draws that a mixture is fitted to; the weights are flattened to that
 _PER_WANTED, _ROUND_DRAWS = 4, (20_000, 200_000)  # about a third of a round's draws count
@@ -28,7 +31,7 @@ _WIDE_SHARE, _WIDER = 0.2, 4.0  # of the draws, and times the variance: tails ke
 
 
 def _effective(logs: FloatArray) -> float:
-    return float(1 / np.square(softmax(logs)).sum())
+    return Sampling(len(logs), softmax(logs)).effective_rows()
 
 
 def is_normal(white: FloatArray) -> bool:
@@ -38,6 +41,21 @@ def is_normal(white: FloatArray) -> bool:
     counts = (np.bincount(a * _BINS + b, minlength=_BINS**2) for a, b in pairs)
     misfit = max((np.square(own - due).sum() / due for own in counts), default=0.0)
     return bool(chdtrc(_BINS**2 - 1, misfit) * max(len(pairs), 1) > _CHANCE)
+
+
+def has_void(given: FloatArray, like: FloatArray, probes: FloatArray) -> bool:
+    """Whether some probe has many rows of `like` nearer to it than any of `given`.
+
+    This finds a bound that cuts off only a corner, or that no two columns show. Each probe is also
+    moved far out, where its neighbourhood is a half-space.
+    """
+    center, scale = given.mean(axis=0), given.std(axis=0)
+    given, like, probes = ((rows - center) / scale for rows in (given, like, probes))
+    for block in np.array_split(np.vstack([probes, _FAR * probes]), len(probes) // 10):
+        radii = cdist(block, given, "sqeuclidean").min(axis=1, keepdims=True)
+        if (cdist(block, like, "sqeuclidean") < radii).sum(axis=1).max() >= _VOID:
+            return True
+    return False
 
 
 def _values(ordered: FloatArray, scores: FloatArray) -> FloatArray:
@@ -78,10 +96,10 @@ def refined_draws(
 ) -> tuple[FloatArray, FloatArray, float]:
     """Draws from the prior or made like them, their weights, and their effective number."""
     rng, given = np.random.default_rng([seed, 17]), log_ratio(draws)
-    best = draws, softmax(given), _effective(given)
+    best = resampled = draws, softmax(given), _effective(given)
     if best[2] >= wanted or len(draws) < _LEAST_DRAWS or not np.ptp(draws, axis=0).all():
         return best
-    read = untied(draws[Sampling(len(draws)).subsample(_READ_DRAWS, rng)], rng)
+    read = untied(some := draws[Sampling(len(draws)).subsample(_READ_DRAWS, rng)], rng)
     maps = [tied_scores(column)[:2] for column in read.T]
 
     def scored(rows: FloatArray) -> FloatArray:
@@ -93,10 +111,12 @@ def refined_draws(
     prior = NormalMixture(np.ones(1), np.zeros((1, len(shape))), shape[None])
     scores, logs, ordered = scored(untied(draws, rng)), given, np.sort(draws, axis=0)
     count, last, most = int(np.clip(_PER_WANTED * wanted, *_ROUND_DRAWS)), 0.0, best[2]
+    probes = []
     for _ in range(_ROUNDS):
         proposal = _proposal(scores, logs, rng)
         scores = proposal.draw(count, rng)
         fresh = _values(ordered, scores)
+        probes.append(fresh[Sampling(count).subsample(_PROBES, rng)])
         logs = log_ratio(fresh) + prior.explain(scores)[1] - proposal.explain(scores)[1]
         weights, reached = softmax(logs), _effective(logs)
         if reached > most:
@@ -105,4 +125,5 @@ def refined_draws(
         if reached >= wanted or min(last, reached) > _FOLLOWED:
             break
         last = reached
-    return best
+    like = _values(ordered, prior.draw(len(some), rng))
+    return resampled if has_void(some, like, np.vstack(probes)) else best
