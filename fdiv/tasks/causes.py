@@ -26,6 +26,7 @@ _LEAST_ROWS = 30  # with fewer, a curve and a spread fit anything
 _MOST_ROWS = 5000  # a sample; by then the models' flaws outweigh its error
 _LEAST_VARIED = 5  # rows apart from the commonest value; fewer show no law
 _FEW_UNITS = 10  # whose signs give so few patterns that a test can hardly reject
+_COARSE = 0.1  # the chance that two rows tie: as with ten values, whose steps alone refute a model
 _COLLINEAR = 1e-12  # of 1 - |correlation|: noise of about a millionth, which is rounding
 
 
@@ -73,7 +74,11 @@ def _two_valued(x: FloatArray, y: FloatArray) -> str | None:
     return binary[0] if binary else None
 
 
-def _verdict(score: float, p_values: FloatArray, independence: float) -> str:
+def _tie_chance(column: FloatArray) -> float:
+    return float(np.square(np.unique(column, return_counts=True)[1] / len(column)).sum())
+
+
+def _verdict(score: float, p_values: FloatArray, independence: float, is_coarse: bool) -> str:
     if independence > _LEVEL:
         return "independent"
     if np.isnan(p_values).any():
@@ -81,7 +86,7 @@ def _verdict(score: float, p_values: FloatArray, independence: float) -> str:
     forward, backward = p_values > _LEVEL
     if forward == backward:
         return "both directions fit" if forward else "neither direction fits"
-    if forward != (score > 0):
+    if is_coarse or forward != (score > 0):
         return "unclear"
     return "x causes y" if forward else "y causes x"
 
@@ -156,14 +161,21 @@ def causal_direction(
             f"only {data.sampling.n_units} sets of rows are independent, so the tests can hardly "
             "reject anything, and the verdict says little"
         )
-    doubts = list(dependence.doubts.values())
-    warn_of(dict.fromkeys(remarks, FdivWarning) | dict.fromkeys(doubts, DependenceWarning))
-
     with threads(n_jobs):
         score, remaining, p_values, independence = engines.causal_direction(data, _LEVEL, seed)
+    name, *pair = ("x", first, second) if score > 0 else ("y", second, first)
+    of_cause, of_effect = map(_tie_chance, pair)
+    is_coarse = of_cause > max(_COARSE, of_effect)
+    if is_coarse and not binary and independence <= _LEVEL:
+        remarks.append(
+            f"the score favours {name}, but most of its rows share a few values, and a count or a "
+            "rating looks like a cause even when it is the effect; the verdict names no direction"
+        )
+    doubts = list(dependence.doubts.values())
+    warn_of(dict.fromkeys(remarks, FdivWarning) | dict.fromkeys(doubts, DependenceWarning))
     variables: dict[str, Any] = {
         "score": score,
-        "verdict": _verdict(score, p_values, independence),
+        "verdict": _verdict(score, p_values, independence, is_coarse),
         "dependence": ("direction", remaining),
         "p_value": ("direction", p_values),
         "independence_p_value": independence,

@@ -179,6 +179,27 @@ def threshold(rng, n):
     return x, 1.0 * (rng.logistic(rng.normal(0, 0.5), 1, n) < rng.uniform(1, 4) * x)
 
 
+def graded(values, rng):
+    """On a scale of 4 to 10 steps, whose ends take in the tails."""
+    low, high = np.quantile(values, [0.05, 0.95])
+    return ((values - low) / (high - low)).clip(0, 1).dot(rng.integers(3, 10)).round()
+
+
+def count(rng, n):
+    x = draw(rng, n)
+    return x, 1.0 * rng.poisson(np.exp(rng.uniform(0, 2) + 0.7 * curve(rng, x).clip(-3, 3)))
+
+
+def rating(rng, n):
+    x, y = additive(rng, n)
+    return x, graded(y, rng)
+
+
+def levels(rng, n):
+    x = graded(draw(rng, n), rng)
+    return x, curve(rng, (x - x.mean()) / x.std()) + rng.uniform(0.1, 0.8) * draw(rng, n)
+
+
 def gaussian(rng, n):
     x = rng.normal(size=n)
     return x, x + rng.uniform(0.3, 1.5) * rng.normal(size=n)
@@ -203,6 +224,9 @@ DIRECTED = {
     "varied, scaled": scaled,
     "linear, not Gaussian": linear,
     "an effect with a floor": censored,
+    "a count as the effect": count,
+    "a rating as the effect": rating,
+    "a cause of few levels": levels,
     "a two-valued cause": switch,
     "a two-valued effect": threshold,
 }

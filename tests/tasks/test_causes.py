@@ -47,6 +47,7 @@ def test_the_result_is_labelled_and_survives_a_file(tmp_path):
     assert result.identical(fdiv.causal_direction(X, Y, n_jobs=2))
 
 
+@pytest.mark.filterwarnings("ignore:the score favours")
 @settings(max_examples=4, deadline=None, derandomize=True)
 @given(
     seed=st.integers(0, 100),
@@ -94,6 +95,14 @@ def test_groups_may_be_a_column_and_few_are_warned_of():
         result = fdiv.causal_direction(table, Y, groups="ward")
     assert result["n_groups"] == 6
     assert result["p_value"].min() > 0.01
+
+
+def test_a_count_is_not_named_as_the_cause_of_its_rate():
+    rng = np.random.default_rng(0)
+    rate = rng.normal(size=1000)
+    count = rng.poisson(np.exp(rate))
+    with pytest.warns(fdiv.FdivWarning, match="favours y, but most of its rows share a few values"):
+        assert fdiv.causal_direction(rate, count)["verdict"] == "unclear"
 
 
 def test_many_rows_are_sampled():
@@ -175,6 +184,7 @@ def test_a_floor_becomes_a_tail_and_a_count_is_left_alone():
     [(X, np.maximum(Y, -0.5)), (np.maximum(X, 0), np.sin(2 * np.maximum(X, 0)) + 0.3 * E)],
     ids=["effect", "cause"],
 )
+@pytest.mark.filterwarnings("ignore:the score favours")
 def test_a_floor_does_not_decide_the_direction(x, y):
     assert fdiv.causal_direction(x, y)["score"] > 0
 
