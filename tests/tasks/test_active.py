@@ -126,3 +126,10 @@ def test_a_large_pool_is_thinned_without_bias(monkeypatch, n, is_noted):
 def test_what_cannot_work_is_refused(pool, n, error, words):
     with pytest.raises(error, match=words):
         fdiv.choose_rows(pool, n)
+
+
+def test_the_chosen_rows_hold_every_rare_indicator():
+    rng = np.random.default_rng(0)
+    pool = np.hstack([rng.normal(size=(20_000, 2)), np.tile(np.eye(10_000, 10), (2, 1))])
+    rows = pool[fdiv.choose_rows(pool, 14)["position"]]
+    assert np.linalg.matrix_rank(np.column_stack([rows, np.ones(14)])) == 13

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import qr
 
 import fdiv
 from fdiv.contracts import FloatArray, IntArray, Sampling
@@ -16,6 +17,7 @@ from fdiv_builtin.tasks.active.exchange import LabelledRows
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)  # λ, from random rows to leverage sampling; ½ is often best
 _MISFIT = 0.2  # the variance that the model is taken to miss, as a share of the noise's
 _COLLINEAR = 1e-12  # of the top variance; below it an axis is rounding
+_SPANNED = 1e-6  # of a deviation in the pool; chosen rows that vary less leave a direction open
 _CANDIDATES = 30_000  # stand for a larger pool; their bends take 50 MB
 _PASSES = 4  # over the chosen rows; further ones gain about a percent
 _MOST_STEPS = 12_000  # a few seconds
@@ -89,4 +91,9 @@ def choose(
     best = min(starts, key=LabelledRows.error)
     steps = min(_PASSES * count, _MOST_STEPS, int(_MOST_WORK / size**3))
     best.exchange(steps, rng)
+    if np.linalg.matrix_rank(basis[best.rows], _SPANNED) < size:
+        # Only a few rows have some direction, such as a rare label, and none of them was offered.
+        spanning = np.asarray(qr(basis.T, mode="r", pivoting=True)[1][:size], np.intp)
+        rows = np.append(spanning, best.rows[~np.isin(best.rows, spanning)])[:count]
+        (best := LabelledRows(basis, bends, rows, np.ones(count))).exchange(steps, rng)
     return kept[best.rows], best.weights, steps >= count
