@@ -39,6 +39,7 @@ class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         mean_: The columns' means, shape (features,).
         negentropy_, looks_gaussian_: For each component, as in `fdiv.independent_components`.
         n_components_: The number of components.
+        notes_: What the fit did with the rows, such as setting far ones aside.
     """
 
     components_: FloatArray
@@ -58,7 +59,8 @@ class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         X = validate_data(self, X, dtype=np.float64, ensure_min_samples=LEAST_ROWS)
         names = list(getattr(self, "feature_names_in_", (f"x{j}" for j in range(X.shape[1]))))
         with threads(self.n_jobs):
-            variables, _, cautions = separate(X, Sampling(len(X)), names, self.n_components, seed)
+            found = separate(X, Sampling(len(X)), names, self.n_components, seed)
+        variables, self.notes_, cautions = found
         warn_of(dict.fromkeys(cautions, FdivWarning))
         return self._holding(xr.Dataset(variables))
 
@@ -93,6 +95,7 @@ class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         }
         header = {
             "settings": self.get_params(),
+            "notes": self.notes_,
             "features": list(getattr(self, "feature_names_in_", ())),
         }
         storage.write_file(path, storage.Stored(_KIND, header, {}, xr.Dataset(arrays)))
@@ -102,6 +105,7 @@ class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         """The transformer that `save` wrote. No code in the file is run."""
         with storage.opened(path, _KIND) as stored:
             loaded = cls(**stored.header["settings"])._holding(stored.result)
+        loaded.notes_ = stored.header.get("notes", [])
         if features := stored.header["features"]:
             loaded.feature_names_in_ = np.array(features, dtype=object)
         return loaded

@@ -40,13 +40,13 @@ def _looks_normal(negentropy: FloatArray, n_rows: float) -> NDArray[np.bool_]:
     return np.asarray(negentropy <= limits[np.sort(negentropy) <= limits].max(initial=-np.inf))
 
 
-def _information(sources: FloatArray, seed: int) -> FloatArray:
+def _information(sources: FloatArray, sampling: Sampling, seed: int) -> FloatArray:
     """The squared-loss information of each pair."""
     size, rng = sources.shape[1], np.random.default_rng([seed, 2])
     few = sources + _BLUR * np.abs(sources).mean(axis=0) * rng.standard_normal(sources.shape)
     pairs = np.zeros((size, size))
     for k in range(1, size):
-        data = Paired(few[:, :k], few[:, [k]], (False,), np.arange(k), Sampling(len(few)))
+        data = Paired(few[:, :k], few[:, [k]], (False,), np.arange(k), sampling, sampling.inferred)
         pairs[k, :k] = engines.column_information(data, seed)
     return pairs + pairs.T
 
@@ -186,8 +186,9 @@ def independent_components(
     with threads(n_jobs):
         variables, notes, cautions = separate(rows, sampling, names, n_components, seed)
         sources = (values - variables["mean"][1]) @ variables["unmixing"][1].T
-        judged = kept[sampling.thinned(min(len(kept), _JUDGED_ROWS), np.random.default_rng(seed))]
-        information = _information(sources[judged], seed)
+        drawn, among = sampling.representative(seed, min(len(kept), _JUDGED_ROWS))
+        few = among.subsample(_JUDGED_ROWS, seed)
+        information = _information(sources[kept[drawn[few]]], among.take(few), seed)
     if missing := int((~is_complete).sum()):
         cautions.append(f"x has gaps in {counted(missing, 'row')}, whose sources are NaN")
     warn_of(dict.fromkeys(cautions, FdivWarning))

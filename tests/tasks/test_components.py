@@ -133,3 +133,8 @@ def test_few_rows_are_warned_of():
 def test_input_that_cannot_work_is_refused(x, options, message):
     with pytest.raises((fdiv.InputError, fdiv.ConfigError), match=message):
         fdiv.independent_components(x, **options)
+
+
+def test_uneven_weights_do_not_pass_for_shared_information():
+    weights = np.random.default_rng(1).lognormal(0, 1.2, len(X))
+    assert fdiv.independent_components(X, sample_weight=weights)["information"].max() < 0.1
