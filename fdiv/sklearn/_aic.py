@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
@@ -13,6 +15,7 @@ from fdiv.sklearn._wrapper import fit_weighted, rows_of
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.limits import MAX_DENSE_CELLS
 from fdiv.support.wording import brief, counted
+from fdiv.tables.declarations import check_order
 
 MAX_COEFFICIENTS = 2_000  # their curvature is a square matrix, which is decomposed
 
@@ -61,7 +64,10 @@ def _design(model: Any, X: Any) -> tuple[FloatArray, FloatArray]:
     return np.column_stack([features, np.ones(n_rows)]), np.append(penalty, on_intercept)
 
 
-def _by_row(name: str, values: object, n_rows: int) -> FloatArray:
+def _by_row(name: str, values: object, X: Any) -> FloatArray:
+    n_rows, labels = np.shape(X)[0], X.index if isinstance(X, pd.DataFrame) else None
+    if isinstance(values, pd.Series):
+        check_order(name, values.index, "X", labels)
     try:
         found = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
@@ -100,13 +106,16 @@ def weighted_aic(
         The criterion on the scale of the AIC, or infinity if the rows are too few for the model.
     """
     _linear_step(estimator)
+    # Some solvers shuffle the rows, by NumPy's global generator unless they have a seed.
+    if getattr(last := _linear_step(estimator := clone(estimator)), "random_state", 0) is None:
+        last.random_state = 0
     if not isinstance(corrected, bool | np.bool_):
         raise ConfigError(f"corrected must be True or False, not {brief(corrected)}")
     X, y = indexable(X, y)
     if np.shape(y)[1:] not in ((), (1,)) or not np.size(y) or y is None:
         raise InputError("the weighted AIC needs y, as one column with a value for each row")
-    plain = _by_row("ratio", ratio, len(y))
-    given = plain if sample_weight is None else _by_row("sample_weight", sample_weight, len(y))
+    plain = _by_row("ratio", ratio, X)
+    given = plain if sample_weight is None else _by_row("sample_weight", sample_weight, X)
     if len(used := np.flatnonzero(plain + given)) < len(y):
         (X, y), plain, given = rows_of(X, y, used), plain[used], given[used]
     plain = (plain := plain / plain.max()) / plain.mean()

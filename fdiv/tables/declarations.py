@@ -198,10 +198,17 @@ def _columns(
     return [RawColumn(column, 0, column.spelling) if column else None for column in found]
 
 
-def _is_reordered(own: "pd.Index[Any]", labels: "pd.Index[Any] | None") -> bool:
+def check_order(
+    option: str, own: "pd.Index[Any]", table: str, labels: "pd.Index[Any] | None"
+) -> None:
+    """Refuse values whose labels are those of the table's rows, but in another order."""
     if labels is None or own.equals(labels) or own.nlevels != labels.nlevels:
-        return False
-    return own.is_unique and labels.is_unique and bool(own.isin(labels).all())
+        return
+    if own.is_unique and labels.is_unique and own.isin(labels).all():
+        raise InputError(
+            f"{option} has the labels of {table}'s rows in another order; match them with "
+            ".reindex(...), or give .to_numpy() if the positions match"
+        )
 
 
 def _array(option: str, values: object, table: Lookup) -> Table:
@@ -212,11 +219,8 @@ def _array(option: str, values: object, table: Lookup) -> Table:
             f"{option} has the wrong length for {table.name}: {shape} values for "
             f"{counted(table.n_rows, 'row')}; give one for each row"
         )
-    if isinstance(values, pd.Series) and _is_reordered(values.index, table.labels):
-        raise InputError(
-            f"{option} has the labels of {table.name}'s rows in another order; match them with "
-            ".reindex(...), or give .to_numpy() if the positions match"
-        )
+    if isinstance(values, pd.Series):
+        check_order(option, values.index, table.name, table.labels)
     return attrs.evolve(column, name=table.name, names=[option])
 
 

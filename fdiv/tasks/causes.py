@@ -19,7 +19,7 @@ from fdiv.support.limits import MIN_GROUPS, whole_number
 from fdiv.support.wording import Note, Topic, counted, listed
 from fdiv.tables import encode_samples
 from fdiv.tables.declarations import Lookup, RowOptions, check_counts
-from fdiv.tasks.paired_rows import check_paired, order_warnings
+from fdiv.tasks.paired_rows import check_paired, order_warnings, wanted_columns
 
 _LEVEL = 0.05  # of each test, as of every verdict
 _LEAST_ROWS = 30  # with fewer, a curve and a spread fit anything
@@ -32,8 +32,8 @@ _COLLINEAR = 1e-12  # of 1 - |correlation|: noise of about a millionth, which is
 
 def _quantity(table: Table, ignore: Sequence[str]) -> tuple[FloatArray, list[str]]:
     """The one column of `table`, with NaN in its gaps, and the notes on reading it."""
-    name, ignored = table.name, match(ignore, table.names)
-    names = [each for at, each in enumerate(table.names) if at not in ignored]
+    name, (wanted, spare) = table.name, wanted_columns(table)
+    names = [each for at, each in enumerate(wanted) if at not in match(ignore, wanted)]
     if len(names) != 1:
         raise InputError(
             f"{name} has {counted(len(names), 'column')} ({listed(names)}), but a direction is "
@@ -47,7 +47,7 @@ def _quantity(table: Table, ignore: Sequence[str]) -> tuple[FloatArray, list[str
         )
     notes = [note for note in encoding.notes if note.topic is not Topic.GAPS_FILLED]
     values = np.asarray(encoding.decode(encoded.values)[:, 0], dtype=float)
-    return values, [Note(f"{name}: {note}", note.topic) for note in notes]
+    return values, [*spare, *(Note(f"{name}: {note}", note.topic) for note in notes)]
 
 
 def _two_valued(x: FloatArray, y: FloatArray) -> str | None:
@@ -123,7 +123,7 @@ def causal_direction(
     (declared,), named = options.read([Lookup.of(tables[0])], None, (), _LEAST_ROWS)
     (left, notes), (right, more) = _quantity(tables[0], named), _quantity(tables[1], ())
     known = ~(np.isnan(left) | np.isnan(right))
-    remarks = list(order_warnings(tables[0].index, tables[1].index))
+    remarks = list(order_warnings((x, y), [table.index for table in tables]))
     if known.sum() < _LEAST_ROWS:
         raise InputError(
             f"x and y are both known in {counted(known.sum(), 'row')}; the minimum is {_LEAST_ROWS}"

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, Paired
-from fdiv.reading.frames import as_table
+from fdiv.reading.frames import Table, as_table
 from fdiv.rows.copies import representative
 from fdiv.rows.dependence import Grounds, find_dependence
 from fdiv.rows.scaling import without_wild
@@ -18,7 +18,7 @@ from fdiv.support.limits import MAX_LEVELS, MIN_GROUPS, MIN_ROWS
 from fdiv.support.wording import Note, Topic, counted, quoted
 from fdiv.tables import Encoded, Encoding, encode_samples
 from fdiv.tables.declarations import Lookup, RowOptions, check_counts
-from fdiv.tables.screening import subject_column
+from fdiv.tables.screening import is_spare, subject_column
 
 _FEW_LABELS = 20  # more whole numbers than this are likelier counts than classes
 
@@ -86,6 +86,14 @@ class PairedTables:
     warnings: list[str]
 
 
+def wanted_columns(table: Table) -> tuple[list[str], list[str]]:
+    """All but a saved index, even one that looks like an id; and a note on each that is not."""
+    reasons = [table.named and is_spare(table, at) for at in range(len(table.names))]
+    each = list(zip(table.names, reasons, strict=True))
+    notes = [f"{table.name} column {quoted(name)} was left out: {why}" for name, why in each if why]
+    return [name for name, why in each if not why], notes
+
+
 def open_paired(
     x: object,
     y: object,
@@ -112,11 +120,10 @@ def open_paired(
     encoding, (left,) = encode_samples(
         {of_x: table}, columns=columns, ignore=ignore, min_rows=min_rows
     )
-    # Every column of y is wanted, even one that looks like an id.
-    wanted = as_table(y, of_y).names
-    y_encoding, (right,) = encode_samples({of_y: y}, columns=wanted, min_rows=min_rows)
+    wanted, spare = wanted_columns(outcomes := as_table(y, of_y))
+    y_encoding, (right,) = encode_samples({of_y: outcomes}, columns=wanted, min_rows=min_rows)
     check_paired(len(left.values), len(right.values), names)
-    notes: list[str] = list(encoding.notes)
+    notes: list[str] = [*encoding.notes, *spare]
     notes += [
         Note(f"{of_y}: {note}", note.topic)
         for note in y_encoding.notes
@@ -128,7 +135,7 @@ def open_paired(
         raise InputError(
             f"{of_y} is known in {counted(known.sum(), 'row')}; the minimum is {min_rows}"
         )
-    remarks = list(order_warnings(left.index, right.index, both := " and ".join(names)))
+    remarks = list(order_warnings((x, y), (left.index, right.index), both := " and ".join(names)))
     if not known.all():
         remarks.append(
             f"{of_y} is missing in {counted(int((~known).sum()), 'row')}, which are left out"
@@ -209,8 +216,15 @@ def check_paired(x_rows: int, y_rows: int, names: tuple[str, str] = ("x", "y")) 
 
 
 def order_warnings(
-    first: "pd.Index[Any]", second: "pd.Index[Any]", both: str = "x and y"
+    given: Sequence[object], indexes: Sequence["pd.Index[Any]"], both: str = "x and y"
 ) -> Iterable[str]:
-    plain = any(isinstance(i, pd.RangeIndex) and i.step == 1 for i in (first, second))
-    if not plain and not first.equals(second) and first.isin(second).all():
+    """The row numbers that an array or a file is given are no labels, but a frame's are."""
+    is_numbered = any(
+        isinstance(index, pd.RangeIndex) and not isinstance(own, pd.DataFrame | pd.Series)
+        for own, index in zip(given, indexes, strict=True)
+    )
+    first, second = indexes
+    if is_numbered or len(first) != len(second) or first.equals(second):
+        return
+    if first.isin(second).all():
         yield f"{both} hold the same index in different orders, but are paired by position"

@@ -160,3 +160,14 @@ def test_dependent_rows_are_refused():
 def test_bad_arrays_are_refused(y, ratio, message):
     with pytest.raises(fdiv.InputError, match=message):
         weighted_aic(Ridge(), X, y, ratio)
+
+
+def test_a_ratio_in_another_order_is_refused():
+    with pytest.raises(fdiv.InputError, match="ratio has the labels of X's rows in another order"):
+        weighted_aic(Ridge(), pd.DataFrame(X), Y, pd.Series(RATIO)[::-1])
+
+
+def test_a_solver_that_shuffles_gives_one_answer():
+    model = Ridge(solver="sag")
+    assert weighted_aic(model, X, Y, RATIO) == weighted_aic(model, X, Y, RATIO)
+    assert model.random_state is None

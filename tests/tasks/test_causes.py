@@ -220,3 +220,17 @@ def test_the_noise_test_has_about_its_level_after_a_fit():
         p_values.append(noise_test(x, noise, Sampling(200), seed))
     assert np.mean(np.array(p_values) <= 0.05) <= 0.12
     assert 0.4 < np.mean(p_values) < 0.62
+
+
+def test_a_saved_index_is_no_variable(tmp_path):
+    pd.DataFrame({"dose": X}).to_csv(path := tmp_path / "x.csv")
+    result = fdiv.causal_direction(path, Y)
+    assert float(result["score"]) == pytest.approx(float(fdiv.causal_direction(X, Y)["score"]))
+    assert "saved index" in result.attrs["notes"]
+
+
+def test_a_shuffled_series_is_warned_of_beside_another_but_not_beside_an_array():
+    shuffled = pd.Series(Y).sample(frac=1, random_state=0)
+    with pytest.warns(fdiv.FdivWarning, match="same index in different orders"):
+        fdiv.causal_direction(pd.Series(X), shuffled)
+    assert fdiv.causal_direction(X[shuffled.index], shuffled).attrs["warnings"] == "[]"

@@ -206,3 +206,23 @@ def test_a_doubtful_posterior_is_warned_of(ratio, observed, draws, message):
         found = ratio.posterior(observed, draws, 200)
     assert any(message in str(each.message) for each in caught)
     assert message in found.attrs["warnings"]
+
+
+def test_a_saved_index_is_no_parameter(tmp_path):
+    theta, data = simulations(100)
+    theta.to_csv(path := tmp_path / "parameters.csv")
+    draws = fdiv.likelihood_ratio(path, data).posterior({"a": 0.0, "b": 0.5}, PRIOR, 100)
+    assert draws["parameter"].values.tolist() == ["rate", "größe"]
+
+
+def test_log_ratios_warn_of_far_and_of_reordered_rows(ratio):
+    theta, data = simulations(20, 2)
+    with pytest.warns(fdiv.FdivWarning, match="a guess for 1 row far outside"):
+        ratio.log_ratio([[0, 0], [50, 0]], [0, 0])
+    with pytest.warns(fdiv.FdivWarning, match="same index in different orders"):
+        ratio.log_ratio(theta, data[::-1])
+
+
+def test_a_ragged_observation_is_refused(ratio):
+    with pytest.raises(fdiv.InputError, match="observation"):
+        ratio.posterior([[0, 0], [1]], PRIOR)

@@ -22,7 +22,7 @@ from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_DRAWS, MAX_OBSERVATIONS, whole_number
 from fdiv.support.wording import counted, listed, number, percent, quoted
 from fdiv.tables import Encoded, Encoding
-from fdiv.tasks.paired_rows import row_by_row
+from fdiv.tasks.paired_rows import order_warnings, row_by_row
 from fdiv.tasks.simulation.reach import Reach
 from fdiv.tasks.simulation.scorers import ByEngine, ByMethod, Scorer
 
@@ -33,12 +33,20 @@ _STRAYED = 0.02  # of the posterior, which may lie outside the simulations befor
 _OBSERVED_AT_ONCE = 256  # rows, for which a block of prior draws then takes 8 MB
 
 
+def _depth(table: Any) -> int:
+    """As `np.ndim`, but ragged rows are left for the reader to name."""
+    is_nested = isinstance(table, list | tuple) and len(table)
+    return 1 + _depth(table[0]) if is_nested else int(np.ndim(table))
+
+
 def _encoded(table: Any, encoding: Encoding, name: str) -> Encoded:
     """A lone number is one row, and so is a vector where several columns are expected."""
     several = len(encoding.inputs) > 1
     if isinstance(table, pd.Series) and several:
         table = table.to_frame().T.infer_objects()
-    elif not isinstance(table, str | os.PathLike | Mapping) and np.ndim(table) < 1 + several:
+    elif isinstance(table, Mapping):
+        table = {key: [own] if np.isscalar(own) else own for key, own in table.items()}
+    elif not isinstance(table, str | os.PathLike) and _depth(table) < 1 + several:
         table = [table]
     return encoding.encode(table, name=name, strict=True)
 
@@ -68,6 +76,14 @@ class LikelihoodRatio:
         """Over "row". The two are paired row by row, and a single row with each of the other's."""
         given = self._values(parameters, "parameters"), _encoded(data, self._data, "data")
         left, right, index = row_by_row(*given, names=("parameters", "data"))
+        indexes = [side.index for side in given]
+        cautions = list(order_warnings((parameters, data), indexes, "parameters and data"))
+        if beyond := int(self._reach.is_beyond(left, right).sum()):
+            cautions.append(
+                f"the log ratio is a guess for {counted(beyond, 'row')} far outside the "
+                "simulations; check the units, or simulate more widely"
+            )
+        warn_of(dict.fromkeys(cautions, FdivWarning))
 
         def of_block(at: IntArray) -> FloatArray:
             return self._scorer.paired(left[at], right[at].astype(float))

@@ -45,6 +45,11 @@ class Reach:
         """Whether each cell is clearly outside the simulated range."""
         return _beyond(parameters, self.parameters, _NEAR)
 
+    def is_beyond(self, parameters: FloatArray, data: FloatArray) -> NDArray[np.bool_]:
+        """Whether each pair of rows has a cell far outside the simulated range."""
+        sides = (parameters, self.parameters), (data, self.data)
+        return np.asarray(np.any([_beyond(*side, _MARGIN).any(axis=1) for side in sides], axis=0))
+
     def _by_rank(self, data: FloatArray) -> FloatArray:
         shares, ordered = np.linspace(0, 1, len(self.rows)), np.sort(self.rows, axis=0)
         return np.column_stack(list(map(partial(np.interp, fp=shares), data.T, ordered.T)))
