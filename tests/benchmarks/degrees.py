@@ -2,7 +2,8 @@
 
 python tests/benchmarks/degrees.py [--seeds 30] [--cases tuned] [--keep FOLDER]
 
-All its data is generated. `--keep` holds each finished draw, so that a run can be resumed.
+A cell has the plain AIC (not in the last column), the weighted one, that uncorrected, and weighted
+CV. All its data is generated. `--keep` holds each finished draw, so that a run can be resumed.
 """
 
 import argparse
@@ -22,7 +23,6 @@ import fdiv
 from fdiv.sklearn import weighted_aic
 
 TAUS = (0.0, 0.5, 1.0)
-CRITERIA = ("plain AIC", "weighted AIC", "uncorrected", "weighted CV")
 
 
 def losses(model, x, y):
@@ -85,7 +85,26 @@ def errors(found):
     return np.exp(np.log(chosen[:, 2:] / chosen[:, [1]]).mean(axis=0))
 
 
+def report(group, found):
+    """A row for each case with the estimated weights, then the means with those and true ones."""
+    header(group, "best degree, τ = 0", "best degree, τ = 1", "error over the plain AIC's")
+    shares = np.array(
+        [[[hits(own[:, k], tau) for tau in (0, 1)] for k in (0, 1)] for own in found.values()]
+    )
+    ratios = np.array([[errors(own[:, k]) for k in (0, 1)] for own in found.values()])
+    means = zip(
+        ["mean", "mean, true ratio"],
+        shares.mean(axis=0),
+        np.exp(np.log(ratios).mean(axis=0)),
+        strict=True,
+    )
+    for name, own, ratio in [*zip(found, shares[:, 0], ratios[:, 0], strict=True), *means]:
+        percents = (", ".join(f"{100 * each:.0f}" for each in at_tau) for at_tau in own)
+        row(name, *percents, ", ".join(f"{each:.2f}" for each in ratio))
+
+
 def main():
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--cases", choices=["tuned", "held-out"])
@@ -99,17 +118,9 @@ def main():
             name: np.array([kept(folder, name, case, seed) for seed in range(args.seeds)])
             for name, case in cases.items()
         }
-    for tau in (1.0, 0.0):
-        header(f"best degree at τ = {tau:g}", *CRITERIA)
-        shares = {name: [hits(own[:, k], tau) for k in (0, 1)] for name, own in found.items()}
-        shares["mean"] = np.mean(list(shares.values()), axis=0)
-        for name, both in shares.items():
-            row(name, *(f"{a:.0%} ({b:.0%})" for a, b in zip(*both, strict=True)))
-    header("error over the plain AIC's", *CRITERIA[1:])
-    ratios = {name: [errors(own[:, k]) for k in (0, 1)] for name, own in found.items()}
-    ratios["geometric mean"] = np.exp(np.log(list(ratios.values())).mean(axis=0))
-    for name, both in ratios.items():
-        row(name, *(f"{a:.2f} ({b:.2f})" for a, b in zip(*both, strict=True)))
+    for group, names in (("tuned", TUNED), ("held out", HELD_OUT)):
+        if chosen := {name: own for name, own in found.items() if name in names}:
+            report(group, chosen)
 
 
 if __name__ == "__main__":

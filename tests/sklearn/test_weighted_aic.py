@@ -171,3 +171,15 @@ def test_a_solver_that_shuffles_gives_one_answer():
     model = Ridge(solver="sag")
     assert weighted_aic(model, X, Y, RATIO) == weighted_aic(model, X, Y, RATIO)
     assert model.random_state is None
+
+
+def test_a_weighted_fit_is_not_charged_for_running_wild_off_the_target():
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 1.2, (1000, 1))
+    y = np.exp(-(x[:, 0] ** 2)) + rng.normal(0, 0.2, 1000)
+    ratio = norm(0.8, 0.5).pdf(x[:, 0]) / norm(0, 1.2).pdf(x[:, 0])
+    rough, close = (
+        weighted_aic(make_pipeline(PolynomialFeatures(degree), LinearRegression()), x, y, ratio)
+        for degree in (2, 5)
+    )
+    assert close < rough

@@ -15,6 +15,23 @@ _TRUSTED_ROWS = 100  # behind the trace, at which its observed and its expected 
 _TINY = 1e-300  # an exact fit has a finite criterion
 
 
+def _orthonormal(features: FloatArray, weights: FloatArray, penalty: FloatArray) -> FloatArray:
+    """Combinations of the features in which a least-squares fit has unit curvature."""
+    # Powers of one column are too nearly collinear to be squared before they are orthogonalised.
+    stacked = np.vstack([features * np.sqrt(weights)[:, None], np.diag(np.sqrt(penalty))])
+    scale = np.linalg.norm(stacked, axis=0) + _TINY
+    _, sizes, axes = np.linalg.svd(np.linalg.qr(stacked / scale, mode="r"))
+    kept = sizes > _LEAST_CURVATURE * sizes[0]
+    return np.asarray((axes[kept] / scale).T / sizes[kept])
+
+
+def _noise(features: FloatArray, outcomes: FloatArray, penalty: FloatArray) -> float:
+    """The variance about an unweighted fit. A weighted one may run wild where it has no weight."""
+    rows = features @ _orthonormal(features, np.ones(len(features)), penalty)
+    spare = max(len(rows) - float(np.square(rows).sum()), 1.0)
+    return float(np.square(outcomes - rows @ (outcomes @ rows)).sum() / spare)
+
+
 def _leverages(
     features: FloatArray,
     residuals: FloatArray,
@@ -23,12 +40,7 @@ def _leverages(
     penalty: FloatArray,
 ) -> tuple[FloatArray, FloatArray]:
     """Each row's w gᵀH⁻¹g for its gradient g, and the mean of that if the model were right."""
-    # Powers of one column are too nearly collinear to be squared before they are orthogonalised.
-    stacked = np.vstack([features * np.sqrt(weights)[:, None], np.diag(np.sqrt(penalty))])
-    scale = np.linalg.norm(stacked, axis=0) + _TINY
-    _, sizes, axes = np.linalg.svd(np.linalg.qr(stacked / scale, mode="r"))
-    kept = sizes > _LEAST_CURVATURE * sizes[0]
-    basis = (axes[kept] / scale).T / sizes[kept]
+    basis = _orthonormal(features, weights, penalty)
     rows, outputs = features @ basis, range(residuals.shape[1])
     blocks = [[rows.T * (weights * variances[:, a, b]) @ rows for b in outputs] for a in outputs]
     curvature = np.block(blocks) + np.kron(np.eye(len(outputs)), basis.T * penalty @ basis)
@@ -82,14 +94,14 @@ def weighted_aic(
         variances = chances * (np.eye(chances.shape[1]) - chances.transpose(0, 2, 1))
     observed, expected = _leverages(features, residuals, variances, weights, penalty)
     leverage = expected / (1 if is_linear else fitted.shape[1] - 1)
-    if (spare := n - leverage.sum()) < 1.5:
+    if n - leverage.sum() < 1.5:
         return np.inf
     # Left out, a row would move the fit by 1 / (1 - leverage) times what the trace counts.
     counts = ratio / np.maximum(1 - leverage, _LEAST_CURVATURE) if corrected else ratio
     squares = np.square(residuals[:, 0])
-    noise = squares.sum() / spare if is_linear else 1.0
     trace = float(counts @ observed)
     if corrected:
+        noise = _noise(features, outcomes, penalty / weights.mean()) if is_linear else 1.0
         trace = _steadied(counts * observed, counts * expected * noise, counts * expected)
     if not is_linear:
         return float(2 * trace - 2 * ratio @ np.log((outcomes * fitted).sum(axis=1) + _TINY))
