@@ -60,12 +60,15 @@ def test_equal_laws_seldom_differ_and_a_shift_does(law, options):
 
 @LAWS
 def test_independent_columns_seldom_seem_related_and_related_ones_do(law, options):
-    def p_value(seed, slope=0.0):
+    def p_value(seed, slope=0.0, method="lsmi"):
         x = law(seed)
         y = x.pop("r") + slope * x["p"]
-        return fdiv.mutual_information(x, y, permutations=199, **options)["p_value"]
+        return fdiv.mutual_information(x, y, method=method, permutations=199, **options)["p_value"]
 
-    assert sum(p_value(seed) <= 0.05 for seed in range(15)) <= 3
+    quick = {"preset": "rulsif", "model": {"n_centers": 10, "sigma": 1.0}}
+    found = [p_value(seed, method=quick) for seed in range(15)]
+    assert found[0] == p_value(0)  # the test does not depend on the method
+    assert sum(own <= 0.05 for own in found) <= 3
     assert p_value(0, 2.0) <= 0.05
 
 
