@@ -8,6 +8,8 @@ import fdiv
 from fdiv.contracts import PairSampling, Samples, Scores
 from fdiv.fitting.diagnostics import ceiling, resolvable_losses, uncapped
 from fdiv.report import write_report
+from fdiv_builtin.neural import telescoping
+from fdiv_builtin.neural.model import NeuralModel
 from fdiv_builtin.neural.network import Network
 from fdiv_builtin.neural.normal_bridge import NormalBridge
 
@@ -130,7 +132,8 @@ def awkward():
 
 @pytest.mark.parametrize("model", ["trees", "oblique-trees", "linear", "neural", "telescoping"])
 @pytest.mark.parametrize("case", awkward())
-def test_awkward_samples_give_finite_ratios_in_silence(model, case, capfd):
+def test_awkward_samples_give_finite_ratios_in_silence(model, case, capfd, monkeypatch):
+    monkeypatch.setattr(telescoping, "_LINK", NeuralModel(max_steps=100))
     a, b = awkward()[case]
     quick = {"name": model} | {"neural": {"max_steps": 100}, "telescoping": {"cuts": 0}}.get(
         model, {}

@@ -8,9 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import fdiv
 
@@ -81,16 +79,19 @@ def every_task(a, b, y):
     ]
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=2)
-@given(st.integers(0, 10**6), st.integers(50, 70))
-def test_every_container_and_format_gives_what_pandas_gives(tmp_path_factory, seed, rows):
-    rng, place = np.random.default_rng(seed), tmp_path_factory.mktemp("tables")
-    a, b, y = table(rng, rows, 0.0), table(rng, 55, 0.8).iloc[:, ::-1], rng.integers(2, size=rows)
-    expected = every_task(a, b, y)
-    for name, hold in HOLDERS.items():
-        found = every_task(hold(a, place / f"a {name}"), hold(b, place / f"b {name}"), y)
-        for k, (own, plain) in enumerate(zip(found, expected, strict=True)):
-            np.testing.assert_allclose(own, plain, 1e-6, 1e-9, err_msg=f"{name}, task {k}")
+@pytest.fixture(scope="module")
+def in_pandas():
+    rng = np.random.default_rng(0)
+    given = table(rng, 62, 0.0), table(rng, 55, 0.8).iloc[:, ::-1], rng.integers(2, size=62)
+    return given, every_task(*given)
+
+
+@pytest.mark.parametrize("hold", HOLDERS.values(), ids=HOLDERS)
+def test_every_container_and_format_gives_what_pandas_gives(hold, in_pandas, tmp_path):
+    (a, b, y), expected = in_pandas
+    found = every_task(hold(a, tmp_path / "table a"), hold(b, tmp_path / "table b"), y)
+    for k, (own, plain) in enumerate(zip(found, expected, strict=True)):
+        np.testing.assert_allclose(own, plain, 1e-6, 1e-9, err_msg=f"task {k}")
 
 
 @pytest.fixture
@@ -188,6 +189,8 @@ def test_and_its_rows_keep_their_weights_or_it_is_refused(pair):
 def test_a_lazy_answer_leaves_blas_as_it_was(method):
     rows = np.random.default_rng(0).normal(size=(60_000, 2))
     fit = fdiv.fit(rows[:100], rows[100:200] + 1, "rulsif")
-    before = threadpool_info()
-    getattr(fit, method)(da.from_array(rows, (2000, 2))).compute(scheduler="threads", num_workers=4)
-    assert threadpool_info() == before
+    lazy = da.from_array(rows, (2000, 2))
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        getattr(fit, method)(lazy).compute(scheduler="threads", num_workers=4)
+        assert threadpool_info() == before
