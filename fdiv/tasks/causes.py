@@ -33,7 +33,8 @@ _COLLINEAR = 1e-12  # of 1 - |correlation|: noise of about a millionth, which is
 def _quantity(table: Table, ignore: Sequence[str]) -> tuple[FloatArray, list[str]]:
     """The one column of `table`, with NaN in its gaps, and the notes on reading it."""
     name, (wanted, spare) = table.name, wanted_columns(table)
-    names = [each for at, each in enumerate(wanted) if at not in match(ignore, wanted)]
+    ignored = match(ignore, wanted)
+    names = [each for at, each in enumerate(wanted) if at not in ignored]
     if len(names) != 1:
         raise InputError(
             f"{name} has {counted(len(names), 'column')} ({listed(names)}), but a direction is "

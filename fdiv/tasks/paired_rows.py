@@ -87,7 +87,7 @@ class PairedTables:
 
 
 def wanted_columns(table: Table) -> tuple[list[str], list[str]]:
-    """All but a saved index, even one that looks like an id; and a note on each that is not."""
+    """Every column but a saved index, ids too; and a note on each that is left out."""
     reasons = [table.named and is_spare(table, at) for at in range(len(table.names))]
     each = list(zip(table.names, reasons, strict=True))
     notes = [f"{table.name} column {quoted(name)} was left out: {why}" for name, why in each if why]

@@ -104,7 +104,6 @@ def report(group, found):
 
 
 def main():
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--cases", choices=["tuned", "held-out"])
