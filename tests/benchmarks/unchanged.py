@@ -21,6 +21,7 @@ import fdiv
 import fdiv.sklearn as adapters
 
 PRESETS = "auto ulsif rulsif d3-lfda d3-lhss kliep lsif kmm kde logistic".split()  # noqa: SIM905
+PRESETS += ["trees", "neural", "telescoping"]
 ROUNDING = 1e-9
 
 
@@ -48,7 +49,8 @@ def pair_cases(a, b, presets):
     for method in presets:
         yield f"fit {method}", partial(fit, method)
     for method in ("auto", "rulsif"):
-        for task in (fdiv.importance_weights, fdiv.outlier_scores, fdiv.two_sample_test):
+        tasks = fdiv.importance_weights, fdiv.outlier_scores, fdiv.two_sample_test, fdiv.explain
+        for task in tasks:
             yield f"{task.__name__} {method}", partial(task, a, b, method, seed=3)
 
 
@@ -94,6 +96,38 @@ def other_cases(rng):
     }.items()
 
 
+def further_cases(rng):
+    a, b = mixed(400, 0.6, rng), mixed(400, 0, rng)
+    x, target = rng.standard_normal((300, 3)), rng.normal(0.4, 1, (200, 3))
+    y = np.tanh(2 * x[:, 0]) + 0.3 * rng.standard_normal(300)
+    log = mixed(1500, 0, rng).assign(when=pd.date_range("2024-01-01", periods=1500, freq="h"))
+    log.loc[1200:, "spend"] *= 20
+    wave = np.sin(np.arange(1200) * np.pi / 12)
+    wave[600:] = np.sign(wave[600:])
+    wave += 0.1 * rng.standard_normal(1200)
+    sources = rng.exponential(size=(500, 3)) @ rng.standard_normal((3, 3))
+    groups, steps = [np.arange(400) // 8] * 2, [np.arange(400)] * 2
+
+    def posterior(**options):
+        ratio = fdiv.likelihood_ratio(x[:, :1], y, **options)
+        return ratio.posterior([0.3], np.linspace(-3, 3, 2000), 50)
+
+    return {
+        "groups": lambda: fdiv.two_sample_test(a, b, groups=groups),
+        "time": lambda: fdiv.two_sample_test(a, b, time=steps),
+        "loss": lambda: fdiv.estimate_loss(x, target, y**2),
+        "monitor": lambda: fdiv.monitor(log[:840], log[840:], time="when", every="W"),
+        "seasons": lambda: fdiv.change_points(wave),
+        "simulations": posterior,
+        "simulations by ulsif": partial(posterior, method="ulsif"),
+        "causes": lambda: fdiv.causal_direction(x[:, 0], y),
+        "components": lambda: fdiv.independent_components(sources),
+        "active": lambda: fdiv.choose_rows(x, 30),
+        "tasks": lambda: fdiv.task_weights(a, "flag"),
+        "aic": lambda: adapters.weighted_aic(Ridge().fit(x, y), x, y, np.exp(0.4 * x[:, 0])),
+    }.items()
+
+
 def arrays():
     rng = np.random.default_rng(0)
     small, large = (fdiv.problems.make("overlapped", 5, n) for n in ((300, 250), (12_000, 10_500)))
@@ -105,6 +139,7 @@ def arrays():
         "table": response_cases(table, table["size"].to_numpy() - rng.normal(0.8, 0.5, 260)),
         "long": response_cases(long, long[:, 0] + rng.standard_normal(len(long))),
         "other": other_cases(rng),
+        "further": further_cases(rng),
     }
     for group, cases in groups.items():
         for name, run in cases:

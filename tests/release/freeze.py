@@ -1,4 +1,4 @@
-"""Record what a release promises: its names, flags, result variables and pickles.
+"""Record what a release promises: its names, flags, result variables, saved files and pickles.
 
 Run it with the release's checkout first on the path, and give it a new folder's name:
 
@@ -7,13 +7,14 @@ Run it with the release's checkout first on the path, and give it a new folder's
 It never replaces a folder, since that stands for what users have.
 """
 
-import argparse
 import enum
 import gzip
 import inspect
 import json
 import pickle
+import shutil
 import sys
+import tempfile
 import warnings
 from functools import partial
 from importlib import import_module
@@ -27,15 +28,18 @@ from sklearn.linear_model import Ridge
 
 import fdiv
 import fdiv.sklearn as adapters
+from fdiv.cli.main import _parser
 
 MODULES = ("", ".contracts", ".contracts.settings", ".parallel", ".plot", ".problems", ".search")
 MODULES += (".sklearn", ".testing")
 COMMANDS = ("fit", "score", "weights", "outliers", "test", "changes", "compare", "plugins", "demo")
+COMMANDS += ("explain", "monitor", "loss")
 PRESETS = ("auto", "ulsif", "rulsif", "d3-lfda", "d3-lhss", "kliep", "lsif", "kmm", "kde")
-PRESETS += ("logistic",)
+PRESETS += ("logistic", "trees", "neural", "telescoping")
 COMPONENTS = {
     "divergence": "pearson relative-pearson kl reverse-kl hellinger jensen-shannon relative",
-    "model": "kernel adaptive kliep lsif kmm kde logistic classifier",
+    "model": "kernel adaptive kliep lsif kmm kde logistic classifier linear neural telescoping "
+    "trees oblique-trees",
     "optimizer": "gradient natural-gradient givens rotation lfda portfolio",
     "selector": "kfold loo blend",
 }
@@ -54,9 +58,6 @@ def parameters(function):
 
 
 def members(name, cls):
-    def is_ours(base):
-        return base.__module__.startswith("fdiv")
-
     words = {word for base in filter(is_ours, cls.__mro__) for word in vars(base)}
     found = {f"{name} must implement": sorted(getattr(cls, "__abstractmethods__", ()))}
     for word in sorted(words):
@@ -66,17 +67,26 @@ def members(name, cls):
     return found
 
 
-def names():
-    found = {}
+def public():
     for module in (import_module(f"fdiv{suffix}") for suffix in MODULES):
         for word in module.__all__:
-            name, value = f"{module.__name__}.{word}", getattr(module, word)
-            found[name] = parameters(value) if inspect.isfunction(value) else []
-            if inspect.isclass(value) and value.__module__.startswith("fdiv"):
-                found |= members(name, value)
-                built_by_fdiv = word in ("Fitted", "Problem", "Check", "Stream")
-                if not (built_by_fdiv or issubclass(value, BaseException | enum.Enum)):
-                    found[name] = parameters(value)
+            yield f"{module.__name__}.{word}", getattr(module, word)
+
+
+def is_ours(value):
+    is_code = inspect.isfunction(value) or inspect.isclass(value)
+    return is_code and value.__module__.startswith("fdiv")
+
+
+def names():
+    found = {}
+    for name, value in public():
+        found[name] = parameters(value) if inspect.isfunction(value) else []
+        if inspect.isclass(value) and is_ours(value):
+            found |= members(name, value)
+            built_by_fdiv = name.endswith((".Fitted", ".Problem", ".Check", ".Stream"))
+            if not (built_by_fdiv or issubclass(value, BaseException | enum.Enum)):
+                found[name] = parameters(value)
     for kind, words in COMPONENTS.items():
         for word in words.split():
             found[f"{kind} {word}"] = parameters(type(fdiv.component(kind, word)))
@@ -86,8 +96,7 @@ def names():
 def flags():
     found = {}
     for command in COMMANDS:
-        parser = argparse.ArgumentParser()
-        import_module(f"fdiv.cli.{command}").add_arguments(parser)
+        parser = _parser([command])._actions[-1].choices[command]
         positions = [action for action in parser._actions if not action.option_strings]
         for action in parser._actions:
             for flag in action.option_strings or [f"argument {positions.index(action)}"]:
@@ -114,6 +123,46 @@ def tables():
     return a, b, query, a["size"].to_numpy() + 0.4 * rng.standard_normal(len(a))
 
 
+def crossed():
+    """Samples that differ in how the colour goes with the size, for `auto` to stack trees on."""
+    rng = np.random.default_rng(1)
+    pool = tables()[1].sample(1200, replace=True, random_state=rng, ignore_index=True)
+    pool["size"], pool["spend"] = rng.normal(size=1200), rng.lognormal(size=1200)
+    chosen = (np.sin(4 * pool["size"]) > 0) ^ (pool["colour"] == "red") ^ (rng.random(1200) < 0.1)
+    return pool[chosen], pool[~chosen]
+
+
+def simulations():
+    rng = np.random.default_rng(2)
+    parameters = rng.normal(size=(200, 2))
+    return parameters, np.abs(parameters) + rng.normal(size=(200, 2)) / 2
+
+
+def log():
+    """Five weeks of reference and four of stream, in which the amounts triple after two."""
+    rng = np.random.default_rng(3)
+    when = pd.date_range("2024-01-01", periods=63 * 24, freq="h")
+    frame = pd.DataFrame({"when": when, "amount": rng.lognormal(3, 0.5, len(when))})
+    frame["device"] = rng.choice(["phone", "desktop", "tablet"], len(frame))
+    frame["who"], frame["weight"] = frame.index // 2, 1 + frame.index % 3
+    frame.loc[49 * 24 :, "amount"] *= 3
+    return frame[: 35 * 24], frame[35 * 24 :]
+
+
+STATES = {
+    "weekly": {"time": "when", "every": "W", "groups": "who", "sample_weight": "weight"},
+    "counted": {"method": "rulsif", "every": 168, "ignore": ["when", "who", "weight"]},
+}
+SEEN = 560  # the rows of the stream that a state holds
+
+
+def history(state):
+    """The first three periods are whole in a state, and the next batch ends the fourth."""
+    result = fdiv.monitor(None, log()[1][SEEN:], state=state)
+    whole = {name: result[name].values[:3].tolist() for name in ("divergence", "threshold", "text")}
+    return whole | {name: result[name].values.tolist() for name in ("n_rows", "alarm")}
+
+
 def variables():
     a, b, _, y = tables()
     results = {preset: fdiv.fit(a, b, preset).result for preset in PRESETS}
@@ -124,6 +173,14 @@ def variables():
         "changes": fdiv.change_points(a),
         "information": fdiv.mutual_information(a, y),
         "compare": fdiv.compare("ulsif", "bumps:2", n_rows=50, repeats=2, n_jobs=1),
+        "explain": fdiv.explain(a, b, "ulsif"),
+        "loss": fdiv.estimate_loss(a, b, y**2, "ulsif"),
+        "monitor": fdiv.monitor(*log(), "ulsif", **STATES["weekly"]),
+        "simulations": fdiv.likelihood_ratio(*simulations(), method="ulsif").result,
+        "causes": fdiv.causal_direction(a["size"], y),
+        "components": fdiv.independent_components(numbers(a)),
+        "active": fdiv.choose_rows(a, 20),
+        "tasks": fdiv.task_weights(a, "colour"),
     }
     found = {}
     for task, result in results.items():
@@ -138,7 +195,22 @@ def picklable():
     a, b, _, y = tables()
     x, other, labels = numbers(a), numbers(b), np.where(y > 1, "high", "low")
     found = {f"fit {preset}": fdiv.fit(a, b, preset) for preset in PRESETS}
+    many = b.assign(colour=[f"shade {k % 4}" for k in range(len(b))])
+    wide = np.column_stack([y, np.exp(3 * y) + a["size"] ** 2])
     return found | {
+        "fit stacked": fdiv.fit(*crossed()),
+        "fit linear": fdiv.fit(a, b, {"model": "linear"}),
+        "fit oblique": fdiv.fit(*crossed(), {"model": "oblique-trees"}),
+        "fit extra": fdiv.fit(a, b, {"preset": "auto", "extra_models": ["kernel"]}),
+        "outliers of levels": fdiv.outlier_model(pd.concat([many, a], ignore_index=True), b),
+        "density skewed": fdiv.conditional_density(a, np.exp(3 * y)),
+        "density unrelated": fdiv.conditional_density(a, y[::-1]),
+        "density by auto": fdiv.conditional_density(a, y, method="auto"),
+        "densities of two": fdiv.conditional_density(a, wide),
+        "simulations mixtures": fdiv.likelihood_ratio(*simulations()),
+        "simulations by method": fdiv.likelihood_ratio(*simulations(), method="ulsif"),
+        "transform components": adapters.IndependentComponents().fit(x),
+        "names public": {name: value for name, value in public() if is_ours(value)},
         "fit classifier": fdiv.fit(a, b, {"model": "classifier"}),
         "fit relative": fdiv.fit(a, b, {"preset": "auto", "divergence": "relative"}),
         "outliers with ratio": fdiv.outlier_model(a, b),
@@ -171,6 +243,9 @@ def predictions(name, thing):
         "fit": lambda: np.column_stack([thing.log_ratio(query), thing.transform(query)]),
         "outliers": lambda: [*thing.score(query), *thing.p_value([0, 1]), thing.threshold(0.1)],
         "density": lambda: thing.log_density(query, y[:6]),
+        "densities": lambda: thing.log_density(query, np.column_stack([y[:6], y[:6] ** 2])),
+        "simulations": lambda: thing.log_ratio(*(own[:6] for own in simulations())),
+        "names": lambda: [value is dict(public())[name] for name, value in thing.items()],
         "labels": lambda: thing.density(query, ["high", "low"] * 3),
         "estimator": lambda: [thing.max_rows, thing.divergence.alpha],
         "problem": lambda: thing.ratio(thing.numerator),
@@ -189,7 +264,15 @@ def main():
     for name, thing in things.items():
         data = gzip.compress(pickle.dumps(thing), mtime=0)
         (folder / f"{name.replace(' ', '-')}.pickle.gz").write_bytes(data)
+        if hasattr(thing, "save") and name != "fit classifier":
+            thing.save(folder / f"{name.replace(' ', '-')}.nc")
+    histories, (reference, stream) = {}, log()
+    for name, options in STATES.items():
+        fdiv.monitor(reference, stream[:SEEN], state=folder / f"{name}.state", **options)
+        with tempfile.TemporaryDirectory() as scratch:
+            histories[name] = history(shutil.copy(folder / f"{name}.state", scratch))
     records = {
+        "histories": histories,
         "names": names(),
         "flags": flags(),
         "variables": variables(),

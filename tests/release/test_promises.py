@@ -1,9 +1,11 @@
 """What a release offered still stands. `freeze.py` wrote each folder beside this file."""
 
+import functools
 import gzip
 import json
 import pickle
 import runpy
+import shutil
 import subprocess
 import sys
 import types
@@ -15,6 +17,7 @@ import pytest
 from packaging.version import Version
 
 import fdiv
+from fdiv.sklearn import IndependentComponents
 
 HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("*/names.json"))
@@ -27,6 +30,15 @@ def record(release, name):
 
 
 PICKLES = [(release, name) for release in RELEASES for name in record(release, "predictions")]
+
+
+@functools.cache
+def current(what):
+    return getattr(now, what)()
+
+
+def label(path):
+    return f"{path.parent.name}-{path.stem}"
 
 
 def pickled(release, name):
@@ -55,7 +67,7 @@ def test_every_call_is_still_valid(release):
 @pytest.mark.parametrize("what", ["flags", "variables"])
 @pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
 def test_every_flag_and_variable_remains(release, what):
-    old, new = record(release, what), getattr(now, what)()
+    old, new = record(release, what), current(what)
     assert {key: new.get(key) for key in old} == old
 
 
@@ -67,6 +79,23 @@ def test_a_pickle_predicts_as_it_did(release, name):
     for copy in (thing, pickle.loads(pickle.dumps(thing))):
         np.testing.assert_allclose(now.predictions(name, copy), expected, rtol=1e-7, atol=1e-9)
         assert repr(copy)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*/*.nc")), ids=label)
+def test_a_saved_file_predicts_as_it_did(path):
+    expected = record(path.parent, "predictions")
+    name = next(name for name in expected if name.replace(" ", "-") == path.stem)
+    load = IndependentComponents.load if "components" in name else fdiv.load
+    found = now.predictions(name, load(path))
+    np.testing.assert_allclose(found, expected[name], rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*/*.state")), ids=label)
+def test_a_monitor_goes_on_with_its_history_whole(path, tmp_path):
+    found = now.history(shutil.copy(path, tmp_path))
+    for name, expected in record(path.parent, "histories")[path.stem].items():
+        is_number = name in ("divergence", "threshold")
+        assert found[name] == (pytest.approx(expected, rel=1e-6) if is_number else expected), name
 
 
 @each_release
