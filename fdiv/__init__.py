@@ -6,11 +6,11 @@ scipy or xarray.
 
 import lazy_loader
 
-from fdiv.support import moved
+from fdiv.storage import pickles as _pickles
 
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 # `from fdiv import *` must not import the modules, some of which need an extra.
 _SUBMODULES = ("contracts", "parallel", "plot", "problems", "search", "sklearn", "testing")
 __all__ = sorted(set(_names) - {*_SUBMODULES, "__version__"})
 
-moved.install()
+_pickles.register_old_modules()

@@ -10,7 +10,6 @@ import attrs
 import numpy as np
 import xarray as xr
 
-from fdiv import storage
 from fdiv.findings.explanation import Explainer
 from fdiv.findings.finding import Finding, from_json, to_json
 from fdiv.fitting.pipeline import Outcome, fit_rows
@@ -25,6 +24,8 @@ from fdiv.results.summaries import summarize
 from fdiv.rows.inputs import Inputs, open_inputs
 from fdiv.rows.lazy import apply_lazily
 from fdiv.rows.sources import ArraySource, BlockFunction
+from fdiv.storage.files import Stored, write_file
+from fdiv.storage.fits import packed, unpacked
 from fdiv.support.errors import warn_of
 from fdiv.support.limits import whole_number
 from fdiv.tables import Encoding
@@ -155,9 +156,9 @@ class Fitted:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that `fdiv.load` and xarray can open."""
-        header, arrays = storage.packed(self.estimator, self._predictor)
+        header, arrays = packed(self.estimator, self._predictor)
         header |= {"encoding": self._encoding.to_json(), "findings": to_json(findings_of(self))}
-        storage.write_file(path, storage.Stored("fit", header, arrays, self.result))
+        write_file(path, Stored("fit", header, arrays, self.result))
 
     def summary(self) -> str:
         """A few lines for a person to read."""
@@ -178,7 +179,7 @@ def fitted(estimator: Estimator, inputs: Inputs, outcome: Outcome, n_jobs: int |
 
     def findings() -> list[Finding]:
         found = verdict()
-        if found is None or found.halves is None or found.p_value > LEVEL:
+        if found.halves is None or found.p_value > LEVEL:
             return []
         given = pilot, sampling, outcome.encoding, found.halves, found.fit, outcome.seed
         return Explainer(*given).explanation().findings
@@ -243,9 +244,9 @@ def fit(
     )
 
 
-def restore_fit(stored: storage.Stored) -> Fitted:
+def restore_fit(stored: Stored) -> Fitted:
     """The fit that `Fitted.save` stored."""
-    estimator, predictor = storage.unpacked(stored, Estimator)
+    estimator, predictor = unpacked(stored, Estimator)
     encoding = Encoding.from_json(stored.header["encoding"])
     loaded = Fitted(estimator, encoding, predictor, stored.result)
     loaded._findings = from_json(stored.header.get("findings", "[]"))

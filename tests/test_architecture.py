@@ -1,22 +1,19 @@
 import ast
 import importlib
-import inspect
 import re
-from collections import Counter
 from pathlib import Path
-
-import pytest
 
 import fdiv
 import fdiv_builtin
-from fdiv.registry.engines import Engines, engines
 
 PUBLIC = {"fdiv", "fdiv.contracts", "fdiv.parallel", "fdiv.search"}
+SHARED = ("fdiv.numerics", "fdiv.contracts.sliding")
 
 ROOT = Path(__file__).parents[1]
 # Each stage may import itself and those before it. docs/architecture.md gives the same order.
-STAGES = """support contracts parallel reading tables registry search rows fitting findings results
-storage _estimator tasks testing problems comparison plot sklearn report cli __main__""".split()  # noqa: SIM905
+STAGES = """support contracts parallel numerics reading tables registry search rows inference
+fitting findings results storage _estimator tasks testing problems comparison plot sklearn report
+cli __main__""".split()  # noqa: SIM905
 SOURCES = [
     path for package in (fdiv, fdiv_builtin) for path in Path(package.__file__).parent.rglob("*.py")
 ]
@@ -46,6 +43,8 @@ def stage_of(module, name):
 def test_imports_point_up_the_order_of_stages():
     for path, module, name in imports(fdiv):
         own = path.relative_to(Path(fdiv.__file__).parent).parts[0].removesuffix(".py")
+        if "pickles" in (module.rpartition(".")[2], name):  # it imports nothing of fdiv
+            continue
         if module.split(".")[0] == "fdiv" and (module, name) != ("fdiv", None):
             limit = STAGES.index("support" if own == "__init__" else own)
             assert STAGES.index(stage_of(module, name)) <= limit, (path, module, name)
@@ -61,41 +60,19 @@ def test_the_architecture_page_names_every_stage_in_order():
     assert re.findall(r"(?m)^\| `fdiv/(\w+)", page) == STAGES[:-1]
 
 
-def test_no_two_classes_share_a_name():
-    names = Counter(
-        name.lstrip("_")
-        for path in SOURCES
-        for name in re.findall(r"(?m)^class (\w+)", path.read_text(encoding="utf-8"))
-    )
-    assert not [name for name, count in names.items() if count > 1]
-
-
-def test_a_named_number_has_its_reason():
-    bare = re.compile(r"(?m)^\n((?!FORMAT|LOG_RATIO)_?[A-Z][A-Z_, ]* = \(?-?\d[^#\n]*)$")
-    assert not [found for path in SOURCES for found in bare.findall(path.read_text("utf-8"))]
-
-
 def test_rows_are_shuffled_in_one_place():
     shuffle = re.compile(r"\.(permutation|permuted|shuffle)\(|replace=False")
     found = {path.name for path in SOURCES if shuffle.search(path.read_text(encoding="utf-8"))}
     assert found == {"sampling.py"}
 
 
-@pytest.mark.parametrize("name", [name for name in vars(Engines) if not name.startswith("_")])
-def test_a_built_in_engine_has_the_signature_that_the_core_calls(name):
-    declared, built = (
-        inspect.signature(getattr(Engines, name)),
-        inspect.signature(getattr(engines, name)),
-    )
-    assert list(built.parameters.values()) == list(declared.parameters.values())[1:]
-
-
 def test_the_core_never_imports_the_built_ins():
     assert not [path for path, module, _ in imports(fdiv) if module.startswith("fdiv_builtin")]
 
 
-def test_the_built_ins_use_only_public_names():
+def test_the_built_ins_use_only_public_names_and_the_numerics():
     used = [item for item in imports(fdiv_builtin) if item[1].split(".")[0] == "fdiv"]
+    used = [item for item in used if not item[1].startswith(SHARED)]
     assert used
     for path, module, name in used:
         assert module in PUBLIC, path

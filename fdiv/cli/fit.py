@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     common.check_outputs(args, [args.first_file, args.second_file])
     if args.save and args.method:
-        from fdiv.storage import check_storable
+        from fdiv.storage.fits import check_storable
 
         check_storable(fdiv.Estimator.from_config(args.method))
     opened = (

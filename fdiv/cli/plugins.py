@@ -27,7 +27,7 @@ def _settings(entry: "Entry") -> Any:
             return "required"
         return "computed" if hasattr(value, "takes_self") else strict(value)
 
-    fields = attrs.fields(entry.value) if entry.kind not in ("problem", "engine") else ()
+    fields = attrs.fields(entry.value) if entry.kind != "problem" else ()
     return {field.alias: default(field.default) for field in fields if field.init}
 
 

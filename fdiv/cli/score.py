@@ -20,12 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import pandas as pd
 
-    from fdiv import storage
     from fdiv._estimator import parts, restore_fit
     from fdiv.reading.frames import as_table
+    from fdiv.storage.files import opened
 
     common.check_outputs(args, [args.fit, args.rows])
-    with storage.opened(args.fit, "fit") as stored:
+    with opened(args.fit, "fit") as stored:
         fit = restore_fit(stored)
     if inputs.read_options(args):
         rows: object = inputs.read_one(args.rows, args)

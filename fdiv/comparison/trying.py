@@ -30,7 +30,7 @@ def _methods(entry: Entry, label: str) -> dict[str, Any]:
 
 def plugin_sweep() -> tuple[dict[str, Any], list[str]]:
     installed = registry()
-    entries = [e for e in installed.entries if e.package != "fdiv" and e.kind != "engine"]
+    entries = [e for e in installed.entries if e.package != "fdiv"]
     if not entries:
         faults = "".join(f"; plugin {name!r} {reason}" for name, reason in installed.failures)
         raise ConfigError(f"there is no plugin to rank beside fdiv's own; install one{faults}")

@@ -1,4 +1,4 @@
-"""What the engines of the tasks on x and y are handed. It is as provisional as their hook."""
+"""Rows of x, each paired with a row of y."""
 
 from typing import Any, NamedTuple
 

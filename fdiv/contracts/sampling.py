@@ -1,7 +1,7 @@
 """How the rows of one sample were drawn, and so how they may be split, subsampled and permuted.
 
 Every fold, pilot, permutation and standard error comes from here or from `PairSampling`. Selectors
-and task engines are handed one of these values, and make none of their own.
+and tasks are handed one of these values, and make none of their own.
 """
 
 from collections.abc import Sequence

@@ -8,7 +8,7 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.findings.finding import Condition, Mask
-from fdiv.support.ranks import normal_positions
+from fdiv.numerics.ranks import normal_positions
 from fdiv.tables.columns import Column
 
 _EVERY_VALUE = 24  # so few distinct numbers, such as the hours of a day, get a cell each

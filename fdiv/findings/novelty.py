@@ -6,7 +6,7 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, PairSampling
 from fdiv.findings.evidence import split_evidence
-from fdiv.support.ranks import share_below
+from fdiv.numerics.ranks import share_below
 
 _RARER = 10.0  # times rarer in the other sample, for a kind of row to be new
 _FRINGE = 5.0  # the same for the edge of that kind, which an imperfect ratio blurs

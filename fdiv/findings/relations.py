@@ -15,7 +15,7 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.findings.bins import Aspect
 from fdiv.findings.finding import Mask
 from fdiv.findings.sheet import Sheet
-from fdiv.support.ranks import normal_positions, normal_scores
+from fdiv.numerics.ranks import normal_positions, normal_scores
 
 _LEVELS = 16  # the commonest of a text column; each adds a row and a column to the regression
 _RIDGE, _RIDGE_A_FEATURE = 1e-3, 0.1  # the least, and per row: light, so tight relations stay so

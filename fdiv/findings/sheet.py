@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Rows
 from fdiv.findings.bins import Aspect, ColumnCells
 from fdiv.findings.finding import Mask, Subgroup, rows_in
-from fdiv.fitting.permutation import score_test
+from fdiv.inference.permutation import score_test
 from fdiv.tables.columns import Column
 
 _PERMUTATIONS = 1999  # a p-value can then stay under 0.01 when it is adjusted for every finding

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from fdiv.contracts import Divergence, FloatArray, IntArray, PairSampling, Samples, Scores
-from fdiv.support.ranks import share_below
+from fdiv.numerics.ranks import share_below
 from fdiv.support.wording import listed
 
 _APART_AUC = 0.98  # the ratio's size then rests on a few percent of the rows

@@ -6,8 +6,8 @@ from scipy.special import expit
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Samples, Sampling
 from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.predictor import Predictor
+from fdiv.numerics.ranks import largest_gap
 from fdiv.parallel import thread_map
-from fdiv.support.ranks import largest_gap
 
 _IMPORTANCE_ROWS = 200  # a sample; they are scored again for every column
 _IMPORTANCE_COLUMNS = 200  # bounds that work for a fit on all the features

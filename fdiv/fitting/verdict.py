@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import PairSampling, Rows, Scores
-from fdiv.fitting.permutation import Permutations, Unseen, refitted_test, score_test
 from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.fitting.witness import chances, witness_of
+from fdiv.inference.permutation import Permutations, Unseen, refitted_test, score_test
 from fdiv.registry.recipe import Recipe
 from fdiv.rows.sources import ArraySource
 from fdiv.support.limits import MIN_ROWS

@@ -33,7 +33,3 @@ class Hooks:
     @_hookspec
     def fdiv_problems(self) -> Mapping[str, Callable[..., Any]] | None:
         """Functions of `n_features`, `n_rows` and `seed` that draw a problem, by name."""
-
-    @_hookspec
-    def fdiv_task_engines(self) -> Mapping[str, Callable[..., Any]] | None:
-        """Provisional: the kernel maths of tasks that the four contracts do not cover."""

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 import fdiv
 from fdiv import plot
 from fdiv._estimator import Fitted, findings_of, parts
-from fdiv.fitting.permutation import tail_share
+from fdiv.inference.permutation import tail_share
 from fdiv.plot import _canvas
 from fdiv.plot._subspace import ratio_name
 from fdiv.report import findings

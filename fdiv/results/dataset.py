@@ -23,7 +23,6 @@ from fdiv.registry.catalog import registry
 from fdiv.registry.checks import checked_scores
 from fdiv.registry.config import parts_of
 from fdiv.registry.recipe import Recipe
-from fdiv.results.words import is_modelled
 from fdiv.rows.dependence import Grounds
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError
@@ -88,11 +87,8 @@ def with_grounds(result: xr.Dataset, grounds: Grounds) -> xr.Dataset:
     return _extended(result, variables, sampling_unit=grounds.units, doubts=doubts)
 
 
-def verdict_of(outcome: Outcome, pilot: Samples, sampling: PairSampling) -> Verdict | None:
+def verdict_of(outcome: Outcome, pilot: Samples, sampling: PairSampling) -> Verdict:
     """A fit's, which is that of `two_sample_test` on the unscaled pilot."""
-    # The engines' plugin may be blocked, and a fit needs nothing else of it.
-    if not registry().names("engine"):
-        return None
     given = pilot, sampling, outcome.seed, outcome.encoding
     try:
         return reach_verdict(outcome.recipe, *given)
@@ -100,10 +96,8 @@ def verdict_of(outcome: Outcome, pilot: Samples, sampling: PairSampling) -> Verd
         return reach_verdict(None, *given)
 
 
-def tested_result(outcome: Outcome, verdict: Verdict | None) -> xr.Dataset:
+def tested_result(outcome: Outcome, verdict: Verdict) -> xr.Dataset:
     result = build_result(outcome)
-    if verdict is None:
-        return _extended(result, {"p_value": np.nan, "differ": is_modelled(result)})
     return _extended(result, {"p_value": verdict.p_value, "differ": verdict.p_value <= LEVEL})
 
 

@@ -1,5 +1,28 @@
 """Helpers for writing a subspace optimizer. A basis has shape (components, features)."""
 
-import lazy_loader
+from fdiv.numerics.geometry import (
+    fix_signs,
+    geodesic,
+    orthonormalize,
+    random_basis,
+    subspace_angle,
+    tangent,
+)
+from fdiv.numerics.moments import Moments
+from fdiv.search._ascent import LineSearchOptimizer, Step
+from fdiv.search._joining import proposals_of
+from fdiv.search._rounds import ClimbingOptimizer
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "ClimbingOptimizer",
+    "LineSearchOptimizer",
+    "Moments",
+    "Step",
+    "fix_signs",
+    "geodesic",
+    "orthonormalize",
+    "proposals_of",
+    "random_basis",
+    "subspace_angle",
+    "tangent",
+]

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from fdiv.contracts.optimizer import Objective
 from fdiv.contracts.samples import FloatArray
-from fdiv.search._geometry import tangent
+from fdiv.numerics.geometry import tangent
 from fdiv.search._rounds import Climb, ClimbingOptimizer
 
 _FIRST_ANGLE = 0.2  # radians; later steps take theirs from the last

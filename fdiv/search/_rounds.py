@@ -14,9 +14,9 @@ from fdiv.contracts.optimizer import (
     SubspaceOptimizer,
 )
 from fdiv.contracts.samples import FloatArray
+from fdiv.numerics.geometry import orthonormalize, random_basis
+from fdiv.numerics.moments import Moments
 from fdiv.registry.checks import checked_search
-from fdiv.search._geometry import orthonormalize, random_basis
-from fdiv.search._moments import Moments
 
 _LEAST_VALUE = 1e-2  # the tolerance is a share of the objective, which is near 0 at a poor start
 

@@ -10,12 +10,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 
 from fdiv.contracts import FloatArray
-from fdiv.registry.engines import engines
 from fdiv.sklearn._wrapper import fit_weighted, rows_of
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.limits import MAX_DENSE_CELLS
 from fdiv.support.wording import brief, counted
 from fdiv.tables.declarations import check_order
+from fdiv.tasks.weighted_aic import criterion
 
 MAX_COEFFICIENTS = 2_000  # their curvature is a square matrix, which is decomposed
 
@@ -126,7 +126,7 @@ def weighted_aic(
         outcomes, fitted = outcomes[:, None] == model.classes_, model.predict_proba(X)
     else:
         fitted = np.ravel(model.predict(X))
-    return engines.weighted_aic(
+    return criterion.weighted_aic(
         features, outcomes.astype(float), fitted.astype(float), plain, weights, penalty, corrected
     )
 

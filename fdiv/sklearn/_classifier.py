@@ -10,12 +10,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fdiv.contracts import FloatArray, Paired
 from fdiv.parallel import threads
-from fdiv.registry.engines import engines
 from fdiv.rows.dependence import find_dependence
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError, DependenceWarning, InputError, warn_of
 from fdiv.support.limits import MAX_LEVELS, MIN_ROWS, whole_number
 from fdiv.tables.declarations import Lookup, RowOptions
+from fdiv.tasks.conditional.lspc import fit_classifier
 from fdiv.tasks.paired_rows import drawn
 
 
@@ -62,7 +62,7 @@ class LeastSquaresClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
             Paired(X, labels, (True,), np.arange(X.shape[1]), dependence.sampling[0]), seed
         )
         with threads(self.n_jobs):
-            self._classifier = engines.lspc(data, bool(self.reduce), seed)
+            self._classifier = fit_classifier(data, bool(self.reduce), seed)
         self.classes_ = classes
         self.sigma_, self.regularization_ = self._classifier.sigma, self._classifier.ridge
         return self

@@ -8,13 +8,13 @@ import xarray as xr
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from fdiv import storage
 from fdiv.contracts import FloatArray, Sampling
 from fdiv.parallel import threads
+from fdiv.storage.files import Stored, opened, write_file
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import whole_number
 from fdiv.support.wording import counted
-from fdiv.tasks.components import LEAST_ROWS, separate
+from fdiv.tasks.components.call import LEAST_ROWS, separate
 
 _KIND = "components"
 # Each variable of the task and of a saved file, and the attribute that holds it.
@@ -98,12 +98,12 @@ class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             "notes": self.notes_,
             "features": list(getattr(self, "feature_names_in_", ())),
         }
-        storage.write_file(path, storage.Stored(_KIND, header, {}, xr.Dataset(arrays)))
+        write_file(path, Stored(_KIND, header, {}, xr.Dataset(arrays)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The transformer that `save` wrote. No code in the file is run."""
-        with storage.opened(path, _KIND) as stored:
+        with opened(path, _KIND) as stored:
             loaded = cls(**stored.header["settings"])._holding(stored.result)
         loaded.notes_ = stored.header.get("notes", [])
         if features := stored.header["features"]:

@@ -12,10 +12,11 @@ from fdiv.contracts import FloatArray, SearchProblem, SearchResult
 from fdiv.parallel import threads
 from fdiv.registry.checks import checked_search
 from fdiv.registry.config import component
-from fdiv.registry.engines import engines
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MIN_ROWS, is_whole, whole_number
 from fdiv.tables.declarations import RowOptions
+from fdiv.tasks.information.estimate import column_information
+from fdiv.tasks.information.reduction import supervised_subspace
 from fdiv.tasks.paired_rows import PairedTables, open_paired
 
 
@@ -84,7 +85,7 @@ class InformationSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
         data = self._open(X, y, options, seed, missing=True)
         _check_count("n_features_to_select", self.n_features_to_select, self.n_features_in_)
         with threads(self.n_jobs):
-            scores = engines.column_information(data.rows, seed)
+            scores = column_information(data.rows, seed)
         # The encoding leaves out a column that is wholly missing.
         self.scores_: FloatArray = np.zeros(self.n_features_in_)
         self.scores_[[data.encoding.inputs.index(name) for name in data.encoding.columns]] = scores
@@ -149,7 +150,7 @@ class InformationProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
             )
 
         with threads(self.n_jobs):
-            self.mean_, self.components_ = engines.supervised_subspace(
+            self.mean_, self.components_ = supervised_subspace(
                 data.rows, self.n_components, search, optimizer.needs_objective, seed
             )
         self.n_components_ = self._n_features_out = len(self.components_)

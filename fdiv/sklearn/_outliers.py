@@ -11,7 +11,7 @@ from fdiv._estimator import Method
 from fdiv.contracts import FloatArray
 from fdiv.sklearn._options import for_pair
 from fdiv.support.limits import MIN_ROWS
-from fdiv.tasks.outliers import outlier_model
+from fdiv.tasks.outliers.call import outlier_model
 
 
 class OutlierDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, kolmogorov
 
+from fdiv.numerics.ranks import largest_gap
 from fdiv.reading.numerals import unit_key
 from fdiv.support.errors import InputError
-from fdiv.support.ranks import largest_gap
 from fdiv.support.wording import quoted
 from fdiv.tables.columns import RawColumn
 

@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from fdiv import storage
 from fdiv._estimator import restore_fit
+from fdiv.storage.files import opened
 from fdiv.tasks.simulation.ratio import KIND, restore_ratio
 
 
@@ -15,5 +15,5 @@ def load(path: str | os.PathLike[str]) -> Any:
         StorageError: The file is damaged, is no saved fit, comes from a newer release, or needs a
             divergence or a model that is not installed.
     """
-    with storage.opened(path, "fit", KIND) as stored:
+    with opened(path, "fit", KIND) as stored:
         return restore_ratio(stored) if stored.kind == KIND else restore_fit(stored)

@@ -180,7 +180,7 @@ def open_paired(
 
 
 def drawn(data: Paired, seed: int) -> Paired:
-    """Pairs that need no weights, so that the engines have only units to follow."""
+    """Pairs that need no weights, so that only their units are left to follow."""
     if data.sampling.is_plain:
         return data
     rows, sampling = representative(data.sampling, seed, data.x, data.y)

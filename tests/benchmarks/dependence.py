@@ -28,9 +28,9 @@ from sklearn.svm import SVC
 
 import fdiv
 from fdiv.contracts import Paired, Sampling
-from fdiv.registry.engines import engines
 from fdiv.search import random_basis, subspace_angle
 from fdiv.sklearn import InformationProjection, InformationSelector, LeastSquaresClassifier
+from fdiv.tasks.information.independence import independence_test
 
 FIRST_SEED = 1000
 
@@ -141,7 +141,7 @@ def independence(repeats):
         for seed, rng in enumerate(generators(runs)):
             x, y = (np.reshape(v, (-1, 1)) for v in draw(rng, 150))
             data = Paired(x, y, (y.dtype.kind == "i",), np.arange(x.shape[1]), Sampling(len(x)))
-            own = engines.independence_test(data, 99, seed)[0]
+            own = independence_test(data, 99, seed)[0]
             p_values.append((own, stats.spearmanr(x, y).pvalue))
         row(name, str(runs), *np.mean(np.array(p_values) <= 0.05, axis=0))
 

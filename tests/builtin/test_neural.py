@@ -7,10 +7,10 @@ from scipy.optimize import approx_fprime
 import fdiv
 from fdiv.contracts import PairSampling, Samples, Scores
 from fdiv.fitting.diagnostics import ceiling, resolvable_losses, uncapped
+from fdiv.numerics.network import Network
 from fdiv.report import write_report
 from fdiv_builtin.neural import telescoping
 from fdiv_builtin.neural.model import NeuralModel
-from fdiv_builtin.neural.network import Network
 from fdiv_builtin.neural.normal_bridge import NormalBridge
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdiv.OverlapWarning")

@@ -5,9 +5,9 @@ import numpy as np
 
 from fdiv._estimator import Estimator
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.contracts.sliding import SlidingModel
 from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.parallel import thread_map
-from fdiv.registry.engines import engines
 from fdiv.results.dataset import estimates
 from fdiv.support.errors import ConfigWarning, FdivWarning, OverlapWarning, PoorFitWarning, warn_of
 from fdiv.support.limits import MIN_ROWS
@@ -24,8 +24,9 @@ def sliding_scores(
     estimator: Estimator, vectors: FloatArray, window: int, seed: int
 ) -> tuple[IntArray, FloatArray]:
     """Boundaries between vectors, and the divergence across each, added over both directions."""
-    if estimator.optimizer is None and estimator.selector is None:
-        shared = engines.sliding_score(vectors, window, estimator.divergence, estimator.model)
+    model = estimator.model
+    if isinstance(model, SlidingModel) and not (estimator.optimizer or estimator.selector):
+        shared = model.sliding_scores(estimator.divergence, vectors, window)
         if shared is not None:
             return shared
     last = len(vectors) - window

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fdiv import storage
 from fdiv._estimator import Estimator
 from fdiv.findings.finding import from_json, to_json
 from fdiv.storage import components
+from fdiv.storage.files import Stored, opened, write_file
 from fdiv.support.errors import StorageError
 from fdiv.tables import Encoding
 from fdiv.tasks.monitor.log import Log
@@ -63,11 +63,11 @@ def write_state(path: Path, watch: MonitorState) -> None:
     for name in _LOGS:
         packed, header[f"{name}_levels"] = _packed(name, getattr(watch, name))
         arrays |= packed
-    storage.write_file(path, storage.Stored("monitor", header, arrays, xr.Dataset()))
+    write_file(path, Stored("monitor", header, arrays, xr.Dataset()))
 
 
 def read_state(path: Path) -> MonitorState:
-    with storage.opened(path, "monitor") as (_, header, arrays, _):
+    with opened(path, "monitor") as (_, header, arrays, _):
         if header["monitor_format"] > FORMAT:
             raise StorageError("it was saved by a newer release, so upgrade fdiv")
         recipe = components.rebuild(header["estimator"], Estimator)

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.support.ranks import normal_positions
+from fdiv.numerics.ranks import normal_positions
 from fdiv.tables.columns import rounded
 from fdiv.tasks.monitor.log import Log
 

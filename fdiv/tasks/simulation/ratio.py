@@ -11,19 +11,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fdiv import storage
 from fdiv._estimator import Estimator
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.parallel import threads
-from fdiv.registry.engines import engines
 from fdiv.results.dataset import row_coordinate
 from fdiv.rows.sources import ArraySource
+from fdiv.storage.files import Stored, write_file
+from fdiv.storage.fits import packed, unpacked
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_DRAWS, MAX_OBSERVATIONS, whole_number
 from fdiv.support.wording import counted, listed, number, percent, quoted
 from fdiv.tables import Encoded, Encoding
 from fdiv.tasks.paired_rows import order_warnings, row_by_row
 from fdiv.tasks.simulation.reach import Reach
+from fdiv.tasks.simulation.refinement import refined_draws
 from fdiv.tasks.simulation.scorers import ByEngine, ByMethod, Scorer
 
 KIND = "simulations"
@@ -131,7 +132,7 @@ class LikelihoodRatio:
             )
         n_given, logs = len(draws), partial(self._joint_log_ratio, observed)
         with threads(self._n_jobs):
-            draws, weights, effective = engines.refined_draws(logs, draws, _SPARE * n, seed)
+            draws, weights, effective = refined_draws(logs, draws, _SPARE * n, seed)
         if effective < min(n, _ENOUGH_DRAWS):
             cautions.append(
                 f"the {n_given} prior draws are worth only {number(effective, 2)} from the "
@@ -161,9 +162,9 @@ class LikelihoodRatio:
         if isinstance(scorer := self._scorer, ByEngine):
             arrays |= {f"engine_{name}": own for name, own in scorer.state.items()}
         else:
-            described, flat = storage.packed(scorer.estimator, scorer.predictor)
+            described, flat = packed(scorer.estimator, scorer.predictor)
             header, arrays = header | described, arrays | flat
-        storage.write_file(path, storage.Stored(KIND, header, arrays, self.result))
+        write_file(path, Stored(KIND, header, arrays, self.result))
 
     def __repr__(self) -> str:
         result = self.result
@@ -180,9 +181,9 @@ class LikelihoodRatio:
         )
 
 
-def restore_ratio(stored: storage.Stored) -> LikelihoodRatio:
+def restore_ratio(stored: Stored) -> LikelihoodRatio:
     scorer: Scorer = ByEngine(stored.under("engine_"))
     if "estimator" in stored.header:
-        scorer = ByMethod(*storage.unpacked(stored, Estimator))
+        scorer = ByMethod(*unpacked(stored, Estimator))
     parameters, data = map(Encoding.from_json, stored.header["encodings"])
     return LikelihoodRatio(parameters, data, scorer, Reach(**stored.under("reach_")), stored.result)

@@ -1,4 +1,4 @@
-"""The log ratio of encoded parameters and data, from the task's engine or from a ratio method."""
+"""The log ratio of encoded parameters and data, from the mixtures or from a ratio method."""
 
 from typing import TypeAlias
 
@@ -8,7 +8,7 @@ import numpy as np
 from fdiv._estimator import Estimator
 from fdiv.contracts import FloatArray, State
 from fdiv.fitting.predictor import Predictor
-from fdiv.registry.engines import engines
+from fdiv.tasks.simulation.stack import simulated_log_ratio
 
 
 @attrs.frozen(eq=False)
@@ -16,11 +16,11 @@ class ByEngine:
     state: State
 
     def paired(self, parameters: FloatArray, data: FloatArray) -> FloatArray:
-        return engines.simulated_log_ratio(self.state, parameters, data, False)
+        return simulated_log_ratio(self.state, parameters, data, False)
 
     def crossed(self, parameters: FloatArray, data: FloatArray) -> FloatArray:
         """Shape (rows of parameters, rows of data)."""
-        return engines.simulated_log_ratio(self.state, parameters, data, True)
+        return simulated_log_ratio(self.state, parameters, data, True)
 
 
 @attrs.frozen(eq=False)

@@ -20,9 +20,9 @@ from fdiv.contracts import (
     Tuning,
     settings,
 )
+from fdiv.numerics.logistic import Labels
+from fdiv.numerics.scales import standardised
 from fdiv_builtin.auto.model import LinearModel
-from fdiv_builtin.numerics.logistic import Labels
-from fdiv_builtin.numerics.scales import standardised
 from fdiv_builtin.selection.validation import FoldSelector, out_of_fold_scores
 
 # All gains are in nats of held-out log-likelihood, summed over the rows.

@@ -9,9 +9,9 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv_builtin.numerics.gaussian import choose_centers, gaussian, squared_distances
-from fdiv_builtin.numerics.scales import location_and_scale, quantiles, squash
-from fdiv_builtin.numerics.whitening import symmetric_whitening
+from fdiv.numerics.gaussian import choose_centers, gaussian, squared_distances
+from fdiv.numerics.scales import location_and_scale, quantiles, squash
+from fdiv.numerics.whitening import symmetric_whitening
 
 # The most coordinates for which each kind of term is used.
 _OWN_POLYNOMIAL = 3  # with a group for each coordinate

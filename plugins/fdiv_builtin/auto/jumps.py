@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.logistic import Labels, Posterior
 from fdiv_builtin.auto.features import Terms
-from fdiv_builtin.numerics.logistic import Labels, Posterior
 
 _THRESHOLD = 17.0  # a χ² of one degree; p is 4e-5 for a single cut
 _MAX_COORDINATES = 8  # each pair of jumps adds a product term

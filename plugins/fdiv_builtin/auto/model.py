@@ -23,15 +23,15 @@ from fdiv.contracts import (
     WeightedModel,
     Weights,
 )
+from fdiv.numerics import newton
+from fdiv.numerics.held import HeldOptimum
+from fdiv.numerics.logistic import Labels, fit_logistic
+from fdiv.numerics.scales import quantiles
 from fdiv_builtin.auto.features import Terms, design
 from fdiv_builtin.auto.jumps import with_jumps
 from fdiv_builtin.divergences.logarithmic import JensenShannon
 from fdiv_builtin.divergences.relative import RelativePearson
 from fdiv_builtin.kernel.model import KernelModel
-from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.held import HeldOptimum
-from fdiv_builtin.numerics.logistic import Labels, fit_logistic
-from fdiv_builtin.numerics.scales import quantiles
 
 # The share of rows above each possible ceiling, and how likely each is beforehand.
 _CEILING_SHARES = np.array([0.0, 0.004, 0.01, 0.02, 0.04, 0.08])

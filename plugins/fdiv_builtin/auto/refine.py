@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv.contracts import FloatArray
+from fdiv.numerics import newton
+from fdiv.numerics.logistic import Labels, Posterior, fit_logistic
+from fdiv.numerics.scales import unit_rows
 from fdiv_builtin.auto.features import Terms, design
-from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.logistic import Labels, Posterior, fit_logistic
-from fdiv_builtin.numerics.scales import unit_rows
 
 _MAX_COLUMNS = 30  # a direction with more is left to the dense prior
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray, Samples
+from fdiv.numerics import screening
+from fdiv.numerics.gaussian import choose_centers
+from fdiv.numerics.logistic import Labels
+from fdiv.numerics.scales import location_and_scale, squash, unit_rows
 from fdiv.search import Moments
-from fdiv_builtin.numerics import screening
-from fdiv_builtin.numerics.gaussian import choose_centers
-from fdiv_builtin.numerics.logistic import Labels
-from fdiv_builtin.numerics.scales import location_and_scale, squash, unit_rows
 
 # Moments cost the cube of the columns or of the rows, whichever are fewer.
 _MAX_MOMENT_COLUMNS = 1200

@@ -21,7 +21,7 @@ from fdiv.contracts import (
     WeightedModel,
     Weights,
 )
-from fdiv_builtin.numerics.links import as_score, floored_log
+from fdiv.numerics.links import as_score, floored_log
 
 # Trees work in single precision, where a larger coordinate would overflow.
 _FAR = 1e18

@@ -30,11 +30,11 @@ from fdiv.contracts import (
     Weights,
     settings,
 )
+from fdiv.numerics import newton
+from fdiv.numerics.gaussian import WIDTHS, kernels_at, width_axis
+from fdiv.numerics.links import as_score
 from fdiv.parallel import thread_map
 from fdiv_builtin.baselines.stream import HeldStream
-from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.gaussian import WIDTHS, kernels_at, width_axis
-from fdiv_builtin.numerics.links import as_score
 
 _SAVED = ("centers", "sigma", "regularization", "coefficients", "intercept")
 

@@ -30,15 +30,15 @@ from fdiv.contracts import (
     Weights,
     settings,
 )
-from fdiv_builtin.baselines.stream import HeldStream
-from fdiv_builtin.numerics.gaussian import (
+from fdiv.numerics.gaussian import (
     blocks,
     choose_centers,
     gaussian,
     squared_distances,
     width_axis,
 )
-from fdiv_builtin.numerics.links import as_score
+from fdiv.numerics.links import as_score
+from fdiv_builtin.baselines.stream import HeldStream
 
 # Median distances; a density needs narrower.
 _WIDTHS = (0.07, 0.1, 0.14, 0.2, 0.28, 0.4, 0.6, 1.0, 2.5)

@@ -14,10 +14,10 @@ import scipy.optimize
 
 import fdiv
 from fdiv.contracts import Divergence, FloatArray, Loss, Samples, settings
+from fdiv.numerics.gaussian import choose_centers
+from fdiv.numerics.links import floored_log
 from fdiv_builtin.baselines.expansion import ExpansionModel, KernelFeatures, Sums
 from fdiv_builtin.divergences.pearson import Pearson
-from fdiv_builtin.numerics.gaussian import choose_centers
-from fdiv_builtin.numerics.links import floored_log
 
 _JITTER = 1e-9  # well above rounding, and too small to move the solution
 _PIVOTS_PER_CENTER = 30  # ten times scipy's limit, which a near-singular H can pass

@@ -13,12 +13,12 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, Loss, Samples, settings
+from fdiv.numerics import newton
+from fdiv.numerics.gaussian import choose_centers
+from fdiv.numerics.links import floored_log
+from fdiv.numerics.whitening import principal_whitening
 from fdiv_builtin.baselines.expansion import ExpansionModel, KernelFeatures, Sums
 from fdiv_builtin.divergences.logarithmic import JensenShannon
-from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.gaussian import choose_centers
-from fdiv_builtin.numerics.links import floored_log
-from fdiv_builtin.numerics.whitening import principal_whitening
 
 _SMALLEST_EIGENVALUE = 1e-9  # of the largest; a smaller one's direction is mostly rounding
 # The intercept is free. This only keeps Newton's system solvable where the loss is flat.

@@ -10,8 +10,8 @@ from fdiv.contracts import (
     Samples,
     Weights,
 )
-from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.gaussian import BLOCK_ROWS, blocks
+from fdiv.numerics import newton
+from fdiv.numerics.gaussian import BLOCK_ROWS, blocks
 
 
 @attrs.frozen(eq=False)

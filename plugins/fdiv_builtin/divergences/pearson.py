@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import LOG_RATIO_CEILING, Divergence, FloatArray, Loss
-from fdiv_builtin.numerics.links import floored_log
+from fdiv.numerics.links import floored_log
 
 
 @attrs.frozen(kw_only=True)

@@ -17,9 +17,9 @@ from fdiv.contracts import (
     Scores,
     Weights,
 )
+from fdiv.numerics import newton
+from fdiv.numerics.gaussian import kernels_at
 from fdiv.parallel import thread_map
-from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.gaussian import kernels_at
 
 
 @attrs.frozen(eq=False)

@@ -10,7 +10,9 @@ from fdiv.contracts import (
     Axis,
     DifferentiableModel,
     Divergence,
+    FloatArray,
     Grid,
+    IntArray,
     LeaveOneOutModel,
     Params,
     RatioFit,
@@ -24,10 +26,14 @@ from fdiv.contracts import (
     Weights,
     settings,
 )
+from fdiv.contracts.sliding import SlidingModel
+from fdiv.numerics.gaussian import WIDTHS, choose_centers, width_axis
+from fdiv_builtin.divergences.pearson import Pearson
+from fdiv_builtin.divergences.relative import RelativePearson
+from fdiv_builtin.kernel import sliding
 from fdiv_builtin.kernel import stream as streaming
 from fdiv_builtin.kernel.fit import KernelFit, KernelOptimum
 from fdiv_builtin.kernel.sweep import Sweep
-from fdiv_builtin.numerics.gaussian import WIDTHS, choose_centers, width_axis
 
 _RIDGES = tuple(float(f"{ridge:.3g}") for ridge in np.logspace(-3, 1, 9))  # densratio's too
 # A flexible model lets the search chase noise, so it searches with a stiff one.
@@ -37,7 +43,12 @@ _SEARCH_RIDGES = (0.3, 1.0)
 
 @attrs.frozen(kw_only=True)
 class KernelModel(
-    WeightedModel, DifferentiableModel, LeaveOneOutModel, StreamingModel, StorableModel
+    WeightedModel,
+    DifferentiableModel,
+    LeaveOneOutModel,
+    StreamingModel,
+    StorableModel,
+    SlidingModel,
 ):
     """A sum of Gaussian kernels: uLSIF under `pearson`, log-linear under a log link."""
 
@@ -108,6 +119,19 @@ class KernelModel(
     def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
         assert isinstance(pilot, KernelFit)
         return streaming.refit(divergence, stream, pilot)
+
+    def sliding_scores(
+        self, divergence: Divergence, vectors: FloatArray, window: int
+    ) -> tuple[IntArray, FloatArray] | None:
+        # A subclass may fit otherwise, and a grid needs validation in each window.
+        if type(self) is not KernelModel or type(divergence) not in (Pearson, RelativePearson):
+            return None
+        sigma, *other_widths = self.sigma or (None,)
+        ridge, *other_ridges = self.regularization or (None,)
+        if other_widths or other_ridges:
+            return None
+        alpha = divergence.alpha if isinstance(divergence, RelativePearson) else 0.0
+        return sliding.sliding_scores(vectors, window, alpha, self.n_centers, sigma, ridge)
 
     def dump(self, fit: RatioFit) -> State:
         assert isinstance(fit, KernelFit)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, IntArray, Scores, Weights
+from fdiv.numerics import newton
 from fdiv.parallel import thread_map
-from fdiv_builtin.numerics import newton
 
 Kernels = tuple[FloatArray, FloatArray]
 

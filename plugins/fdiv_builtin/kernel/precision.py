@@ -4,14 +4,9 @@ It leaves an error near 1e-7 in each entry of H, which the ridge must dwarf. New
 compares losses too closely for it, so only quadratic losses qualify.
 """
 
-import numpy as np
-
 from fdiv.contracts import Divergence
 
 _MIN_RIDGE_PER_CENTER = 0.999e-5  # a hundred times that error; the default grid just passes
-
-# The square of a kernel at this exponent is still a normal single-precision number.
-EXPONENT_FLOOR = np.float32(-36.0)
 
 
 def single_is_safe(divergence: Divergence, ridge: float, n_centers: int) -> bool:

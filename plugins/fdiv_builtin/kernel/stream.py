@@ -6,9 +6,10 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, Stream
+from fdiv.numerics import newton
+from fdiv.numerics.gaussian import SINGLE_EXPONENT_FLOOR
 from fdiv_builtin.kernel.fit import KernelFit
-from fdiv_builtin.kernel.precision import EXPONENT_FLOOR, single_is_safe
-from fdiv_builtin.numerics import newton
+from fdiv_builtin.kernel.precision import single_is_safe
 
 # Short streams gain too little, and an exponent is off by about 1e-7 |c|²/σ², which must be small.
 _SINGLE_MIN_ROWS = 100_000
@@ -39,8 +40,8 @@ class _SingleKernels:
         if not farthest < 1e30:
             return self._fit.kernels(block)
         exponent = left.T @ self._right
-        if (np.sqrt(farthest / 2) + np.sqrt(self.reach)) ** 2 > -EXPONENT_FLOOR:
-            np.maximum(exponent, EXPONENT_FLOOR, out=exponent)
+        if (np.sqrt(farthest / 2) + np.sqrt(self.reach)) ** 2 > -SINGLE_EXPONENT_FLOOR:
+            np.maximum(exponent, SINGLE_EXPONENT_FLOOR, out=exponent)
         kernels: FloatArray = np.exp(exponent, out=exponent)
         return kernels
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, Grid, IntArray, Rows, Samples, Scores, Weights
+from fdiv.numerics import newton
+from fdiv.numerics.gaussian import SINGLE_EXPONENT_FLOOR, gaussian, squared_distances
 from fdiv.parallel import thread_map
 from fdiv_builtin.kernel.path import RidgePath
-from fdiv_builtin.kernel.precision import EXPONENT_FLOOR, single_is_safe
-from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.gaussian import gaussian, squared_distances
+from fdiv_builtin.kernel.precision import single_is_safe
 
 # Smaller grids are quick enough in double precision.
 _SINGLE_MIN_VALUES = 100_000
@@ -29,7 +29,7 @@ class _Distances:
 
     def within_reach(self, sigma: float) -> IntArray:
         """The rows that have a kernel above rounding, and the nearest row in any case."""
-        reach = -2 * float(EXPONENT_FLOOR) * sigma * sigma
+        reach = -2 * float(SINGLE_EXPONENT_FLOOR) * sigma * sigma
         if reach >= min(self._farthest, _SINGLE_MAX_DISTANCE):
             return np.arange(len(self._nearest))
         return np.flatnonzero(self._nearest <= max(reach, self._nearest.min()))
@@ -40,8 +40,8 @@ class _Distances:
             return gaussian(values, sigma)
         rate = -0.5 / sigma**2
         exponent: FloatArray = values * np.float32(rate)
-        if rate * self._farthest < float(EXPONENT_FLOOR):
-            np.maximum(exponent, EXPONENT_FLOOR, out=exponent)
+        if rate * self._farthest < float(SINGLE_EXPONENT_FLOOR):
+            np.maximum(exponent, SINGLE_EXPONENT_FLOOR, out=exponent)
         return np.exp(exponent, out=exponent)
 
 

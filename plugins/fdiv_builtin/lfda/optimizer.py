@@ -20,8 +20,8 @@ from fdiv.contracts import (
     SubspaceOptimizer,
     settings,
 )
+from fdiv.numerics.gaussian import blocks, choose_centers, gaussian, squared_distances
 from fdiv.search import Moments, fix_signs, orthonormalize
-from fdiv_builtin.numerics.gaussian import blocks, choose_centers, gaussian, squared_distances
 
 _BLOCK_ROWS = 256  # each has an affinity with every row
 

@@ -27,11 +27,11 @@ from fdiv.contracts import (
     Weights,
     settings,
 )
-from fdiv_builtin.neural.network import Network
+from fdiv.numerics import newton
+from fdiv.numerics.held import HeldOptimum
+from fdiv.numerics.network import Network
+from fdiv.numerics.scales import location_and_scale, squash, squash_slope
 from fdiv_builtin.neural.training import link_slope, trained
-from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.held import HeldOptimum
-from fdiv_builtin.numerics.scales import location_and_scale, squash, squash_slope
 
 _DEFAULT_LOSS: Any = "divergences:jensen-shannon"
 _SEARCH_UNITS = 30  # as many as the kernel model has centres in a search

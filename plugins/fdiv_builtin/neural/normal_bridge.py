@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import norm
 
 from fdiv.contracts import FloatArray, Samples
-from fdiv_builtin.numerics.scales import quantiles
+from fdiv.numerics.scales import quantiles
 
 _LEVELS = ndtr(np.linspace(-4, 4, 33))  # of each sample's knots: a quarter of a deviation apart
 _LEAST_ROWS = 5  # on each side of a knot, in both samples, for it to say how they are related

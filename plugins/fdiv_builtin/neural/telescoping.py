@@ -25,9 +25,9 @@ from fdiv.contracts import (
     StorableModel,
     settings,
 )
+from fdiv.numerics.stopping import Watch
 from fdiv_builtin.neural.model import NeuralFit, NeuralModel
 from fdiv_builtin.neural.normal_bridge import NormalBridge
-from fdiv_builtin.numerics.stopping import Watch
 
 _LINK = NeuralModel()
 # In nats a row, of the ln 2 that there are.

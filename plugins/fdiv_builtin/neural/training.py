@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from fdiv.contracts import Divergence, FloatArray, Fold, Sampling
-from fdiv_builtin.neural.adam import Adam
-from fdiv_builtin.neural.network import Network
-from fdiv_builtin.numerics import newton
-from fdiv_builtin.numerics.stopping import Watch
+from fdiv.numerics import newton
+from fdiv.numerics.adam import Adam
+from fdiv.numerics.network import Network
+from fdiv.numerics.stopping import Watch
 
 _BATCH = 128  # rows of each sample; with fewer, the time goes to Python and not to the products
 _LOOK_EVERY, _PATIENCE = 25, 6  # steps, and looks

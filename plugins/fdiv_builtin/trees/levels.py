@@ -6,7 +6,7 @@ Splits on thousands of categories would mostly fit noise, and crowd out the othe
 import numpy as np
 
 from fdiv.contracts import FloatArray, Sampling
-from fdiv_builtin.numerics.logistic import Labels
+from fdiv.numerics.logistic import Labels
 
 _PARTS = 5  # a training row's figure comes from the other parts, as a new row's does from them all
 _PRIOR = 1.0  # rows' worth of curvature that holds a rare level near 0; trees mend the scale

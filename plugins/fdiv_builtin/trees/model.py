@@ -23,13 +23,14 @@ from fdiv.contracts import (
     StorableModel,
     settings,
 )
+from fdiv.numerics.boosting import boosting_library
+from fdiv.numerics.gaussian import choose_centers
+from fdiv.numerics.links import as_score
+from fdiv.numerics.logistic import Labels
+from fdiv.numerics.scales import squash
+from fdiv.numerics.screening import smooth_test
+from fdiv.numerics.stopping import Watch
 from fdiv.search import Moments
-from fdiv_builtin.numerics.gaussian import choose_centers
-from fdiv_builtin.numerics.links import as_score
-from fdiv_builtin.numerics.logistic import Labels
-from fdiv_builtin.numerics.scales import squash
-from fdiv_builtin.numerics.screening import smooth_test
-from fdiv_builtin.numerics.stopping import Watch
 from fdiv_builtin.trees.levels import cross_fitted, level_ratios
 from fdiv_builtin.trees.table import TreeColumns
 
@@ -55,12 +56,6 @@ _CLEAR, _ROWS_A_NUMBER, _LEAST_NUMBERS = 10.0, 60, 25
 _MOST_NUMBERS, _MOMENT_FEATURES = 1000, 300  # past which either costs more than the rest of a fit
 # Exact whitening shows a tight relation between a few columns, and only noise among many.
 _FEW_FEATURES, _SLIGHT, _STRONG = 50, 0.003, 1.0
-
-
-def boosting_library() -> Any:
-    import xgboost  # it takes a second, which listing the plugins should not
-
-    return xgboost
 
 
 class Forest:

@@ -5,10 +5,10 @@ from scipy.special import expit
 
 import fdiv
 from fdiv.contracts import Axis, Grid, Samples, Scores, Tuning
+from fdiv.numerics import screening
+from fdiv.numerics.logistic import Labels, fit_logistic
 from fdiv_builtin.auto import refine
 from fdiv_builtin.auto.blending import fit_blend
-from fdiv_builtin.numerics import screening
-from fdiv_builtin.numerics.logistic import Labels, fit_logistic
 
 KL = fdiv.component("divergence", "kl")
 

@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 
 import fdiv
 from fdiv.contracts import Samples
+from fdiv.numerics import newton
 from fdiv_builtin.baselines.nonnegative import nonnegative_step
 from fdiv_builtin.baselines.stream import HeldStream
-from fdiv_builtin.numerics import newton
 
 KL = fdiv.component("divergence", "kl")
 RNG = np.random.default_rng(0)

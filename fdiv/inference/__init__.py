@@ -1,0 +1,1 @@
+"""Resampling tests, and the statistics that they run on."""

@@ -1,0 +1,1 @@
+"""The maths that several tasks or built-in components share: arrays in and out."""

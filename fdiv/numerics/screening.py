@@ -1,0 +1,67 @@
+"""Quick tests of whether a coordinate, or a pair of them, differs between the samples."""
+
+import functools
+
+import numpy as np
+
+from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.gaussian import blocks
+from fdiv.numerics.logistic import Labels
+
+_DEGREE = 8  # enough to see a few bumps
+_PENALTY_PER_DEGREE = 2.5  # in χ², a little more than AIC's 2
+_BLOCK = 64  # coordinates sorted at a time, which bounds memory
+_MAX_PAIRS = 3  # six columns, the most that get steps of their own
+_COLUMN_MARGIN, _PAIR_MARGIN = 7, 6  # of χ² over the best of noise, which then passes a few percent
+
+
+@functools.lru_cache(maxsize=4)
+def _legendre(n: int) -> FloatArray:
+    """Orthonormal polynomials of the ranks 1 to n, without the constant."""
+    values = np.polynomial.legendre.legvander((2 * np.arange(n) + 1) / n - 1, _DEGREE)
+    return np.asarray((values * np.sqrt(2 * np.arange(_DEGREE + 1) + 1))[:, 1:])
+
+
+def smooth_test(coordinates: FloatArray, labels: Labels) -> FloatArray:
+    """How much each row of `coordinates` differs between the samples, in any way, as a χ² value.
+
+    This is Neyman's smooth test on ranks. A penalty picks the number of terms, so that a plain
+    shift is not diluted by the terms that would see a finer shape.
+    """
+    n = coordinates.shape[1]
+    squares = np.empty((len(coordinates), _DEGREE))
+    for at in blocks(len(coordinates), _BLOCK):
+        block = np.ascontiguousarray(coordinates[at])
+        order = np.argsort(block, axis=1)
+        changes = np.diff(np.take_along_axis(block, order, axis=1), axis=1) > 0
+        residual = labels.is_numerator[order] - labels.sizes[0] / n
+        for k in np.flatnonzero(~changes.all(axis=1)):
+            # Tied rows have no order, so they share their mean label.
+            runs = np.concatenate([[0], np.cumsum(changes[k])])
+            residual[k] = (np.bincount(runs, residual[k]) / np.bincount(runs))[runs]
+        squares[at] = (residual @ _legendre(n)) ** 2
+    totals = np.cumsum(squares, axis=1) * (n / (labels.sizes[0] * labels.sizes[1]))
+    # Rounding keeps equal columns in their own order, whatever their units.
+    return np.asarray((totals - _PENALTY_PER_DEGREE * np.arange(_DEGREE)).max(axis=1).round(8))
+
+
+def count_clear(descending: FloatArray) -> int:
+    """How many of these sorted χ² values stand above what their rank would reach by chance."""
+    ranks = np.arange(1, len(descending) + 1)
+    return int(
+        np.argmin(np.append(descending > _COLUMN_MARGIN + 2 * np.log(len(ranks) / ranks), False))
+    )
+
+
+def paired_columns(rows: FloatArray, labels: Labels) -> IntArray:
+    """The columns of the pairs whose correlation differs most: the best pair, and clear others."""
+    fisher = []
+    for side in np.split(rows, labels.sizes[:1]):
+        unit = side - side.mean(axis=0)
+        unit /= np.sqrt(np.einsum("ij,ij->j", unit, unit)) + 1e-9
+        fisher.append(np.arctanh(0.98 * (unit.T @ unit)))
+    i, j = np.triu_indices(rows.shape[1], 1)
+    strength = (fisher[0] - fisher[1])[i, j] ** 2 / sum(1 / size for size in labels.sizes)
+    best = np.argsort(-strength.round(8), kind="stable")[:_MAX_PAIRS]
+    best = best[(strength[best] > 2 * np.log(len(i)) + _PAIR_MARGIN) | (best == best[0])]
+    return np.array(list(dict.fromkeys(np.column_stack([i[best], j[best]]).ravel())))

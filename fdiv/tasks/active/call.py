@@ -1,0 +1,75 @@
+"""Active learning: which rows of a pool to label, and the weights that undo that choice."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from fdiv.contracts import Sampling
+from fdiv.parallel import threads
+from fdiv.reading.frames import as_table
+from fdiv.results.dataset import own_stamp, row_coordinate
+from fdiv.support.errors import InputError
+from fdiv.support.limits import whole_number
+from fdiv.support.wording import counted
+from fdiv.tables import encode_samples
+from fdiv.tables.declarations import Lookup, RowOptions
+from fdiv.tasks.active.choice import choose
+
+_MOST_FEATURES = 1000  # each trial draw inverts a matrix of this size
+_AS_DRAWN = "with so many rows or columns, some or all of the rows were drawn and not exchanged"
+
+
+def choose_rows(
+    pool: object,
+    n: int,
+    *,
+    seed: int = 0,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    sample_weight: object = None,
+    n_jobs: int | None = None,
+) -> xr.Dataset:
+    """Choose the `n` rows whose labels will teach a linear model most about the whole pool.
+
+    The model is least squares on an intercept and the pool's encoded columns, and may be slightly
+    wrong. For another basis, pass that basis as the pool.
+
+    Args:
+        pool: Rows without labels, in any form that `fdiv.fit` takes.
+        n: How many to choose: at least as many as the model has coefficients.
+        sample_weight: How much each row of the pool counts in the error: a column, or an array.
+            A row with 0 is never chosen. The returned weights include these.
+        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+
+    Returns:
+        A Dataset over `row`, which holds the pool's own labels in the pool's order, with each
+        row's `position` and the `weight` to fit it with. The weights have mean 1.
+    """
+    n, seed, table = whole_number("n", n, 1), whole_number("seed", seed), as_table(pool, "pool")
+    options = RowOptions(sample_weight=sample_weight)
+    (declared,), ignore = options.read([Lookup.of(table)], columns, ignore)
+    encoding, (encoded,) = encode_samples({"pool": table}, columns=columns, ignore=ignore)
+    rows, kept = encoded.values, declared.counted
+    if n > len(kept):
+        which = "" if len(kept) == len(rows) else " with a weight above zero"
+        raise InputError(
+            f"n is {n}, but pool has only {counted(len(kept), 'row')}{which}; ask for fewer"
+        )
+    if rows.shape[1] > _MOST_FEATURES:
+        raise InputError(
+            f"pool encodes to {rows.shape[1]} features, and the limit is {_MOST_FEATURES}; leave "
+            "some columns out (ignore=), or pass their leading principal components"
+        )
+    sampling = Sampling(len(kept), declared.take(kept).sample_weight)
+    with threads(n_jobs):
+        chosen, weights, is_exchanged = choose(
+            rows if len(kept) == len(rows) else rows[kept], n, sampling, seed
+        )
+    order, notes = np.argsort(chosen), [*encoding.notes, *[_AS_DRAWN] * (not is_exchanged)]
+    positions = kept[chosen[order]]
+    return xr.Dataset(
+        {"position": ("row", positions), "weight": ("row", weights[order] / weights.mean())},
+        row_coordinate(encoded.index[positions]),
+        {"task": "choose_rows", **own_stamp(None, "exchange", seed, notes)},
+    )

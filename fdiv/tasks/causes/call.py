@@ -1,0 +1,187 @@
+"""Causal direction: which of two variables is better explained as the other's effect."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from fdiv.contracts import FloatArray, Paired
+from fdiv.parallel import threads
+from fdiv.reading.frames import Table, as_table
+from fdiv.reading.names import match
+from fdiv.results.dataset import own_stamp, with_grounds
+from fdiv.rows.dependence import find_dependence
+from fdiv.rows.scaling import without_wild
+from fdiv.support.errors import DependenceWarning, FdivWarning, InputError, warn_of
+from fdiv.support.limits import MIN_GROUPS, whole_number
+from fdiv.support.wording import Note, Topic, counted, listed
+from fdiv.tables import encode_samples
+from fdiv.tables.declarations import Lookup, RowOptions, check_counts
+from fdiv.tasks.causes.direction import weigh_directions
+from fdiv.tasks.paired_rows import check_paired, order_warnings, wanted_columns
+
+_LEVEL = 0.05  # of each test, as of every verdict
+_LEAST_ROWS = 30  # with fewer, a curve and a spread fit anything
+_MOST_ROWS = 5000  # a sample; by then the models' flaws outweigh its error
+_LEAST_VARIED = 5  # rows apart from the commonest value; fewer show no law
+_FEW_UNITS = 10  # whose signs give so few patterns that a test can hardly reject
+_COARSE = 0.1  # the chance that two rows tie: as with ten values, whose steps alone refute a model
+_COLLINEAR = 1e-12  # of 1 - |correlation|: noise of about a millionth, which is rounding
+
+
+def _quantity(table: Table, ignore: Sequence[str]) -> tuple[FloatArray, list[str]]:
+    """The one column of `table`, with NaN in its gaps, and the notes on reading it."""
+    name, (wanted, spare) = table.name, wanted_columns(table)
+    ignored = match(ignore, wanted)
+    names = [each for at, each in enumerate(wanted) if at not in ignored]
+    if len(names) != 1:
+        raise InputError(
+            f"{name} has {counted(len(names), 'column')} ({listed(names)}), but a direction is "
+            "found between two single variables; pass one column"
+        )
+    encoding, (encoded,) = encode_samples({name: table}, columns=names, min_rows=_LEAST_ROWS)
+    if encoding.rules[0].kind == "text":
+        raise InputError(
+            f"{name} holds labels, which have no order or distance; pass a quantity, or use "
+            "mutual_information to measure the dependence"
+        )
+    notes = [note for note in encoding.notes if note.topic is not Topic.GAPS_FILLED]
+    values = np.asarray(encoding.decode(encoded.values)[:, 0], dtype=float)
+    return values, [*spare, *(Note(f"{name}: {note}", note.topic) for note in notes)]
+
+
+def _two_valued(x: FloatArray, y: FloatArray) -> str | None:
+    """The variable that has only two values, if any. Pairs that can show nothing are refused."""
+    binary = []
+    for name, column in (("x", x), ("y", y)):
+        counts = np.unique(column, return_counts=True)[1]
+        if len(column) - counts.max() < _LEAST_VARIED:
+            raise InputError(
+                f"{name} is constant in {counts.max()} of the {len(column)} rows used; a direction "
+                f"shows only in how both vary, so give at least {_LEAST_VARIED} rows that differ"
+            )
+        binary += [name] * (len(counts) == 2)
+    if len(binary) == 2:
+        raise InputError(
+            "x and y have only two values each, and every such table fits both directions; use "
+            "mutual_information to measure the dependence"
+        )
+    if 1 - abs(np.corrcoef(x / np.abs(x).max(), y / np.abs(y).max())[0, 1]) < _COLLINEAR:
+        raise InputError(
+            "x and y are one variable in two units, with no noise to show a direction; check that "
+            "they are different columns"
+        )
+    return binary[0] if binary else None
+
+
+def _tie_chance(column: FloatArray) -> float:
+    return float(np.square(np.unique(column, return_counts=True)[1] / len(column)).sum())
+
+
+def _verdict(score: float, p_values: FloatArray, independence: float, is_coarse: bool) -> str:
+    if independence > _LEVEL:
+        return "independent"
+    if np.isnan(p_values).any():
+        return "unclear"
+    forward, backward = p_values > _LEVEL
+    if forward == backward:
+        return "both directions fit" if forward else "neither direction fits"
+    if is_coarse or forward != (score > 0):
+        return "unclear"
+    return "x causes y" if forward else "y causes x"
+
+
+def causal_direction(
+    x: object,
+    y: object,
+    *,
+    seed: int = 0,
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
+    n_jobs: int | None = None,
+) -> xr.Dataset:
+    """Judge whether x causes y or y causes x, from observed pairs alone.
+
+    A direction holds if effect = f(cause) + g(cause) × noise, with noise that is independent of
+    the cause. The answer is evidence under that assumption, and no substitute for an experiment.
+
+    Args:
+        x, y: One column of numbers each, in any form that `fdiv.fit` takes, paired row by row.
+        groups, time, sample_weight: As in `fdiv.fit`: one array, or a further column of x.
+        seed, n_jobs: As in `fdiv.fit`.
+
+    Returns:
+        `score`, from -1 to 1 and positive if x causes y; the `dependence(direction)` left between
+        the noise and the cause, with its `p_value(direction)`; `independence_p_value`, of x and y
+        themselves; and a `verdict`: "x causes y", "y causes x", "both directions fit", "neither
+        direction fits", "independent" or "unclear".
+    """
+    seed, tables = whole_number("seed", seed), (as_table(x, "x"), as_table(y, "y"))
+    check_paired(len(tables[0].index), len(tables[1].index))
+    options = RowOptions(groups, time, sample_weight)
+    (declared,), named = options.read([Lookup.of(tables[0])], None, (), _LEAST_ROWS)
+    (left, notes), (right, more) = _quantity(tables[0], named), _quantity(tables[1], ())
+    known = ~(np.isnan(left) | np.isnan(right))
+    remarks = list(order_warnings((x, y), [table.index for table in tables]))
+    if known.sum() < _LEAST_ROWS:
+        raise InputError(
+            f"x and y are both known in {counted(known.sum(), 'row')}; the minimum is {_LEAST_ROWS}"
+        )
+    if gaps := int((~known).sum()):
+        remarks.append(f"x or y is missing in {counted(gaps, 'row')}, which are left out")
+    kept = declared.counted[known[declared.counted]]
+    declared, columns = declared.take(kept), [left[kept, None], right[kept, None]]
+    check_counts("x, where both are known,", declared, _LEAST_ROWS, MIN_GROUPS)
+    dependence = find_dependence(["x and y"], [declared], [columns], None)
+    notes += [*more, *dependence.notes]
+
+    # Rows are drawn by position and never by value, so that swapping x and y draws the same ones.
+    (given,) = dependence.sampling
+    rows, sampling = given.representative([seed, 7], min(len(kept), _MOST_ROWS))
+    some = sampling.subsample(_MOST_ROWS, [seed, 20])
+    if len(some) < len(kept):
+        notes.append(f"the models were fitted on {len(some)} random rows")
+    first, second = (without_wild(column[rows[some]]) for column in columns)
+    data = Paired(
+        first,
+        second,
+        (False,),
+        np.zeros(1, np.intp),
+        sampling.take(some),
+        given.weights is not None,
+    )
+    if binary := _two_valued(first[:, 0], second[:, 0]):
+        remarks.append(
+            f"{binary} has only two values, so it can be tested only as the cause, and the verdict "
+            "names no direction; the score is weak evidence"
+        )
+    if data.sampling.n_units < _FEW_UNITS:
+        remarks.append(
+            f"only {data.sampling.n_units} sets of rows are independent, so the tests can hardly "
+            "reject anything, and the verdict says little"
+        )
+    with threads(n_jobs):
+        score, remaining, p_values, independence = weigh_directions(data, _LEVEL, seed)
+    name, *pair = ("x", first, second) if score > 0 else ("y", second, first)
+    of_cause, of_effect = map(_tie_chance, pair)
+    is_coarse = of_cause > max(_COARSE, of_effect)
+    if is_coarse and not binary and independence <= _LEVEL:
+        remarks.append(
+            f"the score favours {name}, but most of its rows share a few values, and a count or a "
+            "rating looks like a cause even when it is the effect; the verdict names no direction"
+        )
+    doubts = list(dependence.doubts.values())
+    warn_of(dict.fromkeys(remarks, FdivWarning) | dict.fromkeys(doubts, DependenceWarning))
+    variables: dict[str, Any] = {
+        "score": score,
+        "verdict": _verdict(score, p_values, independence, is_coarse),
+        "dependence": ("direction", remaining),
+        "p_value": ("direction", p_values),
+        "independence_p_value": independence,
+        "n_rows": int(known.sum()),
+    }
+    stamp = own_stamp(None, "location-scale", seed, notes, [*remarks, *doubts])
+    result = xr.Dataset(variables, {"direction": ["x->y", "y->x"]}, {"task": "causes", **stamp})
+    return with_grounds(result, dependence.grounds([np.hstack(columns)]))

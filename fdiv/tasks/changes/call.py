@@ -1,0 +1,177 @@
+"""Change points: where a series changes, and a score of how much it changes at each step."""
+
+import functools
+import math
+import numbers
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fdiv._estimator import Estimator, Method
+from fdiv.parallel import threads
+from fdiv.registry.recipe import jobs
+from fdiv.results.dataset import stamp
+from fdiv.results.zoned import over_time
+from fdiv.rows.scaling import scaled_series
+from fdiv.support.errors import ConfigError
+from fdiv.support.limits import MAX_CHANGES, MIN_ROWS, whole_number
+from fdiv.support.wording import brief, counted, listed
+from fdiv.tasks.changes.detector import Changes, find_changes
+from fdiv.tasks.changes.growth import relative_channels
+from fdiv.tasks.changes.scores import contrast, sliding_scores
+from fdiv.tasks.changes.series import TimeSeries, open_series
+
+_WINDOW = 50  # as in Liu, Yamada, Collier and Sugiyama (2013)
+_LAG = 10  # theirs too
+_SHORTEST = 3  # rows in any segment; fewer are a spike
+
+
+def change_points(
+    series: object,
+    window: int | None = None,
+    lag: int | None = None,
+    *,
+    method: Method = "rulsif",
+    top: int | None = None,
+    n_changes: int | None = None,
+    min_length: int | None = None,
+    period: float | None = None,
+    seed: int = 0,
+    time: str | None = None,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    n_jobs: int | None = None,
+) -> xr.Dataset:
+    """Find where a series changes in level, trend, spread, correlation, dynamics or shape.
+
+    What recurs, such as a season or a heartbeat, is no change until it recurs differently.
+
+    Args:
+        series: Steps by channels, in order of time: an array, a frame, an xarray object or a
+            file's path. Cells may be missing.
+        window: How many vectors the score compares on each side of a step; 50, or fewer if the
+            series is short.
+        lag: How many consecutive steps make such a vector; a fifth of the window, at most 10.
+        method: As in `fdiv.fit`. Its ratio between the two sides of a change settles the position,
+            and its divergence between two windows is the score.
+        top: Keep only so many of the changes found, the strongest.
+        n_changes: Exactly so many: the strongest, then further cuts, significant or not.
+        min_length: The least number of rows in a segment.
+        period: A known season's length in rows. By default seasons and shapes are found from the
+            data; with 0, none is looked for, and steps that recur are each reported.
+        time: The column of time labels; by default the index, or else the first column of dates.
+        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+
+    Returns:
+        Over `change`, in order of time: `change_point`, the 0-based position of each new segment's
+        first row; its label `change_time`; `strength`, `kind`, `divergence`, and each channel's
+        `feature_importance`. Also `score(time)`, the series as `value(time, feature)`, and the
+        `period(season)` of any seasons.
+    """
+    estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
+    top = None if top is None else whole_number("top", top, 1)
+    opened = open_series(series, time, columns, ignore)
+    rows = opened.observed_rows
+    window, lag = _sizes(len(rows), window, lag)
+    least, count = _segments(len(rows), min_length, n_changes)
+    ticks = opened.ticks
+    period = _period(ticks[-1] + 1, period)
+    scaled = scaled_series(opened.values)
+    searched = np.full((ticks[-1] + 1, len(opened.names)), np.nan)
+    searched[ticks] = scaled
+    if len(relative := relative_channels(opened.values)):
+        searched[np.ix_(ticks, relative)] = scaled_series(np.log(opened.values[:, relative]))
+    with threads(jobs(estimator, n_jobs)):
+        observed = pd.DataFrame((scaled if estimator.scale else opened.values)[rows])
+        filled = observed.interpolate(limit_direction="both").to_numpy()
+        vectors = sliding_window_view(np.ascontiguousarray(filled), lag, axis=0)
+        boundaries, scores = sliding_scores(estimator, vectors, window, seed)
+        ratio = functools.partial(contrast, estimator, seed)
+        found = find_changes(searched, ratio, seed, least, period, count)
+    # The vectors on the two sides of a boundary overlap, and its step is in the middle of that.
+    steps = rows[boundaries + (lag - 1) // 2]
+    score = np.interp(np.arange(len(opened.values)), steps, scores, left=0.0, right=0.0)
+    kept = np.sort(np.argsort(-found.strengths, kind="stable")[:top])
+    positions = np.searchsorted(ticks, found.positions[kept])
+    notes = _notes(opened, found, [opened.names[k] for k in relative], len(kept))
+    return over_time(
+        {
+            "change_point": ("change", positions),
+            "strength": ("change", found.strengths[kept]),
+            "kind": ("change", np.array(found.kinds, dtype=str)[kept]),
+            "divergence": ("change", found.divergences[kept]),
+            "feature_importance": (("change", "feature"), found.shares[kept]),
+            "score": ("time", score),
+            "value": (("time", "feature"), opened.values.copy()),
+            "period": ("season", np.array(found.periods, dtype=float)),
+        },
+        opened.times,
+        positions,
+        opened.names,
+        {"task": "changes", "window": window, "lag": lag, "n_found": found.n_found}
+        | stamp(estimator, seed, notes, opened.warnings),
+    )
+
+
+def _notes(opened: TimeSeries, found: Changes, relative: list[str], kept: int) -> list[str]:
+    notes = list(opened.notes)
+    if relative:
+        notes.append(
+            f"the noise in {listed(relative)} grows with the level, so changes were looked for in "
+            "the logarithms"
+        )
+    if found.recurs:
+        lengths = " and ".join(f"{period:.5g}" for period in found.periods)
+        what = f"repeats every {lengths} rows" if lengths else "is made of recurring shapes"
+        notes.append(f"the series {what}, and what recurs is no change; period 0 turns this off")
+    if kept != found.n_found:
+        how = "the strongest that the options allow" if kept < found.n_found else "as was asked"
+        notes.append(f"{counted(found.n_found, 'change')} stood out; the result has {kept}, {how}")
+    return notes
+
+
+def _segments(n: int, min_length: object, n_changes: object) -> tuple[int, int | None]:
+    """The least length of a segment, and any number of changes, for `n` observed rows."""
+    least = _SHORTEST if min_length is None else whole_number("min_length", min_length, 1)
+    count = None if n_changes is None else whole_number("n_changes", n_changes, 0, MAX_CHANGES)
+    parts, least = (2 if count is None else count + 1), max(least, _SHORTEST)
+    if parts * least > n:
+        raise ConfigError(
+            f"{parts} segments of at least {least} rows need {parts * least} rows with values, but "
+            f"the series has {n}; lower min_length or n_changes"
+        )
+    return least, count
+
+
+def _period(n: int, period: object) -> float | None:
+    if period is None:
+        return None
+    is_number = isinstance(period, numbers.Real) and not isinstance(period, bool)
+    length = float(period) if is_number else math.nan  # type: ignore[arg-type]
+    if not (length == 0 or length >= 2):
+        raise ConfigError(
+            f"period must be a number of rows, at least 2, or 0 for none, not {brief(period)}"
+        )
+    if 3 * length > n:
+        raise ConfigError(
+            f"a period of {length:g} needs three cycles, but the series has only {n} rows"
+        )
+    return length
+
+
+def _sizes(n: int, window: object, lag: object) -> tuple[int, int]:
+    """The window and the lag for `n` observed rows."""
+    given_window = None if window is None else whole_number("window", window, MIN_ROWS)
+    given_lag = None if lag is None else whole_number("lag", lag, 1)
+    room = n - (given_lag or 1) + 1
+    size = given_window or max(MIN_ROWS, min(_WINDOW, n // 4, room // 2))
+    depth = given_lag or max(1, min(_LAG, size // 5, n - 2 * size + 1))
+    if (needed := 2 * size + depth - 1) > n:
+        raise ConfigError(
+            f"window {size} and lag {depth} need {needed} rows with values, but the series has "
+            f"{n}; make them smaller, or leave them out"
+        )
+    return size, depth

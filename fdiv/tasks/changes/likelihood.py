@@ -1,0 +1,199 @@
+"""Change points without a threshold: the shortest description of the series wins.
+
+Each kind of change gets its best partition, and competes with the others and with no change at all
+by penalised likelihood. That likelihood is Gaussian, so a winner must beat no change twice more:
+under heavy-tailed noise and, if the rows look independent, on their normal scores, which are then
+Gaussian whatever the noise. If nothing stands, kernels look for a change of distribution.
+"""
+
+import operator
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.gaussian import gaussian
+from fdiv.numerics.scales import normal_scores
+from fdiv.tasks.changes import kinds
+from fdiv.tasks.changes.channels import Channels, prepare
+from fdiv.tasks.changes.costs import Costs, Regression
+from fdiv.tasks.changes.kinds import FEW_CHANNELS, ROWS_FOR_VARIANCE, Kind, kinds_for
+from fdiv.tasks.changes.kinks import joined, without_needless_floor
+from fdiv.tasks.changes.partition import improve, in_pieces, prune, relocate
+from fdiv.tasks.changes.seasons import Season
+from fdiv.tasks.changes.tails import heavy_tailed_total, residuals
+from fdiv.tasks.changes.wide import ChannelView, views
+
+_PIECE_ROWS = 8192  # about 20 rows for each candidate position that a piece may have
+_PIECE_CELLS = 2**17  # rows times channels, each with running sums to hold
+_ROUNDS = 6  # a bound; the descent stops once it gains under one unit
+_ROWS_FOR_SHAPE = 100  # four segments of the least size
+_SHAPE_CENTERS = np.linspace(-1.2, 1.2, 4)  # across the bulk of normal scores
+_SHAPE_WIDTH = 0.5  # neighbouring kernels overlap by about half
+_SERIAL_LEVEL = 0.005  # strict, since rows that fail it go without two safeguards
+
+
+class Partition(NamedTuple):
+    total: float
+    edges: IntArray
+    kind: Kind
+
+
+_total = operator.attrgetter("total")
+
+
+def find_steps(
+    series: FloatArray,
+    rng: np.random.Generator,
+    season: Season | None = None,
+    only: tuple[Kind, ...] | None = None,
+) -> IntArray:
+    """The first row of each new segment. `series` is (rows, channels), with NaN in its gaps.
+
+    `season` has been taken out, and `only` limits the kinds.
+    """
+
+    def search(view: ChannelView) -> IntArray:
+        def in_piece(rows: slice, share: float) -> IntArray:
+            pattern = None if view.pattern is None else view.pattern[rows]
+            prepared = prepare(view.series[rows], rng, pattern)
+            if prepared is None:
+                return np.zeros(0, dtype=np.intp)
+            tried = only or kinds_for(prepared[0], season.cycle if season else 0)
+            found = _in_piece(*prepared, list(tried), view.rarity / share)
+            if len(found) or only:
+                return found
+            return _of_distribution(prepared[1], view.rarity / share)
+
+        length = int(np.clip(_PIECE_CELLS // view.series.shape[1], 512, _PIECE_ROWS))
+        return in_pieces(in_piece, len(series), length)
+
+    found = (search(view) for view in views(series, season.pattern if season else None))
+    return next((changes for changes in found if len(changes)), np.zeros(0, dtype=np.intp))
+
+
+def _in_piece(channels: Channels, scores: Channels, tried: list[Kind], rarity: float) -> IntArray:
+    channels = without_needless_floor(channels)
+    best = Partition(np.inf, np.array([0, len(channels.values)]), kinds.LEVEL)
+    for kind in tried:
+        model = Regression(channels, kind, rarity)
+        unchanged, *changed = _partitions(model, best.edges)
+        # A longer memory may explain changes away, but only if it leaves none to be seen.
+        if len(best.edges) == 2 or kind.order <= best.kind.order or _is_steady(model):
+            best = min(best, unchanged, key=_total)
+        rival = min([best, *changed], key=_total)
+        if rival is not best and _is_confirmed(model, scores, rival.edges):
+            best = rival
+    return _placed(channels, best) if len(best.edges) > 2 else best.edges[1:-1]
+
+
+def _is_steady(model: Regression) -> bool:
+    """Whether, without a change, large shocks do not come in bursts."""
+    whole = np.array([0, model.n_rows])
+    sizes = np.abs(residuals(model.fitted(whole), whole))
+    each = zip(sizes.T, model.channels.observed.T, strict=True)
+    return all(_looks_independent(normal_scores(y[seen])(y[seen])) for y, seen in each)
+
+
+def _of_distribution(scores: Channels, rarity: float) -> IntArray:
+    n, width = scores.values.shape
+    for _, kernels in kernel_channels(scores):
+        model = Regression(kernels, kinds.DISTRIBUTION, rarity * width)
+        best = min(_partitions(model, np.array([0, n])), key=_total)
+        if len(best.edges) > 2:
+            return _placed(kernels, best)
+    return np.zeros(0, dtype=np.intp)
+
+
+def _partitions(model: Regression, best_so_far: IntArray) -> Iterator[Partition]:
+    """No change, then the partitions met while fitting the shared terms and the edges in turn."""
+    whole = np.array([0, model.n_rows])
+    unchanged = model.fitted(whole)
+    yield Partition(unchanged.total(whole), whole, model.kind)
+    if model.n_rows < 2 * model.min_size + 2:
+        return
+    if model.kind.variance:
+        yield from _descent(model.fitted(best_so_far), best_so_far)
+    else:
+        # Jumps and strong memory can each pass for the other, so the search starts from both.
+        yield from _descent(model.white(), whole)
+        yield from _descent(unchanged, whole)
+
+
+def _descent(costs: Costs, edges: IntArray) -> Iterator[Partition]:
+    model, previous = costs.model, np.inf
+    for _ in range(_ROUNDS):
+        edges = improve(costs, edges)
+        if len(edges) == 2:
+            return
+        costs = model.fitted(edges)
+        total = costs.total(edges)
+        yield Partition(total, edges, model.kind)
+        if total > previous - 1:
+            return
+        previous = total
+
+
+def _is_confirmed(model: Regression, scores: Channels, edges: IntArray) -> bool:
+    """Whether `edges` also beat no change when the noise is not taken to be Gaussian."""
+    whole = edges[[0, -1]]
+    changed, unchanged = (heavy_tailed_total(model.fitted(e), e) for e in (edges, whole))
+    if changed >= unchanged:
+        return False
+    # The ranks of a few rows cannot show even a plain jump.
+    if model.n_rows < ROWS_FOR_VARIANCE or not all(map(_looks_independent, _observed(scores))):
+        return True
+    ranked = Regression(scores, model.kind, model.rarity)
+    return ranked.fitted(edges).total(edges) < ranked.fitted(whole).total(whole)
+
+
+def _observed(channels: Channels) -> list[FloatArray]:
+    return [y[seen] for y, seen in zip(channels.values.T, channels.observed.T, strict=True)]
+
+
+def _looks_independent(z: FloatArray) -> bool:
+    """Whether normal scores pass the Box-Pierce test on two lags."""
+    return bool((z[1:] @ z[:-1]) ** 2 + (z[2:] @ z[:-2]) ** 2 <= len(z) * chdtri(2, _SERIAL_LEVEL))
+
+
+def _placed(channels: Channels, partition: Partition) -> IntArray:
+    """The final positions of the changes that are kept."""
+
+    def settle(view: Channels, edges: IntArray) -> IntArray:
+        return relocate(Regression(view, partition.kind).fitted(edges), edges, median=True)[1:-1]
+
+    edges = prune(Regression(channels, partition.kind).fitted(partition.edges), partition.edges)
+    forward, n = settle(channels, edges), len(channels.values)
+    if "past" not in partition.kind.terms:
+        # A segment may excuse its first rows, so a large jump costs no more if placed a row early.
+        edges, model = np.r_[0, forward, n], Regression(channels, partition.kind)
+        excusing = model.fitted(edges)
+        strict = Costs(model, excusing.response, excusing.variance - channels.floor, 0)
+        later = relocate(strict, edges, median=True)[1:-1]
+        edges[1:-1] = np.where(
+            (later > forward) & (later <= forward + excusing.transient), later, forward
+        )
+        return (joined(excusing, edges) if "time" in partition.kind.terms else edges)[1:-1]
+    # Lags reach back across a change and make it look late; read backward, it looks as early.
+    backward = n - settle(channels.backward(), n - edges[::-1])[::-1]
+    return np.asarray((forward + backward + 1) // 2)
+
+
+def kernel_channels(scores: Channels) -> Iterator[tuple[int, Channels]]:
+    """For each channel of independent rows, Gaussian kernels of its normal scores, decorrelated.
+
+    A level change in these is a change of density: the squares that a split explains are the
+    least-squares estimate of the Pearson divergence of its parts from the whole, on these kernels.
+    """
+    n, count = len(scores.values), len(_SHAPE_CENTERS)
+    if scores.values.shape[1] > FEW_CHANNELS:
+        return
+    for channel, (z, seen) in enumerate(zip(_observed(scores), scores.observed.T, strict=True)):
+        if len(z) < _ROWS_FOR_SHAPE or not _looks_independent(z):
+            continue
+        kernels = gaussian((z[:, None] - _SHAPE_CENTERS) ** 2, _SHAPE_WIDTH)
+        features = np.zeros((n, count))
+        features[seen] = np.linalg.qr(kernels - kernels.mean(axis=0))[0] * np.sqrt(len(z))
+        yield channel, Channels.plain(features, seen)

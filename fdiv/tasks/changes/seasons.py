@@ -1,0 +1,163 @@
+"""Seasons: patterns that come back at a fixed period, which need not be a whole number of rows.
+
+The spectrum proposes a period, and the series is folded at it. The fold is kept if its lines stand
+out from what it leaves, and if it holds from one part of the series to another.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
+
+from fdiv.contracts import FloatArray
+from fdiv.tasks.changes.spectrum import CYCLES, TINY, likeliest_period, stands_out
+
+MANY_CYCLES = 16  # with fewer, a loose rhythm is a run of episodes, like the turns of a dance
+PATTERN_FLOOR = 0.02  # of a pattern's deviation: it is not taken to be known better
+_LOOSE = 0.1  # of the pattern's variance: cycles that stray by a third of its size
+_MATTERS = 0.25  # of another pattern's size
+_ROUNDING = 0.03  # of a pattern's size: what its fold may miss
+_MAX_PERIODS = 3  # a week, a year and one to spare
+_LEAST_ROWS = 36  # three years of months
+_PARTS = 24  # a pattern that shows in half of so many still passes
+_AGREEMENT = 3.5  # standard errors; random levels of even length reach 3
+_CLIMBS = 1.5  # a staircase has 1
+_FINE_BINS = 256  # of phase: a sine is then interpolated to 1 part in 10,000
+_FOLD_ROUNDS = 4  # of trend and pattern in turn; more change nothing that shows
+_CLIP = 2.5  # times the median residual's size, as Huber's 1.7 deviations
+_HARMONIC = 3.0  # times the power of noise: one empty harmonic in twenty passes
+
+
+@attrs.frozen(eq=False)
+class Season:
+    """The sum of the patterns, shape (rows, channels). It is 0 in a channel that has none.
+
+    `cycle` is the longest period that matters, in whole rows.
+    """
+
+    periods: tuple[float, ...]
+    pattern: FloatArray
+    cycle: int
+
+
+def find_season(values: FloatArray, known: float | None) -> Season | None:
+    """Of standardised `values` without gaps. A `known` period is folded without a test."""
+    n, periods, pattern, cycle = len(values), [], np.zeros_like(values), known or 0.0
+    if known:
+        periods, pattern = [known], fold(values, known)
+    while len(periods) < _MAX_PERIODS and n >= _LEAST_ROWS:
+        rest = values - pattern
+        if (period := likeliest_period(rest)) is None:
+            break
+        found = fold(rest, period)
+        real = stands_out(rest, found, period) & _comes_back(rest, found, period)
+        real &= (n / period >= MANY_CYCLES) | _is_firm(rest, found, period)
+        real &= _is_new(found, pattern)
+        if not real.any():
+            break
+        if (found.std(axis=0) > _MATTERS * pattern.std(axis=0))[real].any():
+            cycle = max(cycle, period)
+        periods, pattern = [*periods, period], pattern + found * real
+    return Season(tuple(periods), pattern, round(cycle)) if periods else None
+
+
+def _is_new(found: FloatArray, earlier: FloatArray) -> NDArray[np.bool_]:
+    """Whether `found` is more than what an earlier fold missed by rounding, or its side bands.
+
+    A pattern that grows or fades has lines within two bins of those of its period.
+    """
+    new, old = (np.abs(np.fft.rfft(x, axis=0)) for x in (found, earlier))
+    beside = np.take_along_axis(maximum_filter1d(old, 5, axis=0), new.argmax(axis=0)[None], 0)[0]
+    is_large = found.std(axis=0) > _ROUNDING * earlier.std(axis=0)
+    return np.asarray(is_large & (beside < _MATTERS * new.max(axis=0)))
+
+
+def fold(values: FloatArray, period: float) -> FloatArray:
+    """The pattern of that period, about a moving level. Steps and spikes hardly enter it."""
+    mean_by_phase = _PhaseMean(len(values), period)
+    pattern = mean_by_phase.medians(values - _level(values, period))
+    for _ in range(_FOLD_ROUNDS):
+        residual = values - pattern - _level(values - pattern, period, median_filter)
+        limit = _CLIP * np.median(np.abs(residual), axis=0)
+        pattern = pattern + mean_by_phase(np.clip(residual, -limit, limit))
+    noise = np.diff(np.clip(residual, -2 * limit, 2 * limit), axis=0).var(axis=0) / 2
+    return mean_by_phase(pattern, noise)
+
+
+class _PhaseMean:
+    """Replaces each row by the mean of the rows at its phase."""
+
+    def __init__(self, n: int, period: float) -> None:
+        rows = np.arange(n)
+        whole = period == round(period)
+        bins = round(period) if whole else int(max(period, min(n // CYCLES, _FINE_BINS)))
+        phase = rows % period * (bins / period)
+        _, member, counts = np.unique(np.floor(phase + 1e-9), False, True, True)
+        self._member = member
+        self._mean = sparse.csr_array((1 / counts[member], (member, rows)))
+        # Between whole periods a bin's rows differ in phase, so the means are interpolated.
+        count = len(counts)
+        knots = self._mean @ phase
+        place = np.interp(
+            phase, np.r_[knots[-1] - bins, knots, knots[0] + bins], range(-1, count + 1)
+        )
+        self._below = np.floor(place).astype(np.intp)
+        self._above, self._share = (self._below + 1) % count, (place - self._below)[:, None]
+
+    def medians(self, values: FloatArray) -> FloatArray:
+        return pd.DataFrame(values).groupby(self._member).transform("median").to_numpy()
+
+    def __call__(self, values: FloatArray, noise: FloatArray | None = None) -> FloatArray:
+        """Given each row's `noise`, the means keep only the harmonics that are more than that."""
+        means = np.asarray(self._mean @ values)
+        if noise is not None:
+            harmonics = np.fft.rfft(means, axis=0)
+            chance = _HARMONIC * noise * len(means) ** 2 / len(values)
+            harmonics *= np.maximum(1 - (chance / (np.abs(harmonics) ** 2 + TINY)) ** 2, 0)
+            harmonics[0] = 0
+            means = np.fft.irfft(harmonics, len(means), axis=0)
+        return np.asarray(means[self._below] * (1 - self._share) + means[self._above] * self._share)
+
+
+def _level(
+    values: FloatArray, period: float, running: Callable[..., Any] = uniform_filter1d
+) -> FloatArray:
+    """The mean over one period about each row; near the ends, that of the nearest whole period."""
+    width = round(period)
+    means = np.column_stack([running(channel, width) for channel in values.T])
+    last = len(values) - 1 - (width - 1) // 2
+    return np.asarray(means[np.arange(len(values)).clip(width // 2, last)])
+
+
+def _comes_back(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:
+    """For each channel, whether the even parts of the series foretell the odd ones, and back.
+
+    A staircase of even steps passes that, as a sawtooth, but climbs by as much in each cycle.
+    """
+    n, width, level = len(values), round(period), _level(values, period)
+    swings, mean_by_phase = values - level, _PhaseMean(n, period)
+    length = period * np.ceil(n / period / _PARTS)
+    odd = (np.arange(n) // length % 2 == 1)[:, None]
+    foretold = np.where(odd, mean_by_phase(swings * ~odd), mean_by_phase(swings * odd))
+    starts = np.arange(0, n - length / 2, length).astype(np.intp)
+    both, own, other = np.add.reduceat([swings * foretold, swings**2, foretold**2], starts, axis=1)
+    match = both / np.sqrt(own * other + TINY)
+    agree = match.mean(axis=0) * np.sqrt(len(match) - 1) > _AGREEMENT * match.std(axis=0)
+    climb = np.median(np.abs(level[width:] - level[:-width]), axis=0)
+    swing = np.ptp(uniform_filter1d(pattern, max(1, width // 16), axis=0), axis=0)
+    return np.asarray(agree & (swing > _CLIMBS * climb))
+
+
+def _is_firm(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:
+    """For each channel, whether the pattern holds most of the steps, or cycles keep close to it."""
+    left = values - pattern - _level(values, period)
+    steps, own_steps = (np.diff(x, axis=0).var(axis=0) for x in (left, pattern))
+    # Noise from row to row is no straying.
+    return np.asarray(
+        (own_steps > steps) | (left.var(axis=0) - steps < _LOOSE * pattern.var(axis=0))
+    )

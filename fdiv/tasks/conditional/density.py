@@ -1,0 +1,203 @@
+"""p(y | x) in y's own units: reduce x, put y on a scale, fit there, and add a broad background."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logsumexp
+
+from fdiv.contracts import FloatArray, Paired
+from fdiv.numerics.gaussian import normalize, squared_distances
+from fdiv.numerics.scales import Scaler, is_heavy
+from fdiv.parallel import thread_map
+from fdiv.tasks.conditional.lscde import fit_lscde
+from fdiv.tasks.conditional.mixture import Experts, polish
+from fdiv.tasks.information.bases import pilot
+from fdiv.tasks.information.reduction import find_view
+
+_FOLDS = 5  # each gives a member of the average
+_SIZES = (0.5, 1.2, 3.2)  # the numbers of centres to try, as multiples of the root of the rows
+_MOST_CENTERS = 200  # the start solves a system of this size at each of 126 grid points
+_TUNING_ROWS = 2000  # for the start only; the polish sees all the rows
+_ANCHORS = 100  # for each column of y; every query row is scored at each
+_BACKGROUNDS = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3)  # shares, from next to none to a poor fit's
+_TIED_WIDTH = 0.4  # of the step between tied values: their kernels then still touch
+_MANY_ROWS = 3000  # averaging makes up for scarce rows, so this many need fewer folds
+
+LogDensity = Callable[[NDArray[Any], FloatArray], FloatArray]
+
+
+@attrs.frozen(eq=False)
+class Response:
+    """y's columns at about unit spread. A heavy-tailed one passes through asinh.
+
+    `floor` is the least log width of a kernel, which keeps it from collapsing onto tied values.
+    """
+
+    center: FloatArray
+    scale: FloatArray
+    heavy: NDArray[np.bool_]
+    floor: FloatArray
+
+    @classmethod
+    def learn(cls, y: FloatArray) -> "Response":
+        plain = Scaler.learn(y, warp=False)
+        heavy, median = is_heavy(plain(y)), np.median(y, axis=0)
+        typical = np.array([np.median(gaps[gaps > 0]) for gaps in np.abs(y - median).T])
+        center, scale = np.where(heavy, median, plain.center), np.where(heavy, typical, plain.scale)
+        unfloored = cls(center, scale, heavy, np.zeros(y.shape[1]))
+        steps = [np.median(np.diff(np.unique(column))) for column in unfloored(y)[0].T]
+        return attrs.evolve(
+            unfloored, floor=np.log(np.maximum(_TIED_WIDTH * np.array(steps), 1e-4))
+        )
+
+    def __call__(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The scaled values, and each row's log Jacobian."""
+        with np.errstate(over="ignore"):
+            z = np.clip((y - self.center) / self.scale, -1e100, 1e100)
+        jacobian = -np.log(self.scale).sum() - np.log1p(np.square(z)) @ self.heavy / 2
+        return np.where(self.heavy, np.arcsinh(z), z), jacobian
+
+
+def _with_background(log_density: FloatArray, z: FloatArray, share: float) -> FloatArray:
+    """A Laplace component, so that one stray y does not have a density of 0."""
+    laplace = -np.sum(np.abs(z) + np.log(2), axis=1)
+    return np.asarray(np.logaddexp(log_density + np.log1p(-share), laplace + np.log(share)))
+
+
+def _best_background(log_density: FloatArray, z: FloatArray) -> tuple[float, float]:
+    """The best mean log density, and the share that gives it."""
+    return max((_with_background(log_density, z, s).mean(), s) for s in _BACKGROUNDS)
+
+
+def _in_units(
+    response: Response, scaled: LogDensity, share: float, x: NDArray[Any], y: FloatArray
+) -> FloatArray:
+    z, jacobian = response(y)
+    return _with_background(scaled(x, z), z, share) + jacobian
+
+
+@attrs.frozen(eq=False)
+class Reduction:
+    """x's informative coordinates, held within the range that the data had."""
+
+    scaler: Scaler
+    basis: FloatArray
+    low: FloatArray
+    high: FloatArray
+
+    @classmethod
+    def learn(cls, data: Paired, seed: int) -> "Reduction":
+        scaler = Scaler.learn(data.x)
+        scaled = scaler(data.x)
+        basis = find_view(data._replace(x=scaled), seed).basis
+        # With nothing to go by, one constant coordinate makes every x alike.
+        basis = basis if len(basis) else np.zeros((1, scaled.shape[1]))
+        seen = scaled @ basis.T
+        return cls(scaler, basis, seen.min(axis=0), seen.max(axis=0))
+
+    def __call__(self, x: NDArray[Any]) -> FloatArray:
+        return np.asarray(np.clip(self.scaler(x) @ self.basis.T, self.low, self.high))
+
+
+def _average(
+    reduce: Reduction, members: list[Experts], reach: FloatArray, x: NDArray[Any], z: FloatArray
+) -> FloatArray:
+    seen = reduce(x)
+    each = [experts.log_density(seen, z, reach) for experts in members]
+    return np.asarray(logsumexp(each, axis=0) - np.log(len(members)))
+
+
+class _FoldFit(NamedTuple):
+    """One fold's fit, with its log density at the held-out values `z`."""
+
+    experts: Experts
+    log_density: FloatArray
+    z: FloatArray
+
+
+def _pooled(members: list[_FoldFit]) -> tuple[float, float]:
+    _, logs, targets = zip(*members, strict=True)
+    return _best_background(np.concatenate(logs), np.concatenate(targets))
+
+
+def fit_conditional(data: Paired, seed: int) -> LogDensity:
+    """The average of LSCDE fits, each tuned and stopped early on its own held-out fold."""
+    x, y, rows = data.x, data.y, pilot(data, seed)
+    response, reduce = Response.learn(y[rows]), Reduction.learn(data.take(rows), seed)
+    splits = (sampling := data.sampling.take(rows)).splits(_FOLDS)
+    seen, z = reduce(x[rows]), response(y[rows])[0]
+    reach = np.stack([z.min(axis=0) - 0.5, z.max(axis=0) + 0.5])
+
+    def member(fold: int, size: int, *, all_rows: bool = False) -> _FoldFit:
+        fitted, held = splits[fold % len(splits)]
+        test, rng = (seen[held], z[held]), np.random.default_rng([seed, 4, fold])
+        others = data.sampling.apart_from(rows[held]) if all_rows else None
+        train = seen[fitted], z[fitted]
+
+        def draw(count: int) -> tuple[FloatArray, FloatArray]:
+            if others is not None:
+                at = others[rng.integers(len(others), size=count)]
+                return reduce(x[at]), response(y[at])[0]
+            at = sampling.take(fitted).batch(count, rng)
+            return train[0][at], train[1][at]
+
+        def judge(experts: Experts) -> float:
+            return _best_background(experts.log_density(*test, reach), test[1])[0]
+
+        few = train[0][:_TUNING_ROWS], train[1][:_TUNING_ROWS]
+        start = fit_lscde(few, test, size, response.floor, seed + fold)
+        n_rows = len(train[0] if others is None else others)
+        experts = polish(start, draw, judge, n_rows, response.floor)
+        return _FoldFit(experts, experts.log_density(*test, reach), test[1])
+
+    trial_folds, folds = (2, _FOLDS) if len(x) < _MANY_ROWS else (1, 2)
+    sizes = sorted({min(int(k * np.sqrt(len(rows))) + 2, _MOST_CENTERS) for k in _SIZES})
+    trials = thread_map(lambda size: [member(fold, size) for fold in range(trial_folds)], sizes)
+    size, members = max(zip(sizes, trials, strict=True), key=lambda pair: _pooled(pair[1])[0])
+    if len(x) > 3 * len(rows):
+        members = [member(trial_folds, size, all_rows=True)]
+    else:
+        rest = partial(member, size=size, all_rows=len(x) > len(rows))
+        members += thread_map(rest, range(trial_folds, folds))
+    scaled = partial(_average, reduce, [each.experts for each in members], reach)
+    return partial(_in_units, response, scaled, _pooled(members)[1])
+
+
+def _reweighted(
+    log_ratio: LogDensity,
+    anchors: FloatArray,
+    response: Response,
+    sigma: float,
+    x: NDArray[Any],
+    z: FloatArray,
+) -> FloatArray:
+    return _smooth(log_ratio(x, anchors), response(anchors)[0], z, sigma)
+
+
+def _smooth(weights: FloatArray, anchors: FloatArray, z: FloatArray, sigma: float) -> FloatArray:
+    joint = weights - squared_distances(z, anchors) / (2 * sigma**2)
+    height = z.shape[1] * np.log(np.sqrt(2 * np.pi) * sigma)
+    return np.asarray(normalize(joint)[1] - normalize(weights)[1] - height)
+
+
+def conditional_from_ratio(log_ratio: LogDensity, data: Paired, seed: int) -> LogDensity:
+    """p(y | x) ∝ r(x, y) p(y): kernels on observed values of y, each weighted by the ratio there.
+
+    `log_ratio(x, values)` has shape (rows, values).
+    """
+    x, y, rows = data.x, data.y, pilot(data, seed)
+    response = Response.learn(y[rows])
+    held, rest = (rows[at] for at in data.sampling.take(rows).divide(min(len(rows) // 3, 500)))
+    # Evenly spaced in rank, the anchors stand for p(y) with less noise than a random draw.
+    rest = rest[np.argsort(y[rest, 0], kind="stable")]
+    count = min(len(rest), _ANCHORS * min(y.shape[1], 3))
+    anchors = y[rest[((np.arange(count) + 0.5) * len(rest) / count).astype(int)]]
+    weights, at, z = log_ratio(x[held], anchors), response(anchors)[0], response(y[held])[0]
+    widths = np.maximum(np.geomspace(0.02, 1.0, 12), np.exp(response.floor.max()))
+    (_, share), sigma = max((_best_background(_smooth(weights, at, z, w), z), w) for w in widths)
+    scaled = partial(_reweighted, log_ratio, anchors, response, sigma)
+    return partial(_in_units, response, scaled, share)

@@ -1,0 +1,109 @@
+"""Mutual information: how far the joint law of x and y is from the product of its marginals."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from fdiv._estimator import Method
+from fdiv.parallel import threads
+from fdiv.registry.recipe import jobs
+from fdiv.results.dataset import own_stamp, with_grounds
+from fdiv.support.errors import FdivWarning, warn_of
+from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
+from fdiv.tables.declarations import RowOptions
+from fdiv.tasks.information.estimate import column_information, estimate_information
+from fdiv.tasks.information.independence import independence_test
+from fdiv.tasks.joint_ratio import information_by_method, ratio_method
+from fdiv.tasks.paired_rows import open_paired
+
+# The two kinds are equal for a label and itself, where chance alone decides which is ahead.
+_CLEARLY_BELOW, _NEGLIGIBLE = 0.9, 0.01
+
+
+def _consistent(shannon: float, squared: float) -> tuple[float, list[str]]:
+    """The squared-loss information, at least (exp(shannon) - 1) / 2 by Jensen's inequality."""
+    with np.errstate(over="ignore"):
+        least = float(np.expm1(shannon) / 2)
+    if squared >= _CLEARLY_BELOW * least - _NEGLIGIBLE:
+        return max(squared, least), []
+    return least, [
+        f"the squared-loss information was estimated at {squared:.3g}, which {shannon:.3g} nats "
+        f"rule out; {least:.3g} is reported, the least that they imply. It rests on rare pairs, "
+        "so prefer mutual_information"
+    ]
+
+
+def mutual_information(
+    x: object,
+    y: object,
+    *,
+    method: Method = "lsmi",
+    categorical: bool | None = None,
+    permutations: int = 499,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    seed: int = 0,
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
+    n_jobs: int | None = None,
+) -> xr.Dataset:
+    """Estimate how much x says about y, and test whether they are independent.
+
+    Args:
+        x: Rows by features, in any form that `fdiv.fit` takes.
+        y: One value, or one row of values, for each row of x.
+        method: "lsmi", or any method of `fdiv.fit`, which then compares the observed pairs with
+            shuffled ones. The test and the feature scores are the same for every method.
+        categorical: Whether y holds class labels. By default text does, and so does a single
+            column of at most 20 different whole numbers.
+        permutations: The number of shuffles in the test; 0 skips it, and `p_value` is NaN.
+        groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
+        columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
+
+    Returns:
+        `mutual_information` in nats, `squared_loss_mutual_information`, `p_value`, `n_rows`, and
+        `feature_information(feature)`, the squared-loss information of each column on its own.
+        A squared-loss value that Shannon's rules out is raised to the least that it allows, with a
+        warning.
+    """
+    estimator, seed = ratio_method(method, "lsmi"), whole_number("seed", seed)
+    permutations = whole_number("permutations", permutations, 0, MAX_PERMUTATIONS)
+    data = open_paired(
+        x, y, categorical, RowOptions(groups, time, sample_weight), seed, columns, ignore
+    )
+    n, rows = len(data.rows.y), data.rows
+    notes = list(data.notes)
+    with threads(jobs(estimator, n_jobs)):
+        if estimator is None:
+            shannon, squared, fitted = estimate_information(rows, seed)
+        else:
+            shannon, squared, fitted, remarks = information_by_method(
+                rows, data.target.class_counts, estimator, seed
+            )
+            notes += remarks
+        by_column = column_information(rows, seed)
+        p_value, tested = float("nan"), n
+        if permutations:
+            p_value, tested = independence_test(rows, permutations, seed)
+    squared, cautions = _consistent(shannon, squared)
+    warn_of(dict.fromkeys(cautions, FdivWarning))
+    if fitted < n:
+        notes.append(f"the ratio was fitted on {fitted} random rows")
+    if tested < n:
+        notes.append(
+            f"the test used {tested} {'random' if rows.sampling.is_plain else 'of the'} rows"
+        )
+    variables: dict[str, Any] = {
+        "mutual_information": ((), float(shannon), {"units": "nats"}),
+        "squared_loss_mutual_information": float(squared),
+        "p_value": p_value,
+        "feature_information": ("feature", by_column),
+        "n_rows": data.n_rows,
+    }
+    stamp = own_stamp(estimator, "lsmi", seed, notes, [*data.warnings, *cautions])
+    attributes = {"task": "information", **stamp}
+    result = xr.Dataset(variables, {"feature": list(data.encoding.columns)}, attributes)
+    return with_grounds(result, data.grounds)

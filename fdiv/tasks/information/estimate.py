@@ -1,0 +1,125 @@
+"""Both kinds of mutual information: reduce x to what informs on y, then fit the ratio there.
+
+The log-linear ratio makes the most of few rows and weak dependence. Its rivals then get their turn.
+"""
+
+import numpy as np
+from scipy.special import entr
+
+from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
+from fdiv.numerics.scales import Scaler, normal_scores
+from fdiv.parallel import thread_map
+from fdiv.tasks.information.bases import (
+    ROWS_PER_WAVE,
+    pilot,
+    spelt_out,
+    target_features,
+    with_rare,
+)
+from fdiv.tasks.information.counts import cells_of
+from fdiv.tasks.information.log_linear import Reader, chained, log_linear
+from fdiv.tasks.information.lsmi import regress
+from fdiv.tasks.information.reduction import SEARCH_ROWS, View, find_view
+from fdiv.tasks.information.rivals import best_gain, critics, joint_laws
+from fdiv.tasks.information.starts import screen
+
+_JOINT_WAVES, _JOINT_CLASSES, _JOINT_CENTERS = 16, 200, 100  # fitted once, so they can be many
+_COLUMN_WAVES, _COLUMN_CLASSES, _COLUMN_CENTERS = 8, 50, 24  # fitted for each column, so few
+# Columns of y in the chain, and those times the rows. Each costs two searches, and with many rows
+# the rivals do as well.
+_CHAIN_COLUMNS, _CHAIN_CELLS = 5, 10_000
+_CELLS, _ROWS_PER_CELL = 30, 100  # distinct rows of y that are so few need no order among them
+
+
+def _squared_loss(
+    rows: FloatArray, targets: FloatArray, sampling: Sampling, seed: int, centers: int
+) -> float:
+    if rows.shape[1] == 0 or targets.shape[1] == 0:
+        return 0.0
+    if rows.shape[1] == 1:
+        rows = normal_scores(rows[:, 0])(rows)
+    return regress(rows, targets, seed, centers, sampling).information
+
+
+def _several(
+    read: Reader, view: View, data: Paired, rows: IntArray, seed: int
+) -> tuple[FloatArray, float]:
+    """As `log_linear`, for several columns of y. The squared loss takes them all at once."""
+    few = data.take(rows)._replace(x=read(rows) @ view.basis.T)
+    waves = int(np.clip(len(rows) // 40, 2, _JOINT_WAVES))
+    targets = target_features(few.y, few.labels, waves, _JOINT_CLASSES, seed)
+    squared = _squared_loss(few.x, targets, few.sampling, seed, _JOINT_CENTERS)
+    if (count := min(_CHAIN_COLUMNS, _CHAIN_CELLS // len(rows))) < 2:
+        return np.zeros(len(data.y)), squared
+    scores = screen(few.y, target_features(few.x, [False] * len(view.basis), waves, 0, seed))
+    kept = np.sort(np.argsort(-scores, kind="stable")[:count])
+    telling = data._replace(y=data.y[:, kept], labels=tuple(data.labels[k] for k in kept))
+    return chained(read, telling, rows, seed), squared
+
+
+def _simplest(data: Paired) -> Paired:
+    """The same information, with one column or one label as y wherever either side is so."""
+    x, y, labels, sources, sampling, _ = data
+    most = int(np.clip(len(y) // _ROWS_PER_CELL, 2, _CELLS)) if len(labels) > 1 else 2
+    if labels == (True,):
+        return data
+    # The first rows are enough to see that y has many values.
+    if cells_of(y[:SEARCH_ROWS]).max() < most and (cells := cells_of(y)).max() < most:
+        return data._replace(y=cells[:, None].astype(float), labels=(True,))
+    if sources.any():
+        return data
+    is_high = x == x.max(axis=0)
+    is_label = bool((is_high | (x == x.min(axis=0))).all())
+    if not (is_label or x.shape[1] == 1 < y.shape[1]):
+        return data
+    column = is_high @ np.arange(1, x.shape[1] + 1) if is_label else x[:, 0]
+    features, origins = spelt_out(y, labels)
+    return Paired(features, column[:, None].astype(float), (is_label,), origins, sampling)
+
+
+def estimate_information(data: Paired, seed: int) -> tuple[float, float, int]:
+    """Shannon and squared-loss information, and the number of rows that the ratio was fitted on."""
+    x, y, labels, _, sampling, _ = data = _simplest(data)
+    rows = fitted = pilot(data, seed)
+    searched = rows[:SEARCH_ROWS]
+    if labels == (True,):
+        fitted, searched = (with_rare(each, y[:, 0], seed) for each in (rows, searched))
+    scaler = Scaler.learn(x[fitted])
+
+    def read(at: IntArray | slice) -> FloatArray:
+        return scaler(x[at])
+
+    view = find_view(data.take(searched)._replace(x=read(searched)), seed)
+    if len(view.basis) == 0 or y.shape[1] == 1:
+        logs, squared = log_linear(read, view, y[:, 0], labels[0], fitted, sampling.take(fitted))
+    else:
+        logs, squared = _several(read, view, data, rows, seed)
+    few, scaled = data.take(rows), read(rows)
+    rivals = [*critics(few._replace(x=scaled), seed), *joint_laws(few.x, few.y, seed)]
+    if 0 < len(view.basis) < x.shape[1]:
+        rivals += joint_laws(scaled @ view.basis.T, few.y, seed)
+    shannon = float(logs.mean()) + best_gain(rivals, logs[rows], few.sampling)
+    if labels == (True,):  # nothing says more about a label than the label itself
+        shannon = min(shannon, float(entr(np.unique(y, return_counts=True)[1] / len(y)).sum()))
+    return shannon, squared, len(fitted)
+
+
+def column_information(data: Paired, seed: int) -> FloatArray:
+    """The squared-loss information of each column of x on its own."""
+    x, y, labels, sources, sampling, _ = data
+    rows = pilot(data._replace(x=y), seed)  # x is read a column at a time, so its width is free
+    targets = target_features(
+        y[rows],
+        labels,
+        int(np.clip(len(rows) // ROWS_PER_WAVE, 2, _COLUMN_WAVES)),
+        _COLUMN_CLASSES,
+        seed,
+    )
+
+    def score(column: int) -> float:
+        own = np.asarray(x[np.ix_(rows, sources == column)], dtype=float)
+        return _squared_loss(
+            own, targets, sampling.take(rows), seed, max(_COLUMN_CENTERS, own.shape[1])
+        )
+
+    return np.array(thread_map(score, range(sources.max() + 1)))

@@ -1,0 +1,187 @@
+"""Shannon information from a log-linear ratio: log r(x, y) = φ(x)ᵀ A ψ(y) - log Z(x).
+
+y is cut into fine bins, so that Z(x) is a finite sum and A is a multinomial regression. The mean
+log ratio is then the information that the model captures. Each row and column of A has a prior
+variance, set by MacKay's evidence updates, which switch off the functions that the data do not
+support. The training mean is too high by about half the effective number of parameters over n.
+"""
+
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.gaussian import blocks, normalize
+from fdiv.numerics.scales import normal_scores
+from fdiv.tasks.information.bases import wave_basis
+
+SURPRISE = -10.0  # the least log ratio of a row: about 1 in 20,000, past any pilot's reach
+_BINS = 96  # each Newton step costs rows × bins; sharper relations are left to a mixture
+_WAVES = 14  # smooth functions of y; the Hessian grows as their square
+_CONTRASTS = 30  # with more classes than this, only the predicted contrasts are kept
+_STEPS = 40  # a bound; the updates stop once the evidence is calm
+_VAGUEST = 1e6  # a prior variance that is as good as none, and still factorises
+# Parameters that a function must earn to stay: more while few nats are found, as those are chance.
+_EARN, _EARN_IF_FEW, _FEW_NATS = 0.3, 2.5, 25
+_DAMPING = 0.6  # rows and columns share one correction, so each takes about its root
+_ALIVE = 0.05  # of a parameter; a function with less, and falling, is dropped to save time
+_CACHED_ROWS = 512  # whose products of pairs stay in the cache, which saves a fifth
+_MISSED = 5.0  # nats of likelihood; functions that lose more were no idle ones, and stay
+
+
+class TargetBins(NamedTuple):
+    """Each row's bin, each bin's share of the rows, and ψ of shape (bins, functions)."""
+
+    codes: IntArray
+    shares: FloatArray
+    functions: FloatArray
+
+
+def bin_target(column: FloatArray, is_label: bool, rows: IntArray) -> TargetBins:
+    """Labels are their own bins. Numbers get bins of equal width in normal scores.
+
+    The shares of labels are those among the `rows`, which may favour the rare ones.
+    """
+    values = column
+    if not is_label:
+        values = normal_scores(column)(column)
+        if len(np.unique(column[rows])) > _BINS:
+            reach = min(3.0, np.abs(values).max())
+            values = np.digitize(values, np.linspace(-reach, reach, _BINS - 1)).astype(float)
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    shares = counts / len(column)
+    if is_label:
+        counts = np.maximum(np.bincount(codes[rows], minlength=len(counts)), 1)
+        shares = counts / counts.sum()
+        contrasts = scipy.linalg.null_space(np.sqrt(shares)[None]) / np.sqrt(shares)[:, None]
+        return TargetBins(codes, shares, contrasts)
+    middles = np.bincount(codes, column / counts[codes]).astype(float)[:, None]
+    # A few distinct values may be codes in no order, so each gets a function.
+    waves = int(np.clip(len(rows) // 20, 2, _CONTRASTS if len(counts) <= _CONTRASTS else _WAVES))
+    return TargetBins(codes, shares, wave_basis(middles[codes[rows]], waves, powers=True)(middles))
+
+
+@attrs.frozen(eq=False)
+class LogRatio:
+    """`table` is A ψᵀ, of shape (1 + functions of x, bins); its first row is the intercept."""
+
+    table: FloatArray
+    shares: FloatArray
+    freedom: float = 0.0
+
+    def __call__(self, features: FloatArray, codes: IntArray) -> FloatArray:
+        """Each row's log r, and the mean of r² over y at its x; shape (2, rows)."""
+        scores = self.table[0] + features @ self.table[1:]
+        posterior, log_z = normalize(scores, self.shares)
+        own = scores[np.arange(len(codes)), codes] - log_z
+        return np.stack([own, np.square(posterior) @ (1 / self.shares)])
+
+
+def curvature(phi: FloatArray, psi: FloatArray, posterior: FloatArray) -> FloatArray:
+    """Σ_i φ_i φ_iᵀ ⊗ cov(ψ | x_i), by one product over the distinct pairs of each side."""
+    p, q = phi.shape[1], psi.shape[1]
+    (a, b), (k, m) = np.triu_indices(p), np.triu_indices(q)
+    packed, pairs = np.zeros((len(a), len(k))), psi[:, k] * psi[:, m]
+    for block in blocks(len(phi), _CACHED_ROWS):
+        means, own = (posterior[block] @ psi).T, np.ascontiguousarray(phi[block].T)
+        packed += (own[a] * own[b]) @ (posterior[block] @ pairs - (means[k] * means[m]).T)
+    rows, columns = np.zeros((p, p), int), np.zeros((q, q), int)
+    rows[a, b] = rows[b, a] = np.arange(len(a))
+    columns[k, m] = columns[m, k] = np.arange(len(k))
+    return np.asarray(packed[rows[:, None, :, None], columns[:, None, :]].reshape(p * q, p * q))
+
+
+def _likelihood(phi: FloatArray, table: FloatArray, codes: IntArray, shares: FloatArray) -> float:
+    scores = phi @ table
+    return float(np.sum(scores[np.arange(len(codes)), codes] - normalize(scores, shares)[1]))
+
+
+def _newton_step(
+    phi: FloatArray,
+    psi: FloatArray,
+    codes: IntArray,
+    shares: FloatArray,
+    a: FloatArray,
+    prior: FloatArray,
+) -> tuple[FloatArray, FloatArray, float]:
+    """A damped step: the new A, each entry's share of a parameter, and the log likelihood."""
+    observed = phi.T @ psi[codes]
+
+    def evaluate(a: FloatArray) -> tuple[FloatArray, float, float]:
+        posterior, log_z = normalize(phi @ (a @ psi.T), shares)
+        likelihood = float(np.vdot(observed, a) - log_z.sum())
+        return posterior, likelihood, likelihood - float(np.sum(a**2 / prior)) / 2
+
+    posterior, likelihood, value = evaluate(a)
+    gradient = observed - phi.T @ (posterior @ psi) - a / prior
+    # In units of the prior's standard deviations, the Hessian is at least the identity.
+    root = np.sqrt(prior).ravel()
+    hessian = curvature(phi, psi, posterior) * np.outer(root, root)
+    hessian[np.diag_indices_from(hessian)] += 1 + 1e-10 * hessian.diagonal()
+    inverse = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(hessian), lower=1)[0]
+    step = (root * (inverse.T @ (inverse @ (root * gradient.ravel())))).reshape(a.shape)
+    determined = np.maximum(1 - np.square(inverse).sum(axis=0), 1e-12).reshape(a.shape)
+    for length in 0.4 ** np.arange(12):
+        _, reached, penalised = evaluate(a + length * step)
+        if penalised >= value:
+            return a + length * step, determined, reached
+    return a, determined, likelihood
+
+
+def _few_contrasts(
+    features: FloatArray, psi: FloatArray, codes: IntArray
+) -> tuple[NDArray[np.bool_], FloatArray]:
+    """For too many classes: the features that pass a χ² test, and the contrasts they predict."""
+    sums = np.zeros((len(psi), features.shape[1]))
+    np.add.at(sums, codes, features)
+    moments = sums.T @ psi / np.sqrt(len(codes))
+    useful = np.square(moments).sum(axis=1) > chdtri(psi.shape[1], 1e-3)
+    return useful, psi @ np.linalg.svd(moments[useful], full_matrices=False)[2].T
+
+
+def fit_log_ratio(features: FloatArray, bins: TargetBins, rows: IntArray, worth: float) -> LogRatio:
+    """Fit to orthonormal `features` of x at these `rows`, each `worth` so many independent ones."""
+    n, codes, psi, spent = len(rows) * worth, bins.codes[rows], bins.functions, 0.0
+    useful = np.ones(features.shape[1], dtype=bool)
+    if psi.shape[1] > _CONTRASTS:
+        useful, psi = _few_contrasts(features * np.sqrt(worth), psi, codes)
+    phi, kept = np.column_stack([np.ones(len(rows)), features]), np.flatnonzero([True, *useful])
+    prior = np.outer(1 / (1 + kept), 1 / (1 + np.arange(psi.shape[1])))
+    hidden = bins.functions.shape[1] - psi.shape[1]
+    a, last, calm = np.zeros_like(prior), -np.inf, 0
+    for _ in range(_STEPS if a[1:].size else 0):
+        # Weighing the likelihood down is the same as tightening the prior.
+        step = _newton_step(phi[:, kept], psi, codes, bins.shares, a, prior * worth)
+        a, determined, likelihood, spent = *step[:2], step[2] * worth, float(step[1].sum())
+        calm = calm + 1 if abs(likelihood - spent / 2 - last) < 0.1 + 2e-4 * n else 0
+        if calm == 2:
+            break
+        last = likelihood - spent / 2
+        must_earn = _EARN + _EARN_IF_FEW / (1 + (max(likelihood - spent, 0.0) / _FEW_NATS) ** 2)
+        by_row, by_column = (
+            np.clip((a**2 / prior).sum(axis) / (determined.sum(axis) + must_earn), 0.01, 50.0)
+            ** _DAMPING
+            for axis in (1, 0)
+        )
+        prior = np.clip(prior * np.outer(by_row, by_column), 1e-14, _VAGUEST)
+        alive_rows = (determined.sum(axis=1) > _ALIVE) | (by_row > 1) | (kept == 0)
+        alive = (determined.sum(axis=0) > _ALIVE) | (by_column > 1)
+        if alive_rows.all() and alive.all():
+            continue
+        # A function that tells classes apart without error has no curvature, and so looks idle.
+        rest = (a * np.outer(alive_rows, alive)) @ psi.T
+        if _likelihood(phi[:, kept], rest, codes, bins.shares) * worth < likelihood - _MISSED:
+            continue
+        kept, psi = kept[alive_rows], psi[:, alive]
+        a, prior = a[np.ix_(alive_rows, alive)], prior[np.ix_(alive_rows, alive)]
+        if a[1:].size == 0:
+            a, spent = np.zeros_like(a), 0.0
+            break
+    table = np.zeros((phi.shape[1], len(psi)))
+    table[kept] = a @ psi.T
+    # Choosing a contrast among the classes spends parameters too.
+    return LogRatio(table, bins.shares, spent + hidden * min(psi.shape[1], len(kept) - 1))

@@ -1,0 +1,163 @@
+"""Multi-task learning: the ratio of each task's rows to those of all the tasks together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.optimize
+import xarray as xr
+from numpy.typing import NDArray
+from scipy.special import logsumexp, softmax
+
+from fdiv._estimator import Estimator, Method
+from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
+from fdiv.parallel import threads
+from fdiv.reading.frames import as_table
+from fdiv.registry.recipe import jobs
+from fdiv.results.dataset import own_stamp, row_coordinate
+from fdiv.rows.scaling import without_wild
+from fdiv.rows.sources import ArraySource
+from fdiv.support.errors import FdivWarning, InputError, warn_of
+from fdiv.support.limits import MAX_DENSE_CELLS, MAX_LEVELS, whole_number
+from fdiv.support.wording import Note, Topic, counted, listed
+from fdiv.tables import Encoding, encode_samples
+from fdiv.tables.declarations import row_labels
+from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
+from fdiv.tasks.multi_task.chain import task_densities
+
+_OWN = "hierarchical"
+_MOST_FEATURES = 300  # of the default, which regresses each on the others
+_MOST_WEIGHTS = MAX_DENSE_CELLS // 4  # a few arrays of their size are held at once
+_LEAST_LOG = -30.0  # below a row's likeliest task: as good as 0, and every ratio stays finite
+_ROWS_A_TASK = 2  # on average; with fewer, the labels are likelier a measurement or an id
+
+
+def consistent_weights(logs: FloatArray, shares: FloatArray) -> FloatArray:
+    """P(t | row) / P(t), from log densities that may each be off by a constant for the task.
+
+    The constants are the likeliest, at which each task's mean probability is its share.
+    """
+    logs = np.maximum(logs - logs.max(axis=1, keepdims=True), _LEAST_LOG)
+
+    def loss(offsets: FloatArray) -> tuple[float, FloatArray]:
+        totals = logsumexp(logs + offsets, axis=1, keepdims=True)
+        slope = np.exp(logs + offsets - totals).mean(axis=0) - shares
+        return float(totals.mean() - shares @ offsets), slope
+
+    def curvature(offsets: FloatArray) -> FloatArray:
+        chances = softmax(logs + offsets, axis=1)
+        # Adding one number to every offset changes nothing, so that direction is pinned.
+        own = np.diag(chances.mean(axis=0) + 1e-12)
+        return np.asarray(own - chances.T @ chances / len(logs) + 1)
+
+    found = scipy.optimize.minimize(
+        loss, np.log(shares), method="trust-exact", jac=True, hess=curvature, tol=1e-11
+    )
+    return np.asarray(softmax(logs + found.x, axis=1) / shares)
+
+
+def _check_tasks(n_tasks: int, n_rows: int) -> None:
+    if n_tasks < 2:
+        raise InputError("task has the same label in every row; give rows of at least two tasks")
+    if n_tasks > min(MAX_LEVELS, n_rows // _ROWS_A_TASK):
+        raise InputError(
+            f"task has {n_tasks} different labels in {counted(n_rows, 'row')}; give at most "
+            f"{MAX_LEVELS} tasks with several rows each"
+        )
+    if n_tasks * n_rows > _MOST_WEIGHTS:
+        raise InputError(
+            f"{n_rows} rows and {n_tasks} tasks need {n_tasks * n_rows} weights, and the limit is "
+            f"{_MOST_WEIGHTS}; give fewer rows or merge tasks"
+        )
+
+
+def _markers(encoding: Encoding, rows: NDArray[Any], codes: IntArray) -> list[Note]:
+    """A doubt about any columns that describe the tasks, and not their rows."""
+    firsts = np.unique(codes, return_index=True)[1][codes]
+    names = [
+        name
+        for name, own in zip(encoding.columns, encoding.split(rows), strict=True)
+        if np.ptp(own, axis=0).any() and np.array_equal(own, own[firsts])
+    ]
+    doubt = (
+        f"{listed(names)}: constant within each task, so tasks that differ in it can borrow "
+        "little from each other; leave it out (ignore=) unless that is meant"
+    )
+    return [Note(doubt, Topic.DOUBT)] * bool(names)
+
+
+def _by_method(data: Paired, n_tasks: int, estimator: Estimator, seed: int) -> FloatArray:
+    ratio = JointRatio.learn(estimator, rows_to_fit(data, estimator, seed), (n_tasks,), seed)
+    labels = np.arange(n_tasks, dtype=float)[:, None]
+    return ArraySource(data.x).apply(lambda rows: ratio.crossed(rows, labels), (n_tasks,))
+
+
+def _variables(logs: FloatArray, codes: IntArray) -> dict[str, Any]:
+    counts = np.bincount(codes)
+    weights = consistent_weights(logs, counts / len(codes))
+    lent = pd.DataFrame(weights).groupby(codes).sum().to_numpy()
+    return {
+        "weight": (("row", "task"), weights),
+        "effective_sample_size": (
+            "task",
+            [Sampling(len(w), w).effective_rows() for w in weights.T],
+        ),
+        "borrowed": (("task", "lender"), (lent / lent.sum(axis=0)).T),
+        "n_rows": ("task", counts),
+    }
+
+
+def task_weights(
+    table: object,
+    task: object,
+    *,
+    method: Method = _OWN,
+    seed: int = 0,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    n_jobs: int | None = None,
+) -> xr.Dataset:
+    """Weight every row for every task, so that each task can learn from the others' rows.
+
+    Args:
+        table: The rows of all the tasks, with the features and the outcome.
+        task: Each row's task: the name of a column, or one label for each row.
+        method: "hierarchical", or any method of `fdiv.fit`, which then compares the rows and their
+            tasks with the same rows and shuffled tasks.
+        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+
+    Returns:
+        A Dataset with `weight(row, task)`, which is P(task | row) / P(task); each task's own
+        `n_rows` and the `effective_sample_size` of its weights; and `borrowed(task, lender)`, the
+        share of a task's weight that lies on each task's rows.
+    """
+    estimator, seed = ratio_method(method, _OWN), whole_number("seed", seed)
+    view = as_table(table, "table")
+    codes, labels, ignore = row_labels("task", task, view, columns, ignore)
+    encoding, (encoded,) = encode_samples({"table": view}, columns=columns, ignore=ignore)
+    _check_tasks(len(labels), len(codes))
+    if not np.ptp(encoded.values, axis=0).any():
+        raise InputError("the rows of table are all the same; give columns that vary")
+    if estimator is None and len(encoding.features) > _MOST_FEATURES:
+        raise InputError(
+            f"table encodes to {len(encoding.features)} features, and the limit is "
+            f"{_MOST_FEATURES}; leave some columns out (ignore=), or use method='auto'"
+        )
+    doubts = _markers(encoding, encoded.values, codes)
+    warn_of(dict.fromkeys(doubts, FdivWarning))
+    rows, sources = without_wild(encoded.values), np.array(encoding.sources)
+    data = Paired(rows, codes[:, None].astype(float), (True,), sources, Sampling(len(codes)))
+    with threads(jobs(estimator, n_jobs)):
+        if estimator is None:
+            logs, fitted = task_densities(data, seed)
+        else:
+            logs, fitted = _by_method(data, len(labels), estimator, seed), estimator.max_rows
+        variables = _variables(logs, codes)
+    notes: list[str] = [*encoding.notes, *doubts]
+    notes += [f"the model was fitted on {fitted} of the rows"] * (fitted < len(codes))
+    return xr.Dataset(
+        variables,
+        row_coordinate(encoded.index) | {name: labels.rename(name) for name in ("task", "lender")},
+        {"task": "task_weights", **own_stamp(estimator, _OWN, seed, notes)},
+    )

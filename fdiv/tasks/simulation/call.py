@@ -1,0 +1,103 @@
+"""Likelihood-free inference: simulated pairs against shuffled ones give p(x | θ) / p(x)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from fdiv._estimator import Estimator, Method
+from fdiv.contracts import Paired, Sampling
+from fdiv.parallel import threads
+from fdiv.registry.recipe import jobs
+from fdiv.results.dataset import own_stamp, with_grounds
+from fdiv.support.errors import FdivWarning, InputError, warn_of
+from fdiv.support.limits import MAX_PARAMETERS, whole_number
+from fdiv.support.wording import quoted
+from fdiv.tables.declarations import RowOptions
+from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
+from fdiv.tasks.paired_rows import PairedTables, open_paired
+from fdiv.tasks.simulation.calibration import check_coverage
+from fdiv.tasks.simulation.ratio import LikelihoodRatio
+from fdiv.tasks.simulation.reach import Reach
+from fdiv.tasks.simulation.scorers import ByEngine, ByMethod, Scorer
+from fdiv.tasks.simulation.stack import fit_simulations
+
+_LEAST_SIMULATIONS = 50  # the fewest that leave ten to stop and check a fit by
+# A tenth of many simulations is watched, and a fifth of few. More would stop a fit no better.
+_WATCHED_SHARES, _ENOUGH_WATCHED, _MOST_WATCHED = (0.1, 0.2), 200, 4000
+
+
+def _check_parameters(tables: PairedTables) -> None:
+    names = tables.target.encoding.columns
+    if len(names) > MAX_PARAMETERS:
+        raise InputError(
+            f"parameters has {len(names)} columns, and the limit is {MAX_PARAMETERS}; give only "
+            "those of interest, and the ratio averages over the others"
+        )
+    for name, column in zip(names, tables.rows.y.T, strict=True):
+        if column.min() == column.max():
+            raise InputError(
+                f"parameters column {quoted(name)} is constant, so the simulations say nothing "
+                "about it; draw it from a prior, or leave it out"
+            )
+    if not np.ptp(tables.rows.x, axis=0).any():
+        raise InputError("data is constant, so it says nothing about the parameters")
+
+
+def _n_watched(n: int) -> int:
+    least, most = (share * n for share in _WATCHED_SHARES)
+    return int(min(max(least, _ENOUGH_WATCHED), most, _MOST_WATCHED))
+
+
+def _by_method(pairs: Paired, estimator: Estimator, seed: int) -> ByMethod:
+    few, classes = rows_to_fit(pairs, estimator, seed), (0,) * pairs.y.shape[1]
+    return ByMethod(estimator, JointRatio.learn(estimator, few, classes, seed).predictor)
+
+
+def likelihood_ratio(
+    parameters: object,
+    data: object,
+    *,
+    method: Method = "mixtures",
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    seed: int = 0,
+    groups: object = None,
+    time: object = None,
+    sample_weight: object = None,
+    n_jobs: int | None = None,
+) -> LikelihoodRatio:
+    """Learn from simulations how likely any data are under any parameters.
+
+    Args:
+        parameters: Numbers drawn from a prior, a row for each simulation.
+        data: What each simulation gave, in any form that `fdiv.fit` takes.
+        method: "mixtures", or any method of `fdiv.fit`, which then compares the simulated pairs
+            with shuffled ones.
+        groups, time, sample_weight: As in `fdiv.fit`: a column of data, or one array.
+        columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of data.
+    """
+    estimator, seed = ratio_method(method, "mixtures"), whole_number("seed", seed)
+    n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight)
+    given = data, parameters, False, options, seed, columns, ignore, _LEAST_SIMULATIONS
+    tables = open_paired(*given, names=("data", "parameters"), tame=False)
+    _check_parameters(tables)
+    pairs = tables.rows._replace(x=np.asarray(tables.rows.x, float))
+    halves = pairs.sampling.divide(_n_watched(len(pairs.y)), [seed, 13])
+    watched, train = (rows[Sampling(len(rows)).order([seed, 14])] for rows in halves)
+    notes = list(tables.notes)
+    with threads(n_jobs):
+        scorer: Scorer
+        if estimator is None:
+            scorer = ByEngine(fit_simulations(pairs, train, watched, seed))
+        else:
+            scorer = _by_method(pairs.take(train), estimator, seed)
+            if estimator.max_rows < len(train):
+                notes.append(f"the ratio was fitted on {estimator.max_rows} random rows (max_rows)")
+        checked, cautions = check_coverage(scorer, pairs.take(watched), pairs.y[train], seed)
+    warn_of(dict.fromkeys(cautions, FdivWarning))
+    stamp = own_stamp(estimator, "mixtures", seed, notes, [*tables.warnings, *cautions])
+    result: xr.Dataset = checked.assign(n_rows=tables.n_rows)
+    result = with_grounds(result.assign_attrs(task="simulations", **stamp), tables.grounds)
+    encodings = tables.target.encoding, tables.encoding
+    return LikelihoodRatio(*encodings, scorer, Reach.learn(pairs, seed), result, n_jobs)

@@ -1,1 +1,0 @@
-"""The maths that several built-ins share. It is no plugin."""

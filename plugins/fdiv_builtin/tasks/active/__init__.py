@@ -1,1 +1,0 @@
-"""Which rows of a pool to label, for a linear model that may be slightly wrong."""

@@ -1,1 +1,0 @@
-"""Which of two variables causes the other."""

@@ -1,1 +1,0 @@
-"""Change points: the sliding relative Pearson score, and the cutting of a series into segments."""

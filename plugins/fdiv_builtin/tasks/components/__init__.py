@@ -1,1 +1,0 @@
-"""Independent components: the unmixing whose outputs share the least information."""

@@ -1,1 +1,0 @@
-"""One model of many samples: which task a row belongs to."""

@@ -1,1 +1,0 @@
-"""The ratio of simulated pairs to shuffled ones, as the likelihood over the evidence."""

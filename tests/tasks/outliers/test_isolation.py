@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from fdiv.contracts import Sampling
+from fdiv.inference.statistics import Statistics
+from fdiv.tasks.outliers.isolation import Isolation, _Metric
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(st.sampled_from([5, 40, 700, 1003]), st.sampled_from([1, 6, 9]), st.booleans())
+def test_nearest_rows_match_a_full_sort(n, d, tied):
+    rows = np.random.default_rng(n).standard_normal((n + 30, d))
+    reference, queries = np.split(rows.round() if tied else rows, [n])
+    k = min(16, n)
+    distances, positions = _Metric(reference, Sampling(len(reference))).nearest(queries, k)
+    every = cdist(queries, reference)
+    np.testing.assert_allclose(distances, np.sort(every)[:, :k], atol=1e-6)
+    np.testing.assert_allclose(np.take_along_axis(every, positions, 1), distances, atol=1e-6)
+
+
+def test_a_row_that_breaks_a_relation_between_columns_is_isolated():
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((500, 8))
+    rows[:, 1] = rows[:, 0] + 0.05 * rows[:, 1]
+    isolation = Isolation(rows, Sampling(len(rows)))
+    assert isolation.score(np.array([[1.0, -1, 0, 0, 0, 0, 0, 0]])) > isolation.own.max()
+
+
+def test_a_batchs_features_are_the_mean_of_its_rows():
+    rows = np.random.default_rng(0).lognormal(size=(120, 3))
+    statistics = Statistics(rows)
+    each = statistics.features(rows[:, None]).reshape(30, 4, -1)
+    np.testing.assert_allclose(statistics.features(rows.reshape(30, 4, 3)), each.mean(1), atol=1e-8)
+
+
+def test_a_binary_columns_statistic_is_pearsons_chi_square():
+    a, b = np.repeat([0.0, 1], [70, 30]), np.repeat([0.0, 1], [20, 30])
+    rows = np.concatenate([a, b])[:, None]
+    statistics = Statistics(rows)
+    features = statistics.features(rows[:, None])
+    contrast = (features[:100].mean(0) - features[100:].mean(0)) / np.sqrt(1 / 100 + 1 / 50)
+    chi_square = 150 * (70 * 30 - 30 * 20) ** 2 / (100 * 50 * 90 * 60)
+    assert statistics.evaluate(contrast[None])[1].item() == pytest.approx(chi_square, rel=1e-3)
