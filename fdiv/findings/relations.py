@@ -15,7 +15,7 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.findings.bins import Aspect
 from fdiv.findings.finding import Mask
 from fdiv.findings.sheet import Sheet
-from fdiv.numerics.ranks import normal_positions, normal_scores
+from fdiv.numerics.ranks import NormalScores, normal_positions
 
 _LEVELS = 16  # the commonest of a text column; each adds a row and a column to the regression
 _RIDGE, _RIDGE_A_FEATURE = 1e-3, 0.1  # the least, and per row: light, so tight relations stay so
@@ -33,8 +33,8 @@ def _block(sheet: Sheet, column: int) -> tuple[FloatArray, int]:
         block = (aspect.cells[:, None] == common) / np.sqrt(counts[common] / counts.sum() + 0.02)
         return block, len(common)
     gaps = np.isnan(values)
-    known = np.sort(values[sheet.seen & ~gaps])
-    scores = np.where(gaps, 0.0, normal_scores(values, known))
+    known = values[sheet.seen & ~gaps]
+    scores = np.where(gaps, 0.0, NormalScores.learn(known)(values) if len(known) else 0.0)
     return np.column_stack([scores, np.square(scores) / 2, *[gaps] * int(gaps.any())]), 1
 
 

@@ -21,11 +21,11 @@ from fdiv.fitting.candidates import Candidate, Choice
 from fdiv.fitting.ensemble import fit_ensembles
 from fdiv.fitting.predictor import Member, Predictor
 from fdiv.fitting.tuning import Learner
+from fdiv.numerics.scales import Scaler
 from fdiv.parallel import thread_map
 from fdiv.registry.checks import checked_fit
 from fdiv.rows.inputs import Inputs
 from fdiv.rows.pool import Pool
-from fdiv.rows.scaling import Scaling
 from fdiv.rows.sources import SourceStream
 
 
@@ -34,7 +34,7 @@ class FitRows:
     """The rows of a fit: all the `inputs`, the scaled `pilot` with its `sampling`, and the pool."""
 
     inputs: Inputs
-    scaling: Scaling
+    scaling: Scaler
     pilot: Samples
     sampling: PairSampling
     pool: Callable[[], Pool]

@@ -26,13 +26,14 @@ from fdiv.fitting.following import check_able, with_copies_handled
 from fdiv.fitting.members import FitRows, predictor_of
 from fdiv.fitting.predictor import Predictor
 from fdiv.fitting.tuning import Learner, Tuned, scored
+from fdiv.numerics.scales import WILD_LIMIT, Scaler
 from fdiv.reading.names import check_width, default_names
 from fdiv.registry.config import component, name_of
 from fdiv.registry.recipe import DEFAULT_OUTER_SELECTOR, Recipe, has_candidates
 from fdiv.rows.dependence import Grounds
 from fdiv.rows.inputs import Inputs
 from fdiv.rows.pool import open_pool
-from fdiv.rows.scaling import WILD_LIMIT, Scaling, learn_scaling
+from fdiv.rows.scaling import learn_scaling
 from fdiv.support.errors import (
     ConfigWarning,
     ConvergenceWarning,
@@ -123,7 +124,7 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
 
 
 def _cautions(
-    encoding: Encoding, scaling: Scaling, pilot: Samples, sampling: PairSampling, choice: Choice
+    encoding: Encoding, scaling: Scaler, pilot: Samples, sampling: PairSampling, choice: Choice
 ) -> dict[str, type[FdivWarning]]:
     """The reasons to distrust this fit, each with its class of warning."""
     cautions: dict[str, type[FdivWarning]] = {}
@@ -138,7 +139,7 @@ def _cautions(
     return cautions
 
 
-def _input_notes(inputs: Inputs, scaling: Scaling) -> list[str]:
+def _input_notes(inputs: Inputs, scaling: Scaler) -> list[str]:
     encoding = inputs.encoding
     varying = {encoding.sources[feature] for feature in scaling.active}
     notes: list[str] = [*encoding.notes, *inputs.dependence.notes]

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import Blend, Divergence, FloatArray, RatioFit, RatioModel
-from fdiv.rows.scaling import Scaling
-from fdiv.support.moved import Grown
+from fdiv.numerics.scales import Scaler
+from fdiv.storage.pickles import FillsDefaults
 
 
 @attrs.frozen(eq=False, getstate_setstate=False)
-class Member(Grown):
+class Member(FillsDefaults):
     """A fit and its basis over the active features. A basis of None keeps them all.
 
     `model` made the fit, unless the recipe's own did.
@@ -31,7 +31,7 @@ class Predictor:
     """The winning member comes first. With no members the ratio is 1 everywhere."""
 
     divergence: Divergence
-    scaling: Scaling
+    scaling: Scaler
     members: tuple[Member, ...]
     blend: Blend | None = None
 

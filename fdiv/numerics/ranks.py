@@ -2,14 +2,17 @@
 
 from typing import Any, Literal
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from fdiv.contracts import FloatArray
+
 
 def share_below(
     values: NDArray[Any], weights: NDArray[Any], at: NDArray[Any], side: Literal["left", "right"]
-) -> NDArray[np.float64]:
+) -> FloatArray:
     """The weighted share of `values` below each of `at`. On the "right", ties count as below."""
     order = np.argsort(values)
     below = np.append(0.0, weights[order].cumsum())
@@ -24,18 +27,41 @@ def largest_gap(first: NDArray[Any], second: NDArray[Any]) -> float:
     return float(np.abs(gaps).max())
 
 
-def _middle_quantile(below: NDArray[Any], up_to: NDArray[Any], total: float) -> NDArray[np.float64]:
-    """Van der Waerden's score of ties that have so many rows `below`, and `up_to` themselves."""
-    return np.asarray(ndtri((below + up_to + 1) / 2 / (total + 1)))
+def normal_positions(counts: NDArray[Any]) -> FloatArray:
+    """Van der Waerden's normal score of each ordered cell: that of its middle rank.
+
+    A count may be 0, or a sum of weights.
+    """
+    return np.asarray(ndtri((counts.cumsum() + (1 - counts) / 2) / (counts.sum() + 1)))
 
 
-def normal_scores(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.float64]:
-    """The normal quantile of each value's middle rank among the `ordered` ones."""
-    below, up_to = ordered.searchsorted(values), ordered.searchsorted(values, "right")
-    return _middle_quantile(below, up_to, len(ordered))
+def normal_scores(values: NDArray[Any]) -> FloatArray:
+    """Each value's normal score within its own column. Ties share one."""
+    if values.ndim == 2:
+        return np.apply_along_axis(normal_scores, 0, values)
+    _, cells, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return normal_positions(counts)[cells]
 
 
-def normal_positions(counts: NDArray[Any]) -> NDArray[np.float64]:
-    """The normal quantile of the middle of each of these ordered cells."""
-    up_to = counts.cumsum()
-    return _middle_quantile(up_to - counts, up_to, counts.sum())
+@attrs.frozen(eq=False)
+class NormalScores:
+    """The increasing map that makes a column standard normal, as far as its ties allow.
+
+    It is linear between its `knots`, and flat beyond them.
+    """
+
+    knots: FloatArray
+    scores: FloatArray
+
+    @classmethod
+    def learn(cls, column: NDArray[Any], max_knots: int | None = 512) -> "NormalScores":
+        """The knots are evenly spaced in score; 512 make steps of under 0.02. None keeps all."""
+        values, counts = np.unique(column, return_counts=True)
+        scores = normal_positions(counts)
+        if max_knots is None or len(values) <= max_knots:
+            return cls(values, scores)
+        keep = np.unique(scores.searchsorted(np.linspace(scores[0], scores[-1], max_knots)))
+        return cls(values[keep], scores[keep])
+
+    def __call__(self, values: NDArray[Any]) -> FloatArray:
+        return np.asarray(np.interp(values, self.knots, self.scores))

@@ -1,20 +1,17 @@
 """Columns put on one scale, on which heavy tails and a few wild rows cannot dominate."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.ranks import NormalScores
+from fdiv.storage.pickles import FillsDefaults
 
 _KNEE = 3.5  # deviations: a normal column hardly reaches it
-_KNOTS = 512  # a step of under 0.02 in normal scores
-_HEAVY_KURTOSIS = 6.5  # just past a Laplace law's 6
-_FAR = 1e6  # deviations: beyond every kernel, and safe to square twice
+WILD_LIMIT = 100.0  # deviations: past every kernel's reach, and harmless to square
 
 
 def quantiles(ordered: FloatArray, levels: FloatArray) -> FloatArray:
@@ -51,61 +48,80 @@ def unit_rows(directions: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-30))
 
 
-def tied_scores(column: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]:
-    """A column's distinct values, the normal quantile of each one's middle rank, and its count."""
-    values, counts = np.unique(column, return_counts=True)
-    return values, ndtri((counts.cumsum() - counts / 2) / len(column)), counts
-
-
-def _interpolate(knots: FloatArray, scores: FloatArray, values: FloatArray) -> FloatArray:
-    return np.asarray(np.interp(values, knots, scores))
-
-
-def normal_scores(column: FloatArray) -> Callable[[FloatArray], FloatArray]:
-    """The increasing map that makes `column` standard normal, as far as its ties allow."""
-    values, scores, _ = tied_scores(column)
-    keep = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)))
-    return partial(_interpolate, values[keep], scores[keep])
-
-
 def is_heavy(standardized: FloatArray) -> NDArray[np.bool_]:
-    """Whether a few rows hold most of each column's spread."""
-    return np.asarray(np.square(np.square(standardized)).mean(axis=0) > _HEAVY_KURTOSIS)
+    """Whether a few rows hold most of each column's spread: its kurtosis is past Laplace's 6."""
+    return np.asarray(np.square(np.square(standardized)).mean(axis=0) > 6.5)
 
 
-@attrs.frozen(eq=False)
-class Scaler:
-    """Standardises columns. If `warp`, a heavy-tailed one is replaced by its normal scores.
+def mean_and_deviation(
+    rows: FloatArray, weights: FloatArray | None = None
+) -> tuple[FloatArray, FloatArray]:
+    """Of each column, at any magnitude. `weights` have mean 1. It overwrites `rows`."""
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    # Relative to the range, so that no magnitude overflows or underflows when squared.
+    middle, reach = low / 2 + high / 2, high / 2 - low / 2
+    rows -= middle
+    rows /= np.where(reach > 0, reach, 1.0)
+    mean = rows.mean(axis=0) if weights is None else weights @ rows / weights.sum()
+    rows -= mean
+    if weights is not None:
+        rows *= np.sqrt(weights)[:, None]
+    deviation = reach * np.sqrt(np.einsum("ij,ij->j", rows, rows) / len(rows))
+    # A smaller one's reciprocal would overflow.
+    return middle + reach * mean, np.where(deviation < np.finfo(float).tiny, 0.0, deviation)
 
-    The other columns keep their shape, so that a linear combination of them stays linear.
+
+@attrs.frozen(eq=False, getstate_setstate=False)
+class Scaler(FillsDefaults):
+    """Centres and scales each column.
+
+    Attributes:
+        active: The columns that it gives back.
+        wild: Columns with a few enormous values, which are clipped at `WILD_LIMIT`.
+        warps: Columns that are replaced by their normal scores. The others keep their shape, so
+            that a linear combination of them stays linear.
+        limit: Any larger coordinate is as far away as this one. Its square is still finite.
     """
 
     center: FloatArray
     scale: FloatArray
-    warps: dict[int, Callable[[FloatArray], FloatArray]]
+    active: IntArray = attrs.Factory(lambda self: np.arange(len(self.center)), takes_self=True)
+    wild: IntArray = attrs.Factory(lambda: np.zeros(0, np.intp))
+    warps: dict[int, NormalScores] = attrs.Factory(dict)
+    limit: float = 1e100
 
     @classmethod
     def learn(cls, rows: NDArray[Any], *, warp: bool = True) -> "Scaler":
-        rows = np.asarray(rows, dtype=float)
-        # Relative to the range, so that no magnitude overflows or underflows when squared.
-        low, high = rows.min(axis=0) / 2, rows.max(axis=0) / 2
-        reach = np.where(high > low, high - low, 1.0)
-        relative = (rows - (low + high)) / reach
-        spread = np.where(high > low, relative.std(axis=0), np.inf)
-        linear = cls(low + high + reach * relative.mean(axis=0), reach * spread, {})
-        heavy = np.flatnonzero(is_heavy(linear(rows)) & warp)
-        return attrs.evolve(linear, warps={int(j): normal_scores(rows[:, j]) for j in heavy})
+        """Standardise every column, a constant one to 0. If `warp`, heavy tails are warped."""
+        center, deviation = mean_and_deviation(np.array(rows, float))
+        # The limit is beyond every kernel, and safe to square twice.
+        linear = cls(center, np.where(deviation > 0, deviation, np.inf), limit=1e6)
+        heavy = np.flatnonzero(is_heavy(linear(rows))) if warp else ()
+        return attrs.evolve(linear, warps={int(j): NormalScores.learn(rows[:, j]) for j in heavy})
 
     def __call__(self, rows: NDArray[Any]) -> FloatArray:
+        # With few columns, numpy is far quicker along them.
+        scaled: FloatArray = np.array(rows, float, order="F" if rows.shape[1] < 32 else "C")
         with np.errstate(over="ignore"):
-            scaled: FloatArray = np.clip((rows - self.center) / self.scale, -_FAR, _FAR)
+            scaled -= self.center
+            scaled *= 1 / self.scale
+            flat = scaled.ravel("K")
+            if not flat @ flat < self.limit**2:
+                np.clip(scaled, -self.limit, self.limit, out=scaled)
+        if len(self.wild):
+            scaled[:, self.wild] = scaled[:, self.wild].clip(-WILD_LIMIT, WILD_LIMIT)
         for j, warp in self.warps.items():
             scaled[:, j] = warp(rows[:, j])
-        return scaled
+        return scaled if len(self.active) == len(self.center) else scaled[:, self.active]
+
+    def project(self, basis: FloatArray | None, rows: NDArray[Any]) -> FloatArray:
+        return self(rows) if basis is None else self(rows) @ basis.T
 
 
-def standardised(column: FloatArray) -> FloatArray:
-    return np.asarray((column - column.mean()) / (column.std() or 1.0))
+def standardised(values: NDArray[Any]) -> FloatArray:
+    """A column, or each of several, at mean 0 and deviation 1."""
+    rows = values.reshape(len(values), -1)
+    return Scaler.learn(rows, warp=False)(rows).reshape(values.shape)
 
 
 def range_scaler(x: NDArray[Any]) -> Scaler:

@@ -11,13 +11,13 @@ import numpy as np
 
 from fdiv.reading.cells import Floats
 from fdiv.reading.numerals import read_cell
-from fdiv.support.moved import Grown
+from fdiv.storage.pickles import FillsDefaults
 
 ATTRS_KEY = "fdiv"
 
 
 @attrs.frozen(kw_only=True, getstate_setstate=False)
-class Spelling(Grown):
+class Spelling(FillsDefaults):
     """What is known of a file's conventions; None where nothing is."""
 
     decimal: str | None = None

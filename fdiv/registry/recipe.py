@@ -13,9 +13,9 @@ from fdiv.contracts.model import DifferentiableModel, LeaveOneOutModel, RatioMod
 from fdiv.contracts.optimizer import SubspaceOptimizer
 from fdiv.contracts.selector import ModelSelector
 from fdiv.registry.config import component, mention, plain_settings, read_config, setting_names
+from fdiv.storage.pickles import FillsDefaults
 from fdiv.support.errors import CombinationError, ConfigError
 from fdiv.support.limits import MIN_ROWS, is_whole
-from fdiv.support.moved import Grown
 from fdiv.support.wording import listing
 
 # Qualified, so that another plugin's use of these names cannot break the defaults.
@@ -60,7 +60,7 @@ def _dimensions(given: Any) -> tuple[int, ...] | None:
 
 
 @attrs.frozen(kw_only=True, getstate_setstate=False)
-class Recipe(Grown):
+class Recipe(FillsDefaults):
     """The fields of `fdiv.Estimator`, which is all that the stages of a fit need of it."""
 
     divergence: Divergence = attrs.field(default=_DEFAULT_DIVERGENCE, converter=_divergence)

@@ -4,9 +4,9 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import FloatArray, Indicators, PairSampling, Rows, Samples
+from fdiv.numerics.scales import Scaler
 from fdiv.rows.dependence import find_dependence
 from fdiv.rows.inputs import Inputs
-from fdiv.rows.scaling import Scaling
 from fdiv.tables.declarations import Declared
 
 # For each sample. Boosting gains little past so many, and they take 32 MB a copy.
@@ -28,7 +28,7 @@ class Pool:
         return attrs.evolve(self, samples=self.samples.project(basis), indicators=Indicators())
 
 
-def _active(indicators: Indicators, scaling: Scaling) -> Indicators:
+def _active(indicators: Indicators, scaling: Scaler) -> Indicators:
     at = {int(feature): k for k, feature in enumerate(scaling.active)}
     levels = (tuple(at[k] for k in own if k in at) for own in indicators.categories)
     gaps = tuple(
@@ -39,7 +39,7 @@ def _active(indicators: Indicators, scaling: Scaling) -> Indicators:
 
 
 def open_pool(
-    inputs: Inputs, scaling: Scaling, pilot: Samples, sampling: PairSampling, kept: Rows, seed: int
+    inputs: Inputs, scaling: Scaler, pilot: Samples, sampling: PairSampling, kept: Rows, seed: int
 ) -> Pool:
     """`pilot` is the scaled rows `kept` of the inputs' own, and `sampling` is theirs."""
     indicators = _active(inputs.indicators, scaling)

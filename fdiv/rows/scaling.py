@@ -1,4 +1,4 @@
-"""Centring and scaling, so that the units of a column do not matter."""
+"""The scale of two samples' features, which a few wild values must not set."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,86 +7,44 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import FloatArray, IntArray, Samples, Sampling
+from fdiv.contracts import FloatArray, Samples, Sampling
+from fdiv.numerics.scales import WILD_LIMIT, Scaler, mean_and_deviation, standardised
 from fdiv.rows.sources import RowSource
+from fdiv.storage.pickles import moved_from
 
-# Any larger coordinate is as far away as this one, whose square is still finite.
-_FAR = 1e100
-WILD_LIMIT = 100.0  # deviations: past every kernel's reach, and harmless to square
+__getattr__ = moved_from(__name__)
+
 _WILD_ONE_IN = 50  # rows at each end; any more are a tail, and no fill value
 _MOST_FILLED = 0.1  # of the rows; a value in more is one that the column usually has
 _FENCE = 3.0  # ranges of the other rows, which is 14 deviations from the middle of a normal column
 _SPARSE_FENCE = 300.0  # in a column that is mostly one value: a faint pixel is 1, a bright one 255
 _INFLATED = 1.5  # times the deviation of the rest; less hides nothing, and the plain one stands
 _WILD_ROWS = 8  # fewer have no bulk to stand out from
-_SCALE_CELLS = 4_000_000  # are searched for wild ones: more than any engine learns its scales from
-
-
-@attrs.frozen(eq=False)
-class Scaling:
-    """Each feature's centre and scale, and the positions of the features that vary at all.
-
-    The features in `wild` have a few enormous values, and are clipped at `WILD_LIMIT` once scaled.
-    """
-
-    center: FloatArray
-    scale: FloatArray
-    active: IntArray
-    wild: IntArray = attrs.Factory(lambda: np.zeros(0, np.intp))
-
-    def __call__(self, rows: NDArray[Any]) -> FloatArray:
-        """The active features of `rows`, scaled."""
-        # With few features, numpy is far quicker along columns.
-        scaled: FloatArray = np.array(rows, float, order="F" if rows.shape[1] < 32 else "C")
-        with np.errstate(over="ignore"):
-            scaled -= self.center
-            scaled *= 1 / self.scale
-            flat = scaled.ravel("K")
-            if not flat @ flat < _FAR**2:
-                np.clip(scaled, -_FAR, _FAR, out=scaled)
-        if len(self.wild):
-            scaled[:, self.wild] = scaled[:, self.wild].clip(-WILD_LIMIT, WILD_LIMIT)
-        return scaled if len(self.active) == len(self.center) else scaled[:, self.active]
-
-    def project(self, basis: FloatArray | None, rows: NDArray[Any]) -> FloatArray:
-        return self(rows) if basis is None else self(rows) @ basis.T
+_SCALE_CELLS = 4_000_000  # are searched for wild ones: more than any task learns its scales from
 
 
 def learn_scaling(
     pilot: Samples, sources: Sequence[RowSource], *, scale: bool, weights: FloatArray | None = None
-) -> Scaling:
+) -> Scaler:
     """Use the mean and standard deviation of the pilot rows of both samples together.
 
     Where a few wild values make up most of it, the rest set the scale. `sources` holds the rows
     beyond the pilot, if there are any.
     """
-    pooled = np.concatenate(pilot)
-    low, high = pooled.min(axis=0), pooled.max(axis=0)
-    # Work relative to the range, so that no magnitude overflows or underflows when squared.
-    middle, reach = low / 2 + high / 2, high / 2 - low / 2
-    pooled -= middle
-    pooled /= np.where(reach > 0, reach, 1.0)
-    mean = np.average(pooled, 0, weights)
-    pooled -= mean
-    if weights is not None:
-        pooled *= np.sqrt(weights)[:, None]
-    center = middle + reach * mean
-    spread = reach * np.sqrt(np.einsum("ij,ij->j", pooled, pooled) / len(pooled))
-
+    center, spread = mean_and_deviation(np.concatenate(pilot), weights)
     flat = np.flatnonzero(spread == 0)
     n_rows = sum(source.n_rows for source in sources)
-    if len(flat) and n_rows > len(pooled):
+    if len(flat) and n_rows > sum(pilot.sizes):
         # A rare value may have missed the pilot.
         squares = sum(
             each.total(lambda x: np.square(x[:, flat] - center[flat]).sum(0)) for each in sources
         )
         spread[flat] = np.sqrt(squares / n_rows)
 
-    spread[spread < np.finfo(float).tiny] = 0  # its reciprocal would overflow
     active = np.flatnonzero(spread > 0)
     if not scale:
-        return Scaling(np.zeros_like(center), np.ones_like(center), active)
-    return _with_wild_clipped(Scaling(center, np.where(spread > 0, spread, 1.0), active), pilot)
+        return Scaler(np.zeros_like(center), np.ones_like(center), active)
+    return _with_wild_clipped(Scaler(center, np.where(spread > 0, spread, 1.0), active), pilot)
 
 
 def _of_the_rest(values: FloatArray, deviation: float) -> tuple[float, float] | None:
@@ -114,7 +72,7 @@ def _of_the_rest(values: FloatArray, deviation: float) -> tuple[float, float] | 
     return (center, scale) if _INFLATED * scale < deviation else None
 
 
-def _with_wild_clipped(scaling: Scaling, pilot: Samples) -> Scaling:
+def _with_wild_clipped(scaling: Scaler, pilot: Samples) -> Scaler:
     """One fill value such as 9999 would otherwise squeeze all the other rows into a point."""
     sides, n = [side for side in pilot if len(side)], sum(pilot.sizes)
     ends = np.array([f(side, axis=0) for side in sides for f in (np.min, np.max)], float)
@@ -129,7 +87,7 @@ def _with_wild_clipped(scaling: Scaling, pilot: Samples) -> Scaling:
         if rest := _of_the_rest(values, scale[feature]):
             center[feature], scale[feature] = rest
             wild += [feature] * int(reach[feature] > WILD_LIMIT / 2 * scale[feature])
-    return Scaling(center, scale, scaling.active, np.array(wild, dtype=np.intp))
+    return Scaler(center, scale, scaling.active, np.array(wild, dtype=np.intp))
 
 
 def without_wild(rows: NDArray[Any]) -> NDArray[Any]:
@@ -143,7 +101,7 @@ def without_wild(rows: NDArray[Any]) -> NDArray[Any]:
     return rows
 
 
-def pooled_scaling(pilot: Samples, sources: tuple[RowSource, RowSource]) -> Scaling:
+def pooled_scaling(pilot: Samples, sources: tuple[RowSource, RowSource]) -> Scaler:
     """Scale by the standard deviation of all the rows of both samples together."""
     rough = learn_scaling(pilot, sources, scale=True)
 
@@ -163,9 +121,6 @@ def scaled_series(values: FloatArray) -> FloatArray:
     values = values.copy()
     for channel in values.T:
         if (seen := ~np.isnan(channel)).any():
-            channel[seen] = without_wild(channel[seen, None])[:, 0]
-    # A power of two brings the values near 1 without rounding, so that no square overflows.
-    scaled = np.ldexp(values, -np.frexp(np.nanmax(np.abs(values), axis=0))[1])
-    scaled -= np.nanmedian(scaled, axis=0)
-    spread = np.nanstd(scaled, axis=0)
-    return np.asarray(scaled / np.where(spread > 0, spread, 1.0))
+            scaled = standardised(without_wild(channel[seen, None])[:, 0])
+            channel[seen] = scaled - np.median(scaled)
+    return values

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fdiv.contracts import Blend, RatioModel, StorableModel
 from fdiv.fitting.predictor import Member, Predictor
+from fdiv.numerics.scales import Scaler
 from fdiv.registry.config import mention
 from fdiv.registry.recipe import Recipe, models
-from fdiv.rows.scaling import Scaling
 from fdiv.storage import components
 from fdiv.storage.components import R
 from fdiv.storage.files import Stored, saving
 from fdiv.support.errors import StorageError
+
+_SCALING = ("center", "scale", "active", "wild")
 
 
 def packed(recipe: Recipe, predictor: Predictor) -> tuple[dict[str, Any], dict[str, ArrayLike]]:
@@ -57,7 +58,7 @@ def _storable(model: RatioModel) -> StorableModel:
 
 def _flatten(used: Sequence[StorableModel], predictor: Predictor) -> dict[str, ArrayLike]:
     flat: dict[str, ArrayLike] = {
-        f"scaling_{name}": values for name, values in attrs.asdict(predictor.scaling).items()
+        f"scaling_{name}": getattr(predictor.scaling, name) for name in _SCALING
     }
     if predictor.blend is not None:
         flat |= {"blend_weights": predictor.blend.weights, "blend_offset": predictor.blend.offset}
@@ -85,7 +86,7 @@ def _assemble(recipe: Recipe, stored: Stored, used: Sequence[int]) -> Predictor:
                 f"{error}); install the version of that plugin which saved it"
             ) from error
         members.append(Member(flat.get(f"member{k}_basis"), fit, model if position else None))
-    scaling = Scaling(**stored.under("scaling_"))
+    scaling = Scaler(*(flat[f"scaling_{name}"] for name in _SCALING))
     blend = None
     if "blend_weights" in flat:
         blend = Blend(flat["blend_weights"], float(flat["blend_offset"]))

@@ -7,13 +7,71 @@ its `__getattr__` to `moved_from(__name__)`. Nothing else of fdiv is imported un
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from typing import Any
 
-# A row for "module" says that it is gone, and where its names are. One for "module:name" overrides.
-MOVED = {
+State = dict[str, Any]
+
+
+class FillsDefaults:
+    """For an attrs class that has gained fields: one that a pickle lacks takes its default.
+
+    The class needs `getstate_setstate=False`.
+    """
+
+    __slots__ = ()
+
+    def __getstate__(self: Any) -> State:
+        return {field.name: getattr(self, field.name) for field in self.__attrs_attrs__}
+
+    def __setstate__(self: Any, state: State) -> None:
+        for field in self.__attrs_attrs__:
+            value = state.get(field.name, field.default)
+            if field.name not in state and hasattr(value, "factory"):
+                value = value.factory(self) if value.takes_self else value.factory()
+            object.__setattr__(self, field.name, value)
+
+
+def _built(value: Any) -> Any:
+    """A function with bound arguments is now a class with those fields."""
+    if isinstance(value, partial) and isinstance(value.func, type):
+        return value.func(*map(_built, value.args))
+    return value
+
+
+def _scaler(old: State) -> State:
+    return old | {"warps": {j: _built(warp) for j, warp in old["warps"].items()}, "limit": 1e6}
+
+
+def _joint_ratio(old: State) -> State:
+    return {"classes": old["classes"], "predictor": old["fit"]._predictor}
+
+
+def _outlier_model(old: State) -> State:
+    if "_fit" in old:
+        fit = old.pop("_fit")
+        old["_predictor"] = fit and fit._predictor
+    return {"_surprise": _find("fdiv.tasks.outliers.scales:Surprise")()} | old
+
+
+_SCALER = "fdiv.numerics.scales:Scaler"
+_NORMAL_SCORES = "fdiv.numerics.ranks:NormalScores"
+
+# A row for "module" says that it is gone, and where its names are. A row for "module:name" gives
+# that name's place and, if its fields have changed, the function that upgrades them.
+MOVED: dict[str, str | tuple[str, Callable[[State], State]]] = {
+    "fdiv._scaling:Scaling": _SCALER,
+    "fdiv.rows.scaling:Scaling": _SCALER,
+    "fdiv.tasks._joint_ratio:JointRatio": ("fdiv.tasks.joint_ratio:JointRatio", _joint_ratio),
+    "fdiv_builtin.auto.features:Features": "fdiv_builtin.auto.features:Terms",
+    "fdiv_builtin.numerics.scales:Scaler": (_SCALER, _scaler),
+    "fdiv_builtin.numerics.scales:_interpolate": _NORMAL_SCORES,
+    "fdiv_builtin.tasks.dependence.features:Scaler": (_SCALER, _scaler),
+    "fdiv_builtin.tasks.dependence.features:_interpolate": _NORMAL_SCORES,
+    "fdiv_builtin.tasks.detection.isolation:_View": "fdiv.tasks.outliers.isolation:_Metric",
     "fdiv._config": "fdiv.registry.config",
     "fdiv._errors": "fdiv.support.errors",
     "fdiv._extras": "fdiv.support.extras",
@@ -43,7 +101,7 @@ MOVED = {
     "fdiv.tasks.monitor:monitor": "fdiv:monitor",
     "fdiv.tasks.multi_task:task_weights": "fdiv:task_weights",
     "fdiv.tasks.outlier_scales": "fdiv.tasks.outliers.scales",
-    "fdiv.tasks.outliers:OutlierModel": "fdiv.tasks.outliers.call:OutlierModel",
+    "fdiv.tasks.outliers:OutlierModel": ("fdiv.tasks.outliers.call:OutlierModel", _outlier_model),
     "fdiv.tasks.outliers:outlier_model": "fdiv:outlier_model",
     "fdiv.tasks.outliers:outlier_scores": "fdiv:outlier_scores",
     "fdiv.tasks.simulation:likelihood_ratio": "fdiv:likelihood_ratio",
@@ -68,16 +126,37 @@ MOVED = {
 }
 
 
+def _find(target: str) -> Any:
+    module, _, name = target.partition(":")
+    return getattr(import_module(module), name)
+
+
+def _upgrading(cls: type, upgrade: Callable[[State], State]) -> type:
+    """A subclass whose instances take an old state, and then become plain `cls`."""
+
+    def set_state(self: Any, old: State) -> None:
+        object.__setattr__(self, "__class__", cls)
+        if hasattr(cls, "__setstate__"):
+            self.__setstate__(upgrade(old))
+        else:
+            vars(self).update(upgrade(old))
+
+    return type(cls.__name__, (cls,), {"__slots__": (), "__setstate__": set_state})
+
+
 def moved_from(module: str) -> Callable[[str], Any]:
     """The `__getattr__` of a module whose names, or some of them, are now elsewhere."""
 
     def find(name: str) -> Any:
-        target = MOVED.get(f"{module}:{name}") or MOVED.get(module)
+        match MOVED.get(f"{module}:{name}"):
+            case (target, upgrade):
+                return _upgrading(_find(target), upgrade)
+            case str(target):
+                return _find(target)
         # Tools that walk `sys.modules` ask each one for `__file__` and the like.
-        if target is None or name.startswith("__"):
+        if module not in MOVED or name.startswith("__"):
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        home, _, renamed = target.partition(":")
-        return getattr(import_module(home), renamed or name)
+        return _find(f"{MOVED[module]}:{name}")
 
     return find
 

@@ -14,8 +14,8 @@ from fdiv.reading.durations import seconds
 from fdiv.reading.frames import Table
 from fdiv.reading.numerals import Numerals, read_cell
 from fdiv.reading.spelling import Spelling
+from fdiv.storage.pickles import FillsDefaults
 from fdiv.support.errors import InputError
-from fdiv.support.moved import Grown
 from fdiv.support.wording import quoted
 
 
@@ -137,7 +137,7 @@ def rounded(values: NDArray[Any], precision: str) -> NDArray[Any]:
 
 
 @attrs.frozen(getstate_setstate=False)
-class Column(Grown):
+class Column(FillsDefaults):
     """The rule for one column.
 
     `fill` replaces a missing number or date. `flagged` adds a feature that is 1 where the cell

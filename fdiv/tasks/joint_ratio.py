@@ -6,13 +6,12 @@ from typing import Any
 import attrs
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
-from fdiv._estimator import Estimator, Method, parts
+from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray, Paired, PairSampling
 from fdiv.fitting.pipeline import fit_arrays
 from fdiv.fitting.predictor import Predictor
+from fdiv.numerics.ranks import normal_scores
 from fdiv.support.errors import InputError, warn_of
 from fdiv.support.limits import MIN_ROWS
 
@@ -46,11 +45,6 @@ class JointRatio:
         fit = fit_arrays(recipe, sides, seed, None, PairSampling(data.sampling, data.sampling))
         warn_of(fit.warnings)
         return cls(classes, fit.predictor)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "fit" in state:  # the first release pickled a whole fit
-            state["predictor"] = parts(state.pop("fit"))[1]
-        vars(self).update(state)
 
     def paired(self, x: NDArray[Any], y: FloatArray) -> FloatArray:
         """The log ratio of each row."""
@@ -103,7 +97,7 @@ def information_by_method(
             "give more rows, or use method='lsmi'"
         )
     # Increasing maps leave the information as it is, and this one removes heavy tails.
-    x, scores = (ndtri(rankdata(values, axis=0) / (n + 1)) for values in (data.x, data.y))
+    x, scores = normal_scores(data.x), normal_scores(data.y)
     data = data._replace(x=x, y=np.where(classes, data.y, scores))
     joint, shuffled = [], []
     for train, test in data.sampling.splits(_FOLDS):

@@ -14,9 +14,8 @@ from fdiv.contracts import FloatArray
 from fdiv.inference.statistics.columns import PairGrid, SingleColumns, pair_grids
 from fdiv.inference.statistics.kernels import Neighbourhoods
 from fdiv.inference.statistics.moments import Covariances, Means, ThirdMoments, WhiteAxes
-from fdiv.numerics.scales import tied_scores
+from fdiv.numerics.ranks import NormalScores
 
-_KNOTS = 256  # a step of 0.03 in normal scores
 # Claims on the level. A shift is the commonest difference, and needs its share most. Halving any
 # other share costs its cases about 0.07 of power, so the rest need no finer tuning.
 _MEANS, _COVARIANCES, _COLUMNS = 4.4, 1.1, 1.0
@@ -38,15 +37,11 @@ class Family(Protocol):
         ...
 
 
-def _score_knots(column: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The knots of the increasing map that makes a column standard normal, as far as ties allow."""
-    values, scores, counts = tied_scores(column)
-    scores -= np.average(scores, weights=counts)
-    scores /= np.sqrt(np.average(scores**2, weights=counts)) or 1.0
-    if len(values) <= _KNOTS:
-        return values, scores
-    kept = np.unique(np.interp(np.linspace(-4, 4, _KNOTS), scores, np.arange(len(values))).round())
-    return values[kept.astype(int)], scores[kept.astype(int)]
+def _unit_scores(column: FloatArray) -> NormalScores:
+    """Normal scores at mean 0 and deviation 1, which ties would otherwise disturb."""
+    plain = NormalScores.learn(column, 256)
+    scores = plain(column)
+    return NormalScores(plain.knots, (plain.scores - scores.mean()) / (scores.std() or 1.0))
 
 
 class Statistics:
@@ -59,7 +54,7 @@ class Statistics:
     """
 
     def __init__(self, rows: FloatArray) -> None:
-        self._knots = [_score_knots(column) for column in rows.T]
+        self._maps = [_unit_scores(column) for column in rows.T]
         scores = self._scores(rows)
         axes, grids = WhiteAxes(scores), pair_grids(scores)
         self._columns, third = SingleColumns(scores), ThirdMoments(axes, scores)
@@ -81,8 +76,8 @@ class Statistics:
         self.shares = {name: claim / sum(claims.values()) for name, claim in claims.items()}
 
     def _scores(self, rows: FloatArray) -> FloatArray:
-        pairs = zip(rows.T, self._knots, strict=True)
-        return np.column_stack([np.interp(column, *knots) for column, knots in pairs])
+        pairs = zip(rows.T, self._maps, strict=True)
+        return np.column_stack([knots(column) for column, knots in pairs])
 
     def features(self, batches: FloatArray) -> FloatArray:
         """The mean features of each batch: shape (batches, rows, columns) to (batches, width)."""

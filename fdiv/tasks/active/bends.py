@@ -3,7 +3,7 @@
 import numpy as np
 
 from fdiv.contracts import FloatArray, Sampling
-from fdiv.numerics.scales import Scaler
+from fdiv.numerics.scales import standardised
 
 _EACH = 32  # curves of each shape; the cost of an exchange grows with them
 _MIXED = (1, 1, 2, 4, 1000)  # columns in a curve's direction, from one alone to all
@@ -18,7 +18,7 @@ def _along(columns: FloatArray, rng: np.random.Generator) -> FloatArray:
     for k, direction in enumerate(directions.T):
         at = Sampling(width).batch(_MIXED[k % len(_MIXED)], rng)
         direction[at] = rng.standard_normal(len(at))
-    return Scaler.learn(seen := columns @ directions, warp=False)(seen)
+    return standardised(columns @ directions)
 
 
 def draw_bends(

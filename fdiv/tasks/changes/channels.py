@@ -15,6 +15,7 @@ from scipy.ndimage import median_filter
 from scipy.special import ndtri
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.ranks import normal_scores
 from fdiv.numerics.scales import standardised
 
 # A wholly smooth channel is taken to be known to this share of its standard deviation.
@@ -101,7 +102,8 @@ def prepare(
         y = _dither(standardised(series[seen, column]), rng)
         smoothness[channel] = smoothness_of(y)
         latest = np.maximum(np.cumsum(seen) - 1, 0)
-        scores[:, channel] = _normal_scores(y, rng)[latest]
+        untied = np.lexsort((rng.random(len(y)), y)).argsort()
+        scores[:, channel] = normal_scores(untied)[latest]
         # What a running median cuts off a smooth series are its turning points, not spikes.
         kept = 1.0 if smoothness[channel] > _SPOTLESS else smoothness[channel] ** 4
         values[:, channel] = standardised(kept * y + (1 - kept) * _without_spikes(y))[latest]
@@ -138,12 +140,6 @@ def running_sums(rows: FloatArray) -> FloatArray:
     sums = np.zeros((len(rows) + 1, *rows.shape[1:]))
     np.cumsum(rows, axis=0, out=sums[1:])
     return sums
-
-
-def _normal_scores(y: FloatArray, rng: np.random.Generator) -> FloatArray:
-    """Gaussian quantiles in the order of `y`, with ties broken at random."""
-    ranks = np.lexsort((rng.random(len(y)), y)).argsort()
-    return np.asarray(ndtri((ranks + 0.5) / len(y)))
 
 
 def _dither(y: FloatArray, rng: np.random.Generator) -> FloatArray:

@@ -15,7 +15,7 @@ from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.gaussian import gaussian
-from fdiv.numerics.scales import normal_scores
+from fdiv.numerics.ranks import normal_scores
 from fdiv.tasks.changes import kinds
 from fdiv.tasks.changes.channels import Channels, prepare
 from fdiv.tasks.changes.costs import Costs, Regression
@@ -94,7 +94,7 @@ def _is_steady(model: Regression) -> bool:
     whole = np.array([0, model.n_rows])
     sizes = np.abs(residuals(model.fitted(whole), whole))
     each = zip(sizes.T, model.channels.observed.T, strict=True)
-    return all(_looks_independent(normal_scores(y[seen])(y[seen])) for y, seen in each)
+    return all(_looks_independent(normal_scores(y[seen])) for y, seen in each)
 
 
 def _of_distribution(scores: Channels, rarity: float) -> IntArray:

@@ -9,7 +9,8 @@ from scipy.special import ndtr
 
 from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
 from fdiv.numerics.gaussian import choose_centers, kernels_at, median_distance
-from fdiv.numerics.scales import Scaler, normal_scores
+from fdiv.numerics.ranks import NormalScores
+from fdiv.numerics.scales import Scaler
 from fdiv.numerics.whitening import covariance, principal_whitening
 
 _KERNELS = 200  # centres: about twice the components that are kept
@@ -95,7 +96,7 @@ def wave_basis(column: FloatArray, most: int, *, powers: bool = False) -> Basis:
     `powers` puts first the linear and quadratic terms, in which a Gaussian's log density is exact.
     """
     plain = Scaler.learn(column) if powers else None
-    return Basis.learn(partial(_waves, normal_scores(column[:, 0]), plain, most), column, most)
+    return Basis.learn(partial(_waves, NormalScores.learn(column[:, 0]), plain, most), column, most)
 
 
 def class_basis(column: FloatArray, most: int) -> Basis:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import entr
 
 from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
-from fdiv.numerics.scales import Scaler, normal_scores
+from fdiv.numerics.ranks import normal_scores
+from fdiv.numerics.scales import Scaler
 from fdiv.parallel import thread_map
 from fdiv.tasks.information.bases import (
     ROWS_PER_WAVE,
@@ -37,7 +38,7 @@ def _squared_loss(
     if rows.shape[1] == 0 or targets.shape[1] == 0:
         return 0.0
     if rows.shape[1] == 1:
-        rows = normal_scores(rows[:, 0])(rows)
+        rows = normal_scores(rows)
     return regress(rows, targets, seed, centers, sampling).information
 
 

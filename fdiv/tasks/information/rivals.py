@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
-from fdiv.numerics.scales import Scaler, normal_scores
+from fdiv.numerics.ranks import NormalScores
+from fdiv.numerics.scales import Scaler
 from fdiv.numerics.whitening import covariance, principal_whitening
 from fdiv.parallel import thread_map
 from fdiv.tasks.information.bases import spelt_out
@@ -50,7 +51,7 @@ def _plain(rows: FloatArray, train: IntArray) -> FloatArray:
 
 def _scores(rows: FloatArray, train: IntArray) -> FloatArray:
     # Held-out rows get no ranks of their own: equal ranks would look like an exact function.
-    return np.column_stack([normal_scores(column[train])(column) for column in rows.T])
+    return np.column_stack([NormalScores.learn(column[train])(column) for column in rows.T])
 
 
 def canonical(x: FloatArray, y: FloatArray, train: IntArray) -> tuple[FloatArray, FloatArray]:

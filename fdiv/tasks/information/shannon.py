@@ -16,7 +16,7 @@ from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.gaussian import blocks, normalize
-from fdiv.numerics.scales import normal_scores
+from fdiv.numerics.ranks import normal_scores
 from fdiv.tasks.information.bases import wave_basis
 
 SURPRISE = -10.0  # the least log ratio of a row: about 1 in 20,000, past any pilot's reach
@@ -48,7 +48,7 @@ def bin_target(column: FloatArray, is_label: bool, rows: IntArray) -> TargetBins
     """
     values = column
     if not is_label:
-        values = normal_scores(column)(column)
+        values = normal_scores(column)
         if len(np.unique(column[rows])) > _BINS:
             reach = min(3.0, np.abs(values).max())
             values = np.digitize(values, np.linspace(-reach, reach, _BINS - 1)).astype(float)

@@ -14,7 +14,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from fdiv._estimator import Estimator, Method, parts
+from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray, Samples
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
@@ -46,8 +46,6 @@ class OutlierModel:
         result: The Dataset of `fdiv.outlier_scores` for the candidates, with no rows if none
             were given.
     """
-
-    _surprise = Surprise()  # the first release's pickles have none
 
     def __init__(self, pair: TwoTables, n_jobs: int | None) -> None:
         self._encoding, self._n_jobs = pair.encoding, n_jobs
@@ -93,12 +91,6 @@ class OutlierModel:
         variables["feature_importance"] = ("feature", pair.encoding.shares(departures))
         coordinates = row_coordinate(scored.index)
         self.result = pair.dataset("outliers", variables, coordinates, fit, notes)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_fit" in state:  # the first release pickled a whole fit
-            fit = state.pop("_fit")
-            state["_predictor"] = fit and parts(fit)[1]
-        vars(self).update(state)
 
     def score(self, rows: object) -> xr.DataArray:
         """The score of each fresh row, on the same scale as the candidates'."""

@@ -109,9 +109,6 @@ class _Metric:
         return np.asarray((raw - self._mean) / self._sd)
 
 
-_View = _Metric  # its name in the first release's pickles
-
-
 class Isolation:
     """Scores rows against `reference`, shape (rows, features), whose columns are scaled.
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, Samples
-from fdiv.rows.scaling import Scaling, learn_scaling
+from fdiv.numerics.scales import Scaler
+from fdiv.rows.scaling import learn_scaling
 from fdiv.rows.sources import RowSource
 
 _WILD = 30.0  # deviations of the other rows, which even a log-normal column hardly reaches
@@ -47,7 +48,7 @@ class ReferenceScaling:
     grows only by its log past `limit`.
     """
 
-    scaling: Scaling
+    scaling: Scaler
     fixed: IntArray
     values: FloatArray
     jump: float
@@ -62,7 +63,7 @@ class ReferenceScaling:
         # In a constant column, the candidates' spread still says which are furthest.
         spread = np.full(len(every), np.inf if scale else 1.0)
         spread[both.active], spread[own.active] = both.scale[both.active], own.scale[own.active]
-        scaling, jump = Scaling(own.center, spread, every), float(np.sqrt(len(rows)))
+        scaling, jump = Scaler(own.center, spread, every), float(np.sqrt(len(rows)))
         ends = np.array([rows.min(axis=0), rows.max(axis=0)])
         # Rows that the pilot missed may show that a column has other values.
         is_open = np.isin(every, own.active) & (ends[0] == ends[1])

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import chdtrc, ndtr, softmax
 
 from fdiv.contracts import FloatArray, Sampling
-from fdiv.numerics.scales import tied_scores
+from fdiv.numerics.ranks import NormalScores
 from fdiv.numerics.whitening import covariance, symmetric_whitening
 from fdiv.tasks.information.joint_mixture import NormalMixture, grown
 from fdiv.tasks.information.rivals import untied
@@ -100,10 +100,10 @@ def refined_draws(
     if best[2] >= wanted or len(draws) < _LEAST_DRAWS or not np.ptp(draws, axis=0).all():
         return best
     read = untied(some := draws[Sampling(len(draws)).subsample(_READ_DRAWS, rng)], rng)
-    maps = [tied_scores(column)[:2] for column in read.T]
+    maps = [NormalScores.learn(column, None) for column in read.T]
 
     def scored(rows: FloatArray) -> FloatArray:
-        return np.column_stack([np.interp(v, *own) for v, own in zip(rows.T, maps, strict=True)])
+        return np.column_stack([own(v) for v, own in zip(rows.T, maps, strict=True)])
 
     shape = covariance(plain := scored(read))
     if not is_normal(plain @ symmetric_whitening(shape, 1e-12)):

@@ -11,7 +11,6 @@ from scipy.optimize import LinearConstraint, minimize
 
 from fdiv.contracts import FloatArray, IntArray, Paired, State
 from fdiv.numerics.gaussian import normalize
-from fdiv.numerics.scales import tied_scores
 from fdiv.parallel import thread_map
 from fdiv.tasks.simulation.quotient import Quotient, by_rank, by_size
 
@@ -31,7 +30,8 @@ def _log_ratio(
 
 
 def _is_coarse(rows: FloatArray) -> bool:
-    return any(tied_scores(column)[2].max() > _COARSE * len(rows) + 1 for column in rows.T)
+    most = max(int(np.unique(column, return_counts=True)[1].max()) for column in rows.T)
+    return most > _COARSE * len(rows) + 1
 
 
 def _directions(parameters: FloatArray, data: FloatArray) -> list[bool]:

@@ -19,7 +19,7 @@ from scipy.optimize import brentq, minimize
 from scipy.special import ndtr, softmax
 
 from fdiv.contracts import FloatArray, Sampling
-from fdiv.rows.scaling import Scaling
+from fdiv.numerics.scales import Scaler
 
 _RIDGES = (10.0, 1.0, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4)  # each starts from the last
 _MAX_STEPS = 100  # for each ridge; every step is a pass over the rows
@@ -49,7 +49,7 @@ class ScaledRows:
     """Encoded rows that are scaled a block at a time, so that they are never copied whole."""
 
     values: NDArray[Any]
-    scaling: Scaling
+    scaling: Scaler
 
     def blocks(self) -> Iterator[tuple[slice, FloatArray]]:
         step = max(16, _BLOCK_CELLS // self.values.shape[1])

@@ -12,6 +12,7 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.gaussian import choose_centers, gaussian, squared_distances
 from fdiv.numerics.scales import location_and_scale, quantiles, squash
 from fdiv.numerics.whitening import symmetric_whitening
+from fdiv.storage.pickles import moved_from
 
 # The most coordinates for which each kind of term is used.
 _OWN_POLYNOMIAL = 3  # with a group for each coordinate
@@ -95,7 +96,7 @@ class Terms:
         return np.concatenate(parts).T
 
 
-Features = Terms  # its name in the first release's pickles
+__getattr__ = moved_from(__name__)
 
 
 def _steps(ordered: FloatArray, count: int, overlap: float) -> tuple[FloatArray, FloatArray]:

@@ -25,6 +25,7 @@ from fdiv.contracts import (
     settings,
 )
 from fdiv.search import orthonormalize, proposals_of
+from fdiv.storage.pickles import FillsDefaults
 from fdiv_builtin.auto import refine
 from fdiv_builtin.auto.refine import Found, Link
 from fdiv_builtin.auto.starts import Starts
@@ -170,7 +171,7 @@ def _optimizers(specs: Any) -> tuple[SubspaceOptimizer, ...] | None:
 
 
 @attrs.frozen(kw_only=True, getstate_setstate=False)
-class Portfolio(SubspaceOptimizer):
+class Portfolio(FillsDefaults, SubspaceOptimizer):
     """Subspaces from moments, columns and shapes, some refined for up to `steps` steps.
 
     Those that the `extra` optimizers propose are candidates too.
@@ -178,13 +179,6 @@ class Portfolio(SubspaceOptimizer):
 
     steps: int = settings.integer(4, minimum=0)
     extra: tuple[SubspaceOptimizer, ...] | None = attrs.field(default=None, converter=_optimizers)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return attrs.asdict(self, recurse=False)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in ({"extra": None} | state).items():  # the first release had no `extra`
-            object.__setattr__(self, name, value)
 
     @property
     def needs_objective(self) -> bool:

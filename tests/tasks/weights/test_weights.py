@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 import fdiv
 from fdiv.contracts import RatioFit
-from fdiv.rows.scaling import Scaling
+from fdiv.numerics.scales import Scaler
 from fdiv.tasks.weights.calibration import ScaledRows, calibrate, noise_tolerance, truncated
 
 FAST = {"preset": "ulsif", "model": {"name": "kernel", "sigma": 1.0, "regularization": 0.1}}
@@ -137,7 +137,7 @@ def test_a_mean_out_of_reach_spares_the_other_columns():
 def test_calibration_matches_the_primal_problem():
     rng = np.random.default_rng(0)
     rows, prior, goal = rng.standard_normal((25, 2)), softmax(rng.random(25)), np.array([0.0, 0.6])
-    scaled = ScaledRows(rows, Scaling(np.zeros(2), np.ones(2), np.arange(2)))
+    scaled = ScaledRows(rows, Scaler(np.zeros(2), np.ones(2), np.arange(2)))
     tilt = calibrate(scaled, np.log(prior), goal, np.full(2, 0.05), 1.0)
     primal = minimize(
         lambda w: w @ np.log(w / prior),
