@@ -15,6 +15,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from fdiv.storage import netcdf
+from fdiv.storage.labels import is_plain, pack_index, unpack_index
 from fdiv.support.atomic import write_atomically
 from fdiv.support.errors import StorageError
 
@@ -23,6 +24,8 @@ _KINDS = {
     "fit": "a saved fit",
     "monitor": "a monitor's state",
     "simulations": "a likelihood ratio",
+    "outliers": "an outlier model",
+    "conditional": "a conditional density",
     "components": "a set of independent components",
 }
 _WRITERS = {"fit": "; `fit.save` and `fdiv fit --save` write those"}
@@ -50,19 +53,24 @@ def saving() -> Iterator[None]:
     try:
         yield
     except StorageError as error:
-        raise StorageError(f"cannot save this fit: {error}") from error
+        prefix = "cannot save this fit: "
+        raise StorageError(prefix + str(error).removeprefix(prefix)) from error
 
 
 def write_file(path: str | os.PathLike[str], stored: Stored) -> None:
     """Write it whole, or not at all."""
     result = stored.result
-    header = dict(stored.header, kind=stored.kind, attrs=result.attrs)
+    header: dict[str, Any] = dict(stored.header, kind=stored.kind, attrs=result.attrs)
     header |= {"variables": list(result.data_vars), "coordinates": list(result.coords)}
     arrays = {str(name): variable for name, variable in result.variables.items()}
     for name, values in stored.arrays.items():
         dims = [f"{_PREFIX}{name}_{axis}" for axis in range(np.ndim(values))]
         arrays[_PREFIX + name] = xr.Variable(dims, np.asarray(values))
     with saving():
+        for dim, index in result.indexes.items():
+            if not is_plain(index):
+                header.setdefault("indexes", {})[dim] = pack_index(index)
+                arrays[str(dim)] = xr.Variable(dim, [str(label) for label in index])
         data = netcdf.to_bytes(arrays, header, result.attrs)
     write_atomically(path, data, StorageError)
 
@@ -86,8 +94,10 @@ def opened(path: str | os.PathLike[str], *kinds: str) -> Iterator[Stored]:
             {name: variables.pop(name) for name in header.get(part, ())}
             for part in ("variables", "coordinates")
         )
+        indexes = {k: unpack_index(own).rename(k) for k, own in header.get("indexes", {}).items()}
         arrays = {name.removeprefix(_PREFIX): own.values for name, own in variables.items()}
-        yield Stored(kind, header, arrays, xr.Dataset(shown, coordinates, header.get("attrs")))
+        result = xr.Dataset(shown, coordinates | indexes, header.get("attrs"))
+        yield Stored(kind, header, arrays, result)
     except (OSError, StorageError) as error:
         reason = getattr(error, "strerror", None) or error
         raise StorageError(f"cannot open {path}: {reason}") from error

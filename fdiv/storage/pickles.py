@@ -5,12 +5,15 @@ entry in `sys.modules` that answers from `MOVED`. One that still exists, but has
 its `__getattr__` to `moved_from(__name__)`. Nothing else of fdiv is imported until a pickle asks.
 """
 
+import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
+from types import MethodType
 from typing import Any
 
 State = dict[str, Any]
@@ -39,39 +42,51 @@ def _built(value: Any) -> Any:
     """A function with bound arguments is now a class with those fields."""
     if isinstance(value, partial) and isinstance(value.func, type):
         return value.func(*map(_built, value.args))
-    return value
+    # The density by a ratio method held the ratio's bound method.
+    return value.__self__ if isinstance(value, MethodType) else value
 
 
 def _scaler(old: State) -> State:
     return old | {"warps": {j: _built(warp) for j, warp in old["warps"].items()}, "limit": 1e6}
 
 
+def _density(old: State) -> State:
+    return old | {"_log_density": _built(old["_log_density"])}
+
+
 def _joint_ratio(old: State) -> State:
-    return {"classes": old["classes"], "predictor": old["fit"]._predictor}
+    return old | {"recipe": old["fit"]._estimator, "predictor": old["fit"]._predictor}
+
+
+def _log_distance(old: State) -> State:
+    index = _find("fdiv.tasks.outliers.neighbours:NeighbourIndex")(old["reference"])
+    return {name.lstrip("_"): value for name, value in old.items()} | {"index": index}
+
+
+def _isolation(old: State) -> State:
+    return {name.lstrip("_"): value for name, value in old.items()}
 
 
 def _outlier_model(old: State) -> State:
-    if "_fit" in old:
-        fit = old.pop("_fit")
-        old["_predictor"] = fit and fit._predictor
-    return {"_surprise": _find("fdiv.tasks.outliers.scales:Surprise")()} | old
+    new = {"_surprise": _find("fdiv.tasks.outliers.scales:Surprise")(), "_recipe": None} | old
+    if fit := old.get("_fit"):
+        return new | {"_recipe": fit._estimator, "_predictor": fit._predictor}
+    if new.setdefault("_predictor", None):
+        with suppress(ValueError):  # only `save` needs it, and a plugin may be missing
+            config = json.loads(old["result"].attrs["config"])
+            new["_recipe"] = _find("fdiv:Estimator").from_config(config)
+    return new
 
 
 _SCALER = "fdiv.numerics.scales:Scaler"
 _NORMAL_SCORES = "fdiv.numerics.ranks:NormalScores"
+_CONDITIONAL = "fdiv.tasks.conditional"
+_ISOLATION = "fdiv.tasks.outliers.isolation:Isolation", _isolation
+_LOG_DISTANCE = "fdiv.tasks.outliers.isolation:LogDistance", _log_distance
 
 # A row for "module" says that it is gone, and where its names are. A row for "module:name" gives
 # that name's place and, if its fields have changed, the function that upgrades them.
 MOVED: dict[str, str | tuple[str, Callable[[State], State]]] = {
-    "fdiv._scaling:Scaling": _SCALER,
-    "fdiv.rows.scaling:Scaling": _SCALER,
-    "fdiv.tasks._joint_ratio:JointRatio": ("fdiv.tasks.joint_ratio:JointRatio", _joint_ratio),
-    "fdiv_builtin.auto.features:Features": "fdiv_builtin.auto.features:Terms",
-    "fdiv_builtin.numerics.scales:Scaler": (_SCALER, _scaler),
-    "fdiv_builtin.numerics.scales:_interpolate": _NORMAL_SCORES,
-    "fdiv_builtin.tasks.dependence.features:Scaler": (_SCALER, _scaler),
-    "fdiv_builtin.tasks.dependence.features:_interpolate": _NORMAL_SCORES,
-    "fdiv_builtin.tasks.detection.isolation:_View": "fdiv.tasks.outliers.isolation:_Metric",
     "fdiv._config": "fdiv.registry.config",
     "fdiv._errors": "fdiv.support.errors",
     "fdiv._extras": "fdiv.support.extras",
@@ -79,21 +94,27 @@ MOVED: dict[str, str | tuple[str, Callable[[State], State]]] = {
     "fdiv._predictor": "fdiv.fitting.predictor",
     "fdiv._registry": "fdiv.registry.catalog",
     "fdiv._scaling": "fdiv.rows.scaling",
+    "fdiv._scaling:Scaling": _SCALER,
     "fdiv._storage": "fdiv.tasks.loading",
     "fdiv._storage.components": "fdiv.storage.components",
+    "fdiv.rows.scaling:Scaling": _SCALER,
     "fdiv.search._geometry": "fdiv.numerics.geometry",
     "fdiv.search._moments": "fdiv.numerics.moments",
     "fdiv.tables.files": "fdiv.reading.files",
     "fdiv.tables.spelling": "fdiv.reading.spelling",
     "fdiv.tasks._joint_ratio": "fdiv.tasks.joint_ratio",
+    "fdiv.tasks._joint_ratio:JointRatio": ("fdiv.tasks.joint_ratio:JointRatio", _joint_ratio),
     "fdiv.tasks._paired_rows": "fdiv.tasks.paired_rows",
     "fdiv.tasks.active:choose_rows": "fdiv:choose_rows",
     "fdiv.tasks.causes:causal_direction": "fdiv:causal_direction",
     "fdiv.tasks.changes:change_points": "fdiv:change_points",
     "fdiv.tasks.components:independent_components": "fdiv:independent_components",
-    "fdiv.tasks.conditional:ConditionalDensity": "fdiv.tasks.conditional.call:ConditionalDensity",
-    "fdiv.tasks.conditional:_log_probability": "fdiv.tasks.conditional.call:_log_probability",
-    "fdiv.tasks.conditional:_posterior": "fdiv.tasks.conditional.call:_posterior",
+    "fdiv.tasks.conditional:ConditionalDensity": (
+        f"{_CONDITIONAL}.model:ConditionalDensity",
+        _density,
+    ),
+    "fdiv.tasks.conditional:_log_probability": f"{_CONDITIONAL}.model:LogProbability",
+    "fdiv.tasks.conditional:_posterior": f"{_CONDITIONAL}.model:Posterior",
     "fdiv.tasks.conditional:conditional_density": "fdiv:conditional_density",
     "fdiv.tasks.explain:explain": "fdiv:explain",
     "fdiv.tasks.information:mutual_information": "fdiv:mutual_information",
@@ -101,28 +122,43 @@ MOVED: dict[str, str | tuple[str, Callable[[State], State]]] = {
     "fdiv.tasks.monitor:monitor": "fdiv:monitor",
     "fdiv.tasks.multi_task:task_weights": "fdiv:task_weights",
     "fdiv.tasks.outlier_scales": "fdiv.tasks.outliers.scales",
-    "fdiv.tasks.outliers:OutlierModel": ("fdiv.tasks.outliers.call:OutlierModel", _outlier_model),
+    "fdiv.tasks.outliers:OutlierModel": ("fdiv.tasks.outliers.model:OutlierModel", _outlier_model),
     "fdiv.tasks.outliers:outlier_model": "fdiv:outlier_model",
     "fdiv.tasks.outliers:outlier_scores": "fdiv:outlier_scores",
     "fdiv.tasks.simulation:likelihood_ratio": "fdiv:likelihood_ratio",
     "fdiv.tasks.two_sample:two_sample_test": "fdiv:two_sample_test",
     "fdiv.tasks.weights:importance_weights": "fdiv:importance_weights",
+    "fdiv_builtin.auto.features:Features": "fdiv_builtin.auto.features:Terms",
     "fdiv_builtin.neural.network": "fdiv.numerics.network",
     "fdiv_builtin.numerics": "fdiv.numerics",
     "fdiv_builtin.numerics.scales": "fdiv.numerics.scales",
+    "fdiv_builtin.numerics.scales:Scaler": (_SCALER, _scaler),
+    "fdiv_builtin.numerics.scales:_interpolate": _NORMAL_SCORES,
     "fdiv_builtin.tasks": "fdiv.tasks",
     "fdiv_builtin.tasks.conditional": "fdiv.tasks.conditional",
     "fdiv_builtin.tasks.conditional.density": "fdiv.tasks.conditional.density",
+    "fdiv_builtin.tasks.conditional.density:_average": f"{_CONDITIONAL}.density:Average",
+    "fdiv_builtin.tasks.conditional.density:_in_units": f"{_CONDITIONAL}.density:InUnits",
+    "fdiv_builtin.tasks.conditional.density:_reweighted": f"{_CONDITIONAL}.density:Reweighted",
     "fdiv_builtin.tasks.conditional.lspc": "fdiv.tasks.conditional.lspc",
     "fdiv_builtin.tasks.conditional.mixture": "fdiv.tasks.conditional.mixture",
     "fdiv_builtin.tasks.dependence": "fdiv.tasks.conditional",
     "fdiv_builtin.tasks.dependence.conditional": "fdiv.tasks.conditional.density",
+    "fdiv_builtin.tasks.dependence.conditional:_average": f"{_CONDITIONAL}.density:Average",
+    "fdiv_builtin.tasks.dependence.conditional:_in_units": f"{_CONDITIONAL}.density:InUnits",
+    "fdiv_builtin.tasks.dependence.conditional:_reweighted": f"{_CONDITIONAL}.density:Reweighted",
     "fdiv_builtin.tasks.dependence.features": "fdiv.numerics.scales",
+    "fdiv_builtin.tasks.dependence.features:Scaler": (_SCALER, _scaler),
+    "fdiv_builtin.tasks.dependence.features:_interpolate": _NORMAL_SCORES,
     "fdiv_builtin.tasks.dependence.lspc": "fdiv.tasks.conditional.lspc",
     "fdiv_builtin.tasks.dependence.mixture": "fdiv.tasks.conditional.mixture",
     "fdiv_builtin.tasks.detection": "fdiv.tasks.outliers",
     "fdiv_builtin.tasks.detection.isolation": "fdiv.tasks.outliers.isolation",
+    "fdiv_builtin.tasks.detection.isolation:Isolation": _ISOLATION,
+    "fdiv_builtin.tasks.detection.isolation:_View": _LOG_DISTANCE,
     "fdiv_builtin.tasks.outliers": "fdiv.tasks.outliers.isolation",
+    "fdiv_builtin.tasks.outliers:Isolation": _ISOLATION,
+    "fdiv_builtin.tasks.outliers:_Metric": _LOG_DISTANCE,
 }
 
 
@@ -136,10 +172,7 @@ def _upgrading(cls: type, upgrade: Callable[[State], State]) -> type:
 
     def set_state(self: Any, old: State) -> None:
         object.__setattr__(self, "__class__", cls)
-        if hasattr(cls, "__setstate__"):
-            self.__setstate__(upgrade(old))
-        else:
-            vars(self).update(upgrade(old))
+        FillsDefaults.__setstate__(self, upgrade(old))
 
     return type(cls.__name__, (cls,), {"__slots__": (), "__setstate__": set_state})
 

@@ -12,15 +12,9 @@ from fdiv.contracts import FloatArray, Paired, PairSampling
 from fdiv.fitting.pipeline import fit_arrays
 from fdiv.fitting.predictor import Predictor
 from fdiv.numerics.ranks import normal_scores
+from fdiv.storage.pickles import FillsDefaults
 from fdiv.support.errors import InputError, warn_of
 from fdiv.support.limits import MIN_ROWS
-
-_SHUFFLES = 8  # pairings for each held-out row; the mean of r² needs more than that of log r
-_FOLDS = 3  # each is a whole fit of the method
-# Floors, caps and powers of the log ratio, on a coarse grid.
-_TEMPERINGS = (-28, -8, -4, -2), (1.5, 3, 6, 28), (0.5, 0.75, 1, 1.3, 1.7)
-_SQUARED_CAP = 6  # under a higher one, a single pair would decide the mean of the ratio
-_TELLING_PAIRS = 20  # shuffled pairs that pass for observed ones; fewer cannot check a ratio's size
 
 
 def ratio_method(method: Method, own: str) -> Estimator | None:
@@ -28,11 +22,15 @@ def ratio_method(method: Method, own: str) -> Estimator | None:
     return None if isinstance(method, str) and method == own else Estimator.from_config(method)
 
 
-@attrs.frozen(eq=False, slots=False)
-class JointRatio:
-    """`classes` gives the number of labels in each column of y, or 0 for numbers."""
+@attrs.frozen(eq=False, getstate_setstate=False)
+class JointRatio(FillsDefaults):
+    """`classes` gives the number of labels in each column of y, or 0 for numbers.
+
+    The `recipe` is needed only to save it.
+    """
 
     classes: tuple[int, ...]
+    recipe: Estimator | None = attrs.field(default=None, kw_only=True)
     predictor: Predictor
 
     @classmethod
@@ -44,7 +42,7 @@ class JointRatio:
         # A shuffled pair keeps its x, and so its unit.
         fit = fit_arrays(recipe, sides, seed, None, PairSampling(data.sampling, data.sampling))
         warn_of(fit.warnings)
-        return cls(classes, fit.predictor)
+        return cls(classes, fit.predictor, recipe=recipe)
 
     def paired(self, x: NDArray[Any], y: FloatArray) -> FloatArray:
         """The log ratio of each row."""
@@ -72,7 +70,8 @@ def _bounds(joint: FloatArray, shuffled: FloatArray) -> tuple[float, float]:
     a few ways to temper the ratio. They include the constant, whose bound is 0.
     """
     shannon = squared = 0.0
-    for low, high, power in itertools.product(*_TEMPERINGS):
+    floors, caps, powers = (-28, -8, -4, -2), (1.5, 3, 6, 28), (0.5, 0.75, 1, 1.3, 1.7)
+    for low, high, power in itertools.product(floors, caps, powers):
         logs, other = (power * np.clip(side, low, high) for side in (joint, shuffled))
         # One observed pair counts among the shuffled, or missing the large ratios would pay.
         own = np.exp(logs).mean()
@@ -80,7 +79,8 @@ def _bounds(joint: FloatArray, shuffled: FloatArray) -> tuple[float, float]:
         # Donsker and Varadhan's bound, and Pearson's at the best affine map of the ratio.
         shannon = max(shannon, logs.mean() - np.log(ratios.mean()))
         gap, spread = own - ratios.mean(), ratios.var()
-        if high <= _SQUARED_CAP and gap > 0 and spread > 1e-12:
+        # Under a higher cap, a single pair would decide the mean of the ratio.
+        if high <= 6 and gap > 0 and spread > 1e-12:
             slope = min(gap / spread, 2 / ratios.mean())
             squared = max(squared, slope * gap - slope**2 * spread / 2)
     return float(shannon), float(squared)
@@ -100,14 +100,15 @@ def information_by_method(
     x, scores = normal_scores(data.x), normal_scores(data.y)
     data = data._replace(x=x, y=np.where(classes, data.y, scores))
     joint, shuffled = [], []
-    for train, test in data.sampling.splits(_FOLDS):
+    for train, test in data.sampling.splits(3):
         ratio, held = JointRatio.learn(estimator, data.take(train), classes, seed), data.take(test)
         joint.append(ratio.paired(held.x, held.y))
-        shifts = range(1, min(_SHUFFLES + 1, len(test)))
+        shifts = range(1, min(9, len(test)))  # the mean of r² needs more pairs than that of log r
         shuffled += [ratio.paired(held.x, np.roll(held.y, k, axis=0)) for k in shifts]
     own, other = np.concatenate(joint), np.concatenate(shuffled)
     shannon, squared = _bounds(own, other)
-    if shannon < np.log(len(other) / _TELLING_PAIRS) or own.mean() <= shannon:
+    # Checking a ratio's size takes some 20 shuffled pairs that pass for observed ones.
+    if shannon < np.log(len(other) / 20) or own.mean() <= shannon:
         return shannon, squared, n, []
     note = (
         f"{n} rows can confirm only {shannon:.3g} nats, so the information is the method's mean "

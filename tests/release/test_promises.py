@@ -2,6 +2,7 @@
 
 import functools
 import gzip
+import importlib
 import json
 import pickle
 import runpy
@@ -18,6 +19,7 @@ from packaging.version import Version
 
 import fdiv
 from fdiv.sklearn import IndependentComponents
+from fdiv.storage import pickles
 
 HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("*/names.json"))
@@ -73,6 +75,7 @@ def test_every_flag_and_variable_remains(release, what):
 
 @pytest.mark.parametrize(("release", "name"), PICKLES, ids=lambda x: getattr(x, "name", x))
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.filterwarnings("ignore:query column 'spend'")
 def test_a_pickle_predicts_as_it_did(release, name):
     thing = pickle.loads(pickled(release, name))
     expected = record(release, "predictions")[name]
@@ -82,6 +85,7 @@ def test_a_pickle_predicts_as_it_did(release, name):
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("*/*.nc")), ids=label)
+@pytest.mark.filterwarnings("ignore:query column 'spend'")
 def test_a_saved_file_predicts_as_it_did(path):
     expected = record(path.parent, "predictions")
     name = next(name for name in expected if name.replace(" ", "-") == path.stem)
@@ -96,6 +100,31 @@ def test_a_monitor_goes_on_with_its_history_whole(path, tmp_path):
     for name, expected in record(path.parent, "histories")[path.stem].items():
         is_number = name in ("divergence", "threshold")
         assert found[name] == (pytest.approx(expected, rel=1e-6) if is_number else expected), name
+
+
+@each_release
+@pytest.mark.parametrize("name", ["outliers with ratio", "outliers alone", "density lscde"])
+def test_a_pickle_that_had_no_file_can_now_be_saved(release, name, tmp_path):
+    pickle.loads(pickled(release, name)).save(tmp_path / "kept.nc")
+    found = now.predictions(name, fdiv.load(tmp_path / "kept.nc"))
+    np.testing.assert_allclose(found, record(release, "predictions")[name], rtol=1e-7, atol=1e-9)
+
+
+def test_every_moved_name_leads_somewhere_and_hides_no_module():
+    for old, new in pickles.MOVED.items():
+        module, _, name = old.partition(":")
+        if name:
+            assert getattr(importlib.import_module(module), name) is not None
+            continue
+        assert importlib.import_module(new)
+        package, *parts = module.split(".")
+        path = Path(importlib.import_module(package).__file__).parent.joinpath(*parts)
+        assert not path.with_suffix(".py").exists()
+        assert not (path / "__init__.py").exists()
+
+
+def test_no_import_hook_is_installed():
+    assert not [each for each in sys.meta_path if type(each).__module__.startswith("fdiv")]
 
 
 @each_release

@@ -1,85 +1,21 @@
 """Conditional density: p(y | x) = p(x, y) / p(x) is a density ratio too."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
 
-import attrs
 import numpy as np
-import xarray as xr
-from numpy.typing import NDArray
-from scipy.special import softmax
 
 from fdiv._estimator import Estimator, Method
-from fdiv.contracts import FloatArray, IntArray
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import row_coordinate
-from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import InputError
 from fdiv.support.limits import whole_number
-from fdiv.support.wording import counted, listed, quoted
-from fdiv.tables import Encoded, Encoding
+from fdiv.support.wording import quoted
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.conditional.density import LogDensity, conditional_from_ratio, fit_conditional
 from fdiv.tasks.conditional.lspc import fit_classifier
+from fdiv.tasks.conditional.model import ConditionalDensity, LogProbability, Posterior
 from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
-from fdiv.tasks.paired_rows import PairedTables, Target, open_paired, row_by_row
-
-
-@attrs.frozen(eq=False, repr=False)
-class ConditionalDensity:
-    """A fitted p(y | x). `fdiv.conditional_density` makes one; do not build it directly.
-
-    x and y are paired row by row, and a single row of either is paired with every row of the
-    other. `notes` says what was encoded or left out.
-    """
-
-    _encoding: Encoding
-    _target: Target
-    _log_density: LogDensity
-    _n_jobs: int | None
-    notes: tuple[str, ...]
-
-    def density(self, x: object, y: object) -> xr.DataArray:
-        """The density in y's own units, or the probability of each label; over "row"."""
-        logs = self.log_density(x, y)
-        return logs.copy(data=np.exp(logs.to_numpy())).rename("density")
-
-    def log_density(self, x: object, y: object) -> xr.DataArray:
-        """The log of `density`, which stays finite far from the data. An unknown label has -inf."""
-        left = self._encoding.encode(x, name="x")
-        right = self._target.encoding.encode(y, name="y")
-        rows, values, index = row_by_row(left, Encoded(self._target.values(right), right.index))
-
-        def of_block(at: IntArray) -> FloatArray:
-            found = self._log_density(rows[at], np.nan_to_num(values[at]))
-            return np.where(np.isnan(values[at]).any(axis=1), np.nan, found)
-
-        with threads(self._n_jobs):
-            logs = ArraySource(np.arange(len(index))).apply(of_block)
-        return xr.DataArray(logs, row_coordinate(index), "row", "log_density")
-
-    def __repr__(self) -> str:
-        kind = "probability" if any(self._target.labels) else "density"
-        given = listed(self._encoding.columns)
-        head = (
-            f"Conditional {kind} of y ({counted(len(self._target.labels), 'column')}) given {given}"
-        )
-        return "\n".join([head, *(f"Note: {note}" for note in self.notes)])
-
-
-def _log_probability(
-    probabilities: Callable[[NDArray[Any]], FloatArray], x: NDArray[Any], y: FloatArray
-) -> FloatArray:
-    codes = y[:, 0].astype(int)
-    with np.errstate(divide="ignore"):
-        return np.where(codes < 0, -np.inf, np.log(probabilities(x)[np.arange(len(x)), codes]))
-
-
-def _posterior(ratio: JointRatio, prior: FloatArray, x: NDArray[Any]) -> FloatArray:
-    labels = np.arange(len(prior), dtype=float)[:, None]
-    return np.asarray(softmax(ratio.crossed(x, labels) + np.log(prior), axis=1))
+from fdiv.tasks.paired_rows import PairedTables, open_paired
 
 
 def _check_target(data: PairedTables) -> None:
@@ -97,15 +33,15 @@ def _check_target(data: PairedTables) -> None:
 def _fit(data: PairedTables, estimator: Estimator | None, seed: int) -> LogDensity:
     rows, has_labels = data.rows, any(data.target.labels)
     if estimator is None and has_labels:
-        return partial(_log_probability, fit_classifier(rows, True, seed))
+        return LogProbability(fit_classifier(rows, True, seed))
     if estimator is None:
         return fit_conditional(rows, seed)
     few = rows_to_fit(rows, estimator, seed)
     ratio = JointRatio.learn(estimator, few, data.target.class_counts, seed)
     if not has_labels:
-        return conditional_from_ratio(ratio.crossed, rows, seed)
+        return conditional_from_ratio(ratio, rows, seed)
     prior = np.bincount(rows.y[:, 0].astype(np.intp)) / len(rows.y)
-    return partial(_log_probability, partial(_posterior, ratio, prior))
+    return LogProbability(Posterior(ratio, prior))
 
 
 def conditional_density(

@@ -17,15 +17,9 @@ from fdiv.tasks.conditional.lscde import fit_lscde
 from fdiv.tasks.conditional.mixture import Experts, polish
 from fdiv.tasks.information.bases import pilot
 from fdiv.tasks.information.reduction import find_view
+from fdiv.tasks.joint_ratio import JointRatio
 
 _FOLDS = 5  # each gives a member of the average
-_SIZES = (0.5, 1.2, 3.2)  # the numbers of centres to try, as multiples of the root of the rows
-_MOST_CENTERS = 200  # the start solves a system of this size at each of 126 grid points
-_TUNING_ROWS = 2000  # for the start only; the polish sees all the rows
-_ANCHORS = 100  # for each column of y; every query row is scored at each
-_BACKGROUNDS = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3)  # shares, from next to none to a poor fit's
-_TIED_WIDTH = 0.4  # of the step between tied values: their kernels then still touch
-_MANY_ROWS = 3000  # averaging makes up for scarce rows, so this many need fewer folds
 
 LogDensity = Callable[[NDArray[Any], FloatArray], FloatArray]
 
@@ -50,9 +44,8 @@ class Response:
         center, scale = np.where(heavy, median, plain.center), np.where(heavy, typical, plain.scale)
         unfloored = cls(center, scale, heavy, np.zeros(y.shape[1]))
         steps = [np.median(np.diff(np.unique(column))) for column in unfloored(y)[0].T]
-        return attrs.evolve(
-            unfloored, floor=np.log(np.maximum(_TIED_WIDTH * np.array(steps), 1e-4))
-        )
+        # At 0.4 of the step between tied values, their kernels still touch.
+        return attrs.evolve(unfloored, floor=np.log(np.maximum(0.4 * np.array(steps), 1e-4)))
 
     def __call__(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The scaled values, and each row's log Jacobian."""
@@ -70,14 +63,21 @@ def _with_background(log_density: FloatArray, z: FloatArray, share: float) -> Fl
 
 def _best_background(log_density: FloatArray, z: FloatArray) -> tuple[float, float]:
     """The best mean log density, and the share that gives it."""
-    return max((_with_background(log_density, z, s).mean(), s) for s in _BACKGROUNDS)
+    shares = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3)
+    return max((_with_background(log_density, z, s).mean(), s) for s in shares)
 
 
-def _in_units(
-    response: Response, scaled: LogDensity, share: float, x: NDArray[Any], y: FloatArray
-) -> FloatArray:
-    z, jacobian = response(y)
-    return _with_background(scaled(x, z), z, share) + jacobian
+@attrs.frozen(eq=False)
+class InUnits:
+    """The log density of y, from that of its `scaled` form and a `share` of background."""
+
+    response: Response
+    scaled: LogDensity
+    share: float
+
+    def __call__(self, x: NDArray[Any], y: FloatArray) -> FloatArray:
+        z, jacobian = self.response(y)
+        return _with_background(self.scaled(x, z), z, self.share) + jacobian
 
 
 @attrs.frozen(eq=False)
@@ -103,12 +103,18 @@ class Reduction:
         return np.asarray(np.clip(self.scaler(x) @ self.basis.T, self.low, self.high))
 
 
-def _average(
-    reduce: Reduction, members: list[Experts], reach: FloatArray, x: NDArray[Any], z: FloatArray
-) -> FloatArray:
-    seen = reduce(x)
-    each = [experts.log_density(seen, z, reach) for experts in members]
-    return np.asarray(logsumexp(each, axis=0) - np.log(len(members)))
+@attrs.frozen(eq=False)
+class Average:
+    """The log of the mean density of several mixtures, whose means are held within `reach`."""
+
+    reduce: Reduction
+    members: list[Experts]
+    reach: FloatArray
+
+    def __call__(self, x: NDArray[Any], z: FloatArray) -> FloatArray:
+        reduced = self.reduce(x)
+        each = [experts.log_density(reduced, z, self.reach) for experts in self.members]
+        return np.asarray(logsumexp(each, axis=0) - np.log(len(each)))
 
 
 class _FoldFit(NamedTuple):
@@ -148,14 +154,15 @@ def fit_conditional(data: Paired, seed: int) -> LogDensity:
         def judge(experts: Experts) -> float:
             return _best_background(experts.log_density(*test, reach), test[1])[0]
 
-        few = train[0][:_TUNING_ROWS], train[1][:_TUNING_ROWS]
+        few = train[0][:2000], train[1][:2000]  # for the start only
         start = fit_lscde(few, test, size, response.floor, seed + fold)
         n_rows = len(train[0] if others is None else others)
         experts = polish(start, draw, judge, n_rows, response.floor)
         return _FoldFit(experts, experts.log_density(*test, reach), test[1])
 
-    trial_folds, folds = (2, _FOLDS) if len(x) < _MANY_ROWS else (1, 2)
-    sizes = sorted({min(int(k * np.sqrt(len(rows))) + 2, _MOST_CENTERS) for k in _SIZES})
+    # Averaging makes up for scarce rows, so many rows need fewer folds.
+    trial_folds, folds = (2, _FOLDS) if len(x) < 3000 else (1, 2)
+    sizes = sorted({min(int(k * np.sqrt(len(rows))) + 2, 200) for k in (0.5, 1.2, 3.2)})
     trials = thread_map(lambda size: [member(fold, size) for fold in range(trial_folds)], sizes)
     size, members = max(zip(sizes, trials, strict=True), key=lambda pair: _pooled(pair[1])[0])
     if len(x) > 3 * len(rows):
@@ -163,19 +170,22 @@ def fit_conditional(data: Paired, seed: int) -> LogDensity:
     else:
         rest = partial(member, size=size, all_rows=len(x) > len(rows))
         members += thread_map(rest, range(trial_folds, folds))
-    scaled = partial(_average, reduce, [each.experts for each in members], reach)
-    return partial(_in_units, response, scaled, _pooled(members)[1])
+    scaled = Average(reduce, [each.experts for each in members], reach)
+    return InUnits(response, scaled, _pooled(members)[1])
 
 
-def _reweighted(
-    log_ratio: LogDensity,
-    anchors: FloatArray,
-    response: Response,
-    sigma: float,
-    x: NDArray[Any],
-    z: FloatArray,
-) -> FloatArray:
-    return _smooth(log_ratio(x, anchors), response(anchors)[0], z, sigma)
+@attrs.frozen(eq=False)
+class Reweighted:
+    """Kernels of width `sigma` on the `anchors`, each weighted by the ratio there."""
+
+    ratio: JointRatio
+    anchors: FloatArray
+    response: Response
+    sigma: float
+
+    def __call__(self, x: NDArray[Any], z: FloatArray) -> FloatArray:
+        weights = self.ratio.crossed(x, self.anchors)
+        return _smooth(weights, self.response(self.anchors)[0], z, self.sigma)
 
 
 def _smooth(weights: FloatArray, anchors: FloatArray, z: FloatArray, sigma: float) -> FloatArray:
@@ -184,20 +194,17 @@ def _smooth(weights: FloatArray, anchors: FloatArray, z: FloatArray, sigma: floa
     return np.asarray(normalize(joint)[1] - normalize(weights)[1] - height)
 
 
-def conditional_from_ratio(log_ratio: LogDensity, data: Paired, seed: int) -> LogDensity:
-    """p(y | x) ∝ r(x, y) p(y): kernels on observed values of y, each weighted by the ratio there.
-
-    `log_ratio(x, values)` has shape (rows, values).
-    """
+def conditional_from_ratio(ratio: JointRatio, data: Paired, seed: int) -> LogDensity:
+    """p(y | x) ∝ r(x, y) p(y): kernels on observed values of y, weighted by the ratio there."""
     x, y, rows = data.x, data.y, pilot(data, seed)
     response = Response.learn(y[rows])
     held, rest = (rows[at] for at in data.sampling.take(rows).divide(min(len(rows) // 3, 500)))
     # Evenly spaced in rank, the anchors stand for p(y) with less noise than a random draw.
     rest = rest[np.argsort(y[rest, 0], kind="stable")]
-    count = min(len(rest), _ANCHORS * min(y.shape[1], 3))
+    count = min(len(rest), 100 * min(y.shape[1], 3))  # every query row is scored at each
     anchors = y[rest[((np.arange(count) + 0.5) * len(rest) / count).astype(int)]]
-    weights, at, z = log_ratio(x[held], anchors), response(anchors)[0], response(y[held])[0]
+    weights, at, z = ratio.crossed(x[held], anchors), response(anchors)[0], response(y[held])[0]
     widths = np.maximum(np.geomspace(0.02, 1.0, 12), np.exp(response.floor.max()))
     (_, share), sigma = max((_best_background(_smooth(weights, at, z, w), z), w) for w in widths)
-    scaled = partial(_reweighted, log_ratio, anchors, response, sigma)
-    return partial(_in_units, response, scaled, share)
+    scaled = Reweighted(ratio, anchors, response, sigma)
+    return InUnits(response, scaled, share)

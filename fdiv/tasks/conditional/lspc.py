@@ -21,14 +21,7 @@ from fdiv.parallel import thread_map
 from fdiv.tasks.conditional.density import Reduction
 from fdiv.tasks.information.bases import pilot
 
-_WIDTHS = (0.1, 0.2, 0.35, 0.55, 0.9, 1.6)  # multiples of the median distance
 _RIDGES = (1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)  # multiples of the top eigenvalue
-_TUNING_ROWS = 3000  # each width and scaling is cross-validated on them
-_FOLDS = 3  # each costs an eigendecomposition for every class and width
-_CENTERS = 200  # for each class, whose solve costs their cube
-_ALL_CENTERS = 2000  # over all the classes, which bounds the cost of scoring a row
-# So small a share of the prior decides only where every class's output is about 0.
-_PRIOR_SHARE = 1e-3
 
 Preparation = Callable[[NDArray[Any]], FloatArray]
 
@@ -36,7 +29,8 @@ Preparation = Callable[[NDArray[Any]], FloatArray]
 def _normalized(outputs: FloatArray, prior: FloatArray) -> FloatArray:
     """Probabilities from outputs whose last axis is the classes."""
     clipped = np.maximum(outputs, 0.0)
-    clipped += _PRIOR_SHARE * prior * (clipped.sum(axis=-1, keepdims=True) + 1e-30)
+    # So small a share of the prior decides only where every class's output is about 0.
+    clipped += 1e-3 * prior * (clipped.sum(axis=-1, keepdims=True) + 1e-30)
     return np.asarray(clipped / clipped.sum(axis=-1, keepdims=True))
 
 
@@ -62,7 +56,8 @@ class Classifier:
 
 def _center_rows(codes: IntArray, label: int, n_classes: int, seed: int) -> IntArray:
     own = np.flatnonzero(codes == label)
-    return own[choose_centers(len(own), int(np.clip(_ALL_CENTERS // n_classes, 8, _CENTERS)), seed)]
+    # A class's solve costs the cube of its centres, and scoring a row costs all the classes'.
+    return own[choose_centers(len(own), int(np.clip(2000 // n_classes, 8, 200)), seed)]
 
 
 def _solutions(gram: FloatArray, moments: FloatArray, ridges: tuple[float, ...]) -> FloatArray:
@@ -75,8 +70,8 @@ def _tune(
     rows: FloatArray, codes: IntArray, sampling: Sampling, prior: FloatArray, seed: int
 ) -> tuple[float, ...]:
     """The least cross-validated Brier score, with its width and ridge."""
-    n, widths = len(rows), np.array(_WIDTHS) * median_distance(rows)
-    folds = sampling.splits(_FOLDS, classes=codes)
+    n, widths = len(rows), np.array([0.1, 0.2, 0.35, 0.55, 0.9, 1.6]) * median_distance(rows)
+    folds = sampling.splits(3, classes=codes)
 
     def brier(sigma: float) -> FloatArray:
         outputs = np.zeros((len(_RIDGES), n, len(prior)))
@@ -112,7 +107,7 @@ def _class_sums(
 
 def fit_classifier(data: Paired, reduce: bool, seed: int) -> Classifier:
     """y numbers the classes from 0. If `reduce`, x's informative part competes with all of it."""
-    x, codes, rows = data.x, data.y[:, 0].astype(np.intp), pilot(data, seed, _TUNING_ROWS)
+    x, codes, rows = data.x, data.y[:, 0].astype(np.intp), pilot(data, seed, 3000)
     prior, few = np.bincount(codes) / len(codes), data.take(rows)
     options: list[Preparation] = [Scaler.learn(few.x), range_scaler(few.x)]
     if reduce:

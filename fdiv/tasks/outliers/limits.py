@@ -8,8 +8,6 @@ from fdiv.tasks.outliers.isolation import Isolation
 from fdiv.tasks.outliers.scales import ReferenceScaling
 
 _FOLDS = 10  # so that each has nearly all the rows to measure against
-_FLATTERING = 200  # rows² for each feature; with fewer, a row visibly shrinks its own distances
-_TAIL = 0.2  # of the scores, whose mean excess says how fast the tail falls
 
 
 def clean_isolation(
@@ -20,12 +18,12 @@ def clean_isolation(
     A row is left out of its own neighbours, but not of the scales. With few rows and many columns
     that flatters it, so there each fold is scored by a model of the others.
     """
-    if not scale or sampling.n_units**2 >= _FLATTERING * rows.shape[1] or sampling.n_units < _FOLDS:
+    if not scale or sampling.n_units**2 >= 200 * rows.shape[1] or sampling.n_units < _FOLDS:
         return isolation.typical, isolation.own
     scores = np.zeros(len(rows))
     for rest, held in sampling.splits(_FOLDS, 0):
         scaling = ReferenceScaling.of(Samples(rows[rest], rows[rest]), (), scale=True)
-        others = Isolation(scaling(rows[rest]), sampling.take(rest))
+        others = Isolation.learn(scaling(rows[rest]), sampling.take(rest))
         scores[held] = others.score(scaling(rows[held]))
     return np.arange(len(rows)), scores
 
@@ -52,5 +50,6 @@ def upper_limit(ordered: FloatArray, rate: float) -> float:
     """
     if (rarer := 1 / (rate * (len(ordered) + 1))) <= 1:
         return float(np.quantile(ordered, 1 - rate, method="weibull"))
-    top = ordered[-1 - max(round(_TAIL * len(ordered)), 2) :]
+    # The mean excess of the top fifth says how fast the tail falls.
+    top = ordered[-1 - max(round(0.2 * len(ordered)), 2) :]
     return float(ordered[-1] + (top[1:].mean() - top[0]) * np.log(rarer))

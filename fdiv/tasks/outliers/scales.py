@@ -12,10 +12,6 @@ from fdiv.numerics.scales import Scaler
 from fdiv.rows.scaling import learn_scaling
 from fdiv.rows.sources import RowSource
 
-_WILD = 30.0  # deviations of the other rows, which even a log-normal column hardly reaches
-_COMPANY = 5  # wild cells in a column; so many are each other's neighbours, and a kind of row
-_MOST_WILD = 0.1  # of the rows; more are what the reference is like
-
 
 @attrs.frozen(eq=False)
 class Surprise:
@@ -68,8 +64,9 @@ class ReferenceScaling:
         # Rows that the pilot missed may show that a column has other values.
         is_open = np.isin(every, own.active) & (ends[0] == ends[1])
         fixed = every[(rows[:, None] == ends).any(axis=1).all(axis=0) & ~is_open & scale]
-        # A rare level's indicator is far out too, but never beyond the root of the rows.
-        limit = max(_WILD, 1.01 * jump)
+        # Even a log-normal column hardly reaches 30 deviations. A rare level's indicator may, but
+        # it is never beyond the root of the rows.
+        limit = max(30.0, 1.01 * jump)
         far = every[(np.abs(scaling(ends)) > limit).any(axis=0) & scale]
         return cls(scaling, fixed, ends[:, fixed], jump, far, limit)
 
@@ -91,5 +88,5 @@ class ReferenceScaling:
     def lone_wild_cells(self, reference: FloatArray) -> NDArray[np.bool_]:
         """One of these would set the threshold for all the clean rows."""
         cells: NDArray[np.bool_] = np.abs(self(reference)) > self.limit
-        cells &= cells.sum(axis=0) <= _COMPANY
-        return cells & bool(cells.any(axis=1).mean() <= _MOST_WILD)
+        cells &= cells.sum(axis=0) <= 5  # more are each other's neighbours, and a kind of row
+        return cells & bool(cells.any(axis=1).mean() <= 0.1)

@@ -80,7 +80,6 @@ def test_two_columns_with_one_heavy_tailed_integrate_to_one():
 
 def test_rows_beyond_the_pilot_are_drawn_on(monkeypatch):
     monkeypatch.setattr(engine, "pilot", lambda data, seed: np.arange(1000))
-    monkeypatch.setattr(engine, "_SIZES", (0.5,))
     x, y = line(5000)
     logs = fdiv.conditional_density(x, y, n_jobs=1).log_density(x, y)
     assert float(logs.mean()) == pytest.approx(norm.logpdf(y, x, 0.5).mean(), abs=0.02)

@@ -6,7 +6,8 @@ from scipy.spatial.distance import cdist
 
 from fdiv.contracts import Sampling
 from fdiv.inference.statistics import Statistics
-from fdiv.tasks.outliers.isolation import Isolation, _Metric
+from fdiv.tasks.outliers.isolation import Isolation
+from fdiv.tasks.outliers.neighbours import NeighbourIndex
 
 
 @settings(max_examples=15, derandomize=True, deadline=None)
@@ -15,7 +16,7 @@ def test_nearest_rows_match_a_full_sort(n, d, tied):
     rows = np.random.default_rng(n).standard_normal((n + 30, d))
     reference, queries = np.split(rows.round() if tied else rows, [n])
     k = min(16, n)
-    distances, positions = _Metric(reference, Sampling(len(reference))).nearest(queries, k)
+    distances, positions = NeighbourIndex(reference).nearest(queries, k)
     every = cdist(queries, reference)
     np.testing.assert_allclose(distances, np.sort(every)[:, :k], atol=1e-6)
     np.testing.assert_allclose(np.take_along_axis(every, positions, 1), distances, atol=1e-6)
@@ -25,7 +26,7 @@ def test_a_row_that_breaks_a_relation_between_columns_is_isolated():
     rng = np.random.default_rng(0)
     rows = rng.standard_normal((500, 8))
     rows[:, 1] = rows[:, 0] + 0.05 * rows[:, 1]
-    isolation = Isolation(rows, Sampling(len(rows)))
+    isolation = Isolation.learn(rows, Sampling(len(rows)))
     assert isolation.score(np.array([[1.0, -1, 0, 0, 0, 0, 0, 0]])) > isolation.own.max()
 
 
