@@ -10,17 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from fdiv.contracts import FloatArray, IntArray, Weights
+from fdiv.contracts import FloatArray, IntArray, Loss, Weights
 from fdiv.numerics import newton
-
-_MAX_STEPS = 25  # a bound; every step is a usable fit
-_UPDATES_PER_STEP = 3  # of the ridges, which take no pass over the rows
-_MIN_RIDGE, _MAX_RIDGE = 0.02, 1e7  # from finite on separable rows to switched off
-# Extra degrees of freedom charged to each group, so that one that fits only noise is switched off.
-_PARSIMONY = 0.15
-_TOLERANCE = 0.3  # of a step's χ²: well within the coefficients' own uncertainty
-# The first steps from a flat start misjudge the terms, and a group once off tends to stay off.
-_STEPS_BEFORE_UPDATES = 2
 
 
 class Labels:
@@ -52,6 +43,13 @@ class Labels:
     def curvatures(self, probability: FloatArray, floor: float = 1e-10) -> FloatArray:
         return self._weighted(probability * (1 - probability) + floor)
 
+    def loss(self, log_ratio: FloatArray) -> Loss:
+        """Each row's loss, with its derivatives by the log ratio."""
+        probability = self.probability(log_ratio)
+        return Loss(
+            self.row_losses(probability), -self.residuals(probability), self.curvatures(probability)
+        )
+
     @property
     def null_loss(self) -> float:
         """The summed loss of the constant ratio."""
@@ -75,45 +73,70 @@ def _inverse_factor(matrix: FloatArray) -> FloatArray:
     return np.asarray(scipy.linalg.lapack.dtrtri(factor)[0])
 
 
+class _Evidence:
+    """MacKay's fixed-point iteration for the groups' ridges. Group 0 is all but free.
+
+    `ridges`, `root` and the degrees of `freedom` belong to the last Newton step.
+    """
+
+    root: FloatArray
+    freedom: FloatArray
+
+    def __init__(self, groups: IntArray) -> None:
+        self._groups, self._sizes = groups, np.bincount(groups)
+        self._precision = np.where(self._sizes > 1, 2.0 * self._sizes, 1.0)
+        self._precision[0] = 1e-6
+        self.ridges: FloatArray = self._precision[groups]
+
+    def update(self, theta: FloatArray, packed: FloatArray) -> FloatArray:
+        groups, precision, hessian = self._groups, self._precision, packed[:-1, :-1]
+        target = hessian @ theta - packed[-1, :-1]
+        for _ in range(3):
+            self.ridges = precision[groups]
+            root = self.root = _inverse_factor(hessian + np.diag(self.ridges))
+            variances = np.bincount(groups, np.einsum("ij,ij->i", root, root))
+            self.freedom = self._sizes - precision * variances
+            squares = np.bincount(groups, (root @ (target @ root)) ** 2) + 1e-30
+            # The extra freedom switches off a group that fits only noise, and the least ridge
+            # keeps the fit finite on separable rows.
+            precision[1:] = ((self.freedom + 0.15) / squares)[1:].clip(0.02, 1e7)
+        return self.ridges
+
+    def step(self, hessian: FloatArray, gradient: FloatArray, theta: FloatArray) -> FloatArray:
+        """Newton's step, from the factor that `update` has left."""
+        return np.asarray(-self.root @ (gradient @ self.root))
+
+
 def fit_logistic(
     terms: FloatArray, groups: IntArray, labels: Labels, start: FloatArray | None = None
 ) -> Posterior:
-    """Fit `terms`, shape (rows, terms). `start` is a guess at each row's log ratio.
+    """Fit `terms`, shape (rows, terms). `start` is a guess at each row's log ratio."""
 
-    Every step lowers the penalised loss, so the last is a usable fit even if the ridges still move.
-    """
-    members = np.bincount(groups)
-    precision = np.where(members > 1, 2.0 * members, 1.0)
-    precision[0] = 1e-6
-    log_ratio = np.zeros(len(terms)) if start is None else start
-    theta, rooted = np.zeros(terms.shape[1]), np.empty(terms.shape[::-1])
-    probability = labels.probability(log_ratio)
-    loss = float(labels.row_losses(probability).sum()) if start is None else np.inf
-    for step in range(_MAX_STEPS):
-        warming = start is None and step < _STEPS_BEFORE_UPDATES
-        weight = labels.curvatures(probability)
-        np.multiply(terms.T, np.sqrt(weight), out=rooted)
-        hessian = rooted @ rooted.T
-        target = terms.T @ (weight * log_ratio + labels.residuals(probability))
-        for _ in range(_UPDATES_PER_STEP):
-            ridges = precision[groups]
-            root = _inverse_factor(hessian + np.diag(ridges))
-            proposal = root @ (target @ root)
-            freedom = members - precision * np.bincount(groups, np.einsum("ij,ij->i", root, root))
-            if warming:
-                break
-            size = np.bincount(groups, proposal**2) + 1e-30
-            precision[1:] = ((freedom + _PARSIMONY) / size)[1:].clip(_MIN_RIDGE, _MAX_RIDGE)
+    def expand(theta: FloatArray) -> FloatArray:
+        return newton.expansion(terms, labels.loss(terms @ theta))
 
-        before, previous = loss + ridges @ theta**2 / 2, log_ratio
-        for _ in range(20):
-            log_ratio = terms @ proposal
-            probability = labels.probability(log_ratio)
-            loss = float(labels.row_losses(probability).sum())
-            if loss + ridges @ proposal**2 / 2 <= before + 1e-9:
-                break
-            proposal = (proposal + theta) / 2
-        theta = proposal
-        if not warming and weight @ (log_ratio - previous) ** 2 < _TOLERANCE:
-            break
-    return Posterior(theta, ridges, root, log_ratio, labels.null_loss - loss - float(freedom.sum()))
+    evidence, theta = _Evidence(groups), np.zeros(terms.shape[1])
+    if start is None:
+        # The first steps from a flat start misjudge the terms, and a group once off stays off.
+        for _ in range(2):
+            theta, _ = newton.minimize(expand, evidence.ridges, theta, quadratic=True)
+    else:
+        # The loss's quadratic model about the guess, written about θ = 0.
+        value, slope, curvature = labels.loss(start)
+        model = newton.expansion(terms, Loss(value, slope - curvature * start, curvature))
+        evidence.update(theta, model)
+        theta = evidence.step(model[:-1, :-1], model[-1, :-1], theta)
+    theta, _ = newton.minimize(
+        expand,
+        evidence.ridges,
+        theta,
+        step_tolerance=0.3,  # a χ² well within the coefficients' own uncertainty
+        find_step=evidence.step,
+        update_ridge=evidence.update,
+        max_evaluations=25,
+        advice=None,  # any step is a usable fit, even if the ridges still move
+    )
+    log_ratio = terms @ theta
+    loss = labels.row_losses(labels.probability(log_ratio)).sum()
+    gain = float(labels.null_loss - loss - evidence.freedom.sum())
+    return Posterior(theta, evidence.ridges, evidence.root, log_ratio, gain)

@@ -1,8 +1,8 @@
-"""Penalised fits of a score that is linear in its coefficients, under any divergence.
+"""Newton's method for a smooth convex loss, and the losses of a score that is linear in θ.
 
-The mean losses and their first two derivatives are sums over rows, packed into one array so that
-they add across blocks, threads or machines. A quadratic loss needs one such sum; any other takes a
-few damped Newton steps.
+A loss and its first two derivatives are sums over rows, packed into one array so that they add
+across blocks, threads or machines. A quadratic loss needs one such sum; any other takes a few
+damped Newton steps.
 """
 
 import warnings
@@ -15,16 +15,21 @@ import scipy.linalg
 from fdiv.contracts import Divergence, FloatArray, Loss, Stream, WeightedStream, Weights
 from fdiv.support.errors import ConvergenceWarning
 
-_MAX_EVALUATIONS = 200  # far more than a convex loss needs, so reaching it is reported
-_TOLERANCE = 1e-13  # near rounding, so that gradients by the rows are exact
-
 
 def row_loss(divergence: Divergence, score: FloatArray, is_numerator: bool) -> Loss:
     return (divergence.numerator_loss if is_numerator else divergence.denominator_loss)(score)
 
 
-def expansion(features: FloatArray, loss: Loss, weight: float) -> FloatArray:
-    """[[Hessian, gradient], [gradientᵀ, value]] of `weight` times the rows' summed loss."""
+def pack(value: float, gradient: FloatArray, hessian: FloatArray) -> FloatArray:
+    """[[Hessian, gradient], [gradientᵀ, value]], as `minimize` takes a loss."""
+    packed = np.empty((len(gradient) + 1,) * 2)
+    packed[:-1, :-1], packed[-1, -1] = hessian, value
+    packed[-1, :-1] = packed[:-1, -1] = gradient
+    return packed
+
+
+def expansion(features: FloatArray, loss: Loss, weight: float = 1.0) -> FloatArray:
+    """`weight` times the rows' summed loss, packed with its derivatives as by `pack`."""
     b = features.shape[1]
     packed = np.zeros((b + 1, b + 1))
     # A constant that is broadcast over the rows needs no scan.
@@ -107,38 +112,59 @@ def solve(matrix: FloatArray, right: FloatArray) -> FloatArray:
     return np.asarray(scipy.linalg.lapack.dpotrs(factor, right)[0])
 
 
+def unconstrained_step(hessian: FloatArray, gradient: FloatArray, theta: FloatArray) -> FloatArray:
+    return -solve(hessian, gradient)
+
+
 def minimize(
     expand: Callable[[FloatArray], FloatArray],
     ridge: float | FloatArray,
     start: FloatArray,
     *,
     quadratic: bool = False,
-    tolerance: float = _TOLERANCE,
+    tolerance: float = 1e-13,  # near rounding, so that gradients by the rows are exact
+    step_tolerance: float = 0.0,
+    find_step: Callable[[FloatArray, FloatArray, FloatArray], FloatArray] = unconstrained_step,
+    update_ridge: Callable[[FloatArray, FloatArray], FloatArray] | None = None,
+    max_evaluations: int = 200,
+    advice: str | None = "a larger regularization would help",
 ) -> tuple[FloatArray, FloatArray]:
-    """Minimise loss + Σ ridge θ²/2, where `expand(θ)` gives the loss's `expansion`.
+    """Minimise loss + Σ ridge θ²/2 by damped Newton steps. Returns θ and the penalised Hessian.
 
-    Returns θ and the penalised Hessian there. It ends with the first step that promises to gain
-    less than `tolerance`.
+    Args:
+        expand: From θ to the loss and its derivatives, as `pack` or `expansion` gives them.
+        quadratic: Take one whole step.
+        tolerance: It ends with the first step that promises to gain less than this, or less than
+            this share of an objective above 1.
+        step_tolerance: It also ends with a step whose squared length, by the loss's own Hessian,
+            is less than this. For a summed log-likelihood that is a χ².
+        find_step: From the Hessian, the gradient and θ to a step, which may keep to constraints.
+        update_ridge: From θ and the loss's expansion there to the ridges for the next step.
+        advice: Ends the warning that `max_evaluations` were not enough. None gives no warning.
     """
-    ridges = np.broadcast_to(ridge, start.shape)
+    ridges = np.full(start.shape, ridge)
     theta, step, best, length = start, np.zeros_like(start), np.inf, 1.0
     hessian = np.diag(ridges)
-    for _ in range(_MAX_EVALUATIONS):
+    for _ in range(max_evaluations):
         trial = theta + length * step
         packed = expand(trial)
-        value = packed[-1, -1] + ridges @ trial**2 / 2
-        if not value <= best:
+        if not packed[-1, -1] + ridges @ trial**2 / 2 <= best:
             length /= 4
             if length < 1e-12:  # no descent is left within rounding
                 return theta, hessian
             continue
-        theta, best, length = trial, value, min(1.0, 4 * length)
+        theta, length = trial, min(1.0, 4 * length)
+        if update_ridge is not None:
+            ridges = update_ridge(theta, packed)
+        best = packed[-1, -1] + ridges @ theta**2 / 2
         gradient, hessian = packed[-1, :-1] + ridges * theta, packed[:-1, :-1] + np.diag(ridges)
-        step = -solve(hessian, gradient)
-        if quadratic or -gradient @ step < tolerance * max(1.0, abs(value)):
+        step = find_step(hessian, gradient, theta)
+        is_short = step_tolerance > 0 and step @ packed[:-1, :-1] @ step < step_tolerance
+        if quadratic or is_short or -gradient @ step < tolerance * max(1.0, abs(best)):
             return theta + step, hessian
-    message = "Newton's method did not converge; a larger regularization would help"
-    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    if advice is not None:
+        message = f"Newton's method did not converge in {max_evaluations} steps; {advice}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return theta, hessian
 
 

@@ -24,30 +24,26 @@ from fdiv.tasks.information.estimate import column_information
 MAX_COMPONENTS = 50  # every plane of two sources is searched, and there are then 1225
 MAX_COLUMNS = 1_000  # from which principal axes are taken; the fit still has 4000 rows
 LEAST_ROWS = 10  # and two a component; the gaps between fewer values show no shape at all
-_STEADY_ROWS = 20  # for each component; with fewer, the search finds shapes in noise
-_SOURCE_CELLS, _COLUMN_CELLS = 500_000, 4_000_000  # of the fit, which sorts each source many times
-# Nats over all rows that the search finds in a normal source, and more for each other normal one.
-# They lie just above the most that simulations of 2 to 20 normal sources gave.
-_CHANCE, _CHANCE_EACH = 8.0, 1.6
-_FILL_VALUE = 1e10  # deviations; a mean that held it would leave the other rows too few digits
-_JUDGED_ROWS = 2000  # on which each pair's information is estimated, to about 0.005
-_BLUR = 0.1  # deviations; ranks would magnify the least error in a discrete source without bound
 
 
 def _looks_normal(negentropy: FloatArray, n_rows: float) -> NDArray[np.bool_]:
     """The most sources that chance could have shaped so, had they all been normal."""
     counts = np.arange(len(negentropy))
-    limits = (_CHANCE + _CHANCE_EACH * counts) / n_rows
+    # Just above the most nats that the search found in simulations of 2 to 20 normal sources.
+    limits = (8.0 + 1.6 * counts) / n_rows
     return np.asarray(negentropy <= limits[np.sort(negentropy) <= limits].max(initial=-np.inf))
 
 
 def _information(sources: FloatArray, sampling: Sampling, seed: int) -> FloatArray:
     """The squared-loss information of each pair."""
     size, rng = sources.shape[1], np.random.default_rng([seed, 2])
-    few = sources + _BLUR * np.abs(sources).mean(axis=0) * rng.standard_normal(sources.shape)
+    # Without jitter, ranks would magnify the least error in a discrete source without bound.
+    noisy = sources + 0.1 * np.abs(sources).mean(axis=0) * rng.standard_normal(sources.shape)
     pairs = np.zeros((size, size))
     for k in range(1, size):
-        data = Paired(few[:, :k], few[:, [k]], (False,), np.arange(k), sampling, sampling.inferred)
+        data = Paired(
+            noisy[:, :k], noisy[:, [k]], (False,), np.arange(k), sampling, sampling.inferred
+        )
         pairs[k, :k] = column_information(data, seed)
     return pairs + pairs.T
 
@@ -76,7 +72,7 @@ def separate(
     """The result's variables but `source`, then notes and warnings, from finite `rows`."""
     (n_rows, width), rng = rows.shape, np.random.default_rng([seed, 0])
     wanted, notes, cautions = _wanted(n_components, n_rows, width), [], []
-    most = min(n_rows, _SOURCE_CELLS // wanted, _COLUMN_CELLS // width)
+    most = min(n_rows, 500_000 // wanted, 4_000_000 // width)  # each source is sorted many times
     picked = sampling.thinned(most, rng)
     scaling = learn_scaling(Samples(rows[picked], rows[:0]), (), scale=True)
     if not len(active := scaling.active):
@@ -84,7 +80,7 @@ def separate(
     with np.errstate(over="ignore"):
         scaled = (rows - scaling.center) / scaling.scale
     row, column = divmod(int(np.abs(scaled[:, active]).argmax()), len(active))
-    if abs(scaled[row, column := active[column]]) > _FILL_VALUE:
+    if abs(scaled[row, column := active[column]]) > 1e10:
         raise InputError(
             f"x column {quoted(names[column])} holds {rows[row, column]:.3g}, beside which its "
             "other values are lost in rounding; correct it, or leave its row out"
@@ -116,10 +112,10 @@ def separate(
             "cannot be told apart: any rotation of them fits as well. Use them only together, or "
             "give more rows"
         )
-    if size > 1 and effective < _STEADY_ROWS * size:
+    if size > 1 and effective < (advised := 20 * size):
         cautions.append(
             f"{effective:.0f} rows are few for {size} components, which may be shaped by chance; "
-            f"give at least {_STEADY_ROWS * size}, or a lower n_components"
+            f"give at least {advised}, or a lower n_components"
         )
     if most < n_rows:
         notes.append(f"the unmixing was fitted on {most} random rows")
@@ -187,8 +183,9 @@ def independent_components(
     with threads(n_jobs):
         variables, notes, cautions = separate(rows, sampling, names, n_components, seed)
         sources = (values - variables["mean"][1]) @ variables["unmixing"][1].T
-        drawn, among = sampling.representative(seed, min(len(kept), _JUDGED_ROWS))
-        few = among.subsample(_JUDGED_ROWS, seed)
+        n_judged = 2000  # rows, which give the information of a pair to about 0.005
+        drawn, among = sampling.representative(seed, min(len(kept), n_judged))
+        few = among.subsample(n_judged, seed)
         information = _information(sources[kept[drawn[few]]], among.take(few), seed)
     if missing := int((~is_complete).sum()):
         cautions.append(f"x has gaps in {counted(missing, 'row')}, whose sources are NaN")

@@ -8,24 +8,22 @@ wild value only the logarithm of its size. Every entropy here is less that of z.
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import ndtri
 
 from fdiv.contracts import FloatArray
+from fdiv.numerics import newton
+from fdiv.numerics.ranks import normal_positions
 
 _TIED = 1e-4  # added to T' of a source of scale 1, so that a discrete one has a finite entropy
-_END_GAPS = 4  # that a rough estimate pools at each end, since the log of one gap is wild
-_FINE_KNOTS = 40  # about 0.16 apart in z; the penalty sets the smoothness, and more gain nothing
-_PENALTIES = (0.005, 0.05, 0.5, 5.0, 50.0)  # on ∫(log T')''²: from sharp modes to nearly normal
-_PRICE = 2.0  # nats a degree of freedom; twice Akaike's, as a slope needs a smoother fit
-_NEWTON_STEPS, _SETTLED = 40, 1e-3  # in log T'; from a warm start two or three steps do
-_LONGEST_STEP = 2.0  # in log T': Newton's method overshoots where the exponential is flat
 
 
-class RoughEntropy:
-    """For samples of `n_rows`: T' is a local mean at each of a few knots, evenly spaced in z."""
+class BinnedEntropy:
+    """For samples of `n_rows`: T' is a local mean at each of a few knots, evenly spaced in z.
 
-    def __init__(self, n_rows: int, knots: int, end_gaps: int = _END_GAPS) -> None:
-        scores = ndtri((np.arange(n_rows) + 0.625) / (n_rows + 0.25))  # Blom's
+    Each end knot pools `end_gaps` gaps, since the log of a single gap is very noisy.
+    """
+
+    def __init__(self, n_rows: int, knots: int, end_gaps: int = 4) -> None:
+        scores = normal_positions(np.ones(n_rows))
         middles = (scores[1:] + scores[:-1]) / 2
         reach = -middles[min(end_gaps, n_rows // 10)]
         self._step = 2 * reach / (knots - 1)
@@ -59,47 +57,47 @@ class RoughEntropy:
         return entropies, gradient
 
 
-class FineEntropy(RoughEntropy):
+class SplineEntropy(BinnedEntropy):
     """log T' is a smoothing spline, with the penalty that suits each of these `sources`.
 
     The entropy is the least value of E[T' exp(-f) + f - 1] plus the penalty, so by the envelope
     theorem its gradient needs no derivative of f.
     """
 
-    def __init__(self, sources: FloatArray) -> None:
+    def __init__(self, sources: FloatArray, knots: int = 40) -> None:
         n_rows = sources.shape[1]
-        super().__init__(n_rows, _FINE_KNOTS, end_gaps=0)
-        bends = np.diff(np.eye(_FINE_KNOTS), 2, axis=0)
-        roughness, mass = bends.T @ bends / self._step**3 / n_rows, np.diag(self._mass)
-        totals, criteria, fits = self._totals(np.sort(sources)), [], []
-        self._logs = np.zeros_like(totals)
-        for penalty in _PENALTIES[::-1]:
-            self._penalty = np.tile(penalty * roughness, (len(sources), 1, 1))
+        super().__init__(n_rows, knots, end_gaps=0)
+        differences = np.diff(np.eye(knots), 2, axis=0)
+        roughness = differences.T @ differences / self._step**3 / n_rows  # ∫(log T')''², a row
+        # From a nearly normal source to one with sharp modes.
+        penalties = np.multiply.outer([50.0, 5.0, 0.5, 0.05, 0.005], roughness)
+        totals, mass = self._totals(np.sort(sources)), np.diag(self._mass)
+        self._logs, criteria, fits = np.zeros_like(totals), [], []
+        for penalty in penalties:
+            self._penalties = np.tile(penalty, (len(sources), 1, 1))
             fits.append(self._fit(totals)[1])
-            freedom = np.trace(np.linalg.solve(mass + penalty * roughness, mass))
-            criteria.append(self._misfit(totals, fits[-1]) + _PRICE * freedom / n_rows)
+            freedom = np.trace(np.linalg.solve(mass + penalty, mass))
+            # Twice Akaike's penalty, since a gradient needs a smoother fit.
+            criteria.append(self._misfit(totals, fits[-1]) + 2 * freedom / n_rows)
         best = np.argmin(criteria, axis=0)
-        self._penalty = np.take(_PENALTIES[::-1], best)[:, None, None] * roughness
+        self._penalties = penalties[best]
         self._logs = np.array(fits)[best, np.arange(len(sources))]
 
     def _misfit(self, totals: FloatArray, logs: FloatArray) -> FloatArray:
         return np.asarray((totals * np.exp(-logs)).sum(axis=1) + logs @ self._mass - 1)
 
-    def _pull(self, logs: FloatArray) -> FloatArray:
-        return np.asarray((self._penalty @ logs[..., None])[..., 0])
+    def _spline(self, totals: FloatArray, penalty: FloatArray, start: FloatArray) -> FloatArray:
+        """One source's log T' at the knots."""
+
+        def expand(logs: FloatArray) -> FloatArray:
+            # The cap keeps a trial step finite where the exponential was flat.
+            ratios, slope = totals * np.exp(np.minimum(-logs, 200)), self._mass + penalty @ logs
+            value = ratios.sum() + logs @ (self._mass + slope) / 2
+            return newton.pack(value, slope - ratios, penalty + np.diag(ratios))
+
+        return newton.minimize(expand, 0.0, start, tolerance=1e-7, advice=None)[0]
 
     def _fit(self, totals: FloatArray) -> tuple[FloatArray, FloatArray]:
-        logs = self._logs
-        for _ in range(_NEWTON_STEPS):
-            ratios = totals * np.exp(-logs)
-            curvature = self._penalty + (ratios + 1e-3 * self._mass)[..., None] * np.eye(
-                len(logs.T)
-            )
-            slope = ratios - self._mass - self._pull(logs)
-            step = np.linalg.solve(curvature, slope[..., None])[..., 0]
-            longest = np.abs(step).max(axis=1, keepdims=True)
-            logs = logs + step / np.maximum(longest / _LONGEST_STEP, 1)
-            if longest.max() < _SETTLED:
-                break
-        self._logs = logs
-        return self._misfit(totals, logs) + (logs * self._pull(logs)).sum(axis=1) / 2, logs
+        logs = self._logs = np.array(list(map(self._spline, totals, self._penalties, self._logs)))
+        roughness = np.einsum("si,sij,sj->s", logs, self._penalties, logs)
+        return self._misfit(totals, logs) + roughness / 2, logs

@@ -14,7 +14,7 @@ from fdiv.contracts import FloatArray, Sampling
 from fdiv.numerics.scales import location_and_scale, unit_rows
 from fdiv.numerics.whitening import covariance, principal_whitening
 from fdiv.search import random_basis
-from fdiv.tasks.components.entropy import FineEntropy, RoughEntropy
+from fdiv.tasks.components.entropy import BinnedEntropy, SplineEntropy
 
 _LEAST_VARIANCE = 1e-12  # of the largest; single precision leaves 1e-14 where there is none
 # A row is far if its squared radius passes this quantile by so many times the quantile's lead over
@@ -58,7 +58,7 @@ def _whitening(rows: FloatArray, most: int) -> FloatArray:
 
 
 def _descend(
-    unmixing: FloatArray, white: FloatArray, entropy: RoughEntropy, blur: FloatArray
+    unmixing: FloatArray, white: FloatArray, entropy: BinnedEntropy, blur: FloatArray
 ) -> FloatArray:
     """The nearest minimum, over the maps that add to each source some of the others.
 
@@ -90,7 +90,7 @@ def _descend(
     return unit_rows((np.eye(size) + units * found.x.reshape(size, size)) @ unmixing)
 
 
-def _sweep(unmixing: FloatArray, white: FloatArray, entropy: RoughEntropy) -> bool:
+def _sweep(unmixing: FloatArray, white: FloatArray, entropy: BinnedEntropy) -> bool:
     """Move each pair of sources to the best two directions in its plane. Did any move?"""
     angles = np.arange(_ANGLES) * np.pi / _ANGLES
     turns, moved = np.column_stack([np.cos(angles), np.sin(angles)]), False
@@ -110,7 +110,7 @@ def _sweep(unmixing: FloatArray, white: FloatArray, entropy: RoughEntropy) -> bo
 def _search(white: FloatArray, rng: np.random.Generator) -> FloatArray:
     """The best basin that a few starts reach."""
     size, n_rows = white.shape
-    smooth, rough = (RoughEntropy(n_rows, knots) for knots in (_SMOOTH_KNOTS, _ROUGH_KNOTS))
+    smooth, rough = (BinnedEntropy(n_rows, knots) for knots in (_SMOOTH_KNOTS, _ROUGH_KNOTS))
     found, blur = [], _BLURS[0] * rng.standard_normal(white.shape)
     for _ in range(int(np.clip(_START_BUDGET // size, 1, _STARTS))):
         unmixing = _descend(random_basis(size, size, rng), white, smooth, blur)
@@ -127,14 +127,14 @@ def _solve(white: FloatArray, seed: int) -> FloatArray:
     unmixing = _search(white[:, Sampling(white.shape[1]).subsample(_SEARCH_ROWS, rng)], rng)
     noise = rng.standard_normal(white.shape)
     for blur in (size * noise for size in _BLURS):
-        unmixing = _descend(unmixing, white, FineEntropy(unmixing @ white + blur), blur)
+        unmixing = _descend(unmixing, white, SplineEntropy(unmixing @ white + blur), blur)
     return unmixing
 
 
 def _information(unmixing: FloatArray, white: FloatArray) -> float:
     """In nats over all rows, but for a constant."""
     unmixing = unmixing / (unmixing @ white).std(axis=1, keepdims=True)
-    entropies = FineEntropy(sources := unmixing @ white)(sources)
+    entropies = SplineEntropy(sources := unmixing @ white)(sources)
     return float(white.shape[1] * (entropies.sum() - np.linalg.slogdet(unmixing)[1]))
 
 
@@ -162,5 +162,5 @@ def unmix(rows: FloatArray, most: int, seed: int) -> tuple[FloatArray, FloatArra
     white = whitening @ (rows - np.median(rows, axis=0)).T
     unmixing, white = _robustly(white, seed) if len(white) > 1 else (np.eye(1), white)
     sources = unmixing @ white
-    entropies = RoughEntropy(white.shape[1], _ROUGH_KNOTS)(sources)
+    entropies = BinnedEntropy(white.shape[1], _ROUGH_KNOTS)(sources)
     return unmixing @ whitening, np.log(sources.std(axis=1)) - entropies, len(rows) - len(white.T)

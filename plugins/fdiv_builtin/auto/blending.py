@@ -20,6 +20,7 @@ from fdiv.contracts import (
     Tuning,
     settings,
 )
+from fdiv.numerics import newton
 from fdiv.numerics.logistic import Labels
 from fdiv.numerics.scales import standardised
 from fdiv_builtin.auto.model import LinearModel
@@ -31,9 +32,6 @@ _TEMPERATURE = 2.5  # held-out gains are noisy, so near equals share the weight
 _MIN_SHARE = 0.1  # of the best one's; each member costs a final fit
 _GAIN_TO_JOIN = 6.0  # a χ² of 12, which the best of 16 candidates seldom has by chance
 _MAX_JOINS = 3  # each costs a final fit too
-_MAX_SCALE = 1.3  # rescaling is to undo overfitting, and may stretch only a little
-_RIDGE = 0.5  # keeps the weights of alike candidates solvable
-_MAX_STEPS, _HALVINGS = 30, 12  # bounds on Newton's method; every step is a usable blend
 _FEW_ROWS = 100  # a sample; near this, a search finds most by chance
 _CHANCE, _CHANCE_IF_FEW = 0.3, 1.3  # what a search finds by chance, for each log of the features
 _MIN_SCALE = 0.3  # a member that was shrunk further is mostly noise, and is not stretched back
@@ -45,31 +43,34 @@ _GAIN_TO_STACK = 4.0  # about what a model gains by being stopped on the rows th
 _SHARE_TO_STACK = 0.01  # of the gain so far; less is not worth slower scoring and a rougher ratio
 
 
+def _bounded_step(hessian: FloatArray, gradient: FloatArray, theta: FloatArray) -> FloatArray:
+    """Newton's step for a free offset, then weights that may stretch a candidate only a little."""
+    low, high = np.zeros_like(theta), np.full_like(theta, 1.3)
+    low[0], high[0] = -np.inf, np.inf
+    step = -newton.solve(hessian, gradient)
+    if np.all((low <= theta + step) & (theta + step <= high)):
+        return step
+    root = np.linalg.cholesky(hessian)
+    target = np.linalg.solve(root, hessian @ theta - gradient)
+    found = scipy.optimize.lsq_linear(root.T, target, (low, high), method="bvls")
+    # A weight at its bound must be exactly 0, or its candidate would be fitted.
+    return np.where(found.active_mask < 0, 0.0, found.x) - theta
+
+
 def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
     """The likeliest offset and bounded, non-negative weights, and their gain over the constant."""
-    count = len(log_ratios)
-    weights, offset, loss = np.zeros(count), 0.0, labels.null_loss
-    probability = labels.probability(np.zeros(log_ratios.shape[1]))
-    for _ in range(_MAX_STEPS):
-        curvature = labels.curvatures(probability)
-        residual = labels.residuals(probability)
-        means = log_ratios @ curvature / curvature.sum()
-        centered = log_ratios - means[:, None]
-        hessian = (centered * curvature) @ centered.T
-        factor = np.linalg.cholesky(hessian + _RIDGE * np.eye(count))
-        target = np.linalg.solve(factor, hessian @ weights + centered @ residual)
-        step = np.minimum(scipy.optimize.nnls(factor.T, target)[0], _MAX_SCALE) - weights
-        shift = residual.sum() / curvature.sum() - means @ step
-        for length in 0.5 ** np.arange(_HALVINGS):
-            trial = weights + length * step
-            probability = labels.probability(offset + length * shift + trial @ log_ratios)
-            gain = loss - labels.row_losses(probability).sum() - _RIDGE * trial @ trial / 2
-            if gain >= -1e-9:
-                weights, offset, loss = trial, offset + length * shift, loss - gain
-                break
-        if gain < 1e-3:
-            break
-    return Blend(weights, float(offset)), float(labels.null_loss - loss)
+    terms = np.vstack([np.ones(log_ratios.shape[1]), log_ratios]).T
+    ridges = np.append(0.0, np.full(len(log_ratios), 0.5))  # alike candidates stay solvable
+    theta, _ = newton.minimize(
+        lambda theta: newton.expansion(terms, labels.loss(terms @ theta)),
+        ridges,
+        np.zeros(len(ridges)),
+        step_tolerance=1e-3,
+        find_step=_bounded_step,
+        advice=None,
+    )
+    loss = labels.row_losses(labels.probability(terms @ theta)).sum() + ridges @ theta**2 / 2
+    return Blend(theta[1:], float(theta[0])), float(labels.null_loss - loss)
 
 
 def _trusted(wider: Blend, first: Blend, gain: float, chance: float) -> Blend:

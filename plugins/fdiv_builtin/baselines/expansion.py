@@ -1,6 +1,6 @@
-"""A ratio that is a link of a sum of Gaussian kernels: the frame of four of the rivals.
+"""A ratio that is a link of a sum of Gaussian kernels: the base of four baselines.
 
-Each rival gives its centres, its link and a solver. A solver reads the rows only through sums, so
+Each gives its centres, its link and a solver. A solver reads the rows only through sums, so
 the same one fits samples in memory and streams that are too large to hold.
 """
 
@@ -34,7 +34,7 @@ from fdiv.numerics import newton
 from fdiv.numerics.gaussian import WIDTHS, kernels_at, width_axis
 from fdiv.numerics.links import as_score
 from fdiv.parallel import thread_map
-from fdiv_builtin.baselines.stream import HeldStream
+from fdiv_builtin.baselines.stream import MemoryStream
 
 _SAVED = ("centers", "sigma", "regularization", "coefficients", "intercept")
 
@@ -91,10 +91,12 @@ class Sums:
     count: int
 
     @classmethod
-    def held(cls, samples: Samples, features: KernelFeatures, weights: Weights | None) -> "Sums":
+    def in_memory(
+        cls, samples: Samples, features: KernelFeatures, weights: Weights | None
+    ) -> "Sums":
         """For rows in memory, whose features are made only once."""
         return cls(
-            HeldStream(Samples(*map(features, samples)), weights=weights),
+            MemoryStream(Samples(*map(features, samples)), weights=weights),
             np.asarray,
             features.count,
         )
@@ -156,7 +158,7 @@ class ExpansionModel(WeightedModel, StreamingModel, StorableModel):
     ) -> RatioFit:
         features = self.features(self.centers(samples, seed), params["sigma"])
         penalty = params.get("regularization", 0.0)
-        (solution,) = self.solve(Sums.held(samples, features, weights), [penalty])
+        (solution,) = self.solve(Sums.in_memory(samples, features, weights), [penalty])
         return self._fitted(divergence, features, penalty, solution)
 
     def holdout_scores(
@@ -173,7 +175,7 @@ class ExpansionModel(WeightedModel, StreamingModel, StorableModel):
 
         def at_width(sigma: float) -> list[FloatArray]:
             features = self.features(centers, sigma)
-            path = np.array(self.solve(Sums.held(train, features, weights), penalties))
+            path = np.array(self.solve(Sums.in_memory(train, features, weights), penalties))
             return [as_score(divergence, self.log_ratio(path @ features(x).T)) for x in test]
 
         each = thread_map(at_width, grid.axes["sigma"].values)

@@ -38,13 +38,10 @@ from fdiv.numerics.gaussian import (
     width_axis,
 )
 from fdiv.numerics.links import as_score
-from fdiv_builtin.baselines.stream import HeldStream
+from fdiv_builtin.baselines.stream import MemoryStream
 
 # Median distances; a density needs narrower.
 _WIDTHS = (0.07, 0.1, 0.14, 0.2, 0.28, 0.4, 0.6, 1.0, 2.5)
-_LEAST_RATIO = 1e-3  # its log, -7, is then the most that one row can cost
-_BLOCK_ROWS = 128  # with a thousand bins, their distances stay in cache
-_FLOOR_ROWS = 256  # a few of them then lie below the default quantile
 _SIDES = ("numerator", "denominator")
 
 
@@ -62,7 +59,7 @@ class Bins(NamedTuple):
         for sigma in sigmas:
             gaussian(np.zeros(1), sigma)  # refuses a width whose square would overflow
         out = np.empty((len(sigmas), len(rows)))
-        for block in blocks(len(rows), _BLOCK_ROWS):
+        for block in blocks(len(rows), 128):  # with a thousand bins, these stay in cache
             distances = squared_distances(rows[block], self.means)
             if skip_own:
                 np.fill_diagonal(distances[:, block], np.inf)
@@ -105,7 +102,7 @@ def _bins(anchors: Samples, stream: Stream) -> tuple[Bins, Bins]:
 
 def _log_ratio(above: FloatArray, below: FloatArray, log_floor: float | FloatArray) -> FloatArray:
     """Of two log densities. Gaussian tails are so thin that one far row would rule the tuning."""
-    return np.asarray(np.maximum(above - np.maximum(below, log_floor), np.log(_LEAST_RATIO)))
+    return np.asarray(np.maximum(above - np.maximum(below, log_floor), np.log(1e-3)))
 
 
 @attrs.frozen(eq=False)
@@ -153,7 +150,7 @@ class DensityRatio(WeightedModel, StreamingModel, StorableModel):
         # A bin's own kernel would dominate its density, the more so the more features there are.
         order = Sampling(len(bins.means)).order(0)
         mixed = Bins(*(part[order] for part in bins))
-        levels = mixed.log_density(mixed.means[:_FLOOR_ROWS], sigmas, skip_own=len(order) > 1)
+        levels = mixed.log_density(mixed.means[:256], sigmas, skip_own=len(order) > 1)
         # Among duplicates even the lowest density is high, and would hide a value that they lack.
         lone_peak = -np.log(n_anchors) - bins.means.shape[1] * np.log(sigmas)
         return np.asarray(np.minimum(np.quantile(levels, self.floor, axis=1), lone_peak))
@@ -175,7 +172,7 @@ class DensityRatio(WeightedModel, StreamingModel, StorableModel):
     ) -> RatioFit:
         sigmas = params["numerator_sigma"], params["denominator_sigma"]
         return self._fitted(
-            divergence, HeldStream(samples, weights=weights), self._anchors(samples, seed), sigmas
+            divergence, MemoryStream(samples, weights=weights), self._anchors(samples, seed), sigmas
         )
 
     def holdout_scores(
@@ -188,7 +185,7 @@ class DensityRatio(WeightedModel, StreamingModel, StorableModel):
         weights: Weights | None = None,
     ) -> Scores:
         anchors = self._anchors(train, seed)
-        bins = _bins(anchors, HeldStream(train, weights=weights))
+        bins = _bins(anchors, MemoryStream(train, weights=weights))
         sigmas = [grid.axes[f"{side}_sigma"].values for side in _SIDES]
         log_floor = self._log_floor(bins[1], anchors.sizes[1], sigmas[1])[:, None]
 

@@ -14,16 +14,13 @@ import scipy.optimize
 
 import fdiv
 from fdiv.contracts import Divergence, FloatArray, Loss, Samples, settings
+from fdiv.numerics import newton
 from fdiv.numerics.gaussian import choose_centers
 from fdiv.numerics.links import floored_log
 from fdiv_builtin.baselines.expansion import ExpansionModel, KernelFeatures, Sums
 from fdiv_builtin.divergences.pearson import Pearson
 
 _JITTER = 1e-9  # well above rounding, and too small to move the solution
-_PIVOTS_PER_CENTER = 30  # ten times scipy's limit, which a near-singular H can pass
-_TOLERANCE = 1e-11  # of the gain that a step promises: close to rounding
-# A step goes at most this share of the way, so that no row's ratio falls to 0 inside a log.
-_LONGEST_STEP = 0.95
 
 
 def nonnegative_step(hessian: FloatArray, gradient: FloatArray, theta: FloatArray) -> FloatArray:
@@ -35,7 +32,7 @@ def nonnegative_step(hessian: FloatArray, gradient: FloatArray, theta: FloatArra
     scale = np.sqrt(np.diag(hessian))
     root = scipy.linalg.cholesky(hessian / np.outer(scale, scale) + _JITTER * np.eye(len(scale)))
     target = root @ (scale * theta) - scipy.linalg.solve_triangular(root, gradient / scale, "T")
-    limit = _PIVOTS_PER_CENTER * len(scale)
+    limit = 30 * len(scale)  # ten times scipy's, which a near-singular H can pass
     try:
         solution = scipy.optimize.nnls(root, target, maxiter=limit)[0]
     except RuntimeError:
@@ -117,24 +114,22 @@ class Kliep(_NonnegativeModel):
     ) -> list[FloatArray]:
         mass = sums.of(_Mass())(np.zeros(sums.count))[-1, :-1]
         mass = np.maximum(mass, 1 / sums.stream.sizes[1])
-        even = 1 / (mass * sums.count)
-        theta = even if start is None else 0.99 * start + 0.01 * even
-        expand, step, best, length = sums.of(_Likelihood()), 0 * theta, np.inf, _LONGEST_STEP
-        for _ in range(self.max_steps):
-            trial = theta + length * step
-            packed = expand(trial)
-            value = packed[-1, -1] + mass @ trial
-            if not value <= best:
-                length /= 2
-                continue
-            theta, best, length = trial, value, _LONGEST_STEP
-            gradient = packed[-1, :-1] + mass
+        likelihood = sums.of(_Likelihood())
+
+        def expand(theta: FloatArray) -> FloatArray:
             # A kernel that no row relies on has no curvature of its own.
-            step = nonnegative_step(packed[:-1, :-1] + np.diag(_JITTER * mass**2), gradient, theta)
-            if -gradient @ step < _TOLERANCE:
-                theta = theta + length * step
-                break
-        else:
-            message = f"KLIEP did not converge in {self.max_steps} steps; raise max_steps"
-            warnings.warn(message, fdiv.ConvergenceWarning, stacklevel=2)
+            linear = newton.pack(float(mass @ theta), mass, np.diag(_JITTER * mass**2))
+            return likelihood(theta) + linear
+
+        even = 1 / (mass * sums.count)
+        theta, _ = newton.minimize(
+            expand,
+            0.0,
+            even if start is None else 0.99 * start + 0.01 * even,
+            tolerance=1e-11,
+            # It stops short of the boundary, so that no row's ratio falls to 0 inside a log.
+            find_step=lambda *quadratic: 0.95 * nonnegative_step(*quadratic),
+            max_evaluations=self.max_steps,
+            advice="raise max_steps of KLIEP",
+        )
         return [theta / (mass @ theta)]

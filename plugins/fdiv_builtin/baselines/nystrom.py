@@ -20,10 +20,6 @@ from fdiv.numerics.whitening import principal_whitening
 from fdiv_builtin.baselines.expansion import ExpansionModel, KernelFeatures, Sums
 from fdiv_builtin.divergences.logarithmic import JensenShannon
 
-_SMALLEST_EIGENVALUE = 1e-9  # of the largest; a smaller one's direction is mostly rounding
-# The intercept is free. This only keeps Newton's system solvable where the loss is flat.
-_INTERCEPT_RIDGE = 1e-9
-
 
 @attrs.frozen(kw_only=True)
 class _NystromModel(ExpansionModel):
@@ -43,7 +39,7 @@ class _NystromModel(ExpansionModel):
         return np.concatenate([side[choose_centers(len(side), n, seed)] for side, n in shares])
 
     def features(self, centers: FloatArray, sigma: float) -> KernelFeatures:
-        mixing = principal_whitening(KernelFeatures(centers, sigma)(centers), _SMALLEST_EIGENVALUE)
+        mixing = principal_whitening(KernelFeatures(centers, sigma)(centers), least=1e-9)
         return KernelFeatures(centers, sigma, mixing, intercept=True)
 
     def solve(
@@ -51,7 +47,8 @@ class _NystromModel(ExpansionModel):
     ) -> list[FloatArray]:
         theta, solved = np.zeros(sums.count) if start is None else start, {}
         for penalty in sorted(penalties, reverse=True):
-            ridge = np.append(np.full(sums.count - 1, penalty), _INTERCEPT_RIDGE)
+            # The intercept's ridge only keeps Newton's system solvable where the loss is flat.
+            ridge = np.append(np.full(sums.count - 1, penalty), 1e-9)
             theta = solved[penalty] = newton.minimize(sums.of(self.losses()), ridge, theta)[0]
         return [solved[penalty] for penalty in penalties]
 

@@ -1,4 +1,4 @@
-"""Samples in memory as a stream, for the rivals whose solvers read rows only through sums."""
+"""Samples in memory as a stream, for the baselines whose solvers read rows only through sums."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ from fdiv.numerics.gaussian import BLOCK_ROWS, blocks
 
 
 @attrs.frozen(eq=False)
-class HeldStream:
+class MemoryStream:
     """With it, one solver serves both `fit` and `refit`."""
 
     samples: Samples

@@ -1,5 +1,7 @@
 """Each rival against an independent solver or formula."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -13,7 +15,7 @@ import fdiv
 from fdiv.contracts import Samples
 from fdiv.numerics import newton
 from fdiv_builtin.baselines.nonnegative import nonnegative_step
-from fdiv_builtin.baselines.stream import HeldStream
+from fdiv_builtin.baselines.stream import MemoryStream
 
 KL = fdiv.component("divergence", "kl")
 RNG = np.random.default_rng(0)
@@ -146,7 +148,7 @@ def test_a_refit_in_blocks_equals_a_fit_with_the_same_centres(name):
     params = {"sigma": 0.6, "regularization": 0.01, **KDE_PARAMS}
     # Repeating rows changes the weights of the sums, and offers no new centre.
     longer = Samples(np.vstack([SAMPLES.numerator, SAMPLES.numerator[:9]]), SAMPLES.denominator)
-    refit = model.refit(KL, HeldStream(longer, 7), model.fit(KL, SAMPLES, params, 0))
+    refit = model.refit(KL, MemoryStream(longer, 7), model.fit(KL, SAMPLES, params, 0))
     wanted = fitted_ratio(name, params, longer)(QUERY)
     np.testing.assert_allclose(np.exp(refit.score(QUERY)), wanted, atol=1e-4)
 
@@ -171,6 +173,6 @@ def test_lsif_warns_and_still_answers_when_its_solver_gives_up(monkeypatch):
 
 @pytest.mark.parametrize("name", ["kmm", "logistic"])
 def test_newton_warns_at_its_limit(name, monkeypatch):
-    monkeypatch.setattr(newton, "_MAX_EVALUATIONS", 1)
+    monkeypatch.setattr(newton, "minimize", partial(newton.minimize, max_evaluations=1))
     with pytest.warns(fdiv.ConvergenceWarning):
         fitted_ratio(name, {"sigma": 0.8, "regularization": 1e-3})

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fdiv.tasks.components.entropy import FineEntropy, RoughEntropy
+from fdiv.tasks.components.entropy import BinnedEntropy, SplineEntropy
 
 LAWS = [stats.norm(), stats.uniform(), stats.expon(), stats.laplace(), stats.t(3)]
 
@@ -10,11 +10,11 @@ LAWS = [stats.norm(), stats.uniform(), stats.expon(), stats.laplace(), stats.t(3
 def test_the_entropies_are_the_known_ones():
     sources = np.array([law.rvs(20_000, random_state=0) for law in LAWS])
     known = [law.entropy() - stats.norm.entropy() for law in LAWS]
-    np.testing.assert_allclose(FineEntropy(sources)(sources), known, atol=0.025)
-    np.testing.assert_allclose(RoughEntropy(20_000, 8)(sources), known, atol=0.15)
+    np.testing.assert_allclose(SplineEntropy(sources)(sources), known, atol=0.025)
+    np.testing.assert_allclose(BinnedEntropy(20_000, 8)(sources), known, atol=0.15)
 
 
-@pytest.mark.parametrize("make", [FineEntropy, lambda sources: RoughEntropy(200, 8)])
+@pytest.mark.parametrize("make", [SplineEntropy, lambda sources: BinnedEntropy(200, 8)])
 def test_the_gradient_matches_finite_differences(make):
     sources = np.array([law.rvs(200, random_state=1) for law in LAWS])
     entropy, move = make(sources), 1e-7 * np.random.default_rng(0).normal(size=sources.shape)
