@@ -12,8 +12,6 @@ _EXPONENT_FLOOR = -100.0
 SINGLE_EXPONENT_FLOOR = np.float32(-36.0)
 WIDTHS = (0.15, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.5, 5.0)  # median distances, from local to flat
 BLOCK_ROWS = 2048  # with a few hundred centres, their kernels take a few megabytes
-_MEDIAN_ROWS = 128  # a sample; the grid of widths is far coarser than their error
-_EXTREME = 1e100  # a width whose square is still finite
 
 
 def squared_distances(rows: FloatArray, centers: FloatArray) -> FloatArray:
@@ -31,7 +29,7 @@ def squared_distances(rows: FloatArray, centers: FloatArray) -> FloatArray:
 
 def gaussian(distances: FloatArray, sigma: float) -> FloatArray:
     """exp(-distances / 2σ²) of squared distances."""
-    if not 1 / _EXTREME < sigma < _EXTREME:
+    if not 1e-100 < sigma < 1e100:  # so that its square is finite
         raise ConfigError(f"a kernel width of {sigma:g} is beyond floating-point range")
     with np.errstate(over="ignore"):
         exponent = distances * (-0.5 / sigma**2)
@@ -63,7 +61,7 @@ def choose_centers(n_rows: int, n_centers: int, seed: int) -> IntArray:
 
 def median_distance(*samples: FloatArray) -> float:
     """The median distance between different rows, on a fixed subsample. It is always positive."""
-    rows = np.concatenate([side[choose_centers(len(side), _MEDIAN_ROWS, 0)] for side in samples])
+    rows = np.concatenate([side[choose_centers(len(side), 128, 0)] for side in samples])
     distances = pdist(rows)
     # Rows that are equal but for rounding count as duplicates.
     distances = distances[distances > 1e-12 * distances.max(initial=0.0)]

@@ -5,8 +5,6 @@ import numpy as np
 from fdiv.contracts import FloatArray, Samples
 from fdiv.numerics.geometry import orthonormalize
 
-_KEPT = 0.02  # of a squared difference that denoising would erase, so that directions keep an order
-
 
 class Moments:
     """The first two moments of two samples, on the principal axes of both together.
@@ -39,9 +37,9 @@ class Moments:
         small = (pooled[: sizes[0]] if sizes[0] <= sizes[1] else pooled[sizes[0] :]) @ self.axes.T
         odds = len(small) / (n - len(small))
         mean, second = small.mean(axis=0), small.T @ small / len(small)
-        self._shift = (1 + odds) * mean
-        self._stretch = (1 + odds) * (second - np.diag(self.variances))
-        self._stretch -= (1 - odds**2) * np.outer(mean, mean)
+        self._mean_gap = (1 + odds) * mean
+        self._covariance_gap = (1 + odds) * (second - np.diag(self.variances))
+        self._covariance_gap -= (1 - odds**2) * np.outer(mean, mean)
 
     def whitening(self, shrinkage: float) -> FloatArray:
         """Each axis's factor for whitening by the covariance plus `shrinkage` mean variances."""
@@ -57,15 +55,16 @@ class Moments:
         give δ and the eigenvalues of Δ, so that the noise in one does not blur the other.
         """
         factor = self.whitening(shrinkage)
-        shift, stretch = self._shift * factor, self._stretch * np.outer(factor, factor)
+        shift, stretch = self._mean_gap * factor, self._covariance_gap * np.outer(factor, factor)
         if denoise and len(factor):
+            kept = 0.02  # of a square that would be erased, so that directions keep an order
             values, vectors = np.linalg.eigh(stretch)
             white = self.variances * factor**2
             # Wigner's edge for a symmetric matrix whose entries have this sampling variance.
             edge = 4 * white.sum() * white.max() * self._noise
-            stretch = vectors * np.sqrt(np.maximum(values**2 - edge, _KEPT * values**2))
+            stretch = vectors * np.sqrt(np.maximum(values**2 - edge, kept * values**2))
             chance = (white.sum() + 2 * np.linalg.norm(white)) * self._noise
-            shift = shift * np.sqrt(max(1 - chance / (shift @ shift + 1e-300), _KEPT))
+            shift = shift * np.sqrt(max(1 - chance / (shift @ shift + 1e-300), kept))
         vectors = np.linalg.eigh(np.outer(shift, shift) + stretch @ stretch.T / 2)[1]
         leading = (vectors[:, ::-1][:, :n_components].T * factor) @ self.axes
         missing = np.zeros((n_components - len(leading), len(self.mean)))

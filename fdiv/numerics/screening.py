@@ -9,10 +9,6 @@ from fdiv.numerics.gaussian import blocks
 from fdiv.numerics.logistic import Labels
 
 _DEGREE = 8  # enough to see a few bumps
-_PENALTY_PER_DEGREE = 2.5  # in χ², a little more than AIC's 2
-_BLOCK = 64  # coordinates sorted at a time, which bounds memory
-_MAX_PAIRS = 3  # six columns, the most that get steps of their own
-_COLUMN_MARGIN, _PAIR_MARGIN = 7, 6  # of χ² over the best of noise, which then passes a few percent
 
 
 @functools.lru_cache(maxsize=4)
@@ -30,7 +26,7 @@ def smooth_test(coordinates: FloatArray, labels: Labels) -> FloatArray:
     """
     n = coordinates.shape[1]
     squares = np.empty((len(coordinates), _DEGREE))
-    for at in blocks(len(coordinates), _BLOCK):
+    for at in blocks(len(coordinates), 64):  # a few at a time, which bounds memory
         block = np.ascontiguousarray(coordinates[at])
         order = np.argsort(block, axis=1)
         changes = np.diff(np.take_along_axis(block, order, axis=1), axis=1) > 0
@@ -41,20 +37,20 @@ def smooth_test(coordinates: FloatArray, labels: Labels) -> FloatArray:
             residual[k] = (np.bincount(runs, residual[k]) / np.bincount(runs))[runs]
         squares[at] = (residual @ _legendre(n)) ** 2
     totals = np.cumsum(squares, axis=1) * (n / (labels.sizes[0] * labels.sizes[1]))
+    penalty = 2.5 * np.arange(_DEGREE)  # a little more than AIC's
     # Rounding keeps equal columns in their own order, whatever their units.
-    return np.asarray((totals - _PENALTY_PER_DEGREE * np.arange(_DEGREE)).max(axis=1).round(8))
+    return np.asarray((totals - penalty).max(axis=1).round(8))
 
 
-def count_clear(descending: FloatArray) -> int:
+def count_significant(descending: FloatArray) -> int:
     """How many of these sorted χ² values stand above what their rank would reach by chance."""
     ranks = np.arange(1, len(descending) + 1)
-    return int(
-        np.argmin(np.append(descending > _COLUMN_MARGIN + 2 * np.log(len(ranks) / ranks), False))
-    )
+    by_chance = 7 + 2 * np.log(len(ranks) / ranks)  # noise passes it a few times in a hundred
+    return int(np.argmin(np.append(descending > by_chance, False)))
 
 
-def paired_columns(rows: FloatArray, labels: Labels) -> IntArray:
-    """The columns of the pairs whose correlation differs most: the best pair, and clear others."""
+def paired_columns(rows: FloatArray, labels: Labels, max_pairs: int = 3) -> IntArray:
+    """The columns of the pairs whose correlation differs most: the best, and any significant."""
     fisher = []
     for side in np.split(rows, labels.sizes[:1]):
         unit = side - side.mean(axis=0)
@@ -62,6 +58,7 @@ def paired_columns(rows: FloatArray, labels: Labels) -> IntArray:
         fisher.append(np.arctanh(0.98 * (unit.T @ unit)))
     i, j = np.triu_indices(rows.shape[1], 1)
     strength = (fisher[0] - fisher[1])[i, j] ** 2 / sum(1 / size for size in labels.sizes)
-    best = np.argsort(-strength.round(8), kind="stable")[:_MAX_PAIRS]
-    best = best[(strength[best] > 2 * np.log(len(i)) + _PAIR_MARGIN) | (best == best[0])]
+    best = np.argsort(-strength.round(8), kind="stable")[:max_pairs]
+    by_chance = 6 + 2 * np.log(len(i))
+    best = best[(strength[best] > by_chance) | (best == best[0])]
     return np.array(list(dict.fromkeys(np.column_stack([i[best], j[best]]).ravel())))

@@ -12,12 +12,6 @@ from fdiv.contracts.samples import FloatArray
 from fdiv.numerics.geometry import tangent
 from fdiv.search._rounds import Climb, ClimbingOptimizer
 
-_FIRST_ANGLE = 0.2  # radians; later steps take theirs from the last
-_MAX_ANGLE = 0.8  # half a right angle, past which the slope says little
-_MAX_TRIALS = 10  # each at least halves the step, so the last is a thousandth of the first
-_ARMIJO = 1e-4  # the textbook share of the promised gain
-_MAX_GROWTH = 2.5  # from one step to the next, since a parabola extrapolates poorly
-
 
 class Step(NamedTuple):
     """The previous step, for optimizers with memory: where it began, and which way it went."""
@@ -58,7 +52,7 @@ class LineSearchOptimizer(ClimbingOptimizer):
             value += gain
             path.trace.append(value)
             path.steps += 1
-            slow = slow + 1 if gain <= self._enough(start) / self.retune_every else 0
+            slow = slow + 1 if gain <= self._required_gain(start) / self.retune_every else 0
             if slow == 2:
                 break
 
@@ -71,15 +65,16 @@ class LineSearchOptimizer(ClimbingOptimizer):
         velocity = (self.move(step.basis, step.direction, probe) - step.basis) / probe
         speed = float(np.linalg.norm(velocity))
         slope = float(np.vdot(step.gradient, velocity)) / speed if speed > 0 else 0.0
-        angle = path.angle or _FIRST_ANGLE
-        for _ in range(_MAX_TRIALS if slope > 0 else 0):
+        angle = path.angle or 0.2  # radians
+        for _ in range(10 if slope > 0 else 0):
             basis = self.move(step.basis, step.direction, angle / speed)
             gain = path.objective.value(basis) - value
             # The top of the parabola with this slope at 0 and this gain at `angle`.
             shortfall = slope * angle - gain
             top = slope * angle**2 / (2 * shortfall) if shortfall > 0 else np.inf
-            if gain >= _ARMIJO * slope * angle:
-                path.basis, path.angle = basis, min(top, _MAX_GROWTH * angle, _MAX_ANGLE)
+            if gain >= 1e-4 * slope * angle:
+                # A parabola extrapolates poorly, and past half a right angle a slope says little.
+                path.basis, path.angle = basis, min(top, 2.5 * angle, 0.8)
                 return value + gain
             angle = float(np.clip(top, 0.1 * angle, 0.5 * angle))
         return value

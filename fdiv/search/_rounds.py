@@ -18,8 +18,6 @@ from fdiv.numerics.geometry import orthonormalize, random_basis
 from fdiv.numerics.moments import Moments
 from fdiv.registry.checks import checked_search
 
-_LEAST_VALUE = 1e-2  # the tolerance is a share of the objective, which is near 0 at a poor start
-
 
 @attrs.define
 class Climb:
@@ -81,13 +79,15 @@ class ClimbingOptimizer(SubspaceOptimizer):
         steps = min(self.retune_every, self.max_steps - path.steps)
         self._advance(path, start, steps, rng)
         # A round cut short by the step limit is held to its share of the tolerance.
-        path.converged = path.trace[-1] - start <= self._enough(start) * steps / self.retune_every
+        path.converged = (
+            path.trace[-1] - start <= self._required_gain(start) * steps / self.retune_every
+        )
         path.basis = orthonormalize(path.basis)
         path.objective = problem.objective_at(path.basis)
 
-    def _enough(self, value: float) -> float:
+    def _required_gain(self, value: float) -> float:
         """What a round that begins at this value must gain."""
-        return self.tolerance * max(abs(value), _LEAST_VALUE)
+        return self.tolerance * max(abs(value), 0.01)  # the objective is near 0 at a poor start
 
     def _advance(self, path: Climb, start: float, steps: int, rng: Generator) -> None:
         m, d = path.basis.shape

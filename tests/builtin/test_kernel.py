@@ -96,7 +96,7 @@ def test_the_subspace_gradient_matches_finite_differences(samples, name, m):
 def test_single_precision_leaves_the_selection_unchanged(monkeypatch, preset, n_features):
     problem = problems.make("overlapped", n_features, 600)
     single = fdiv.fit(problem.numerator, problem.denominator, preset).result
-    monkeypatch.setattr(sweep, "_SINGLE_MIN_VALUES", np.inf)
+    monkeypatch.setattr(sweep, "single_is_safe", lambda *_: False)
     double = fdiv.fit(problem.numerator, problem.denominator, preset).result
     assert not np.array_equal(single["selection_loss"], double["selection_loss"])
     np.testing.assert_allclose(single["selection_loss"], double["selection_loss"], atol=1e-4)

@@ -16,8 +16,7 @@ from fdiv.tables import encode_samples
 from fdiv.tables.declarations import Lookup, RowOptions
 from fdiv.tasks.active.choice import choose
 
-_MOST_FEATURES = 1000  # each trial draw inverts a matrix of this size
-_AS_DRAWN = "with so many rows or columns, some or all of the rows were drawn and not exchanged"
+_MAX_FEATURES = 1000  # each trial draw inverts a matrix of this size
 
 
 def choose_rows(
@@ -56,9 +55,9 @@ def choose_rows(
         raise InputError(
             f"n is {n}, but pool has only {counted(len(kept), 'row')}{which}; ask for fewer"
         )
-    if rows.shape[1] > _MOST_FEATURES:
+    if rows.shape[1] > _MAX_FEATURES:
         raise InputError(
-            f"pool encodes to {rows.shape[1]} features, and the limit is {_MOST_FEATURES}; leave "
+            f"pool encodes to {rows.shape[1]} features, and the limit is {_MAX_FEATURES}; leave "
             "some columns out (ignore=), or pass their leading principal components"
         )
     sampling = Sampling(len(kept), declared.take(kept).sample_weight)
@@ -66,7 +65,11 @@ def choose_rows(
         chosen, weights, is_exchanged = choose(
             rows if len(kept) == len(rows) else rows[kept], n, sampling, seed
         )
-    order, notes = np.argsort(chosen), [*encoding.notes, *[_AS_DRAWN] * (not is_exchanged)]
+    order, notes = np.argsort(chosen), list[str](encoding.notes)
+    if not is_exchanged:
+        notes.append(
+            "with so many rows or columns, some or all of the rows were drawn and not exchanged"
+        )
     positions = kept[chosen[order]]
     return xr.Dataset(
         {"position": ("row", positions), "weight": ("row", weights[order] / weights.mean())},

@@ -11,17 +11,10 @@ from fdiv.numerics.gaussian import blocks
 from fdiv.numerics.scales import Scaler
 from fdiv.numerics.whitening import principal_whitening
 from fdiv.support.errors import InputError
-from fdiv.tasks.active.bends import draw_bends
-from fdiv.tasks.active.exchange import LabelledRows
+from fdiv.tasks.active.exchange import Design
+from fdiv.tasks.active.misspecification import random_curves
 
-_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)  # λ, from random rows to leverage sampling; ½ is often best
-_MISFIT = 0.2  # the variance that the model is taken to miss, as a share of the noise's
-_COLLINEAR = 1e-12  # of the top variance; below it an axis is rounding
-_SPANNED = 1e-6  # of a deviation in the pool; chosen rows that vary less leave a direction open
-_CANDIDATES = 30_000  # stand for a larger pool; their bends take 50 MB
-_PASSES = 4  # over the chosen rows; further ones gain about a percent
-_MOST_STEPS = 12_000  # a few seconds
-_MOST_WORK = 1e10  # steps × coefficients³, since each step inverts a matrix
+_CANDIDATES = 30_000  # stand for a larger pool; their curves take 50 MB
 
 
 def inclusion(sizes: FloatArray, count: int) -> FloatArray:
@@ -53,7 +46,7 @@ class _PoolBasis:
         self._mean = sum(shares[at] @ self.scaler(pool[at]) for at in parts)
         centred = ((self.scaler(pool[at]) - self._mean, shares[at]) for at in parts)
         spread = np.asarray(sum((rows.T * own) @ rows for rows, own in centred))
-        self._axes = principal_whitening(spread, _COLLINEAR)
+        self._axes = principal_whitening(spread, least=1e-12)
         self.size = 1 + self._axes.shape[1]
         self.leverage = np.concatenate([np.square(self(pool[at])).sum(axis=1) for at in parts])
 
@@ -85,15 +78,18 @@ def choose(
         kept, chances = draw_distinct(shares * (size + leverage), _CANDIDATES, rng)
         shares = shares[kept] / chances / np.sum(shares[kept] / chances)
     basis = orthonormal(pool[kept])
-    bends = np.sqrt(_MISFIT) * draw_bends(orthonormal.scaler(pool[kept]), basis, shares, rng)
-    draws = (draw_distinct(shares * leverage[kept] ** power, count, rng) for power in _POWERS)
-    starts = (LabelledRows(basis, bends, rows, shares[rows] / chances) for rows, chances in draws)
-    best = min(starts, key=LabelledRows.error)
-    steps = min(_PASSES * count, _MOST_STEPS, int(_MOST_WORK / size**3))
+    # The model is taken to miss a fifth as much variance as the noise has.
+    curves = np.sqrt(0.2) * random_curves(orthonormal.scaler(pool[kept]), basis, shares, rng)
+    powers = np.linspace(0, 1, 5)  # λ, from random rows to leverage sampling
+    draws = (draw_distinct(shares * leverage[kept] ** power, count, rng) for power in powers)
+    starts = (Design(basis, curves, rows, shares[rows] / chances) for rows, chances in draws)
+    best = min(starts, key=Design.error)
+    # Four passes over the chosen rows, or a few seconds of work: each step inverts a matrix.
+    steps = min(4 * count, 12_000, int(1e10 / size**3))
     best.exchange(steps, rng)
-    if np.linalg.matrix_rank(basis[best.rows], _SPANNED) < size:
+    if np.linalg.matrix_rank(basis[best.rows], tol=1e-6) < size:
         # Only a few rows have some direction, such as a rare label, and none of them was offered.
         spanning = np.asarray(qr(basis.T, mode="r", pivoting=True)[1][:size], np.intp)
         rows = np.append(spanning, best.rows[~np.isin(best.rows, spanning)])[:count]
-        (best := LabelledRows(basis, bends, rows, np.ones(count))).exchange(steps, rng)
+        (best := Design(basis, curves, rows, np.ones(count))).exchange(steps, rng)
     return kept[best.rows], best.weights, steps >= count

@@ -26,18 +26,6 @@ from fdiv.tasks.loss.regression import LossRegression
 from fdiv.tasks.two_tables import TwoTables
 from fdiv.tasks.weights.call import Shift
 
-_ATTRIBUTED_ROWS = 3000  # a sample; Shapley values are dear, and their means are steady by then
-# Of the loss's spread: how wrong the regression may be, as a standard error, where it has no rows.
-_EXTRAPOLATION = 0.5
-# Over the root of the rows, it is the α of the relative weights, which caps them at 1/α. Plain ones
-# give a third more error. The bias falls as fast as the standard error does.
-_SOFTENING = 8.0
-_BLIND_SPOT = (
-    "this assumes that the outcome depends on the features as it did in training; a change in the "
-    "outcome given the features is invisible without labels"
-)
-_NO_SPREAD = "every training row has the same loss, so they cannot show how it would change"
-
 
 def doubly_robust(
     predicted: FloatArray, residuals: FloatArray, sampling: PairSampling, uncovered: float
@@ -49,11 +37,15 @@ def doubly_robust(
     least = float(target.standard_error(predicted)) ** 2 + noise / train.effective_rows()
     variance = max(float(sampling.standard_error(values)) ** 2, least)
     # The target's own outcomes are a draw too, in units like those of the training rows.
-    alike = train.effective_rows() / train.effective_rows(residuals[:, None])
-    together = min(alike * target.n_rows / target.n_units * train.n_units / train.n_rows, alike**2)
-    variance += noise * max(together, 1.0) / target.effective_rows()
+    design_effect = train.effective_rows() / train.effective_rows(residuals[:, None])
+    target_effect = min(
+        design_effect * target.n_rows / target.n_units * train.n_units / train.n_rows,
+        design_effect**2,
+    )
+    variance += noise * max(target_effect, 1.0) / target.effective_rows()
     spread = noise + float(target.mean(np.square(predicted - target.mean(predicted))))
-    variance += (_EXTRAPOLATION * uncovered) ** 2 * spread
+    # Where it has no rows, the regression may be wrong by half the loss's standard deviation.
+    variance += (0.5 * uncovered) ** 2 * spread
     return float(sampling.mean(values)), float(np.sqrt(variance))
 
 
@@ -63,7 +55,7 @@ def _contributions(
     """By feature: the mean of its Shapley values on the target, less that on the training rows."""
     means = []
     for own, sampling in zip(rows, pair.dependence.pair, strict=True):
-        at = sampling.subsample(_ATTRIBUTED_ROWS, [pair.seed, 13])
+        at = sampling.subsample(3000, [pair.seed, 13])  # Shapley values are slow
         means.append(sampling.take(at).mean(model.contributions(own[at]).T))
     return np.asarray(means[1] - means[0])
 
@@ -72,10 +64,11 @@ def _estimate(pair: TwoTables, losses: FloatArray) -> xr.Dataset:
     shift, (train, target) = Shift(pair, calibrated=False), pair.dependence.pair
     scaling, (counted, wanted) = shift.rows.scaling, (own.counted for own in pair.declared)
     size = float(np.abs(losses[counted]).max()) or 1.0  # so that no square overflows
-    alpha = min(_SOFTENING / np.sqrt(train.effective_rows()), 0.5)
+    # Relative weights are capped at 1/α, and this α's bias falls as fast as the standard error.
+    alpha = min(8 / np.sqrt(train.effective_rows()), 0.5)
     weighted, nearly_plain = (
         train.reweighted(shift.weights(own, 1.0)[counted] / train.row_weights)
-        for own in (alpha, alpha / _SOFTENING)
+        for own in (alpha, alpha / 8)
     )
     losses = losses[counted] / size
     train_loss = float(train.mean(losses))
@@ -89,13 +82,16 @@ def _estimate(pair: TwoTables, losses: FloatArray) -> xr.Dataset:
     beyond, expected = (expected[wanted] - most).clip(0), expected.clip(least, most)
     sampling = PairSampling(target, weighted)
     loss, error = doubly_robust(expected[wanted], residuals, sampling, shift.uncovered)
-    unseen = (
+    biases = (
         nearly_plain.mean(residuals) - weighted.mean(residuals),  # the bias of softened weights
         target.mean(beyond),  # that of predicting no more than the largest loss so far
         (most - least) / weighted.effective_rows(),  # one such loss more, where they are rare
     )
-    error = math.hypot(error, *unseen)
-    doubts = [Note(_NO_SPREAD, Topic.DOUBT)] * int(least == most)
+    error = math.hypot(error, *biases)
+    doubts = []
+    if least == most:
+        message = "every training row has the same loss, so they cannot show how it would change"
+        doubts.append(Note(message, Topic.DOUBT))
     warn_of(dict.fromkeys(doubts, FdivWarning))
     contribution = np.bincount(pair.encoding.sources, by_feature)
     variables = {
@@ -109,8 +105,12 @@ def _estimate(pair: TwoTables, losses: FloatArray) -> xr.Dataset:
         "expected_loss": ("row", size * expected),
     }
     coordinates = row_coordinate(pair.samples[1].index)
+    assumption = (
+        "this assumes that the outcome depends on the features as it did in training; a change in "
+        "the outcome given the features is invisible without labels"
+    )
     return pair.dataset(
-        "loss", variables, coordinates, shift.fit, [_BLIND_SPOT, *doubts, *shift.doubts]
+        "loss", variables, coordinates, shift.fit, [assumption, *doubts, *shift.doubts]
     )
 
 

@@ -12,15 +12,9 @@ from fdiv.numerics.scales import squash
 from fdiv.numerics.whitening import spectrum
 from fdiv.parallel import thread_map
 
-_FOLDS = 5  # each model then has most of the rows
-_MOST_ROWS = 50_000  # to fit on; the weights correct what more rows would have taught
-_LINEAR_FEATURES = 500  # those most correlated with the loss; the solve grows with their cube
-# Trees are flat past their rows, where a loss often curves up, so the ridge has products too.
-_PAIRED_FEATURES = (0, 4, 12)
 _PRODUCT_SCALE = 0.5  # holds them back more than the features, since they are many
 _RIDGES = np.geomspace(1e-4, 100, 13)  # a row, for features of unit scale; the last is nearly flat
-_MOST_TREES, _PATIENCE = 400, 15  # losses are noisy, and mostly stop within a hundred trees
-_TREES = {
+_TREE_SETTINGS = {
     "max_depth": 4,
     "eta": 0.08,
     "min_child_weight": 10,  # rows, since one large loss would otherwise get a leaf
@@ -32,14 +26,14 @@ _TREES = {
 }
 
 
-class _PairedTerms(NamedTuple):
+class _QuadraticTerms(NamedTuple):
     """The features, then the products of the `first` with the `second`."""
 
     first: IntArray
     second: IntArray
 
     @classmethod
-    def pairing(cls, features: IntArray) -> "_PairedTerms":
+    def pairing(cls, features: IntArray) -> "_QuadraticTerms":
         return cls(*features[np.array(np.triu_indices(len(features)))])
 
     def products(self, rows: FloatArray) -> FloatArray:
@@ -50,7 +44,7 @@ class _PairedTerms(NamedTuple):
 
 
 class _Quadratic(NamedTuple):
-    terms: _PairedTerms
+    terms: _QuadraticTerms
     offset: float
     slopes: FloatArray
 
@@ -85,7 +79,7 @@ def _ridge_path(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[Floa
     shares = weights / weights.sum()
     x_mean, y_mean = shares @ x, shares @ y
     moments = (shares * (y - y_mean)) @ x
-    used = np.argsort(-np.abs(moments), kind="stable")[:_LINEAR_FEATURES]
+    used = np.argsort(-np.abs(moments), kind="stable")[:500]  # the solve is cubic in them
     centred = x[:, used] - x_mean[used]
     variances, axes = spectrum((centred.T * shares) @ centred)
     slopes = np.zeros((x.shape[1], len(_RIDGES)))
@@ -103,12 +97,13 @@ def _quadratics(
     rows: FloatArray, y: FloatArray, weights: FloatArray, splits: Sequence[Sequence[IntArray]]
 ) -> list[_Quadratic]:
     """One for each split, with the ridge and the number of paired features that predict best."""
-    counts = np.unique(np.minimum(_PAIRED_FEATURES, rows.shape[1]))
+    # Trees are flat past their rows, where a loss often curves up, so the ridge has products too.
+    counts = np.unique(np.minimum([0, 4, 12], rows.shape[1]))
 
     def candidates(split: Sequence[IntArray]) -> tuple[list[_Quadratic], FloatArray]:
         (train, held), fits, errors = split, list[_Quadratic](), []
         order = _by_relevance(rows[train], y[train], weights[train])
-        for terms in (_PairedTerms.pairing(order[:count]) for count in counts):
+        for terms in (_QuadraticTerms.pairing(order[:count]) for count in counts):
             offsets, slopes = _ridge_path(terms(rows[train]), y[train], weights[train])
             fits += [_Quadratic(terms, *own) for own in zip(offsets, slopes.T, strict=True)]
             misses = offsets + terms(rows[held]) @ slopes - y[held, None]
@@ -127,28 +122,31 @@ class LossRegression:
         self._scale = float(np.abs(loss).max()) or 1.0
         self._scale *= float((loss / self._scale).std()) or 1.0
         y, weights, tree_seed = loss / self._scale, sampling.row_weights, rng.integers(2**31)
-        splits = sampling.splits(_FOLDS, rng)
-        few = [[at[Sampling(len(at)).subsample(_MOST_ROWS, rng)] for at in own] for own in splits]
-        starts, xgboost = _quadratics(rows, y, weights, few), boosting_library()
+        splits = sampling.splits(5, rng)
+        # The importance weights correct what more rows would have taught.
+        subsamples = [
+            [at[Sampling(len(at)).subsample(50_000, rng)] for at in own] for own in splits
+        ]
+        starts, xgboost = _quadratics(rows, y, weights, subsamples), boosting_library()
 
         def fitted(fold: int) -> _FoldModel:
             def table(at: IntArray) -> Any:
-                left = y[at] - starts[fold].predict(rows[at])
-                return xgboost.DMatrix(rows[at], left, weight=weights[at], nthread=1)
+                residuals = y[at] - starts[fold].predict(rows[at])
+                return xgboost.DMatrix(rows[at], residuals, weight=weights[at], nthread=1)
 
-            train, watched = map(table, few[fold])
-            stop = xgboost.callback.EarlyStopping(rounds=_PATIENCE, save_best=True)
+            train, validation = map(table, subsamples[fold])
+            stop = xgboost.callback.EarlyStopping(rounds=15, save_best=True)
             booster = xgboost.train(
-                _TREES | {"seed": tree_seed},
+                _TREE_SETTINGS | {"seed": tree_seed},
                 train,
-                _MOST_TREES,
-                evals=[(watched, "held")],
+                num_boost_round=400,
+                evals=[(validation, "validation")],
                 callbacks=[stop],
                 verbose_eval=False,
             )
             return _FoldModel(starts[fold], booster)
 
-        self._models = thread_map(fitted, range(len(few)))
+        self._models = thread_map(fitted, range(len(subsamples)))
         self.held_out = np.empty(len(loss))
         for (_, held), model in zip(splits, self._models, strict=True):
             self.held_out[held] = self._scale * model.predict(rows[held])

@@ -7,11 +7,10 @@ is its residual times its features, so the trace is a sum of r times a term for 
 
 import numpy as np
 
-from fdiv.contracts import FloatArray
+from fdiv.contracts import FloatArray, Sampling
 from fdiv.numerics.whitening import principal_whitening
 
-_LEAST_CURVATURE = 1e-13  # of the largest; a direction with less is one that the fit leaves free
-_TRUSTED_ROWS = 100  # behind the trace, at which its observed and its expected value count alike
+_MIN_CURVATURE = 1e-13  # of the largest; a direction with less is one that the fit leaves free
 _TINY = 1e-300  # an exact fit has a finite criterion
 
 
@@ -21,11 +20,11 @@ def _orthonormal(features: FloatArray, weights: FloatArray, penalty: FloatArray)
     stacked = np.vstack([features * np.sqrt(weights)[:, None], np.diag(np.sqrt(penalty))])
     scale = np.linalg.norm(stacked, axis=0) + _TINY
     _, sizes, axes = np.linalg.svd(np.linalg.qr(stacked / scale, mode="r"))
-    kept = sizes > _LEAST_CURVATURE * sizes[0]
+    kept = sizes > _MIN_CURVATURE * sizes[0]
     return np.asarray((axes[kept] / scale).T / sizes[kept])
 
 
-def _noise(features: FloatArray, outcomes: FloatArray, penalty: FloatArray) -> float:
+def _residual_variance(features: FloatArray, outcomes: FloatArray, penalty: FloatArray) -> float:
     """The variance about an unweighted fit. A weighted one may run wild where it has no weight."""
     rows = features @ _orthonormal(features, np.ones(len(features)), penalty)
     spare = max(len(rows) - float(np.square(rows).sum()), 1.0)
@@ -44,24 +43,25 @@ def _leverages(
     rows, outputs = features @ basis, range(residuals.shape[1])
     blocks = [[rows.T * (weights * variances[:, a, b]) @ rows for b in outputs] for a in outputs]
     curvature = np.block(blocks) + np.kron(np.eye(len(outputs)), basis.T * penalty @ basis)
-    roots = np.split(principal_whitening(curvature, _LEAST_CURVATURE), len(outputs))
+    roots = np.split(principal_whitening(curvature, _MIN_CURVATURE), len(outputs))
     observed, expected = np.zeros((2, len(rows)))
     for a in outputs:
         for b in outputs:
-            reach = weights * (rows @ (roots[a] @ roots[b].T) * rows).sum(axis=1)
-            observed += reach * residuals[:, a] * residuals[:, b]
-            expected += reach * variances[:, a, b]
+            influence = weights * (rows @ (roots[a] @ roots[b].T) * rows).sum(axis=1)
+            observed += influence * residuals[:, a] * residuals[:, b]
+            expected += influence * variances[:, a, b]
     return observed, expected
 
 
-def _steadied(observed: FloatArray, expected: FloatArray, shares: FloatArray) -> float:
+def _shrunk_trace(observed: FloatArray, expected: FloatArray, shares: FloatArray) -> float:
     """The trace, moved toward its expected value the fewer the rows whose `shares` make it up.
 
     Under a shift those are often a handful at the edge, and the fit passes through them, so that
-    their residuals hide the very variance that the trace should count.
+    their residuals hide the very variance that the trace should count. The two count alike
+    at 100 effective rows.
     """
-    rows = shares.sum() ** 2 / (shares @ shares + _TINY)
-    return float(np.average([observed.sum(), expected.sum()], weights=[rows, _TRUSTED_ROWS]))
+    rows = Sampling(len(shares), shares).effective_rows() if shares.any() else 0.0
+    return float(np.average([observed.sum(), expected.sum()], weights=[rows, 100]))
 
 
 def weighted_aic(
@@ -97,12 +97,14 @@ def weighted_aic(
     if n - leverage.sum() < 1.5:
         return np.inf
     # Left out, a row would move the fit by 1 / (1 - leverage) times what the trace counts.
-    counts = ratio / np.maximum(1 - leverage, _LEAST_CURVATURE) if corrected else ratio
+    counts = ratio / np.maximum(1 - leverage, _MIN_CURVATURE) if corrected else ratio
     squares = np.square(residuals[:, 0])
     trace = float(counts @ observed)
     if corrected:
-        noise = _noise(features, outcomes, penalty / weights.mean()) if is_linear else 1.0
-        trace = _steadied(counts * observed, counts * expected * noise, counts * expected)
+        noise = (
+            _residual_variance(features, outcomes, penalty / weights.mean()) if is_linear else 1.0
+        )
+        trace = _shrunk_trace(counts * observed, counts * expected * noise, counts * expected)
     if not is_linear:
         return float(2 * trace - 2 * ratio @ np.log((outcomes * fitted).sum(axis=1) + _TINY))
     if corrected:

@@ -21,10 +21,6 @@ from scipy.special import ndtr, softmax
 from fdiv.contracts import FloatArray, Sampling
 from fdiv.numerics.scales import Scaler
 
-_RIDGES = (10.0, 1.0, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4)  # each starts from the last
-_MAX_STEPS = 100  # for each ridge; every step is a pass over the rows
-_BLOCK_CELLS = 2**16  # half a megabyte, which stays in cache
-
 
 def effective_size(weights: FloatArray) -> float:
     """Kish's effective sample size: the equally weighted rows that would be as precise."""
@@ -52,7 +48,7 @@ class ScaledRows:
     scaling: Scaler
 
     def blocks(self) -> Iterator[tuple[slice, FloatArray]]:
-        step = max(16, _BLOCK_CELLS // self.values.shape[1])
+        step = max(16, 2**16 // self.values.shape[1])  # half a megabyte, which stays in cache
         for start in range(0, len(self.values), step):
             yield slice(start, start + step), self.scaling(self.values[start : start + step])
 
@@ -107,7 +103,7 @@ def calibrate(
         return value, np.concatenate([tolerance + slope, tolerance - slope])
 
     parts = np.zeros(2 * d)
-    for ridge in _RIDGES:
+    for ridge in (10.0, 1.0, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4):
         # Any step of the descent is a usable tilt, and the caller reports the balance it reached.
         trial = minimize(
             dual,
@@ -116,7 +112,7 @@ def calibrate(
             jac=True,
             method="L-BFGS-B",
             bounds=[(0, None)] * (2 * d),
-            options={"maxiter": _MAX_STEPS, "maxfun": 2 * _MAX_STEPS, "gtol": 1e-5, "ftol": 1e-13},
+            options={"maxiter": 100, "maxfun": 200, "gtol": 1e-5, "ftol": 1e-13},
         ).x
         tilt = trial[:d] - trial[d:]
         if effective_size(softmax(rows.tilted(log_weights, tilt))) < least_size:

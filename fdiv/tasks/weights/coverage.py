@@ -14,10 +14,6 @@ from fdiv.support.wording import listed, quoted
 from fdiv.tables.columns import Column
 from fdiv.tasks.two_tables import TwoTables
 
-_LEAST_SHARE = 0.02  # of the target; less moves no mean by much
-_LEAST_BEYOND = 0.1  # the same past a number's range, where the nearest rows still stand for some
-_LEVEL = 0.001  # every column is tried
-
 
 def _outside(
     rule: Column, train: FloatArray, target: FloatArray
@@ -33,7 +29,7 @@ def _outside(
         found = new, f"a level ({listed(names, 3)})", int((counts == 1).sum())
     else:
         beyond = (target < known.min(initial=np.inf)) | (target > known.max(initial=-np.inf))
-        is_far = beyond.mean() >= _LEAST_BEYOND
+        is_far = beyond.mean() >= 0.1  # the nearest rows still stand for a smaller share
         found = beyond & is_far, "a value in a range", 2
     return found if found[0].sum() >= gaps.sum() else (gaps, "a missing cell", 0)
 
@@ -53,9 +49,9 @@ def coverage(pair: TwoTables, fit: Outcome) -> Coverage:
     for rule, train, target in each:
         rows, what, alone = _outside(rule, rule.read(train), rule.read(target))
         share = float(sampling[1].mean(rows.astype(float)))
-        # Under one law, such rows are as common as those that are alone among the training rows.
+        # With no shift, such rows are as common as those that are alone among the training rows.
         chance = betainc(share * sizes[1] + 1e-9, alone + 1, sizes[1] / sum(sizes))
-        if share >= _LEAST_SHARE and chance < _LEVEL:
+        if share >= 0.02 and chance < 0.001:  # strict, since every column is tried
             text = (
                 f"in column {quoted(rule.name)}, {share:.0%} of the target has {what} that the "
                 "training rows lack; no weight makes up for that lack of overlap"

@@ -1,6 +1,6 @@
 """The terms that a log ratio is built from, in groups that the evidence can switch off.
 
-Linear and quadratic terms are exact for normal laws and cost few parameters. Smooth steps along
+Linear and quadratic terms are exact for normal samples and cost few parameters. Smooth steps along
 each coordinate, and Gaussian kernels across them, take over for any other shape, and stay flat
 beyond the data. The more coordinates there are, the fewer kinds of term are affordable.
 """
@@ -14,21 +14,9 @@ from fdiv.numerics.scales import location_and_scale, quantiles, squash
 from fdiv.numerics.whitening import symmetric_whitening
 from fdiv.storage.pickles import moved_from
 
-# The most coordinates for which each kind of term is used.
-_OWN_POLYNOMIAL = 3  # with a group for each coordinate
-_OWN_STEPS = 6  # the same for the steps
-_PRODUCTS = 12  # 66 pairs
-_STEPS = 16  # 64 steps
-_SQUARES = 120  # with the linear terms, about as many as `_LINEAR`
-_LINEAR = 300  # a Newton step costs rows × terms²
-
-_KERNELS = 24  # they only mend what the other terms miss
-_WHITENING_RIDGE = 0.01  # mean variances, so that a collinear direction is not blown up
-_BROAD_STEPS = np.linspace(-0.8, 0.8, 4), np.full(4, 1.2)
+_MAX_LINEAR = 300  # coordinates with a linear term; a Newton step costs rows × terms²
+_MAX_PRODUCTS = 12  # coordinates with products and kernels
 _EMPTY = np.zeros(0)
-_FINE_STEPS, _FINE_OVERLAP = 12, 2.3  # along a lone coordinate: many, but wide enough to be smooth
-_MANY_STEPS, _FEW_STEPS, _OVERLAP = 7, 4, 1.2  # along each of several, which share the budget
-_ROWS_TO_WHITEN = 10  # for each coordinate; with fewer, whitening adds more noise than it removes
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -99,49 +87,49 @@ class Terms:
 __getattr__ = moved_from(__name__)
 
 
-def _steps(ordered: FloatArray, count: int, overlap: float) -> tuple[FloatArray, FloatArray]:
+def _steps(ordered: FloatArray, count: int, overlap: float = 1.2) -> tuple[FloatArray, FloatArray]:
     """The places and widths of steps that share one sorted coordinate's rows about evenly."""
     levels = (np.arange(count + 1) + 0.35) / (count + 0.7)
     knots = np.unique(quantiles(ordered, levels).round(9))
     return (knots[1:] + knots[:-1]) / 2, overlap * np.maximum(np.diff(knots), 1e-3)
 
 
-def design(rows: FloatArray, seed: int, *, straight: bool = False) -> tuple[Terms, IntArray]:
+def design(rows: FloatArray, seed: int, *, linear_only: bool = False) -> tuple[Terms, IntArray]:
     """The terms for these rows, and the group of each. Group 0 is the intercept."""
     m = rows.shape[1]
     ordered = np.sort(rows, axis=0)
     center, scale = location_and_scale(ordered)
     every = np.arange(m)
-    products = np.tile(every[: m if m <= _SQUARES else 0], (2, 1))
-    if 1 < m <= _PRODUCTS:
+    products = np.tile(every[: m if m <= 120 else 0], (2, 1))
+    if 1 < m <= _MAX_PRODUCTS:
         products = np.hstack([products, np.triu_indices(m, 1)])
     features = Terms(
         center=center,
         scale=scale,
         low=ordered[0] - scale / 2,
         high=ordered[-1] + scale / 2,
-        linear=every[: m if m <= _LINEAR else 0],
-        products=products[:, :0] if straight else products,
+        linear=every[: m if m <= _MAX_LINEAR else 0],
+        products=products[:, :0] if linear_only else products,
     )
-    if straight:
+    if linear_only:
         return features, np.repeat([0, 1], [1, len(features.linear)])
 
     def own(coordinate: int, most: int) -> int:
+        """Up to `most` coordinates have a group each, and more share one."""
         return coordinate if m <= most else -1
 
-    labels = [("intercept", 0)] + [("linear", own(k, _OWN_POLYNOMIAL)) for k in features.linear]
-    labels += [
-        ("square", own(i, _OWN_POLYNOMIAL)) if i == j else ("product", 0) for i, j in products.T
-    ]
-    columns = squash((ordered - center) / scale).T if m <= _STEPS else np.zeros((0, 0))
+    labels = [("intercept", 0)] + [("linear", own(k, 3)) for k in features.linear]
+    labels += [("square", own(i, 3)) if i == j else ("product", 0) for i, j in products.T]
+    columns = squash((ordered - center) / scale).T if m <= 16 else np.zeros((0, 0))
     if m == 1:
-        steps = [(0, 0, _BROAD_STEPS), (0, 1, _steps(columns[0], _FINE_STEPS, _FINE_OVERLAP))]
+        broad = np.linspace(-0.8, 0.8, 4), np.full(4, 1.2)
+        steps = [(0, 0, broad), (0, 1, _steps(columns[0], count=12, overlap=2.3))]
     else:
         features, radius = _add_joint_terms(features, rows, seed)
         labels += [("radius", 0)] + [("kernel", 0)] * len(features.kernel_centers)
-        count = _MANY_STEPS if m <= _OWN_STEPS else _FEW_STEPS
-        steps = [(k, own(k, _OWN_STEPS), _steps(x, count, _OVERLAP)) for k, x in enumerate(columns)]
-        steps.append((m, m, _steps(radius, _FEW_STEPS, _OVERLAP)))
+        count = 7 if m <= 6 else 4
+        steps = [(k, own(k, 6), _steps(x, count)) for k, x in enumerate(columns)]
+        steps.append((m, m, _steps(radius, count=4)))
     labels += [("steps", group) for _, group, (places, _) in steps for _ in places]
     features = attrs.evolve(
         features,
@@ -157,16 +145,16 @@ def _add_joint_terms(features: Terms, rows: FloatArray, seed: int) -> tuple[Term
     """Add the radius and the kernels, and return the sorted radius coordinate too."""
     n, m = rows.shape
     z = features.coordinates(rows)
-    if m <= min(n / _ROWS_TO_WHITEN, _LINEAR):
-        spread = np.cov(z)
-        ridge = _WHITENING_RIDGE * spread.trace() / m + 1e-12
-        features = attrs.evolve(features, whitening=symmetric_whitening(spread, ridge))
+    if m <= min(n / 10, _MAX_LINEAR):  # with fewer rows, whitening adds more noise than it removes
+        covariance = np.cov(z)
+        ridge = 0.01 * covariance.trace() / m + 1e-12  # or a collinear direction would be blown up
+        features = attrs.evolve(features, whitening=symmetric_whitening(covariance, ridge))
     white = features.white(z)
     radius = np.sort(np.log1p(np.einsum("ij,ij->j", white, white)))
     center, scale = location_and_scale(radius[:, None])
     features = attrs.evolve(features, radius=np.concatenate([center, scale]))
-    if m <= _PRODUCTS:
-        centers = white.T[choose_centers(n, _KERNELS, seed)]
+    if m <= _MAX_PRODUCTS:
+        centers = white.T[choose_centers(n, 24, seed)]  # they only mend what other terms miss
         width = np.array([0.5 * np.sqrt(m)])
         features = attrs.evolve(features, kernel_centers=centers, kernel_width=width)
     return features, (radius - center) / scale

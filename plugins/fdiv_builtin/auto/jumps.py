@@ -11,11 +11,6 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.logistic import Labels, Posterior
 from fdiv_builtin.auto.features import Terms
 
-_THRESHOLD = 17.0  # a χ² of one degree; p is 4e-5 for a single cut
-_MAX_COORDINATES = 8  # each pair of jumps adds a product term
-_SEGMENTS = 128  # of the coarse grid, on which the explained part is interpolated
-_MIN_SIDE = 5  # rows on each side of a cut, for the χ² to hold
-
 
 def _best_cut(
     z: FloatArray, weighted: FloatArray, residual: FloatArray, root: FloatArray
@@ -24,13 +19,13 @@ def _best_cut(
     order = np.argsort(z)
     z, n = z[order], len(z)
     # What the fitted terms already explain of a step varies slowly, so a coarse grid gives it.
-    starts = np.arange(0, n, n // _SEGMENTS + 1)
+    starts = np.arange(0, n, n // 128 + 1)
     below = np.cumsum(np.add.reduceat(weighted.take(order, axis=1), starts, axis=1), axis=1)
     unexplained = below[0] - np.square(root.T @ below).sum(axis=0)
     variance = np.interp(np.arange(1, n + 1), np.r_[0, starts[1:], n], np.r_[0, unexplained])
     strength = np.cumsum(residual[order]) ** 2 / (np.maximum(variance, 0) + 0.25)
     cuts = np.flatnonzero(np.diff(z) > 1e-9)
-    cuts = cuts[(cuts >= _MIN_SIDE) & (cuts < n - 1 - _MIN_SIDE)]
+    cuts = cuts[(cuts >= 5) & (cuts < n - 6)]  # the χ² needs a few rows on each side
     if not len(cuts):
         return 0.0, 0.0, 1.0
     k = cuts[strength[cuts].argmax()]
@@ -46,13 +41,14 @@ def with_jumps(
     labels: Labels,
 ) -> tuple[Terms, IntArray] | None:
     """The terms with each coordinate's clearest new jump added, or None if there is none."""
-    if rows.shape[1] > _MAX_COORDINATES:
+    if rows.shape[1] > 8:  # each pair of jumps adds a product term
         return None
     probability = labels.probability(posterior.log_ratio)
     weighted = terms.T * labels.curvatures(probability, 0.0)
     residual = labels.residuals(probability)
     cuts = [_best_cut(z, weighted, residual, posterior.root) for z in features.coordinates(rows)]
-    new = [(k, place, width) for k, (chi2, place, width) in enumerate(cuts) if chi2 > _THRESHOLD]
+    threshold = 17.0  # a χ² of one degree; p is 4e-5 for a single cut
+    new = [(k, place, width) for k, (chi2, place, width) in enumerate(cuts) if chi2 > threshold]
     if not new:
         return None
     jumps = np.vstack([features.jumps, new])

@@ -33,16 +33,6 @@ from fdiv_builtin.divergences.logarithmic import JensenShannon
 from fdiv_builtin.divergences.relative import RelativePearson
 from fdiv_builtin.kernel.model import KernelModel
 
-# The share of rows above each possible ceiling, and how likely each is beforehand.
-_CEILING_SHARES = np.array([0.0, 0.004, 0.01, 0.02, 0.04, 0.08])
-_CEILING_PRIOR = np.array([5.0, 1.0, 1.0, 1.0, 1.0, 1.0])
-# Terms that a subsample could not justify get another chance on all the rows.
-_MAX_REFIT_RIDGE = 1e3
-_NUDGE = 1e-6  # deviations: far narrower than the sharpest jump, and far above rounding
-_JUMP_ROUNDS = 3  # enough for both edges of a band, and one more
-_LINEAR_COMPLEXITY = 15.0  # past every search of the portfolio, which a bend would not mislead
-_BELOW, _ABOVE = 0.5, 0.2  # room past the fitted rows' log ratios; less where errors cost most
-
 
 @attrs.frozen(eq=False, kw_only=True)
 class AdaptiveFit(RatioFit):
@@ -71,9 +61,9 @@ class AdaptiveFit(RatioFit):
 
     def pull(self, rows: FloatArray, slopes: FloatArray) -> FloatArray:
         """The gradient of Σ slopes × scores by the rows, by central differences."""
-        nudges = _NUDGE * self.features.scale
-        moves = [self.score(rows + step) - self.score(rows - step) for step in np.diag(nudges)]
-        return np.column_stack(moves) * slopes[:, None] / (2 * nudges)
+        steps = 1e-6 * self.features.scale  # far narrower than the sharpest jump
+        moves = [self.score(rows + step) - self.score(rows - step) for step in np.diag(steps)]
+        return np.column_stack(moves) * slopes[:, None] / (2 * steps)
 
 
 @attrs.frozen(kw_only=True)
@@ -101,7 +91,7 @@ class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, Storable
     It is fitted by the logistic loss whatever the divergence, which sets only how it is reported.
     """
 
-    _is_straight: ClassVar[bool] = False
+    _linear_only: ClassVar[bool] = False
 
     def fit(
         self,
@@ -112,18 +102,19 @@ class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, Storable
         weights: Weights | None = None,
     ) -> RatioFit:
         rows, labels = np.concatenate(samples), Labels(samples.sizes, weights)
-        features, groups = design(rows, seed, straight=self._is_straight)
+        features, groups = design(rows, seed, linear_only=self._linear_only)
         terms = features(rows)
         posterior = fit_logistic(terms, groups, labels)
-        for _ in range(0 if self._is_straight else _JUMP_ROUNDS):
+        for _ in range(0 if self._linear_only else 3):  # both edges of a band, and one more
             if not (extended := with_jumps(features, groups, rows, terms, posterior, labels)):
                 break
             features, groups = extended
             terms = features(rows)
             posterior = fit_logistic(terms, groups, labels)
         ordered = np.sort(posterior.log_ratio)
-        ceilings = quantiles(ordered, 1 - _CEILING_SHARES)
-        ceilings[0] += _ABOVE
+        ceilings = quantiles(ordered, 1 - np.array([0.0, 0.004, 0.01, 0.02, 0.04, 0.08]))
+        prior = np.array([5.0, 1.0, 1.0, 1.0, 1.0, 1.0])
+        ceilings[0] += 0.2  # less room than the floor leaves, since errors cost most here
         high = np.flatnonzero(posterior.log_ratio > ceilings[-1])
         capped = labels.probability(np.minimum(posterior.log_ratio[high], ceilings[:, None]))
         loss = labels.row_losses(capped, high).sum(axis=1)
@@ -132,9 +123,9 @@ class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, Storable
             features=features,
             coefficients=posterior.coefficients,
             ridges=posterior.ridges,
-            floor=ordered[:1] - _BELOW,
+            floor=ordered[:1] - 0.5,
             ceilings=ceilings,
-            ceiling_weights=softmax(np.log(_CEILING_PRIOR) - loss),
+            ceiling_weights=softmax(np.log(prior) - loss),
             n_denominator=np.array([float(samples.sizes[1])]),
         )
 
@@ -163,7 +154,8 @@ class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, Storable
         likelihood = _LogisticLoss(sizes=newton.stream_totals(stream))
         coefficients, _ = newton.minimize(
             partial(newton.stream_expansion, likelihood, stream, pilot.features),
-            np.minimum(pilot.ridges, _MAX_REFIT_RIDGE),
+            # Terms that a subsample could not justify get another chance on all the rows.
+            np.minimum(pilot.ridges, 1e3),
             pilot.coefficients,
             tolerance=1e-4,
         )
@@ -194,7 +186,7 @@ class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, Storable
 class LinearModel(AdaptiveModel):
     """Only the linear terms: logistic regression, which pays nothing for a link that may bend."""
 
-    _is_straight: ClassVar[bool] = True
+    _linear_only: ClassVar[bool] = True
 
     def candidate_complexity(self) -> float:
-        return _LINEAR_COMPLEXITY
+        return 15.0

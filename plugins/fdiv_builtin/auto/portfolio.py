@@ -27,7 +27,7 @@ from fdiv.contracts import (
 from fdiv.search import orthonormalize, proposals_of
 from fdiv.storage.pickles import FillsDefaults
 from fdiv_builtin.auto import refine
-from fdiv_builtin.auto.refine import Found, Link
+from fdiv_builtin.auto.refine import Directions, Link
 from fdiv_builtin.auto.starts import Starts
 
 _LOW_SHRINKAGE, _HIGH_SHRINKAGE = 0.003, 1.0  # near exact whitening, and little: either may win
@@ -95,19 +95,19 @@ class _Searches:
     def _moments(self, shrinkage: float) -> FloatArray:
         return self.starts().moment_directions(self._widest, shrinkage)
 
-    def moments(self, count: int, shrinkage: float | None = None) -> Found:
-        return Found(self._moments(shrinkage or self._usual_shrinkage)[:count])
+    def moments(self, count: int, shrinkage: float | None = None) -> Directions:
+        return Directions(self._moments(shrinkage or self._usual_shrinkage)[:count])
 
-    def mean(self) -> Found:
-        return Found(self.starts().mean_direction())
+    def mean(self) -> Directions:
+        return Directions(self.starts().mean_direction())
 
-    def columns(self, pick: Callable[[Starts], IntArray], sizes: Sequence[int]) -> Found:
+    def columns(self, pick: Callable[[Starts], IntArray], sizes: Sequence[int]) -> Directions:
         """The picked columns, cut or filled up with the next best to one of the allowed sizes."""
         starts = self.starts()
         picked = pick(starts)
         size = min(sizes, key=lambda size: abs(size - min(len(picked), _MAX_COLUMNS)))
         ordered = list(dict.fromkeys([*picked, *starts.ranked_columns[:size]]))
-        return Found(starts.axes(np.array(ordered[:size])))
+        return Directions(starts.axes(np.array(ordered[:size])))
 
     @_once
     def _pool(self) -> tuple[FloatArray, FloatArray]:
@@ -123,10 +123,10 @@ class _Searches:
     def _link(self, directions: FloatArray) -> Link:
         return refine.fit_link(self.starts().rows, self.starts().labels, directions)
 
-    def _refine(self, link: Link, prior: refine.Prior, steps: int) -> Found:
+    def _refine(self, link: Link, prior: refine.Prior, steps: int) -> Directions:
         return refine.refine(self.starts().rows, self.starts().labels, link, prior, steps)
 
-    def _refine_densely(self, link: Link, steps: int) -> Found:
+    def _refine_densely(self, link: Link, steps: int) -> Directions:
         return self._refine(link, refine.dense, steps if self._d <= _MAX_DENSE_FEATURES else 0)
 
     @_once
@@ -141,15 +141,15 @@ class _Searches:
             return self._link(starts.axes(starts.ranked_columns[:1]))
         return self._dense_start()
 
-    def sparse(self, allowance: float) -> Found:
+    def sparse(self, allowance: float) -> Directions:
         threshold = max(1.0, 2 * np.log(self._d) + allowance)
         return self._refine(self._sparse_start(), partial(refine.sparse, threshold), self._steps)
 
     @_once
-    def refined(self) -> Found:
+    def refined(self) -> Directions:
         return self._refine_densely(self._dense_start(), self._steps)
 
-    def refined_plane(self) -> Found:
+    def refined_plane(self) -> Directions:
         """The refined direction, joined by the strongest start that is uncorrelated with it."""
         starts, first, pool = self.starts(), self.refined().directions, self._pool()[0]
         u, others = first[0] @ starts.rows.T, pool @ starts.rows.T
@@ -159,7 +159,7 @@ class _Searches:
         second = rest[[(starts.strength(rest) * is_new).argmax()]]
         return self._refine_densely(self._link(np.vstack([first, second])), min(self._steps, 2))
 
-    def result(self, search: Callable[[], Found]) -> SearchResult:
+    def result(self, search: Callable[[], Directions]) -> SearchResult:
         directions, trace = search()
         basis = orthonormalize(directions / self.starts().scale)
         return SearchResult(basis, Status.CONVERGED if trace else Status.DIRECT, trace)
@@ -202,11 +202,11 @@ class Portfolio(FillsDefaults, SubspaceOptimizer):
         several = [m for m in dimensions if m > 1]
         wide = [m for m in several if m in _MOMENT_DIMENSIONS] if len(several) > 3 else several
         s = _Searches(problem.representative(), max(wide, default=1), self.steps, rng)
-        searches: dict[str, Callable[[], Found]] = {}
+        searches: dict[str, Callable[[], Directions]] = {}
         if 1 in dimensions:
             searches |= {
                 "moments-1": partial(s.moments, 1, _LOW_SHRINKAGE),
-                "column": partial(s.columns, Starts.clear_columns, [1]),
+                "column": partial(s.columns, Starts.significant_columns, [1]),
                 "mean": s.mean,
                 "sparse": partial(s.sparse, _STRICT),
                 "refined-1": s.refined,
@@ -214,7 +214,7 @@ class Portfolio(FillsDefaults, SubspaceOptimizer):
                 "shrunk-moments-1": partial(s.moments, 1, _HIGH_SHRINKAGE),
             }
         if several:
-            searches["columns"] = partial(s.columns, Starts.clear_columns, several)
+            searches["columns"] = partial(s.columns, Starts.significant_columns, several)
             searches["pairs"] = partial(s.columns, Starts.paired_columns, several)
         for m in wide:
             searches[f"moments-{m}"] = partial(s.moments, m)

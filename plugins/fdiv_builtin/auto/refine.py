@@ -16,8 +16,6 @@ from fdiv.numerics.logistic import Labels, Posterior, fit_logistic
 from fdiv.numerics.scales import unit_rows
 from fdiv_builtin.auto.features import Terms, design
 
-_MAX_COLUMNS = 30  # a direction with more is left to the dense prior
-
 # From a linearised problem (terms, response) and the present direction, a new direction.
 Prior = Callable[[FloatArray, FloatArray, FloatArray], FloatArray]
 
@@ -28,7 +26,7 @@ class Link(NamedTuple):
     posterior: Posterior
 
 
-class Found(NamedTuple):
+class Directions(NamedTuple):
     """Directions, and the link's gain in nats a row before each step that led to them."""
 
     directions: FloatArray
@@ -51,14 +49,18 @@ def dense(terms: FloatArray, response: FloatArray, direction: FloatArray) -> Flo
 
 
 def sparse(
-    threshold: float, terms: FloatArray, response: FloatArray, direction: FloatArray
+    threshold: float,
+    terms: FloatArray,
+    response: FloatArray,
+    direction: FloatArray,
+    max_columns: int = 30,
 ) -> FloatArray:
-    """Add and drop columns while each is worth `threshold` in χ²."""
+    """Stepwise regression: add and drop columns while each is worth `threshold` in χ²."""
     ridge = 2 / (direction @ direction)
     target, diagonal = response @ terms, np.einsum("ij,ij->j", terms, terms) + ridge
     products: dict[int, FloatArray] = {}
     chosen = [int(np.argmax(target**2 / diagonal))]
-    for _ in range(2 * _MAX_COLUMNS):
+    for _ in range(2 * max_columns):
         for k in chosen:
             if k not in products:
                 products[k] = terms[:, k] @ terms
@@ -66,14 +68,14 @@ def sparse(
         cross = np.array([products[k] for k in chosen])
         inverse = np.linalg.inv(cross[:, chosen])
         support, loadings = list(chosen), inverse @ target[chosen]
-        worth = loadings**2 / np.diag(inverse)
+        to_drop = loadings**2 / np.diag(inverse)
         left = np.maximum(diagonal - np.einsum("ij,ij->j", cross, inverse @ cross), 1e-9 * diagonal)
-        offer = (target - loadings @ cross) ** 2 / left
-        offer[chosen] = 0
-        if len(chosen) > 1 and worth.min() < threshold:
-            del chosen[int(worth.argmin())]
-        elif offer.max() > threshold and len(chosen) < _MAX_COLUMNS:
-            chosen.append(int(offer.argmax()))
+        to_add = (target - loadings @ cross) ** 2 / left
+        to_add[chosen] = 0
+        if len(chosen) > 1 and to_drop.min() < threshold:
+            del chosen[int(to_drop.argmin())]
+        elif to_add.max() > threshold and len(chosen) < max_columns:
+            chosen.append(int(to_add.argmax()))
         else:
             break
     moved = np.zeros_like(direction)
@@ -103,10 +105,10 @@ def _step(rows: FloatArray, labels: Labels, link: Link, prior: Prior) -> FloatAr
     return directions
 
 
-def refine(rows: FloatArray, labels: Labels, link: Link, prior: Prior, steps: int) -> Found:
+def refine(rows: FloatArray, labels: Labels, link: Link, prior: Prior, steps: int) -> Directions:
     """Take up to `steps` steps. Few are meant: validation then compares the start with the end."""
     if not link.directions.any(axis=1).all():  # the rows do not vary enough to give a direction
-        return Found(link.directions)
+        return Directions(link.directions)
     directions = link.directions
     trace = [link.posterior.gain]
     for step in range(steps):
@@ -115,4 +117,4 @@ def refine(rows: FloatArray, labels: Labels, link: Link, prior: Prior, steps: in
             break
         link = fit_link(rows, labels, directions, link.posterior.log_ratio)
         trace.append(link.posterior.gain)
-    return Found(directions, tuple(gain / len(rows) for gain in trace))
+    return Directions(directions, tuple(gain / len(rows) for gain in trace))

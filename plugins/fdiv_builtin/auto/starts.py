@@ -9,19 +9,6 @@ from fdiv.numerics.logistic import Labels
 from fdiv.numerics.scales import location_and_scale, squash, unit_rows
 from fdiv.search import Moments
 
-# Moments cost the cube of the columns or of the rows, whichever are fewer.
-_MAX_MOMENT_COLUMNS = 1200
-_MAX_PAIR_COLUMNS = 1000  # their pairs are half a million
-_SCALE_ROWS = 4000  # are sorted for each column's quantiles; more would change them little
-
-_SHAPE_AXES = 60  # random starts find nothing among more
-_SHAPE_ROWS = 3000  # a sample; every step takes a sine for each row and start
-_SHAPE_STEPS = 12  # a start that is near a fixed point reaches it in fewer
-# The contrasts are cos(frequency u + phase): two see tails and bumps, and the third sees skew.
-_FREQUENCIES = np.repeat([1.5, 2.2, 1.3], 12).astype(np.float32)[:, None]
-_PHASES = np.repeat([0.0, 0.0, np.pi / 2], 12).astype(np.float32)[:, None]
-_SHAPE_SHRINKAGE = 0.01  # slight, since the iteration needs nearly white rows
-
 
 class Starts:
     """Directions are rows over the robustly scaled columns of both samples, `self.rows`."""
@@ -30,15 +17,15 @@ class Starts:
         self.labels = Labels(samples.sizes)
         self.rows: FloatArray = np.concatenate(samples)
         n, self.n_features = self.rows.shape
-        some = self.rows[choose_centers(n, _SCALE_ROWS, 0)]
+        some = self.rows[choose_centers(n, 4000, 0)]
         center, self.scale = location_and_scale(np.sort(some, axis=0))
         self.rows -= center
         self.rows /= self.scale
 
         self.column_strength = screening.smooth_test(self.rows.T, self.labels)
         self.ranked_columns: IntArray = np.argsort(-self.column_strength, kind="stable")
-        is_huge = min(n, self.n_features) > _MAX_MOMENT_COLUMNS
-        self._kept = np.sort(self.ranked_columns[: _MAX_MOMENT_COLUMNS if is_huge else None])
+        # Moments cost the cube of the columns or of the rows, whichever are fewer.
+        self._kept = np.sort(self.ranked_columns[: 1200 if n > 1200 else None])
         self._squashed = squash(self.rows.take(self._kept, axis=1))
         self._moments = Moments(Samples(*np.split(self._squashed, samples.sizes[:1])))
 
@@ -53,12 +40,12 @@ class Starts:
     def axes(self, columns: IntArray) -> FloatArray:
         return self._widen(np.eye(len(columns)), columns)
 
-    def clear_columns(self) -> IntArray:
+    def significant_columns(self) -> IntArray:
         ranked = self.ranked_columns
-        return ranked[: screening.count_clear(self.column_strength[ranked])]
+        return ranked[: screening.count_significant(self.column_strength[ranked])]
 
     def paired_columns(self) -> IntArray:
-        columns = self.ranked_columns[:_MAX_PAIR_COLUMNS]
+        columns = self.ranked_columns[:1000]  # their pairs are half a million
         return columns[screening.paired_columns(squash(self.rows[:, columns]), self.labels)]
 
     def moment_directions(self, count: int, shrinkage: float) -> FloatArray:
@@ -82,17 +69,20 @@ class Starts:
         analysis, applied to the difference between the samples in the mean of a contrast.
         """
         moments, (n, d) = self._moments, self.labels.sizes
-        axes = moments.axes[-_SHAPE_AXES:]
-        back = axes * moments.whitening(_SHAPE_SHRINKAGE)[-_SHAPE_AXES:, None]
-        first, second = choose_centers(n, _SHAPE_ROWS, 0), n + choose_centers(d, _SHAPE_ROWS, 0)
+        # The contrasts are cos(frequency u + phase): two see tails and bumps, and one sees skew.
+        frequencies = np.repeat([1.5, 2.2, 1.3], 12).astype(np.float32)[:, None]
+        phases = np.repeat([0.0, 0.0, np.pi / 2], 12).astype(np.float32)[:, None]
+        axes = moments.axes[-60:]  # random starts find nothing among more
+        back = axes * moments.whitening(0.01)[-60:, None]
+        first, second = choose_centers(n, 3000, 0), n + choose_centers(d, 3000, 0)
         white = ((self._squashed[np.r_[first, second]] - moments.mean) @ back.T).astype(np.float32)
         sign = np.repeat([1 / len(first), -1 / len(second)], [len(first), len(second)])
         sign = sign.astype(np.float32)
         signed = white * sign[:, None]
-        w = (rng.standard_normal((len(_PHASES), axes.shape[1])) @ axes.T).astype(np.float32)
-        for _ in range(_SHAPE_STEPS):
+        w = (rng.standard_normal((len(phases), axes.shape[1])) @ axes.T).astype(np.float32)
+        for _ in range(12):
             w = unit_rows(w)
-            angle = (_FREQUENCIES * w) @ white.T + _PHASES
-            w = np.sin(angle) @ signed - _FREQUENCIES * (np.cos(angle) @ sign)[:, None] * w
+            angle = (frequencies * w) @ white.T + phases
+            w = np.sin(angle) @ signed - frequencies * (np.cos(angle) @ sign)[:, None] * w
         directions = self._widen(unit_rows(w) @ back, self._kept)
         return directions[np.argsort(-self.strength(directions), kind="stable")]

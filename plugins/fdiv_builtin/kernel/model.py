@@ -35,11 +35,6 @@ from fdiv_builtin.kernel import stream as streaming
 from fdiv_builtin.kernel.fit import KernelFit, KernelOptimum
 from fdiv_builtin.kernel.sweep import Sweep
 
-_RIDGES = tuple(float(f"{ridge:.3g}") for ridge in np.logspace(-3, 1, 9))  # densratio's too
-# A flexible model lets the search chase noise, so it searches with a stiff one.
-_SEARCH_WIDTHS = (0.6, 1.0)
-_SEARCH_RIDGES = (0.3, 1.0)
-
 
 @attrs.frozen(kw_only=True)
 class KernelModel(
@@ -61,13 +56,15 @@ class KernelModel(
 
     def grid(self, samples: Samples) -> Grid:
         sigma = width_axis(self.sigma, self._default_widths, samples)
-        return Grid({"sigma": sigma, "regularization": Axis(self.regularization or _RIDGES)})
+        ridges = tuple(float(f"{ridge:.3g}") for ridge in np.logspace(-3, 1, 9))
+        return Grid({"sigma": sigma, "regularization": Axis(self.regularization or ridges)})
 
     def for_search(self) -> DifferentiableModel:
+        """A flexible model lets the search chase noise, so it searches with a stiff one."""
         return _SearchModel(
             n_centers=min(self.n_centers, self.search_centers),
             sigma=self.sigma,
-            regularization=self.regularization or _SEARCH_RIDGES,
+            regularization=self.regularization or (0.3, 1.0),
         )
 
     def optimum(
@@ -146,4 +143,4 @@ class KernelModel(
 class _SearchModel(KernelModel):
     """The same model with the search's default widths."""
 
-    _default_widths: ClassVar[tuple[float, ...]] = _SEARCH_WIDTHS
+    _default_widths: ClassVar[tuple[float, ...]] = (0.6, 1.0)

@@ -6,8 +6,7 @@ compares losses too closely for it, so only quadratic losses qualify.
 
 from fdiv.contracts import Divergence
 
-_MIN_RIDGE_PER_CENTER = 0.999e-5  # a hundred times that error; the default grid just passes
-
 
 def single_is_safe(divergence: Divergence, ridge: float, n_centers: int) -> bool:
-    return divergence.quadratic and ridge >= _MIN_RIDGE_PER_CENTER * n_centers
+    # A hundred times that error for each centre, which the default grid just passes.
+    return divergence.quadratic and ridge >= 0.999e-5 * n_centers

@@ -11,10 +11,6 @@ from fdiv.numerics.gaussian import SINGLE_EXPONENT_FLOOR
 from fdiv_builtin.kernel.fit import KernelFit
 from fdiv_builtin.kernel.precision import single_is_safe
 
-# Short streams gain too little, and an exponent is off by about 1e-7 |c|²/σ², which must be small.
-_SINGLE_MIN_ROWS = 100_000
-_SINGLE_MAX_EXPONENT = 300.0
-
 
 class _SingleKernels:
     """Kernel values in single precision, from one matrix product and one exponential."""
@@ -24,7 +20,7 @@ class _SingleKernels:
         self._origin = fit.centers.mean(axis=0)
         centers = (fit.centers - self._origin) / fit.sigma
         halves = np.einsum("ij,ij->i", centers, centers) / 2
-        self.reach = float(halves.max())
+        self.largest_exponent = float(halves.max())
         right = np.vstack([centers.T, np.full(len(centers), -0.5), -halves])
         self._right = np.clip(right, -1e30, 1e30).astype(np.float32)
 
@@ -40,7 +36,7 @@ class _SingleKernels:
         if not farthest < 1e30:
             return self._fit.kernels(block)
         exponent = left.T @ self._right
-        if (np.sqrt(farthest / 2) + np.sqrt(self.reach)) ** 2 > -SINGLE_EXPONENT_FLOOR:
+        if (np.sqrt(farthest / 2) + np.sqrt(self.largest_exponent)) ** 2 > -SINGLE_EXPONENT_FLOOR:
             np.maximum(exponent, SINGLE_EXPONENT_FLOOR, out=exponent)
         kernels: FloatArray = np.exp(exponent, out=exponent)
         return kernels
@@ -50,8 +46,8 @@ def refit(divergence: Divergence, stream: Stream, pilot: KernelFit) -> KernelFit
     single = _SingleKernels(pilot)
     is_safe = (
         single_is_safe(divergence, pilot.regularization, len(pilot.centers))
-        and sum(stream.sizes) >= _SINGLE_MIN_ROWS
-        and single.reach <= _SINGLE_MAX_EXPONENT
+        and sum(stream.sizes) >= 100_000  # shorter streams gain too little
+        and single.largest_exponent <= 300  # an exponent is off by about 1e-7 of this
     )
     features = single if is_safe else pilot.kernels
     start = np.zeros_like(pilot.coefficients) if divergence.quadratic else pilot.coefficients

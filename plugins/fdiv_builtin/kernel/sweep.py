@@ -9,8 +9,6 @@ from fdiv.parallel import thread_map
 from fdiv_builtin.kernel.path import RidgePath
 from fdiv_builtin.kernel.precision import single_is_safe
 
-# Smaller grids are quick enough in double precision.
-_SINGLE_MIN_VALUES = 100_000
 # Over the narrowest width squared, this squared distance is still finite in single precision.
 _SINGLE_MAX_DISTANCE = 1e19
 
@@ -62,7 +60,7 @@ class Sweep:
         self._widths, self._ridges = grid.axes["sigma"].values, grid.axes["regularization"].values
         is_single = (
             single_is_safe(divergence, min(self._ridges), len(centers))
-            and sum(samples.sizes) * len(centers) >= _SINGLE_MIN_VALUES
+            and sum(samples.sizes) * len(centers) >= 100_000  # fewer are quick enough anyway
             and 1e-9 < min(self._widths) <= max(self._widths) < 1e8
         )
         self._distances = [_Distances(side, centers, is_single) for side in samples]

@@ -23,24 +23,22 @@ from fdiv.contracts import (
 from fdiv.numerics.gaussian import blocks, choose_centers, gaussian, squared_distances
 from fdiv.search import Moments, fix_signs, orthonormalize
 
-_BLOCK_ROWS = 256  # each has an affinity with every row
-
 
 def _local_scatter(rows: FloatArray, neighbors: int) -> FloatArray:
     """½ Σ A_ij (x_i - x_j)(x_i - x_j)ᵀ over one class, with locally scaled affinities A."""
     rows = rows - rows.mean(axis=0)
-    parts = blocks(len(rows), _BLOCK_ROWS)
+    parts = blocks(len(rows), 256)  # small, since each row has an affinity with every other
     k = min(neighbors, len(rows) - 1)
-    reach = np.concatenate(
+    squared_scale = np.concatenate(
         [np.partition(squared_distances(rows[block], rows), k)[:, k] for block in parts]
     )
-    # A row with k duplicates has no reach, but for rounding, and so no affinity.
-    spread = reach > 1e-12 * np.einsum("ij,ij->i", rows, rows)
-    inverse = np.where(spread, 1 / np.sqrt(np.where(spread, reach, 1.0)), 0.0)
+    # A row with k duplicates has no squared_scale, but for rounding, and so no affinity.
+    has_scale = squared_scale > 1e-12 * np.einsum("ij,ij->i", rows, rows)
+    inverse = np.where(has_scale, 1 / np.sqrt(np.where(has_scale, squared_scale, 1.0)), 0.0)
     scatter = np.zeros((rows.shape[1],) * 2)
     for block in parts:
         scaled = squared_distances(rows[block], rows) * np.outer(inverse[block], inverse)
-        affinity = gaussian(scaled, 0.5**0.5) * np.outer(spread[block], spread)
+        affinity = gaussian(scaled, 0.5**0.5) * np.outer(has_scale[block], has_scale)
         own = rows[block]
         scatter += own.T @ (affinity.sum(axis=1)[:, None] * own - affinity @ rows)
     return np.asarray((scatter + scatter.T) / 2)

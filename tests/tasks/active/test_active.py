@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import fdiv
 from fdiv.tasks.active import choice
-from fdiv.tasks.active.exchange import LabelledRows
+from fdiv.tasks.active.exchange import Design
 
 POOL = np.random.default_rng(0).standard_normal((400, 3))
 
@@ -38,12 +38,12 @@ def test_chosen_rows_have_less_variance_and_less_bias_than_random_ones():
 
 def test_the_criterion_is_the_expected_error_and_a_gain_is_its_fall():
     rng = np.random.default_rng(2)
-    basis, bends = rng.standard_normal((30, 3)), 0.3 * rng.standard_normal((30, 4))
-    design = LabelledRows(basis, bends, np.arange(10), rng.uniform(0.5, 2, 10))
+    basis, curves = rng.standard_normal((30, 3)), 0.3 * rng.standard_normal((30, 4))
+    design = Design(basis, curves, np.arange(10), rng.uniform(0.5, 2, 10))
 
     def error(rows, weights):
         fit = np.linalg.pinv(basis[rows] * np.sqrt(weights)[:, None]) * np.sqrt(weights)
-        return np.square(fit).sum() + np.square(fit @ bends[rows]).sum()
+        return np.square(fit).sum() + np.square(fit @ curves[rows]).sum()
 
     assert design.error() == pytest.approx(error(design.rows, design.weights), rel=1e-3)
     for row, weight, gain in zip(range(10, 14), *design.additions(np.arange(10, 14)), strict=True):
