@@ -1,7 +1,7 @@
 """Generated problems whose true ratio and subspace are known.
 
-The samples differ only in the laws of the first coordinates; the others are standard normal, and
-the whole is rotated at random. `separate`, `overlapped` and `dependent` are section 4.1's cases.
+The samples differ only in the first coordinates; the others are standard normal, and the whole is
+rotated at random. `separate`, `overlapped` and `dependent` are section 4.1's cases.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,9 +22,6 @@ from fdiv.support.wording import listing
 
 __all__ = ["NAMES", "Problem", "make"]
 
-_ERROR_ROWS = 10_000  # enough that the error's own noise is a few percent
-_BIN = 0.05  # of the log ratio; pooling loses about its square over 24
-
 
 def __dir__() -> list[str]:
     return __all__
@@ -32,7 +29,7 @@ def __dir__() -> list[str]:
 
 @attrs.frozen
 class _Mixture:
-    """An even mixture of normal laws that share a standard deviation."""
+    """An equal mixture of normal distributions that share a standard deviation."""
 
     means: Sequence[float]
     sd: float
@@ -47,8 +44,8 @@ class _Mixture:
 
 
 @attrs.frozen
-class _Laws:
-    """The numerator's and the denominator's law of each coordinate that differs."""
+class _Case:
+    """The numerator's and the denominator's distribution of each coordinate that differs."""
 
     pairs: Sequence[tuple[_Mixture, _Mixture]]
     dependent: bool = False
@@ -57,30 +54,30 @@ class _Laws:
 
 _NORMAL = _Mixture((0,), 1.0)
 _BUMPS = _Mixture((-0.9, 0.9), 0.19**0.5), _NORMAL
-_SEPARATE = _Laws([(_Mixture((0,), 0.5), _Mixture((-1, 1), 1.0))])
-_OVERLAPPED = _Laws([(_Mixture((0,), 0.6), _Mixture((0,), 1.2))])
+_SEPARATE = _Case([(_Mixture((0,), 0.5), _Mixture((-1, 1), 1.0))])
+_OVERLAPPED = _Case([(_Mixture((0,), 0.6), _Mixture((0,), 1.2))])
 _CASES = {
     "separate": _SEPARATE,
     "overlapped": _OVERLAPPED,
     "dependent": attrs.evolve(_SEPARATE, dependent=True),
-    "bumps": _Laws([_BUMPS]),
+    "bumps": _Case([_BUMPS]),
     "one-column": attrs.evolve(_OVERLAPPED, rotated=False),
 }
 NAMES = tuple(_CASES)  # those that differ along one direction
 _CASES |= {
-    "many-sided": _Laws(
+    "many-sided": _Case(
         [(_Mixture((0.5,), 0.9), _NORMAL), (_Mixture((0,), 0.65), _NORMAL), _BUMPS]
     ),
-    "diffuse": _Laws([(_Mixture((0.15,), 0.75 + 0.02 * k), _NORMAL) for k in range(8)]),
+    "diffuse": _Case([(_Mixture((0.15,), 0.75 + 0.02 * k), _NORMAL) for k in range(8)]),
 }
 
 
 def _draw(
-    case: _Laws, side: int, rotation: FloatArray, n_rows: int, rng: np.random.Generator
+    case: _Case, side: int, rotation: FloatArray, n_rows: int, rng: np.random.Generator
 ) -> FloatArray:
     rows = rng.standard_normal((n_rows, len(rotation)))
-    for column, laws in zip(rows.T, case.pairs, strict=False):
-        column[:] = laws[side].draw(n_rows, rng)
+    for column, pair in zip(rows.T, case.pairs, strict=False):
+        column[:] = pair[side].draw(n_rows, rng)
     if case.dependent:
         rows[:, 1] += rows[:, 0]
     return rows @ rotation if case.rotated else rows
@@ -88,7 +85,8 @@ def _draw(
 
 def _pooled(log_ratio: FloatArray, masses: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Points of nearly one ratio as one point, which hardly changes any f-divergence."""
-    bins = np.rint(np.arcsinh(log_ratio) / _BIN).astype(int)
+    # Pooling loses about the square of the bins' width over 24.
+    bins = np.rint(np.arcsinh(log_ratio) / 0.05).astype(int)
     pooled: FloatArray = np.array([np.bincount(bins - bins.min(), side) for side in masses])
     pooled = pooled[:, pooled.min(axis=0) > 1e-100]
     return np.log(pooled[0] / pooled[1]), pooled
@@ -126,8 +124,8 @@ class Problem:
         chosen: Divergence = component("divergence", divergence)
         u, spacing = np.linspace(-12, 12, 4801, retstep=True)
         log_ratio, masses = np.zeros(1), np.ones((2, 1))
-        for laws in _CASES[self.name].pairs[: len(self._rotation)]:
-            log_p, log_q = logs = np.array([law.log_density(u) for law in laws])
+        for pair in _CASES[self.name].pairs[: len(self._rotation)]:
+            log_p, log_q = logs = np.array([mixture.log_density(u) for mixture in pair])
             log_ratio, masses = _pooled(log_ratio, masses)
             log_ratio = np.add.outer(log_ratio, log_p - log_q).ravel()
             masses = (masses[:, :, None] * np.exp(logs)[:, None] * spacing).reshape(2, -1)
@@ -135,8 +133,8 @@ class Problem:
         losses = chosen.numerator_loss(score).value, chosen.denominator_loss(score).value
         return float(-np.vdot(masses, losses))
 
-    def fresh(self, n_rows: int = _ERROR_ROWS) -> Samples:
-        """New rows from both laws, the same on each call."""
+    def fresh(self, n_rows: int = 10_000) -> Samples:
+        """New rows from both distributions, the same on each call."""
         case, rng = _CASES[self.name], np.random.default_rng([self._seed, 1])
         return Samples(*(_draw(case, side, self._rotation, n_rows, rng) for side in (0, 1)))
 

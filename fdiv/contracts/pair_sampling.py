@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts.samples import FloatArray, Rows, Scores, Weights
-from fdiv.contracts.sampling import Sampling, inflation, unit_variance
+from fdiv.contracts.sampling import Sampling, design_effect, unit_variance
 
 
 class PairSampling(NamedTuple):
@@ -68,20 +68,20 @@ class PairSampling(NamedTuple):
         return np.asarray(self.numerator.mean(values[0]) + self.denominator.mean(values[1]))
 
     def standard_error(self, values: Scores) -> FloatArray:
-        """That of `mean`, from the units' totals."""
+        """The standard error of `mean`, clustered by unit."""
         if not (self.is_weighted or self.is_grouped):
             return values.standard_error()
         parts = np.concatenate(list(map(Sampling.parts, self, values)), axis=-1)
         return np.sqrt(unit_variance(np.concatenate(self.units()[0]), parts))
 
     def effective_rows(self, samples: Sequence[NDArray[Any]]) -> tuple[float, float]:
-        """The equal, independent rows that would give the columns' gaps in means as precisely."""
+        """Each sample's effective size for the differences in the columns' means."""
         units, n_shared = self.units() if self.is_grouped else (None, 0)
         if units is None or not n_shared:
             first, second = map(Sampling.effective_rows, self, samples)
             return first, second
-        # What a unit adds to both samples cancels in the gap.
-        factor = inflation(list(zip(self, samples, strict=True)), np.concatenate(units))
+        # What a unit adds to both samples cancels in the difference.
+        factor = design_effect(list(zip(self, samples, strict=True)), np.concatenate(units))
         return self.numerator.effective_rows() / factor, self.denominator.effective_rows() / factor
 
     def weights(self, samples: Sequence[NDArray[Any]]) -> Weights | None:

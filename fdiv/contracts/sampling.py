@@ -15,9 +15,6 @@ from fdiv.contracts.samples import FloatArray, IntArray, Rows, Samples, Weights
 
 Seed: TypeAlias = int | Sequence[int] | np.random.Generator
 Split: TypeAlias = tuple[IntArray, IntArray]
-_LEAST_ALIKE = 8  # units that change places; among fewer, too many would stay where they are
-_ALIKE_SIZES = 1.25  # further units join them up to this factor in size, and lose a fifth at most
-_INFLATION_COLUMNS = 32  # their mean inflation is steady, and each costs a pass over the rows
 
 
 def _mean_one(weights: FloatArray | None) -> FloatArray | None:
@@ -35,10 +32,11 @@ def unit_variance(units: IntArray, parts: FloatArray) -> FloatArray:
     return np.asarray(squares * len(starts) / max(len(starts) - 1, 1))
 
 
-def inflation(sides: Sequence[tuple["Sampling", NDArray[Any]]], units: IntArray) -> float:
-    """How many times the `units` inflate the variance of a column's mean, or of a gap in means."""
+def design_effect(sides: Sequence[tuple["Sampling", NDArray[Any]]], units: IntArray) -> float:
+    """The design effect of the `units` on a column's mean, or on a difference in means."""
     width, factors = sides[0][1].shape[1], []
-    for column in range(0, width, -(-width // _INFLATION_COLUMNS) or 1):
+    # The mean over 32 columns is steady, and each costs a pass over the rows.
+    for column in range(0, width, -(-width // 32) or 1):
         values = [rows[:, column].astype(float) for _, rows in sides]
         size = max(np.abs(each).max() for each in values) or 1.0  # so that no square overflows
         signed = zip(sides, values, (size, -size), strict=False)
@@ -122,7 +120,7 @@ class Sampling:
     def representative(self, seed: Seed, count: int | None = None) -> tuple[IntArray, "Sampling"]:
         """Rows that need no weights, and their sampling, in which a row's repeats are one unit.
 
-        The `count` draws are evenly spaced, so a row comes within one of the times that it is due.
+        This is systematic resampling: a row's number of draws is within one of its expectation.
         """
         if self.weights is None:
             return np.arange(self.n_rows), self
@@ -185,7 +183,7 @@ class Sampling:
     def splits(
         self, folds: int, seed: Seed | None = None, classes: IntArray | None = None
     ) -> list[Split]:
-        """Each fold's rows to fit and rows to score. Lone rows share their `classes` evenly."""
+        """Each fold's rows to fit and rows to score. Lone rows are stratified by `classes`."""
         by_class = classes is not None and self.units is None
         places = np.argsort(classes, kind="stable").argsort() if by_class else self._places(seed)  # type: ignore[arg-type]
         folds = min(folds, int(places.max()) + 1)
@@ -212,8 +210,10 @@ class Sampling:
         _, starts, sizes = np.unique(self.labels[rows], return_index=True, return_counts=True)
         starts, sizes, sets = starts[np.argsort(sizes, kind="stable")], np.sort(sizes), []
         while len(sizes):
-            count = max(_LEAST_ALIKE, int(sizes.searchsorted(_ALIKE_SIZES * sizes[0], "right")))
-            count = count if len(sizes) - count >= _LEAST_ALIKE // 2 else len(sizes)
+            # Among under 8 units, too many would keep their places. Further ones join while
+            # cutting them takes at most a fifth of their rows.
+            count = max(8, int(sizes.searchsorted(1.25 * sizes[0], "right")))
+            count = count if len(sizes) - count >= 4 else len(sizes)
             sets.append(rows[starts[:count, None] + np.arange(sizes[0])])
             starts, sizes = starts[count:], sizes[count:]
         return sets
@@ -230,24 +230,24 @@ class Sampling:
         return np.asarray(values @ self.weights / self.n_rows)
 
     def parts(self, values: FloatArray) -> FloatArray:
-        """What each row adds to the error of `mean`."""
+        """Each row's influence on `mean`: what it adds to its error."""
         return np.asarray((values - self.mean(values)[..., None]) * self.row_weights / self.n_rows)
 
     def standard_error(self, values: FloatArray) -> FloatArray:
-        """That of `mean`, from the units' totals."""
+        """The standard error of `mean`, clustered by unit."""
         if self.is_plain:
             return np.asarray(values.std(axis=-1) / np.sqrt(self.n_rows))
         return np.sqrt(unit_variance(self.labels, self.parts(values)))
 
     def effective_rows(self, rows: NDArray[Any] | None = None) -> float:
-        """How many equal, independent rows would give the means of `rows` as precisely.
+        """The effective sample size for the means of `rows`.
 
-        Without `rows`, only the weights are allowed for.
+        Without `rows` it is Kish's, which allows only for the weights.
         """
         kish = self.n_rows / float(np.square(self.row_weights).mean())
         if self.units is None or rows is None:
             return kish
-        return kish / inflation([(self, rows)], self.units)
+        return kish / design_effect([(self, rows)], self.units)
 
 
 def unweighted(samples: Samples, weights: Weights | None) -> Samples:

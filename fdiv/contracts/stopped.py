@@ -1,4 +1,4 @@
-"""A model that learns step by step, and is stopped by rows that it does not learn from.
+"""A model that learns step by step, with early stopping on validation rows.
 
 Those rows must follow groups and time, so the core makes the folds. It averages the folds' log
 ratios, which is more accurate than one more fit on all the rows, and costs nothing.
@@ -17,10 +17,6 @@ from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import Rows, Samples, Weights
 from fdiv.contracts.sampling import Sampling, unweighted
 
-_WATCHED_ONE_IN = 5  # rows, for a lone fit: enough to see a loss turn, and most are left to learn
-# For each sample. They are scored again and again, and more would stop a model no better.
-_WATCHED_ROWS = 10_000
-
 
 class Indicators(NamedTuple):
     """Which features are indicators, by their positions. One is on where it is above 0.
@@ -37,7 +33,7 @@ class Indicators(NamedTuple):
 
 @attrs.frozen(eq=False, kw_only=True)
 class Fold:
-    """The rows to learn from, and the `watched` ones to stop by."""
+    """The training rows, and the validation rows for early stopping, which are `watched`."""
 
     train: Samples
     watched: Samples
@@ -47,25 +43,28 @@ class Fold:
 
     def representative(self) -> "Fold":
         """The same fold in rows that need no weights."""
-        train, watched = self.train, self.watched
-        train, watched = unweighted(train, self.weights), unweighted(watched, self.watched_weights)
-        return Fold(train=train, watched=watched, indicators=self.indicators)
+        return Fold(
+            train=unweighted(self.train, self.weights),
+            watched=unweighted(self.watched, self.watched_weights),
+            indicators=self.indicators,
+        )
 
 
 def fold_of(samples: Samples, sampling: PairSampling, train: Rows, held: Rows) -> Fold:
-    few = Rows(*(rows[Sampling(len(rows)).subsample(_WATCHED_ROWS, 0)] for rows in held))
-    seen, watched = samples.take(train), samples.take(few)
+    # Validation rows are scored at every step, and more would stop a model no better.
+    few = Rows(*(rows[Sampling(len(rows)).subsample(10_000, 0)] for rows in held))
+    training, validation = samples.take(train), samples.take(few)
     return Fold(
-        train=seen,
-        watched=watched,
-        weights=sampling.take(train).weights(seen),
-        watched_weights=sampling.take(few).weights(watched),
+        train=training,
+        watched=validation,
+        weights=sampling.take(train).weights(training),
+        watched_weights=sampling.take(few).weights(validation),
     )
 
 
 def lone_fold(samples: Samples, sampling: PairSampling, seed: int) -> Fold:
     rng = np.random.default_rng([seed, 12])
-    return fold_of(samples, sampling, *sampling.splits(_WATCHED_ONE_IN, rng)[0])
+    return fold_of(samples, sampling, *sampling.splits(5, rng)[0])
 
 
 @attrs.frozen(kw_only=True)
@@ -74,7 +73,7 @@ class StoppedModel(WeightedModel):
 
     @abstractmethod
     def fit_fold(self, divergence: Divergence, fold: Fold, seed: int) -> RatioFit:
-        """Learn from `fold.train`. The watched rows may decide when to stop, and little else."""
+        """Learn from `fold.train`. Validation rows may decide when to stop, and little else."""
 
     def fit(
         self,
@@ -84,6 +83,6 @@ class StoppedModel(WeightedModel):
         seed: int,
         weights: Weights | None = None,
     ) -> RatioFit:
-        """One fit that watches a fifth of these rows, taken as independent."""
+        """One fit, with a fifth of these rows for validation. They are taken as independent."""
         sampling = PairSampling(*map(Sampling, samples.sizes, weights or (None, None)))
         return self.fit_fold(divergence, lone_fold(samples, sampling, seed), seed)

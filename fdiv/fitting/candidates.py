@@ -77,14 +77,14 @@ class Choice:
     ensembles: tuple[Ensemble, ...] = ()
 
 
-class _Entrant(NamedTuple):
+class _LazyCandidate(NamedTuple):
     """A candidate that is searched for only when it is needed."""
 
-    found: Callable[[], Candidate]
+    find: Callable[[], Candidate]
     complexity: float = 1.0
 
 
-def _searched(
+def _run_search(
     optimizer: SubspaceOptimizer, search: Callable[[], object], dimensions: tuple[int, ...], d: int
 ) -> Candidate:
     result = checked_search(optimizer, search(), dimensions, d)
@@ -92,7 +92,7 @@ def _searched(
 
 
 @attrs.frozen
-class Contest:
+class OuterTuning:
     learner: Learner
     optimizer: SubspaceOptimizer | None
     dimensions: tuple[int, ...]
@@ -100,12 +100,12 @@ class Contest:
 
     def _propose(
         self, samples: Samples, sampling: PairSampling, key: list[int]
-    ) -> dict[str, _Entrant]:
+    ) -> dict[str, _LazyCandidate]:
         d = samples.n_features
         searched = tuple(m for m in self.dimensions if 0 < m < d)
-        found: dict[str, _Entrant] = {}
+        found: dict[str, _LazyCandidate] = {}
         if 0 in self.dimensions:
-            found[NO_DIFFERENCE] = _Entrant(partial(Candidate, np.zeros((0, d))))
+            found[NO_DIFFERENCE] = _LazyCandidate(partial(Candidate, np.zeros((0, d))))
         if searched and (optimizer := self.optimizer) is not None:
             problem = SearchProblem(
                 samples=samples,
@@ -116,15 +116,15 @@ class Contest:
             rng = np.random.default_rng([self.learner.seed, 2, *key])
             proposals = optimizer.propose(problem, searched, rng)
             for name, search in checked_proposals(optimizer, proposals).items():
-                run = functools.cache(partial(_searched, optimizer, search, searched, d))
-                found[name] = _Entrant(run, complexity_of(search))
+                run = functools.cache(partial(_run_search, optimizer, search, searched, d))
+                found[name] = _LazyCandidate(run, complexity_of(search))
         if d in self.dimensions:
             stated = (each.complexity for name, each in found.items() if name != NO_DIFFERENCE)
-            found[FULL_SPACE] = _Entrant(partial(Candidate, None), 1 + max(stated, default=0))
+            found[FULL_SPACE] = _LazyCandidate(partial(Candidate, None), 1 + max(stated, default=0))
         others = [(each.model, each) for each in self.others if each.model]
         names = distinct_names([*found, *(short_name(model) for model, _ in others)])
         for name, (model, each) in zip(names[len(found) :], others, strict=True):
-            found[name] = _Entrant(partial(attrs.evolve, each), checked_complexity(model))
+            found[name] = _LazyCandidate(partial(attrs.evolve, each), checked_complexity(model))
         return found
 
     def _scores(
@@ -140,10 +140,10 @@ class Contest:
         self,
         samples: Samples,
         sampling: PairSampling,
-        entrants: dict[str, _Entrant],
+        candidates: dict[str, _LazyCandidate],
         selector: ModelSelector,
     ) -> Selection:
-        names = tuple(entrants)
+        names = tuple(candidates)
 
         def holdout(train_rows: Rows, test_rows: Rows) -> Scores:
             train, test = samples.take(train_rows), samples.take(test_rows)
@@ -157,7 +157,7 @@ class Contest:
                 )
             each = []
             for name in names:
-                if ensemble := (candidate := proposed[name].found()).ensemble:
+                if ensemble := (candidate := proposed[name].find()).ensemble:
                     each.append(Scores(*map(np.take, ensemble.held_out, test_rows)))
                 else:
                     each.append(self._scores(candidate, train, own, test))
@@ -172,7 +172,7 @@ class Contest:
             holdout=holdout,
             sampling=sampling,
             other_models=tuple(each.model for each in self.others if each.model),
-            complexity=np.array([each.complexity for each in entrants.values()], float),
+            complexity=np.array([each.complexity for each in candidates.values()], float),
         )
         with progress_bar("Validating subspaces", len(names) * samples.sizes[0]) as bar:
             selection = selector.select(tuning, np.random.default_rng([self.learner.seed, 3]))
@@ -186,7 +186,7 @@ class Contest:
         used = {selection.best}
         if selection.blend is not None:
             used.update(np.flatnonzero(selection.blend.weights).tolist())
-        found = {k: proposed[names[k]].found() for k in sorted(used)}
+        found = {k: proposed[names[k]].find() for k in sorted(used)}
         ensembles = tuple(each.ensemble for each in self.others if each.ensemble)
         return Choice(names, selection, found, ensembles)
 
@@ -201,7 +201,7 @@ class Contest:
         names = tuple(proposed)
 
         def inner_loss(name: str) -> float:
-            subspace = proposed[name].found()
+            subspace = proposed[name].find()
             if subspace.is_empty:
                 return 0.0
             return self.learner.tune(subspace.project(samples), sampling).loss(
@@ -212,4 +212,4 @@ class Contest:
         best = int(loss.argmin())
         alone = self._validate(samples, sampling, {names[best]: proposed[names[best]]}, selector)
         selection = attrs.evolve(alone, loss=loss, best=best, blend=None)
-        return Choice(names, selection, {best: proposed[names[best]].found()})
+        return Choice(names, selection, {best: proposed[names[best]].find()})

@@ -1,4 +1,4 @@
-"""What held-out rows say about a fit: its reach, its quality and the samples' overlap."""
+"""What held-out rows say about a fit: the divergence, the fit's quality and the overlap."""
 
 import math
 
@@ -8,12 +8,6 @@ from scipy.special import expit
 from fdiv.contracts import Divergence, FloatArray, IntArray, PairSampling, Samples, Scores
 from fdiv.numerics.ranks import share_below
 from fdiv.support.wording import listed
-
-_APART_AUC = 0.98  # the ratio's size then rests on a few percent of the rows
-_POOR_LOSS, _POOR_ERRORS = 0.01, 2.0  # on equal laws any fit loses a little; ±14% noise loses this
-_AUC_UNITS = 10  # a sample; fewer can fall apart by chance
-_ORDERINGS = 2000  # for each feature; two of them keep the ranges apart, so chance is 1 in 1000
-_BEYOND, _BEYOND_ROWS = 0.998, 50  # practically all of a denominator, if it has this many rows
 
 
 def _limits(held_out: Scores) -> tuple[float, float]:
@@ -44,7 +38,7 @@ def uncapped(divergence: Divergence, held_out: Scores, sampling: PairSampling) -
 
 
 def resolvable_losses(divergence: Divergence, held_out: Scores, sampling: PairSampling) -> Scores:
-    """The held-out losses, with the ratio limited to what these many rows can vouch for.
+    """The held-out losses, with the ratio limited to what so many rows can support.
 
     Any function gives a lower bound, and where the samples barely overlap one row with a huge ratio
     would decide the estimate. So the ratio stays within [1/N, D], and within tighter limits, down
@@ -80,15 +74,16 @@ def gain_losses(log_ratios: Scores) -> Scores:
 def poor_fit_warning(
     divergence: Divergence, held_out: Scores, sampling: PairSampling
 ) -> str | None:
-    """One wild row inflates a loss's standard error as much as its mean, so both are bounded."""
+    """One outlier inflates a loss's standard error as much as its mean, so both are bounded."""
     if sampling.mean(divergence.row_losses(held_out)) <= 0:
         return None
     first, second = (expit(divergence.plain_log_ratio(side)) for side in held_out)
     brier = Scores(4 * (1 - first) ** 2 - 1, 4 * second**2 - 1)  # near r = 1, it equals Pearson's
-    # Holding a row out turns a fit against it, by about one over its sample's size.
-    usual = _POOR_LOSS + sum(2 / side.n_units for side in sampling)
+    # On equal distributions any fit loses a little: noise of ±14% loses 0.01. And holding a row
+    # out biases a fit against it, by about one over its sample's size.
+    usual = 0.01 + sum(2 / side.n_units for side in sampling)
     for losses in (brier, resolvable_losses(divergence, held_out, sampling)):
-        if sampling.mean(losses) > usual + _POOR_ERRORS * sampling.standard_error(losses):
+        if sampling.mean(losses) > usual + 2 * sampling.standard_error(losses):
             return (
                 "on held-out rows this fit does worse than the constant ratio 1, so its ratio is "
                 "mostly noise; use a simpler method, fewer columns or more rows"
@@ -111,14 +106,15 @@ def disjoint_features(samples: Samples, sampling: PairSampling) -> IntArray:
     apart = (high < other_low) | (other_high < low)
     sizes = [side.n_units for side in sampling]
     log_orderings = math.lgamma(sum(sizes) + 1) - sum(math.lgamma(size + 1) for size in sizes)
-    if log_orderings < math.log(_ORDERINGS * max(samples.n_features, 1)):
+    # Two orderings keep the ranges apart, so this allows a chance of 1 in 1000 over the features.
+    if log_orderings < math.log(2000 * max(samples.n_features, 1)):
         apart &= (low == high) & (other_low == other_high)
     return np.flatnonzero(apart)
 
 
 def share_beyond(held_out: Scores, sampling: PairSampling) -> float:
     """The share of the numerator that scores above practically all of the denominator."""
-    is_beyond = held_out[0] > np.quantile(held_out[1], _BEYOND)
+    is_beyond = held_out[0] > np.quantile(held_out[1], 0.998)
     return float(sampling[0].mean(is_beyond.astype(float)))
 
 
@@ -133,12 +129,14 @@ def overlap_warning(
             f"the samples do not overlap in {word} {named}: {advice}; ignore {pronoun} to compare "
             "the rest"
         )
-    if min(side.n_units for side in sampling) < _AUC_UNITS:
+    # So few units can be separated by chance.
+    if min(side.n_units for side in sampling) < 10:
         return None
-    if (auc := separation(held_out, sampling)) >= _APART_AUC:
+    # Past this AUC, the ratio's size rests on a few percent of the rows.
+    if (auc := separation(held_out, sampling)) >= 0.98:
         return f"the samples barely overlap (held-out AUC {auc:.3f}): {advice}"
     beyond = share_beyond(held_out, sampling)
-    if beyond >= 0.5 and sampling[1].n_units >= _BEYOND_ROWS:
+    if beyond >= 0.5 and sampling[1].n_units >= 50:
         return (
             f"the samples barely overlap ({beyond:.0%} of numerator rows lie where the "
             f"denominator has almost none): {advice}"

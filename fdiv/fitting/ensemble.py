@@ -12,9 +12,6 @@ from fdiv.parallel import thread_map
 from fdiv.registry.checks import checked_fit, checked_scores
 from fdiv.rows.pool import Pool
 
-# With many rows, two fits on halves average to nearly as good a ratio, in a third of the time.
-_FOLDS, _FOLDS_IF_MANY, _MANY_ROWS = 4, 2, 12_000
-
 
 class Ensemble(NamedTuple):
     """`held_out` scores each row of the pilot by the one fit that did not learn from it."""
@@ -27,7 +24,8 @@ def fit_ensembles(
     divergence: Divergence, models: Sequence[StoppedModel], pool: Pool, seed: int
 ) -> list[Ensemble]:
     samples, sampling = pool.samples, pool.sampling
-    folds = _FOLDS if sum(samples.sizes) <= _MANY_ROWS else _FOLDS_IF_MANY
+    # With many rows, two fits on halves average to nearly as good a ratio, in a third of the time.
+    folds = 4 if sum(samples.sizes) <= 12_000 else 2
     splits = sampling.splits(folds, np.random.default_rng([seed, 13]))
     scored = [Rows(*map(np.flatnonzero, map(np.isin, pool.pilot, held))) for _, held in splits]
 

@@ -1,4 +1,4 @@
-"""Which columns a fit relies on, and which differ alone."""
+"""Which columns a fit relies on, and which differ marginally."""
 
 import numpy as np
 from scipy.special import expit
@@ -9,19 +9,15 @@ from fdiv.fitting.predictor import Predictor
 from fdiv.numerics.ranks import largest_gap
 from fdiv.parallel import thread_map
 
-_IMPORTANCE_ROWS = 200  # a sample; they are scored again for every column
-_IMPORTANCE_COLUMNS = 200  # bounds that work for a fit on all the features
-_MARGINAL_ROWS = 2000  # a sample at least; chance then leaves a distance of about 0.03
-_MARGINAL_CELLS = 1_000_000  # a narrow table gives more rows, which are sorted in 0.2 seconds
-
 
 def marginal_rows(n_features: int) -> int:
     """How many of a sample's rows `marginal_differences` reads at most."""
-    return max(_MARGINAL_ROWS, _MARGINAL_CELLS // max(n_features, 1))
+    # With 2000 rows, chance leaves a distance of about 0.03. A narrow table can afford more.
+    return max(2000, 1_000_000 // max(n_features, 1))
 
 
 def column_measures(outcome: Outcome) -> tuple[FloatArray, FloatArray]:
-    """Each column's importance to the ratio, and its difference alone."""
+    """Each column's importance to the ratio, and its marginal difference."""
     encoding, rng = outcome.encoding, np.random.default_rng([outcome.seed, 4])
     columns = np.array(encoding.sources)[outcome.predictor.scaling.active]
     marginal = np.zeros(len(encoding.columns))
@@ -51,14 +47,15 @@ def column_importance(
     marginal: FloatArray,
     rng: np.random.Generator,
 ) -> FloatArray:
-    """Each column's share of the squared change in r/(1 + r) when columns are shuffled in turn.
+    """Permutation importance: each column's share of the squared change in r/(1 + r).
 
     `columns` gives the column of each feature; `marginal` is by column, as is the answer.
     """
     importance = np.zeros(len(marginal))
     if not predictor.members:
         return importance
-    rows = np.concatenate(samples.take(sampling.thinned(_IMPORTANCE_ROWS, rng)))
+    # Few rows, since they are scored again for every column.
+    rows = np.concatenate(samples.take(sampling.thinned(200, rng)))
     change = rows[Sampling(len(rows)).order(rng)] - rows
     projections = [member.project(rows) for member in predictor.members]
 
@@ -68,7 +65,7 @@ def column_importance(
 
     before = probability(projections)
 
-    def disturbance(column: int) -> float:
+    def squared_change(column: int) -> float:
         features, moved = np.flatnonzero(columns == column), []
         for member, projected in zip(predictor.members, projections, strict=True):
             if member.basis is None:
@@ -79,19 +76,21 @@ def column_importance(
         return float(np.mean((probability(moved) - before) ** 2))
 
     shuffled = _columns_to_shuffle(predictor, columns, marginal)
-    importance[shuffled] = thread_map(disturbance, shuffled)
+    importance[shuffled] = thread_map(squared_change, shuffled)
     total = importance.sum()
     return importance / total if total > 0 else importance
 
 
-def _columns_to_shuffle(predictor: Predictor, columns: IntArray, marginal: FloatArray) -> IntArray:
+def _columns_to_shuffle(
+    predictor: Predictor, columns: IntArray, marginal: FloatArray, most: int = 200
+) -> IntArray:
     """All that the fit reads, unless it reads very many directly, which would cost columns²."""
     bases = [member.basis for member in predictor.members if member.basis is not None]
     used = np.unique(columns[np.vstack([np.zeros(len(columns)), *bases]).any(axis=0)])
     if len(bases) == len(predictor.members):
         return used
-    most_different = np.argsort(-marginal, kind="stable")[:_IMPORTANCE_COLUMNS]
-    if len(used) > _IMPORTANCE_COLUMNS:
+    most_different = np.argsort(-marginal, kind="stable")[:most]
+    if len(used) > most:
         loading = np.bincount(columns, np.square(np.vstack(bases)).sum(axis=0))
-        used = np.argsort(-loading, kind="stable")[:_IMPORTANCE_COLUMNS]
+        used = np.argsort(-loading, kind="stable")[:most]
     return np.union1d(used, most_different)

@@ -66,7 +66,7 @@ def predictor_of(
     groups = [
         [
             Member(candidate.basis, fit, candidate.model)
-            for fit in _final(learner.of(candidate.model), data, candidate, own, first)
+            for fit in _final_fits(learner.of(candidate.model), data, candidate, own, first)
         ]
         for (candidate, own), first in zip(chosen, thread_map(on_pilot, chosen), strict=True)
     ]
@@ -80,7 +80,7 @@ def predictor_of(
     return Predictor(learner.divergence, data.scaling, members, blend)
 
 
-def _final(
+def _final_fits(
     learner: Learner,
     data: FitRows,
     candidate: Candidate,

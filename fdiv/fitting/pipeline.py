@@ -18,13 +18,13 @@ from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import Samples, Scores
 from fdiv.contracts.selector import Selection
 from fdiv.contracts.stopped import StoppedModel
-from fdiv.fitting.candidates import FULL_SPACE, NO_DIFFERENCE, Candidate, Choice, Contest
+from fdiv.fitting.candidates import FULL_SPACE, NO_DIFFERENCE, Candidate, Choice, OuterTuning
 from fdiv.fitting.diagnostics import disjoint_features, overlap_warning, poor_fit_warning
 from fdiv.fitting.ensemble import fit_ensembles
-from fdiv.fitting.entrants import Field, field_of, idle_parts
-from fdiv.fitting.following import check_able, with_copies_handled
+from fdiv.fitting.following import check_able, merge_copies
 from fdiv.fitting.members import FitRows, predictor_of
 from fdiv.fitting.predictor import Predictor
+from fdiv.fitting.search_space import SearchSpace, search_space, unused_parts
 from fdiv.fitting.tuning import Learner, Tuned, scored
 from fdiv.numerics.scales import WILD_LIMIT, Scaler
 from fdiv.reading.names import check_width, default_names
@@ -88,7 +88,7 @@ def fit_arrays(
 def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
     """The outcome's `warnings` are the caller's to give."""
     check_able(recipe, inputs.dependence.pair, inputs.is_weighted)
-    kept, sampling, heedless = with_copies_handled(recipe, inputs.pilot, inputs.dependence.pair)
+    kept, sampling, unsupported = merge_copies(recipe, inputs.pilot, inputs.dependence.pair)
     raw = inputs.pilot.take(kept) if sampling is not inputs.dependence.pair else inputs.pilot
     weights = np.hstack([side.row_weights for side in sampling]) if sampling.is_weighted else None
     beyond = inputs.sources if inputs.is_subsampled else ()
@@ -99,9 +99,9 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
     pool = cache(partial(open_pool, inputs, scaling, pilot, sampling, kept, seed))
     data = FitRows(inputs, scaling, pilot, sampling, pool)
 
-    field = field_of(recipe, pilot.n_features, len(scaling.center))
-    notes += field.notes
-    choice, tuned = _choose(recipe, learner, data, field)
+    space = search_space(recipe, pilot.n_features, len(scaling.center))
+    notes += space.notes
+    choice, tuned = _choose(recipe, learner, data, space)
     winner = choice.used[choice.selection.best]
     if tuned is None and not winner.is_empty:
         projected, own = winner.project(pilot), learner.of(winner.model)
@@ -110,33 +110,35 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
     if inputs.is_subsampled:
         notes.append(_rows_note(recipe, data, predictor))
 
-    cautions = _cautions(inputs.encoding, scaling, pilot, sampling, choice)
-    cautions |= dict.fromkeys(idle_parts(recipe, field, pilot), ConfigWarning)
+    warnings = _warnings(inputs.encoding, scaling, pilot, sampling, choice)
+    warnings |= dict.fromkeys(unused_parts(recipe, space, pilot), ConfigWarning)
     held_out = choice.selection.scores, scored(choice.selection, sampling)
     if poor := poor_fit_warning(recipe.divergence, *held_out):
-        cautions[poor] = PoorFitWarning
-    if heedless:
-        message = f"{heedless[0]} cannot keep exact copies of a row together, which overstates the "
-        cautions[f"{message}difference; choose another, or drop the copies"] = DependenceWarning
-    cautions |= dict.fromkeys(inputs.dependence.doubts.values(), DependenceWarning)
+        warnings[poor] = PoorFitWarning
+    if unsupported:
+        message = (
+            f"{unsupported[0]} cannot keep exact copies of a row together, which overstates the "
+        )
+        warnings[f"{message}difference; choose another, or drop the copies"] = DependenceWarning
+    warnings |= dict.fromkeys(inputs.dependence.doubts.values(), DependenceWarning)
     rows = inputs.encoding, inputs.sizes, inputs.grounds(), pilot, sampling
-    return Outcome(recipe, seed, *rows, predictor, choice, tuned, tuple(map(Note, notes)), cautions)
+    return Outcome(recipe, seed, *rows, predictor, choice, tuned, tuple(map(Note, notes)), warnings)
 
 
-def _cautions(
+def _warnings(
     encoding: Encoding, scaling: Scaler, pilot: Samples, sampling: PairSampling, choice: Choice
 ) -> dict[str, type[FdivWarning]]:
     """The reasons to distrust this fit, each with its class of warning."""
-    cautions: dict[str, type[FdivWarning]] = {}
+    warnings: dict[str, type[FdivWarning]] = {}
     selection = choice.selection
     if choice.used[selection.best].status is Status.STEP_LIMIT:
         message = "the subspace search was still improving at its step limit; raise max_steps"
-        cautions[message] = ConvergenceWarning
+        warnings[message] = ConvergenceWarning
     disjoint = scaling.active[disjoint_features(pilot, sampling)]
     apart = list(dict.fromkeys(encoding.columns[encoding.sources[k]] for k in disjoint))
     if overlap := overlap_warning(selection.scores, scored(selection, sampling), apart):
-        cautions[overlap] = OverlapWarning
-    return cautions
+        warnings[overlap] = OverlapWarning
+    return warnings
 
 
 def _input_notes(inputs: Inputs, scaling: Scaler) -> list[str]:
@@ -171,7 +173,7 @@ def _rows_note(recipe: Recipe, data: FitRows, predictor: Predictor) -> str:
 
 
 def _choose(
-    recipe: Recipe, learner: Learner, data: FitRows, field: Field
+    recipe: Recipe, learner: Learner, data: FitRows, space: SearchSpace
 ) -> tuple[Choice, Tuned | None]:
     """The candidates to use, and the model's tuning if choosing them already took it."""
     pilot, sampling = data.pilot, data.sampling
@@ -180,16 +182,18 @@ def _choose(
         selection = Selection(loss=np.zeros(1), best=0, scores=flat)
         return Choice((NO_DIFFERENCE,), selection, {0: Candidate(np.zeros((0, 0)))}), None
     if not has_candidates(recipe):
-        return _alone(learner, data)
-    others = _others(field.others, learner, data)
-    contest = Contest(learner, recipe.optimizer, field.dimensions, others)
+        return _single_candidate(learner, data)
+    others = _other_candidates(space.others, learner, data)
+    outer = OuterTuning(learner, recipe.optimizer, space.dimensions, others)
     selector = recipe.outer_selector or component("selector", DEFAULT_OUTER_SELECTOR)
     if recipe.dimension_rule == "paper":
-        return contest.choose_as_paper(pilot, sampling, selector), None
-    return contest.choose(pilot, sampling, selector), None
+        return outer.choose_as_paper(pilot, sampling, selector), None
+    return outer.choose(pilot, sampling, selector), None
 
 
-def _others(given: Sequence[RatioModel], learner: Learner, data: FitRows) -> list[Candidate]:
+def _other_candidates(
+    given: Sequence[RatioModel], learner: Learner, data: FitRows
+) -> list[Candidate]:
     stopped = [model for model in given if isinstance(model, StoppedModel)]
     pooled = (
         fit_ensembles(learner.divergence, stopped, data.pool(), learner.seed) if stopped else []
@@ -200,7 +204,7 @@ def _others(given: Sequence[RatioModel], learner: Learner, data: FitRows) -> lis
     ]
 
 
-def _alone(learner: Learner, data: FitRows) -> tuple[Choice, Tuned | None]:
+def _single_candidate(learner: Learner, data: FitRows) -> tuple[Choice, Tuned | None]:
     """The model on all the features, as the only candidate."""
     if isinstance(learner.model, StoppedModel):
         (ensemble,) = fit_ensembles(learner.divergence, [learner.model], data.pool(), learner.seed)

@@ -68,7 +68,7 @@ class Learner:
             )
         return attrs.evolve(self, model=model)
 
-    def weighing(self, samples: Samples, sampling: PairSampling | None) -> dict[str, Any]:
+    def weights_keyword(self, samples: Samples, sampling: PairSampling | None) -> dict[str, Any]:
         """The model's `weights` keyword, where there are any and it takes them."""
         weights = sampling.weights(samples) if sampling else None
         return {"weights": weights} if weights and self.model.takes_weights else {}
@@ -82,13 +82,13 @@ class Learner:
             if isinstance(model, StoppedModel):
                 found = self.fit(seen, None, sampling.take(train)).scores(held)
                 return Scores(*(side[None] for side in checked_scores(model, found, held.sizes)))
-            given = self.weighing(seen, sampling.take(train))
+            given = self.weights_keyword(seen, sampling.take(train))
             scores = model.holdout_scores(self.divergence, seen, held, grid, self.seed, **given)
             return checked_scores(model, scores, held.sizes, (grid.size,))
 
-        def leave_one_out(able: LeaveOneOutModel) -> Scores:
-            given = self.weighing(samples, sampling)
-            scores = able.leave_one_out_scores(self.divergence, samples, grid, self.seed, **given)
+        def leave_one_out(model: LeaveOneOutModel) -> Scores:
+            given = self.weights_keyword(samples, sampling)
+            scores = model.leave_one_out_scores(self.divergence, samples, grid, self.seed, **given)
             return checked_scores(model, scores, samples.sizes, (grid.size,))
 
         # With units it is no use: a row that is left out would be scored by the rest of its own.
@@ -122,7 +122,7 @@ class Learner:
         if params is None:
             grid = checked_grid(self.model, self.model.grid(samples))
             params = grid.points()[0] if grid.size == 1 else self.tune(samples, sampling).params
-        given = self.weighing(samples, sampling)
+        given = self.weights_keyword(samples, sampling)
         return checked_fit(
             self.model, self.model.fit(self.divergence, samples, params, self.seed, **given)
         )
@@ -138,7 +138,10 @@ class Learner:
         model, projected = self.model.for_search(), samples.project(basis)
         divergence = self.model.divergence_for_search(self.divergence)
         searcher = attrs.evolve(self, model=model, divergence=divergence)
-        tuned, given = searcher.tune(projected, sampling), searcher.weighing(projected, sampling)
+        tuned, given = (
+            searcher.tune(projected, sampling),
+            searcher.weights_keyword(projected, sampling),
+        )
         solve = partial(model.optimum, divergence, params=tuned.params, seed=self.seed, **given)
         return _DivergenceObjective(solve, samples, -tuned.loss(divergence))
 

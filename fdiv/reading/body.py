@@ -1,4 +1,4 @@
-"""The rows below a text file's header. pandas parses them, and cheap checks vouch for that.
+"""The rows below a text file's header. pandas parses them, and cheap checks verify that.
 
 Only if a check fails are the rows walked one by one, to say which is at fault.
 """
@@ -26,7 +26,7 @@ _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 _MARKERS = sorted({form for word in MISSING for form in (word, word.upper())} | {"NaN"})
 _NO_MARK = "\x01"  # as the decimal mark, it lets pandas convert whole numbers only
-_MARK_ROWS, _MARK_COLUMNS = 50, 100  # cells enough to prove a decimal mark
+_MARK_ROWS = 50  # enough to prove a decimal mark
 _QUOTE_ADVICE = 'close it, or write the quote twice inside a quoted cell, as in """a"'
 
 
@@ -38,7 +38,7 @@ def _proven(cells: Sequence[str]) -> set[str]:
 
 def native_mark(head: Sequence[Row], separator: str, given: str | None) -> str | None:
     """The decimal mark, if it is so sure that pandas may convert the numbers."""
-    marks = _proven([cell for row in head[:_MARK_ROWS] for cell in row[:_MARK_COLUMNS]])
+    marks = _proven([cell for row in head[:_MARK_ROWS] for cell in row[:100]])
     if "," in marks or given == ",":
         return "," if marks == {","} and separator != "," and given != "." else None
     return "." if marks or separator == "," else None

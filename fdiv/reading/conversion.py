@@ -17,8 +17,6 @@ from fdiv.reading.spelling import Spelling
 from fdiv.support.errors import InputError
 from fdiv.support.wording import counted, listed, quoted
 
-_PROBE_ROWS = 200  # at the top of a column
-_FEW_LABELS = 64  # such as "64 GB" keep their text too, for when another sample adds "1 TB"
 _MANY_ROWS = 100_000  # past these, taking each of a column's different cells in turn is too slow
 
 
@@ -30,11 +28,11 @@ class Converted(NamedTuple):
     lost: dict[str, dict[str, Any]]
 
 
-def _settle(
+def _decimal_mark(
     numerals: Numerals, where: str, proven: str | None, separator: str | None
 ) -> tuple[str, str | None]:
     """The decimal mark of a column whose own cells do not tell, and a note if it is a guess."""
-    position = numerals.disputed[0]
+    position = numerals.ambiguous[0]
     text = numerals.cells.texts[position]
     written = "," if "," in text else "."
     point, comma = numerals.point[position], numerals.comma[position]
@@ -64,7 +62,7 @@ def _at_once(column: Series, missing: tuple[str, ...]) -> "Series | None":
 
     An id that is not among the first may stay untidy here; the encoding tidies what it uses.
     """
-    some = column.iloc[:_PROBE_ROWS].dropna().tolist()
+    some = column.iloc[:200].dropna().tolist()
     if some and isinstance(some[0], list | np.ndarray):
         return column
     kind = pd.api.types.infer_dtype(column)
@@ -83,7 +81,7 @@ def _at_once(column: Series, missing: tuple[str, ...]) -> "Series | None":
 def _is_numeric(numerals: Numerals, cells: Cells) -> bool:
     """Booleans stay words, since the other sample may add a "maybe" to "yes" and "no"."""
     texts = numerals.cells.texts
-    if numerals.strays or (cells.answers() and not texts):
+    if numerals.unparsed or (cells.answers() and not texts):
         return False
     return not any(text.isalpha() and text[0] not in "iI" for text in texts)
 
@@ -123,15 +121,16 @@ def convert(
     decimal = given.decimal or proven or usual.decimal
     for name, numerals in numbers.items():
         mark, guess = decimal, None
-        if numerals.disputed and len(numerals.marks) != 1 and given.decimal is None:
-            mark, guess = _settle(numerals, f"column {quoted(name)}", decimal, separator)
+        if numerals.ambiguous and len(numerals.marks) != 1 and given.decimal is None:
+            mark, guess = _decimal_mark(numerals, f"column {quoted(name)}", decimal, separator)
             notes += filter(None, [guess])
         facts: dict[str, Any] = {
             "unit": numerals.unit,
             "answers": cells[name].answers(),
             "guess": guess,
         }
-        if numerals.unit and len(texts_read := numerals.cells.texts) <= _FEW_LABELS:
+        # A few labels such as "64 GB" keep their text too, in case another sample adds "1 TB".
+        if numerals.unit and len(texts_read := numerals.cells.texts) <= 64:
             values = attrs.evolve(numerals, cells=numerals.cells.distinct()).values(mark)
             facts["texts"] = list(zip(values.tolist(), texts_read, strict=True))
         if any(facts.values()):

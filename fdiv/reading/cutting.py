@@ -16,7 +16,6 @@ _SUMMARY = re.compile(
     r"(?:(?:grand |sub)?totals?|totaal|totale|sum|summe|gesamt|mean|average|合计|合計|итого):?",
     re.IGNORECASE,
 )
-_ROUNDED = 1e-3  # of a total: the rows above it may have been rounded for show
 
 
 def _summaries(cell: object, above: Series, mark: str) -> tuple[bool, bool]:
@@ -35,7 +34,8 @@ def _summaries(cell: object, above: Series, mark: str) -> tuple[bool, bool]:
     with np.errstate(over="ignore", invalid="ignore"):
         # Subtotals among the rows double the sum.
         figures = np.array([1, 0.5, 1 / len(values)]) * values.sum()
-        is_near = np.abs(figures - stated) <= np.maximum(half, _ROUNDED * abs(stated))
+        # The rows above a total may have been rounded for display.
+        is_near = np.abs(figures - stated) <= np.maximum(half, 1e-3 * abs(stated))
     return bool(is_near[:2].any() and abs(stated) > np.abs(values).max()), bool(is_near.any())
 
 

@@ -18,9 +18,8 @@ from fdiv.reading.names import check_width, default_names
 from fdiv.reading.origin import Origin
 from fdiv.reading.sparse import SparseRows
 from fdiv.reading.spelling import ATTRS_KEY, Spelling
-from fdiv.reading.vectors import spread_out
+from fdiv.reading.vectors import expand_vectors
 
-_BLOCK_CELLS = 1 << 18  # checked at a time, so that a mapped file is never held whole
 _UNKNOWN = Spelling()
 
 
@@ -29,7 +28,8 @@ def _all_finite(values: NDArray[Any]) -> bool:
         return True
     if values.flags.f_contiguous:
         values = values.T.reshape(-1, 1)
-    step = max(_BLOCK_CELLS // max(values.shape[1], 1), 1)
+    # In blocks, so that a mapped file is never held whole.
+    step = max(2**18 // max(values.shape[1], 1), 1)
     return all(np.isfinite(values[i : i + step]).all() for i in range(0, len(values), step))
 
 
@@ -116,7 +116,7 @@ def as_table(
             origin.spelling.header or not all(re.fullmatch(r"x\d+", n) for n in names)
         )
         named = named and not origin.by_position
-    if (spread := spread_out(frame, names, fitted or {})) is not None:
+    if (spread := expand_vectors(frame, names, fitted or {})) is not None:
         frame, names = spread, column_names(spread)[0]
         check_width(len(names), name)
     origin = origin or Origin()

@@ -12,9 +12,9 @@ import numpy as np
 
 from fdiv.reading.cells import NO_NUMBER, Cells, Floats
 
-_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽])"
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY}|(?:USD|EUR|GBP|CHF|JPY)(?= ))? ?(?P<inner>-?)"
     r"(?P<body>[.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:[eE][-+]?\d+)?)(?P<trailing>-?)"
     rf"(?P<after> ?(?:%|{_CURRENCY}|°[CF]?)| [^\W\d_][\w/]{{0,7}}|[kmcμ][gml])?"
@@ -38,7 +38,7 @@ def read_cell(text: str) -> tuple[float, float, str]:
     if _INFINITY.fullmatch(text):
         return (-np.inf, -np.inf, "") if text[0] == "-" else (np.inf, np.inf, "")
     bracketed = text.startswith("(") and text.endswith(")")
-    parts = _DRESSED.fullmatch(text[1:-1] if bracketed else text)
+    parts = _FORMATTED.fullmatch(text[1:-1] if bracketed else text)
     if parts is None:
         return np.nan, np.nan, ""
     unit = (parts["before"] or "") + (parts["after"] or "").strip()
@@ -108,9 +108,9 @@ class Numerals:
         marked: dict[str, str] = {}
         written = np.flatnonzero(np.isnan(cells.stored))
         texts = [cells.texts[position] for position in written]
-        if all(text.casefold() in _TRUTH for text in texts) and len(cells.texts) <= 12:
+        if all(text.casefold() in _BOOLEANS for text in texts) and len(cells.texts) <= 12:
             if np.isin(cells.stored[~np.isnan(cells.stored)], (0, 1)).all():
-                point[written] = comma[written] = [_TRUTH[text.casefold()] for text in texts]
+                point[written] = comma[written] = [_BOOLEANS[text.casefold()] for text in texts]
         elif (plain := _read_plain(texts)) is not None:
             point[written], comma[written] = plain
         elif any(map(is_number, texts[:: len(texts) // 200 + 1])):
@@ -127,7 +127,7 @@ class Numerals:
         return cls(cells, point, comma, unit, tuple(marked.values()))
 
     @property
-    def strays(self) -> list[int]:
+    def unparsed(self) -> list[int]:
         """The positions in `cells.texts` of what is not a number."""
         return [int(i) for i in np.flatnonzero(np.isnan(self.point) & np.isnan(self.comma))]
 
@@ -138,7 +138,7 @@ class Numerals:
         return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
     @property
-    def disputed(self) -> list[int]:
+    def ambiguous(self) -> list[int]:
         """The positions in `cells.texts` of the cells with two readings."""
         differ = (self.point < self.comma) | (self.point > self.comma)
         return [int(i) for i in np.flatnonzero(differ)]
@@ -147,7 +147,7 @@ class Numerals:
     def looks_grouped(self) -> bool:
         """Whether "1.360" stands beside "955". A writer that pads decimals would pad both."""
         texts = self.cells.texts
-        padded = any(texts[position].endswith("0") for position in self.disputed)
+        padded = any(texts[position].endswith("0") for position in self.ambiguous)
         return padded and bool(((self.point == self.comma) & (self.point != 0)).any())
 
     def values(self, decimal: str | None) -> Floats:

@@ -59,7 +59,7 @@ def fitted_lengths(inputs: Sequence[str], used: Sequence[str]) -> dict[str, int]
     return lengths | dict.fromkeys(used, 0)
 
 
-def spread_out(
+def expand_vectors(
     frame: pd.DataFrame, names: list[str], fitted: Mapping[str, int]
 ) -> pd.DataFrame | None:
     """`frame`, whose columns are `names`, with each vector's parts; None if it has none."""

@@ -71,7 +71,7 @@ def _fault(kind: str, name: object, value: object) -> str | None:
     return None
 
 
-def _described(error: BaseException) -> str:
+def _error_text(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
@@ -104,11 +104,11 @@ class Registry:
         clashes = [
             (
                 entry.plugin,
-                f"offers the {entry.kind} {entry.name!r}, as does {rival.plugin!r}; ask for "
-                f"{entry.qualified_name!r} or {rival.qualified_name!r}",
+                f"offers the {entry.kind} {entry.name!r}, as does {other.plugin!r}; ask for "
+                f"{entry.qualified_name!r} or {other.qualified_name!r}",
             )
             for entry in self.entries
-            if (rival := first.setdefault((entry.kind, entry.name), entry)) is not entry
+            if (other := first.setdefault((entry.kind, entry.name), entry)) is not entry
         ]
         return self._faults + clashes
 
@@ -139,7 +139,7 @@ class Registry:
             try:
                 plugin = point.load()
             except (Exception, SystemExit) as error:
-                self._fail(name, f"failed to import ({_described(error)})")
+                self._fail(name, f"failed to import ({_error_text(error)})")
                 continue
             version = f" {point.dist.version}" if point.dist else ""
             self.add(plugin, name, _package(point) + version, _package(point))
@@ -158,7 +158,7 @@ class Registry:
         try:
             manager.register(plugin, name)
         except Exception as error:
-            self._fail(name, f"cannot be registered ({_described(error)})")
+            self._fail(name, f"cannot be registered ({_error_text(error)})")
             return
         for caller in manager.get_hookcallers(plugin) or ():
             is_optional = all(each.optionalhook for each in caller.get_hookimpls())
@@ -189,7 +189,7 @@ class Registry:
         try:
             offers = hook()
         except (Exception, SystemExit) as error:
-            self._fail(plugin, f"raised in {hook.name} ({_described(error)})")
+            self._fail(plugin, f"raised in {hook.name} ({_error_text(error)})")
             return
         for offer in offers:
             if not isinstance(offer, Mapping):

@@ -153,10 +153,10 @@ def jobs(recipe: Recipe | None, n_jobs: int | None) -> int | None:
     return recipe.n_jobs if recipe and n_jobs is None else n_jobs
 
 
-def unable(recipe: Recipe, ability: str) -> list[str]:
+def parts_lacking(recipe: Recipe, capability: str) -> list[str]:
     """The parts in use whose `takes_weights` or `takes_groups` is false. The defaults have both."""
     keys = ["selector", *["outer_selector"] * has_candidates(recipe)]
     parts = [(key, getattr(recipe, key)) for key in keys]
-    if ability == "takes_weights":
+    if capability == "takes_weights":
         parts += [*(("model", each) for each in models(recipe)), ("optimizer", recipe.optimizer)]
-    return [mention(key, part) for key, part in parts if part and not getattr(part, ability)]
+    return [mention(key, part) for key, part in parts if part and not getattr(part, capability)]

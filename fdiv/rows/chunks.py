@@ -20,8 +20,6 @@ from fdiv.reading.frames import as_frame
 from fdiv.support.errors import InputError
 from fdiv.support.extras import require
 
-_CHECKED_ROWS = 64  # evenly spaced in a partition; a new order would hardly leave them all in place
-
 
 def task(function: Callable[..., Any], name: str = "fdiv") -> Any:
     """`function` as a delayed call. Dask ships it whole, without looking into what it holds."""
@@ -120,7 +118,8 @@ def _keys(chunk: pd.DataFrame) -> NDArray[np.uint64]:
 
 
 def _check(chunk: pd.DataFrame) -> list[int]:
-    some = _exact(chunk.iloc[:: len(chunk) // _CHECKED_ROWS + 1])
+    # A new order would hardly leave 64 evenly spaced rows in place.
+    some = _exact(chunk.iloc[:: len(chunk) // 64 + 1])
     return np.asarray(pd.util.hash_pandas_object(some)).tolist()  # type: ignore[no-any-return]
 
 

@@ -10,25 +10,20 @@ from scipy.special import bdtr
 
 from fdiv.contracts import IntArray, Sampling
 
-_LEAST_COPIED = 5  # different rows; fewer may be a stuck reading or a default, which is a finding
-_MOST_COPIES, _OVER_TYPICAL = 10, 3  # a row that is commoner than both is such a finding too
-_OVER_CHANCE = 10  # times the ties that independent columns would make; real ones are related
-_LEAST_INFLATION = 0.02  # of a mean's variance; copies that add less leave every answer as it is
-_LEVEL = 0.05  # lenient, since copies that are kept together by mistake cost little
-_BLOCK_CELLS = 2**18  # 2 MB of bits to mix
+_MIN_COPIED = 5  # different rows; fewer may be a stuck value or a default, which is a finding
 
 
 def row_keys(rows: NDArray[Any]) -> NDArray[np.uint64]:
     """A hash of each row, which no column can swamp as it would a sum."""
     odd = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
-    step, keys = max(1, _BLOCK_CELLS // max(rows.shape[1], 1)), []
+    step, keys = max(1, 2**18 // max(rows.shape[1], 1)), []
     for start in range(0, len(rows), step):
         bits = np.add(rows[start : start + step], 0.0, dtype=float, order="C").view(np.uint64)
         keys.append((bits ^ (bits >> np.uint64(32))) @ odd)
     return np.concatenate(keys)
 
 
-def _log_chance(distinct: NDArray[Any]) -> float:
+def _log_tie_probability(distinct: NDArray[Any]) -> float:
     """The log of the chance that two rows tie, if the columns were independent."""
     total, n = 0.0, len(distinct)
     for column in distinct.T:
@@ -41,29 +36,33 @@ def _log_chance(distinct: NDArray[Any]) -> float:
     return total
 
 
-def _copied(
+def _first_copies(
     keys: NDArray[np.uint64], others: NDArray[np.uint64], parts: Sequence[NDArray[Any]]
 ) -> IntArray | None:
     """Each row's first copy in a sample whose columns are `parts`, or None if it has just ties."""
     own, first, inverse, counts = np.unique(keys, True, True, True)
-    if np.count_nonzero(counts > 1) < _LEAST_COPIED:
+    if np.count_nonzero(counts > 1) < _MIN_COPIED:
         return None
     is_shared, repeated = np.isin(own, others), counts > 1
-    most = max(_MOST_COPIES, _OVER_TYPICAL * float(np.median(counts[repeated])))
+    # A row that is far commoner than the other repeats is a stuck value or a default.
+    most = max(10, 3 * float(np.median(counts[repeated])))
     is_copied = repeated & ~is_shared & (counts <= most)
-    if np.count_nonzero(is_copied) < _LEAST_COPIED:
+    if np.count_nonzero(is_copied) < _MIN_COPIED:
         return None
     pairs = counts[is_copied] @ (counts[is_copied] - 1) / (len(keys) * (len(keys) - 1))
-    if pairs * len(keys) < _LEAST_INFLATION:
+    # Copies that add under 2% to the variance of a mean change no answer.
+    if pairs * len(keys) < 0.02:
         return None
-    if np.log(pairs / _OVER_CHANCE) < min(_log_chance(part[first]) for part in parts):
+    # Real columns are related, so they may tie ten times as often as independent ones.
+    if np.log(pairs / 10) < min(_log_tie_probability(part[first]) for part in parts):
         return None
     if is_shared.any():
-        # Ties fall across the samples as often as their sizes allow, and copies do not.
+        # Ties fall across the samples as often as their sizes allow, and copies do not. The
+        # level is lenient, since rows that are kept together by mistake cost little.
         across = 1 - (len(keys) / (len(keys) + len(others))) ** np.maximum(counts - 1, 1)
         trials, found = is_copied | is_shared, int(is_shared.sum())
         expected = across[trials].mean()
-        if found > expected * trials.sum() / 2 or bdtr(found, int(trials.sum()), expected) > _LEVEL:
+        if found > expected * trials.sum() / 2 or bdtr(found, int(trials.sum()), expected) > 0.05:
             return None
     return np.where(is_copied[inverse], first[inverse], np.arange(len(keys)))
 
@@ -72,7 +71,7 @@ def find_copies(samples: Sequence[Sequence[NDArray[Any]]]) -> list[IntArray | No
     """For each sample, given as one or more blocks of columns, the position of each row's first."""
     keys = [row_keys(parts[0] if len(parts) == 1 else np.hstack(parts)) for parts in samples]
     rest = [np.concatenate([keys[0][:0], *keys[:k], *keys[k + 1 :]]) for k in range(len(keys))]
-    return list(map(_copied, keys, rest, samples))
+    return list(map(_first_copies, keys, rest, samples))
 
 
 def collapsed(sampling: Sampling, *parts: NDArray[Any]) -> tuple[IntArray, Sampling]:

@@ -45,7 +45,7 @@ class Dependence:
 
 
 class Grounds(NamedTuple):
-    """What an answer rests on: each sample's units, the rows they are worth, and any doubts."""
+    """Each sample's number of units and effective size, and any doubts about independence."""
 
     units: str
     n_units: Sequence[int]

@@ -81,7 +81,7 @@ class Inputs:
         return self.dependence.pair.is_weighted or any(w is not None and np.ptp(w) for w in beyond)
 
     def effective_rows(self) -> tuple[float, float]:
-        """What all the rows are worth. Further rows of the same units add less than new units."""
+        """The effective size of all the rows. More rows of a unit add less than new units do."""
         sampling, sizes = self.dependence.pair, []
         for side, size, own in zip(
             sampling, sampling.effective_rows(self.pilot), self.declared, strict=True

@@ -1,4 +1,4 @@
-"""Rows that depend on their neighbours: whether they do, how far it reaches, and blocks of them."""
+"""Serial dependence: a test for it, the correlation time, and blocks of time that allow for it."""
 
 from typing import Any
 
@@ -10,22 +10,14 @@ from scipy.special import ndtri
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.support.limits import MIN_GROUPS
 
-_COLUMNS = 64  # evenly spread; dependence in time seldom keeps to a few columns of many
-_LOOK_ROWS = 1000  # consecutive ones show a correlation of 0.2, in under a millisecond
-_WARNING_LEVEL = 0.004  # for each sample, over all its columns: under 1% for a pair
-_DECLARED_LEVEL = 0.1  # once time is declared, missing a dependence is the worse mistake
-_LEAST_CORRELATION = 0.1  # of signs; with less, a test's level is hardly touched
-# In correlation times. A block then misses an eighth of the variance, and the gap most of the rest.
-_BLOCK, _GAP = 4.0, 0.7
-_DRIFT = 1 / 3  # of the series: a random walk's dependence seems to last longer, and others' seldom
-
 
 def _some_columns(rows: NDArray[Any]) -> FloatArray:
-    return np.asarray(rows[:, :: -(-rows.shape[1] // _COLUMNS) or 1], dtype=float)
+    """At most 64, evenly spread. Dependence in time seldom keeps to a few columns of many."""
+    return np.asarray(rows[:, :: -(-rows.shape[1] // 64) or 1], dtype=float)
 
 
-def _follows(centred: FloatArray, level: float, least: float) -> NDArray[np.bool_]:
-    """Which columns correlate with their last row beyond chance, and by at least `least`."""
+def _is_autocorrelated(centred: FloatArray, level: float, least: float) -> NDArray[np.bool_]:
+    """Which columns have a significant lag-1 autocorrelation of at least `least`."""
     products, variance = centred[1:] * centred[:-1], np.square(centred).mean(axis=0)
     # Rare values give a few large products, which the second estimate of the spread allows for.
     spread = np.sqrt(np.maximum(len(products) * variance**2, np.square(products).sum(axis=0)))
@@ -35,10 +27,11 @@ def _follows(centred: FloatArray, level: float, least: float) -> NDArray[np.bool
 
 def looks_serial(rows: NDArray[Any]) -> bool:
     """Whether neighbouring rows fall on the same side of a column's median too often."""
-    head = _some_columns(rows[:_LOOK_ROWS])
+    head = _some_columns(rows[:1000])
     middle = np.partition(head, len(head) // 2, axis=0)[len(head) // 2]
     signs = (head > middle).astype(float) - (head < middle)
-    return bool(_follows(signs - signs.mean(axis=0), _WARNING_LEVEL, _LEAST_CORRELATION).any())
+    # The level is under 1% for two samples. A correlation below 0.1 hardly affects a test.
+    return bool(_is_autocorrelated(signs - signs.mean(axis=0), level=0.004, least=0.1).any())
 
 
 def correlation_time(rows: FloatArray) -> float:
@@ -48,9 +41,10 @@ def correlation_time(rows: FloatArray) -> float:
         _, own, counts = np.unique(column, return_inverse=True, return_counts=True)
         ranks = ((counts.cumsum() - counts / 2) / n - 0.5)[own]
         both = np.column_stack([ranks, ranks**2 - np.mean(ranks**2)])
-        for values in both.T[_follows(both, _DECLARED_LEVEL / rows.shape[1], 0.0)]:
+        # A lenient level: once time is declared, missing a dependence is the worse mistake.
+        for values in both.T[_is_autocorrelated(both, 0.1 / rows.shape[1], 0.0)]:
             lagged = np.fft.irfft(np.abs(np.fft.rfft(values, 2 * n)) ** 2)[: n - n % 2]
-            # Geyer's rule: add pairs of lags until noise takes one below 0.
+            # Geyer's initial monotone sequence: add pairs of lags until noise takes one below 0.
             pairs = lagged.reshape(-1, 2).sum(axis=1) / lagged[0]
             count = int(np.argmin(np.append(pairs > 0, False)))
             # Centring takes about this share out of a short series' correlations.
@@ -78,11 +72,14 @@ def in_blocks(
     whole = np.unique(time, return_inverse=True)[1] if sampling.units is None else sampling.units
     steps, means = _in_order(whole, time, _some_columns(rows))
     n, excess = len(means), correlation_time(means) - 1
-    count = max(int(n // max(_BLOCK * excess, 1.0)), MIN_GROUPS)
+    # A block of four correlation times misses an eighth of the variance.
+    count = max(int(n // max(4.0 * excess, 1.0)), MIN_GROUPS)
     if count >= n or not excess:
         alone = sampling.units is None and n == sampling.n_rows
         units = first_label + steps if sampling.units is None else sampling.units
         return sampling if alone else attrs.evolve(sampling, units=units, steps=steps), True
-    gap = min(round(_GAP * excess), n // count // 3)
+    # The gap between blocks removes most of the rest.
+    gap = min(round(0.7 * excess), n // count // 3)
     blocks = attrs.evolve(sampling, units=first_label + steps * count // n, steps=steps, gap=gap)
-    return blocks, excess < _DRIFT * n
+    # A random walk's dependence seems to last over a third of the series, and others' seldom does.
+    return blocks, excess < n / 3

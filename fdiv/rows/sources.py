@@ -14,10 +14,7 @@ from fdiv.parallel import thread_map
 BlockFunction = Callable[[NDArray[Any]], FloatArray]
 Statistic = Callable[..., FloatArray]
 
-# A block and its kernel values should stay in cache; a task is long enough to be worth a thread.
-_BLOCK_ROWS = 4096
-_BLOCKS_PER_TASK = 4
-_TASKS_PER_ROUND = 64
+_BLOCK_ROWS = 4096  # a block and its kernel values should stay in cache
 
 
 class RowSource(Protocol):
@@ -52,7 +49,7 @@ class ArraySource:
         return np.asarray(self.values[rows], dtype=np.float64)
 
     def _tasks(self) -> list[range]:
-        span = _BLOCK_ROWS * _BLOCKS_PER_TASK
+        span = 4 * _BLOCK_ROWS  # long enough to be worth a thread
         return [
             range(first, min(first + span, self.n_rows), _BLOCK_ROWS)
             for first in range(0, self.n_rows, span)
@@ -66,7 +63,7 @@ class ArraySource:
             return sum(statistic(*(each[k : k + _BLOCK_ROWS] for each in arrays)) for k in starts)
 
         # Rounds bound the number of subtotals that are held at once.
-        rounds = (tasks[k : k + _TASKS_PER_ROUND] for k in range(0, len(tasks), _TASKS_PER_ROUND))
+        rounds = (tasks[k : k + 64] for k in range(0, len(tasks), 64))
         return np.asarray(sum(sum(thread_map(subtotal, batch)) for batch in rounds))
 
     def apply(self, function: BlockFunction, row_shape: tuple[int, ...] = ()) -> FloatArray:

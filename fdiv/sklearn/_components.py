@@ -60,11 +60,11 @@ class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         names = list(getattr(self, "feature_names_in_", (f"x{j}" for j in range(X.shape[1]))))
         with threads(self.n_jobs):
             found = separate(X, Sampling(len(X)), names, self.n_components, seed)
-        variables, self.notes_, cautions = found
-        warn_of(dict.fromkeys(cautions, FdivWarning))
-        return self._holding(xr.Dataset(variables))
+        variables, self.notes_, warnings = found
+        warn_of(dict.fromkeys(warnings, FdivWarning))
+        return self._set_fitted(xr.Dataset(variables))
 
-    def _holding(self, found: xr.Dataset) -> Self:
+    def _set_fitted(self, found: xr.Dataset) -> Self:
         for name, (attribute, _) in _ATTRIBUTES.items():
             setattr(self, attribute, found[name].values)
         self.n_components_, self.n_features_in_ = self.components_.shape
@@ -104,7 +104,7 @@ class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The transformer that `save` wrote. No code in the file is run."""
         with opened(path, _KIND) as stored:
-            loaded = cls(**stored.header["settings"])._holding(stored.result)
+            loaded = cls(**stored.header["settings"])._set_fitted(stored.result)
         loaded.notes_ = stored.header.get("notes", [])
         if features := stored.header["features"]:
             loaded.feature_names_in_ = np.array(features, dtype=object)

@@ -8,7 +8,7 @@ from fdiv.support.errors import FdivError, InputError
 
 
 def is_read_only(path: Path) -> bool:
-    """Replacing a file needs only its folder's leave, and root needs none, so the mode is asked."""
+    """By its mode, since replacing a file needs only the folder's permission, and root none."""
     return path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK))
 
 

@@ -66,9 +66,9 @@ class PluginWarning(FdivWarning):
     """A plugin could not be loaded, or offers nothing usable."""
 
 
-def warn_of(cautions: Mapping[str, type[FdivWarning]]) -> None:
+def warn_of(categories: Mapping[str, type[FdivWarning]]) -> None:
     """Give each warning at the user's line, which is the nearest outside fdiv."""
-    for message, category in cautions.items():
+    for message, category in categories.items():
         modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
         depth = len(list(takewhile(lambda name: name.startswith("fdiv."), modules)))
         warnings.warn(message, category, stacklevel=depth + 1)

@@ -68,7 +68,7 @@ class RawColumn:
     @property
     def numeric(self) -> bool:
         """Whether every cell is a number or missing."""
-        return self.kind in "biufm" or not self.numerals.strays
+        return self.kind in "biufm" or not self.numerals.unparsed
 
     @property
     def dated(self) -> bool:
@@ -94,9 +94,9 @@ class RawColumn:
         """One a row, if its cells are durations in text."""
         return None if self.kind in "biufmM" else seconds(self.cells)
 
-    def stray_error(self) -> InputError:
+    def unparsed_error(self) -> InputError:
         """The error for a cell that is no number, in a column of numbers."""
-        cells, position = self.numerals.cells, self.numerals.strays[0]
+        cells, position = self.numerals.cells, self.numerals.unparsed[0]
         return InputError(
             f"{self.where} should hold numbers, but has {quoted(cells.texts[position])} in "
             f"{row_name(self.table.index, cells.first_row(position))}; correct it, declare it with "
@@ -108,7 +108,7 @@ class RawColumn:
         """One number a row, NaN where missing. A duration is in seconds."""
         if not self.numeric:
             if (lengths := self.seconds()) is None:
-                raise self.stray_error()
+                raise self.unparsed_error()
             return lengths
         if self.kind in "biufm":
             series = self.series.dt.total_seconds() if self.kind == "m" else self.series

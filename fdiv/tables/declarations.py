@@ -122,9 +122,12 @@ class RowOptions(NamedTuple):
         ]
         for table, own, least in zip(tables, declared, min_groups, strict=False):
             check_counts(table.name, own, min_rows, least)
-        ignored = [] if ignore is None else as_names(ignore)
-        extra = [name for name in dict.fromkeys(named) if match([name], ignored)[0] is None]
-        return declared, [*ignored, *extra]
+        return declared, _also_ignoring(ignore, named)
+
+
+def _also_ignoring(ignore: Sequence[str] | None, named: Sequence[str]) -> list[str]:
+    ignored = [] if ignore is None else as_names(ignore)
+    return ignored + [name for name in dict.fromkeys(named) if match([name], ignored)[0] is None]
 
 
 def row_numbers(option: str, given: Any, table: Table) -> tuple[FloatArray, list[str]]:
@@ -158,9 +161,7 @@ def row_labels(
     except TypeError as error:
         raise InputError(f"{column.where} must hold labels, such as text or numbers") from error
     _refuse(column, codes < 0, "a missing label", f"give every row its {option}")
-    ignored = [] if ignore is None else as_names(ignore)
-    extra = [name for name in named if match([name], ignored)[0] is None]
-    return codes, pd.Index(labels.tolist(), tupleize_cols=False), [*ignored, *extra]
+    return codes, pd.Index(labels.tolist(), tupleize_cols=False), _also_ignoring(ignore, named)
 
 
 def _columns(

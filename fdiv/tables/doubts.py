@@ -18,8 +18,6 @@ from fdiv.support.wording import quoted
 from fdiv.tables.columns import RawColumn
 
 _LEVEL = 0.001  # every column is tried, and a false warning teaches people to ignore them
-_ONE_SIDED = 5  # rows of a spelling that another sample lacks; fewer are slips of the pen
-_MOST_GAP = 0.95  # between two samples' distributions; dates of before and after hardly overlap
 _FIX = "name it in --columns (columns=) to use it"
 
 
@@ -32,8 +30,8 @@ def shared_unit(column: str, units: Mapping[str, str | None]) -> str:
     return next((unit for unit, _ in stated.values()), "")
 
 
-def _uneven(counts: Sequence[Mapping[str, int]]) -> tuple[str, float]:
-    """The text whose share differs most between the first tally and the last, and its p-value."""
+def _most_different(counts: Sequence[Mapping[str, int]]) -> tuple[str, float]:
+    """The text whose share differs most between the first sample and the last, and its p-value."""
     first, last = counts[0], counts[-1]
     texts, totals = list({**first, **last}), (sum(first.values()), sum(last.values()))
     if len(counts) < 2 or not all(totals):
@@ -44,7 +42,9 @@ def _uneven(counts: Sequence[Mapping[str, int]]) -> tuple[str, float]:
     return texts[p_values.argmin()], float(p_values.min() * len(texts))
 
 
-def _tallies(text: str, sources: Sequence[RawColumn], counts: Sequence[Mapping[str, int]]) -> str:
+def _counts_text(
+    text: str, sources: Sequence[RawColumn], counts: Sequence[Mapping[str, int]]
+) -> str:
     each = (f"{own.get(text, 0)} in {s.table.name}" for s, own in zip(sources, counts, strict=True))
     return f"{quoted(text)} ({', '.join(each)})"
 
@@ -54,11 +54,12 @@ def merged_spellings(
 ) -> str | None:
     """`groups` has the spellings of each level that has several."""
     for texts in groups if len(sources) > 1 else ():
-        own = [{text: tally[text] for text in texts} for tally in counts]
-        ends = [sorted(tally[text] for tally in own) for text in texts]
-        is_one_sided = any(not each[0] and each[-1] >= _ONE_SIDED for each in ends)
-        if (is_one_sided and all(any(x.values()) for x in own)) or _uneven(own)[1] < _LEVEL:
-            both = " and ".join(_tallies(text, sources, own) for text in texts[:3])
+        own = [{text: count[text] for text in texts} for count in counts]
+        ends = [sorted(count[text] for count in own) for text in texts]
+        # A spelling that one sample lacks is a typing slip if it is in only a few rows.
+        is_one_sided = any(not each[0] and each[-1] >= 5 for each in ends)
+        if (is_one_sided and all(any(x.values()) for x in own)) or _most_different(own)[1] < _LEVEL:
+            both = " and ".join(_counts_text(text, sources, own) for text in texts[:3])
             return (
                 f"column {quoted(name)} has the spellings {both}, which count as one level; to "
                 "keep them apart, pass --keep-spellings (keep_spellings=True in fdiv.read_table)"
@@ -69,12 +70,12 @@ def merged_spellings(
 def dropped_text(
     name: str, sources: Sequence[RawColumn], counts: Sequence[Counter[str]]
 ) -> str | None:
-    text, p_value = _uneven(counts)
+    text, p_value = _most_different(counts)
     if p_value >= _LEVEL:
         return None
     return (
         f"column {quoted(name)} is left out as an id or free text, but the samples differ in it, "
-        f"as in {_tallies(text, sources, counts)}; {_FIX}"
+        f"as in {_counts_text(text, sources, counts)}; {_FIX}"
     )
 
 
@@ -84,7 +85,8 @@ def dropped_times(name: str, parts: Sequence[NDArray[Any]]) -> str | None:
     if not (len(first) and len(last)):
         return None
     gap, size = largest_gap(first, last), 1 / (1 / len(first) + 1 / len(last))
-    if gap > _MOST_GAP or kolmogorov(gap * np.sqrt(size)) >= _LEVEL:
+    # Dates from before and after hardly overlap, so those are no measurements.
+    if gap > 0.95 or kolmogorov(gap * np.sqrt(size)) >= _LEVEL:
         return None
     return (
         f"column {quoted(name)} is left out as dates or times, but the samples differ in it; {_FIX}"
@@ -104,9 +106,9 @@ def converted_numbers(
 ) -> str | None:
     """`lost` is what each sample's `parts` no longer show."""
     answers = [own.get("answers", {}) for own in lost]
-    if _uneven(answers)[1] < _LEVEL:
+    if _most_different(answers)[1] < _LEVEL:
         words = " and ".join(
-            _tallies(word, sources, answers) for word in {**answers[0], **answers[-1]}
+            _counts_text(word, sources, answers) for word in {**answers[0], **answers[-1]}
         )
         return f"column {quoted(name)} has {words}, all taken as missing; recode any real value"
     for source, own in zip(sources, lost, strict=True):
@@ -128,7 +130,7 @@ def garbled_levels(
     pages = [source.table.origin.guessed_encoding for source in sources]
     for source, page, own in zip(sources, pages, counts, strict=True):
         if page and None in pages and (foreign := [text for text in own if not text.isascii()]):
-            others = [text for tally in counts if tally is not own for text in tally]
+            others = [text for other in counts if other is not own for text in other]
             if not set(foreign) & set(others) and not all(map(str.isascii, others)):
                 return (
                     f"{source.where} was read as {page}, and its labels, such as "

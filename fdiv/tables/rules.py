@@ -21,21 +21,17 @@ from fdiv.tables.screening import (
     SENTINELS,
     SERIALS,
     Parts,
-    is_running,
+    all_whole,
+    is_nearly_sorted,
+    is_time_of_day,
     looks_like_serials,
     name_suggests,
-    number_label,
     sentinel,
-    tells_the_time,
-    text_label,
+    why_no_category,
+    why_no_measurement,
 )
 
-_PROBE_ROWS = 512  # enough for a median to fill rare gaps with, and quick to sort
-# Past so many levels, only the commonest have indicators. A level that either sample has often is
-# among them, trees read the rest from their ranks, and memory no longer grows with the levels.
-_MOST_INDICATORS, _COMMONEST = 64, 24
-_NEARLY_UNIQUE = 0.95  # of some of the rows; the rest then cannot make a category of it
-_FEW_SIZES = 20  # values such as "500 g" and "1 kg" are then labels, and no measurements
+_MAX_INDICATORS = 64  # past so many levels, only the commonest have one, which bounds the memory
 
 
 def _median(ordered: NDArray[Any]) -> NDArray[np.float64]:
@@ -68,8 +64,8 @@ class RuleLearner:
 
     def keeps_numbers(self, name: str, parts: Parts, sources: Sequence[RawColumn]) -> bool:
         if not self.bare and not self.forced:
-            if self.drops(name, why := number_label(name, _in_full(name, parts, sources))):
-                if why == DATED and not is_running(parts):
+            if self.drops(name, why := why_no_measurement(name, _in_full(name, parts, sources))):
+                if why == DATED and not is_nearly_sorted(parts):
                     self.doubt(doubts.dropped_times(name, parts))
                 return False
             if name_suggests(name) == "id" or name.endswith("#"):
@@ -89,8 +85,8 @@ class RuleLearner:
     def learn_block(
         self, names: Sequence[str], blocks: Parts, sources: Callable[[int], list[RawColumn]]
     ) -> list[Column | None]:
-        """The rules for columns of finite numbers. A few rows clear most of all suspicion."""
-        probe = np.concatenate([b[:: len(b) // _PROBE_ROWS + 1] for b in blocks]).T.copy()
+        """The rules for columns of finite numbers. A subsample shows that most need no check."""
+        probe = np.concatenate([b[:: len(b) // 512 + 1] for b in blocks]).T.copy()
         probe.sort()
         whole = (probe == np.round(probe)).all(axis=1) & (not self.bare)
         ends = probe[:, [0, -1]].tolist()
@@ -111,18 +107,18 @@ class RuleLearner:
             self.notes.append(
                 f"column {quoted(name)} holds durations, used as seconds: 3:25 is 205"
             )
-            return self._measured(name, sources, [s.numbers() for s in sources], dated=False)
+            return self._number(name, sources, [s.numbers() for s in sources], dated=False)
         if any(s.kind == "M" for s in sources) or any(holds_dates(s.cells) for s in texts):
             if self.drops(name, DATED):
                 return None
             self.notes.append(f"column {quoted(name)} holds dates, used as days since 1970")
-            return self._measured(name, sources, [source.days() for source in sources], dated=True)
-        if not any(s.categorical for s in sources) and not _is_worded(sources):
+            return self._number(name, sources, [source.days() for source in sources], dated=True)
+        if not any(s.categorical for s in sources) and not _holds_only_words(sources):
             if all(source.numeric for source in sources):
-                return self._measured(name, sources, [s.numbers() for s in sources], dated=False)
+                return self._number(name, sources, [s.numbers() for s in sources], dated=False)
             if name_suggests(name) not in ("id", "numbering"):
                 _refuse_units(texts)
-                _refuse_strays(sources)
+                _refuse_typos(sources)
         return self._text(name, sources)
 
     def _holds_durations(self, name: str, sources: Sequence[RawColumn]) -> bool:
@@ -136,11 +132,11 @@ class RuleLearner:
         ]
         if len(hours) < len(written) or any(s.kind == "m" for s in rest):
             return True
-        if is_clock := tells_the_time(name, hours, written):
+        if is_clock := is_time_of_day(name, hours, written):
             self.doubt(None if self.forced else doubts.dropped_times(name, written))
         return not is_clock
 
-    def _measured(
+    def _number(
         self, name: str, sources: Sequence[RawColumn], values: Parts, dated: bool
     ) -> Column | None:
         parts = [part[~np.isnan(part)] for part in values]
@@ -163,15 +159,16 @@ class RuleLearner:
 
     def _text(self, name: str, sources: Sequence[RawColumn]) -> Column | None:
         distinct = sum(len(source.cells.texts) for source in sources)
-        if _MOST_INDICATORS < distinct < _NEARLY_UNIQUE * sum(len(s.series) for s in sources):
+        # If nearly all of these rows differ, the others cannot make a category of the column.
+        if _MAX_INDICATORS < distinct < 0.95 * sum(len(s.series) for s in sources):
             sources = [source.in_full() for source in sources]
         parts = [source.cells for source in sources]
         # "Aa" and "aa" in one sample are two genotypes; "Red" and "red" are one colour.
         codes = [{text for text in part.texts if len(text) <= 2} for part in parts]
         keep_case = any(len({code.casefold() for code in own}) < len(own) for own in codes)
         keep_case = keep_case or any(source.spelling.keep_spellings for source in sources)
-        tallies = [_tally(part) for part in parts]
-        counts = sum(tallies[1:], tallies[0])
+        by_sample = [_text_counts(part) for part in parts]
+        counts = sum(by_sample[1:], by_sample[0])
         if not counts:
             self.useless[name] = "it is empty"
             return None
@@ -179,15 +176,16 @@ class RuleLearner:
         for text, _ in counts.most_common():
             spellings.setdefault(level_key(text, keep_case), []).append(text)
         size = len(spellings)
-        if self.drops(name, text_label(name, parts, size)):
+        if self.drops(name, why_no_category(name, parts, size)):
             if name_suggests(name) != "id":
-                self.doubt(doubts.dropped_text(name, sources, tallies))
+                self.doubt(doubts.dropped_text(name, sources, by_sample))
             return None
         merged = [own for own in spellings.values() if len(own) > 1]
         worded = [own for own in merged if not is_number(own[0])]
-        self.doubt(doubts.merged_spellings(name, sources, tallies, worded))
-        self.doubt(doubts.garbled_levels(name, sources, tallies))
-        keys, indicated = sorted(spellings), _COMMONEST * (size > _MOST_INDICATORS)
+        self.doubt(doubts.merged_spellings(name, sources, by_sample, worded))
+        self.doubt(doubts.garbled_levels(name, sources, by_sample))
+        # Any level that either sample has often is among 24. Trees read the rest from their ranks.
+        keys, indicated = sorted(spellings), 24 * (size > _MAX_INDICATORS)
         if indicated:
             keys.sort(key=lambda key: -sum(counts[text] for text in spellings[key]))
         levels = tuple(spellings[key][0] for key in keys)
@@ -232,7 +230,7 @@ class RuleLearner:
         return notes + self.notes + markers
 
 
-def _tally(cells: Cells) -> Counter[str]:
+def _text_counts(cells: Cells) -> Counter[str]:
     """Two cells that differ only in their padding have one text."""
     counts: Counter[str] = Counter()
     for text, count in zip(cells.texts, cells.counts.tolist(), strict=True):
@@ -245,12 +243,12 @@ def _in_full(name: str, parts: Parts, sources: Sequence[RawColumn]) -> Parts:
     if not any(source.table.in_full for source in sources):
         return parts
     is_varied = any(2 * len(np.unique(part)) > len(part) for part in parts)
-    if not ((is_varied or name_suggests(name)) and all((x == np.round(x)).all() for x in parts)):
+    if not ((is_varied or name_suggests(name)) and all(map(all_whole, parts))):
         return parts
     return [full[~np.isnan(full)] for full in (source.in_full().numbers() for source in sources)]
 
 
-def _is_worded(sources: Sequence[RawColumn]) -> bool:
+def _holds_only_words(sources: Sequence[RawColumn]) -> bool:
     """Whether "none" or "unknown" stands among other words, such as "yes", and so is an answer."""
     if any(source.kind in "biuf" and source.series.notna().any() for source in sources):
         return False
@@ -264,23 +262,24 @@ def _refuse_units(sources: Sequence[RawColumn]) -> None:
     """Refuse measurements in two or three units, which would otherwise pass for labels."""
     for source in sources:
         texts, units = source.numerals.cells.texts, source.numerals.units
-        if 1 < len(units) <= 3 and len(texts) > _FEW_SIZES and all(map(is_number, texts)):
+        # A few values such as "500 g" and "1 kg" are labels.
+        if 1 < len(units) <= 3 and len(texts) > 20 and all(map(is_number, texts)):
             raise InputError(
                 f"{source.where} mixes the units {listed(units)}; convert them to one, or leave "
                 "the column out with --ignore (ignore=)"
             )
 
 
-def _refuse_strays(sources: Sequence[RawColumn]) -> None:
+def _refuse_typos(sources: Sequence[RawColumn]) -> None:
     """Refuse numbers with a few mistyped cells, which would otherwise pass for categories."""
-    spoilt = [source for source in sources if not source.numeric]
-    strays = [source.numerals.cells.counts[source.numerals.strays] for source in spoilt]
+    invalid = [source for source in sources if not source.numeric]
+    unparsed = [source.numerals.cells.counts[source.numerals.unparsed] for source in invalid]
     sizes = [len(source.numerals.cells.texts) for source in sources]
     cells = sum(int(source.numerals.cells.counts.sum()) for source in sources)
-    kinds, count = sum(map(len, strays)), sum(int(part.sum()) for part in strays)
+    kinds, count = sum(map(len, unparsed)), sum(int(part.sum()) for part in unparsed)
     measured = sum(sizes) - kinds > 10 * len(sources)
-    few = count <= 0.05 * cells or (count <= 0.5 * cells and kinds <= 5 * len(spoilt))
-    lone = all(part.sum() == 1 for part in strays) and count <= 0.2 * cells
+    few = count <= 0.05 * cells or (count <= 0.5 * cells and kinds <= 5 * len(invalid))
+    lone = all(part.sum() == 1 for part in unparsed) and count <= 0.2 * cells
     lopsided = any(s.numeric and size > 10 for s, size in zip(sources, sizes, strict=True))
     if (measured and few) or lone or lopsided:
-        raise spoilt[0].stray_error()
+        raise invalid[0].unparsed_error()

@@ -1,6 +1,6 @@
 """Columns that label rows rather than measure them, and would separate any two samples.
 
-Values alone condemn a numeric column only if it counts the rows. Being sorted or all distinct
+Values alone exclude a numeric column only if it counts the rows. Being sorted or all distinct
 is normal for a measurement.
 """
 
@@ -32,8 +32,6 @@ _SUBJECTS = frozenset(
     {"subject", "subj", "patient", "participant", "respondent", "person", "user", "customer"}
     | {"client", "household", "account", "device", "session", "student", "pid", "uid", "sid"}
 )
-_LOOK_ROWS = 20_000  # from each table: enough for ids to repeat, unless there are millions
-_MANY_LEVELS = 10  # of an unnamed text column; fewer that no two samples share may be a real shift
 _INDEX = re.compile(r"(?:unnamed: ?\d+(?:\.\d+)?|__index_level_\d+__|\.\.\.1|row[. _]?names?)?")
 _PREPOSITIONS = frozenset({"to", "at", "on", "by", "per", "since", "until"})
 _SPANS = frozenset({"valid", "effective", "active", "created", "updated"})  # as in "valid_to_date"
@@ -46,7 +44,6 @@ _MOMENTS = frozenset(
     {"start", "started", "begin", "end", "ended", "at", "clock", "day", "arrival", "departure"}
     | {"timestamp", "pickup", "dropoff", "sunrise", "bedtime"}
 )
-_MORNING = 6  # o'clock: most times of day are later, and most durations shorter
 # Spreadsheet serials, yyyymmdd, and seconds to nanoseconds since 1970: about 1950 to 2100.
 _DATE_RANGES = [(18e3, 74e3), (19e6, 21.1e6), *((1e8 * k, 4.2e9 * k) for k in (1, 1e3, 1e6, 1e9))]
 
@@ -76,7 +73,7 @@ def name_suggests(name: str) -> str | None:
     return None
 
 
-def _whole(values: NDArray[Any]) -> bool:
+def all_whole(values: NDArray[Any]) -> bool:
     return bool((values == np.round(values)).all())
 
 
@@ -93,7 +90,7 @@ def is_spare(table: Table, position: int) -> str | None:
         values = column.dropna().to_numpy(dtype=float)
         # Frames joined end to end repeat their index.
         following = (values[1:] == values[:-1] + 1).sum() > len(values) / 2
-        saved = _whole(values) and (column.is_unique or bool(following))
+        saved = all_whole(values) and (column.is_unique or bool(following))
     else:
         saved = column.astype(str).is_unique
     return "it is a saved index" if saved else None
@@ -115,14 +112,16 @@ def _counts_rows(parts: Parts) -> bool:
     )
 
 
-def number_label(name: str, parts: Parts) -> str | None:
+def why_no_measurement(name: str, parts: Parts) -> str | None:
     """Why a numeric column is no measurement, if it is not. `parts` has no missing cells."""
     parts = [np.asarray(part, dtype=float) for part in parts if len(part)]
     hint = name_suggests(name)
     low, high = min(part.min() for part in parts), max(part.max() for part in parts)
     if hint == "date" and any(start <= low and high <= end for start, end in _DATE_RANGES):
         return DATED
-    if max(-low, high) > 1e30 or not all(_whole(part[:20]) and _whole(part) for part in parts):
+    if max(-low, high) > 1e30 or not all(
+        all_whole(part[:20]) and all_whole(part) for part in parts
+    ):
         return None
     if _counts_rows(parts):
         return "it counts the rows"
@@ -136,19 +135,20 @@ def number_label(name: str, parts: Parts) -> str | None:
     return None
 
 
-def is_running(parts: Parts) -> bool:
+def is_nearly_sorted(parts: Parts) -> bool:
     """Whether each part is in order, but for a few steps back, as a clock's at midnight."""
     steps = np.concatenate([np.diff(part[~np.isnan(part)]) for part in parts])
     return bool(min((steps < 0).sum(), (steps > 0).sum()) <= len(steps) / 20)
 
 
-def tells_the_time(name: str, hours: Parts, seconds: Parts) -> bool:
+def is_time_of_day(name: str, hours: Parts, seconds: Parts) -> bool:
     """Whether cells such as "00:32:28" are times of day, and no durations."""
     if _LENGTHS.intersection(words(name)):
         return False
     if _MOMENTS.intersection(words(name)):
         return True
-    return bool(np.nanmedian(np.concatenate(hours)) >= _MORNING) or is_running(seconds)
+    # Most times of day are after six o'clock, and most durations under six hours.
+    return bool(np.nanmedian(np.concatenate(hours)) >= 6) or is_nearly_sorted(seconds)
 
 
 def looks_like_serials(parts: Parts) -> bool:
@@ -161,7 +161,7 @@ def looks_like_serials(parts: Parts) -> bool:
     )
 
 
-def text_label(name: str, parts: Sequence[Cells], levels: int) -> str | None:
+def why_no_category(name: str, parts: Sequence[Cells], levels: int) -> str | None:
     """Why a text column with that many levels is no category, if it is not."""
     counts = np.concatenate([part.counts for part in parts])
     hint = name_suggests(name)
@@ -210,11 +210,13 @@ def subject_column(tables: Sequence[Table]) -> str | None:
         if not is_named and (len(tables) == 1 or dtype.kind in "biufmM"):
             continue
         places = [(table, match([name], table.names)[0]) for table in tables]
-        cells = [Cells.of(t.column(at).iloc[:_LOOK_ROWS]) for t, at in places if at is not None]
+        # Enough rows for ids to repeat, unless there are millions.
+        cells = [Cells.of(t.column(at).iloc[:20_000]) for t, at in places if at is not None]
         levels = [set(own.texts) for own in cells]
         repeats = all(2 * len(own.texts) <= own.counts.sum() for own in cells)
         fewest = min(map(len, levels))
-        is_apart = fewest >= _MANY_LEVELS and 2 * len(levels[0] & levels[-1]) < fewest
+        # A few levels that the samples do not share may be a real shift.
+        is_apart = fewest >= 10 and 2 * len(levels[0] & levels[-1]) < fewest
         if (
             repeats
             and fewest >= MIN_GROUPS

@@ -18,9 +18,7 @@ from fdiv.support.limits import MAX_LEVELS, MIN_GROUPS, MIN_ROWS
 from fdiv.support.wording import Note, Topic, counted, quoted
 from fdiv.tables import Encoded, Encoding, encode_samples
 from fdiv.tables.declarations import Lookup, RowOptions, check_counts
-from fdiv.tables.screening import is_spare, subject_column
-
-_FEW_LABELS = 20  # more whole numbers than this are likelier counts than classes
+from fdiv.tables.screening import all_whole, is_spare, subject_column
 
 
 @attrs.frozen(eq=False)
@@ -57,7 +55,7 @@ def _levels(
     if is_text and categorical is False:
         raise InputError(f"{where} holds labels, where numbers are needed")
     if not (is_text or categorical):
-        if categorical is False or (column != np.round(column)).any():
+        if categorical is False or not all_whole(column):
             return None
         levels = np.unique(column)
         return levels if len(levels) <= most else None
@@ -135,9 +133,9 @@ def open_paired(
         raise InputError(
             f"{of_y} is known in {counted(known.sum(), 'row')}; the minimum is {min_rows}"
         )
-    remarks = list(order_warnings((x, y), (left.index, right.index), both := " and ".join(names)))
+    warnings = list(order_warnings((x, y), (left.index, right.index), both := " and ".join(names)))
     if not known.all():
-        remarks.append(
+        warnings.append(
             f"{of_y} is missing in {counted(int((~known).sum()), 'row')}, which are left out"
         )
     n_rows, kept = int(known.sum()), np.intersect1d(np.flatnonzero(known), declared.counted, True)
@@ -147,12 +145,13 @@ def open_paired(
     dependence = find_dependence([both], [declared], [[rows, values]], subject_column([table]))
     notes += dependence.notes
     warn_of(
-        dict.fromkeys(remarks, FdivWarning)
+        dict.fromkeys(warnings, FdivWarning)
         | dict.fromkeys(dependence.doubts.values(), DependenceWarning)
     )
     (sampling,) = dependence.sampling
     distinct = sampling.n_units if sampling.inferred else len(values)
-    most = min(_FEW_LABELS, max(2, distinct // 4)) if values.shape[1] == 1 else 0
+    # More than 20 whole numbers are likelier counts than classes.
+    most = min(20, max(2, distinct // 4)) if values.shape[1] == 1 else 0
     levels = tuple(
         _levels(
             f"{of_y} column {quoted(rule.name)}", rule.kind == "text", column, categorical, most
@@ -173,9 +172,9 @@ def open_paired(
         sources,
         sampling,
     )
-    remarks += dependence.doubts.values()
+    warnings += dependence.doubts.values()
     return PairedTables(
-        encoding, target, drawn(data, seed), n_rows, dependence.grounds([rows]), notes, remarks
+        encoding, target, drawn(data, seed), n_rows, dependence.grounds([rows]), notes, warnings
     )
 
 

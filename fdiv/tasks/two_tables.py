@@ -105,7 +105,7 @@ class TwoTables:
         fit: Outcome | None,
         notes: Iterable[str] = (),
     ) -> xr.Dataset:
-        """A task's result, with the remarks of the encoding, the fit and the task itself."""
+        """A task's result, with the notes of the encoding, the fit and the task itself."""
         found, dependence = filter(self._holds, fit.notes if fit else ()), self.dependence
         notes = [*self.encoding.notes, *dependence.notes, *found, *notes]
         warnings = [*dependence.doubts.values(), *(fit.warnings if fit else ())]

@@ -37,7 +37,7 @@ def _derivatives_of(name: str, loss: Callable[[FloatArray], Loss], score: FloatA
     at = loss(score.copy())
     shaped = isinstance(at, Loss) and all(np.shape(part) == score.shape for part in at)
     expect(shaped, f"does not return a Loss of three arrays shaped as the scores from {name}")
-    slope, curvature, _ = slope_at_zero(lambda nudge: loss(score + nudge))
+    slope, curvature, _ = slope_at_zero(lambda step: loss(score + step))
     expect_close(at.slope, slope, f"has a slope in {name} unlike finite differences", 1e-5)
     expect_close(
         at.curvature, curvature, f"has a curvature in {name} unlike finite differences", 1e-5

@@ -117,7 +117,7 @@ def _without_each_row(
 def leave_one_out(model: LeaveOneOutModel) -> None:
     """A shortcut may keep the centres and the 1/n weights, or take one Newton step.
 
-    So it is judged by each row's pull on its own score. By refitting, the pull is the row's score
+    So it is judged by each row's influence on its own score. By refitting, that is the row's score
     when some other row is left out, less its score when it is left out itself.
     """
     samples = draw((26, 22))
@@ -129,8 +129,8 @@ def leave_one_out(model: LeaveOneOutModel) -> None:
         for side, n in enumerate(samples.sizes):
             refits = _without_each_row(model, divergence, samples, grid, side)
             others = np.ma.array(refits, mask=np.broadcast_to(np.eye(n, dtype=bool), refits.shape))
-            pull = others.mean(axis=1).data - np.diagonal(refits, axis1=1, axis2=2)
-            gap, size = seen[side] - fast[side] - pull, np.abs(pull)
+            influence = others.mean(axis=1).data - np.diagonal(refits, axis1=1, axis2=2)
+            gap, size = seen[side] - fast[side] - influence, np.abs(influence)
             # Refits also differ by chance, as when they draw other centres, and by their weights.
             noise = others.std(axis=1).data.mean(axis=1)
             slack = 1.5 * np.maximum(np.abs(seen[side]).mean(axis=1), 1.0) / n
@@ -147,12 +147,12 @@ def leave_one_out(model: LeaveOneOutModel) -> None:
 
 def gradient(model: DifferentiableModel) -> None:
     samples, rng = draw((130, 70)), np.random.default_rng(SEED)
-    for able in (model, model.for_search()):
-        params = middle_params(able, samples)
+    for each in (model, model.for_search()):
+        params = middle_params(each, samples)
         for divergence in accepted_divergences(model):
-            solve = partial(_optimum, able, divergence, params)
+            solve = partial(_optimum, each, divergence, params)
             optimum = solve(samples)
-            fit = able.fit(divergence, samples, params, SEED)
+            fit = each.fit(divergence, samples, params, SEED)
             attained = divergence.bound(fit.scores(samples)) - fit.penalty
             expect_close(optimum.value, attained, "has an optimum unlike its fit's penalised bound")
             for name, by_row in zip(Samples._fields, optimum.gradient(), strict=True):
@@ -183,9 +183,9 @@ def _moved(
     samples: Samples,
     name: str,
     direction: FloatArray,
-    nudge: float,
+    step: float,
 ) -> float:
-    moved = samples._replace(**{name: getattr(samples, name) + nudge * direction})
+    moved = samples._replace(**{name: getattr(samples, name) + step * direction})
     return optimum.value_at(moved) or solve(moved).value
 
 
@@ -230,5 +230,5 @@ def checks(model: RatioModel) -> list[Callable[[Any], None]]:
         StreamingModel: streaming,
         StorableModel: storage,
     }
-    found += [check for able, check in capabilities.items() if isinstance(model, able)]
+    found += [check for cls, check in capabilities.items() if isinstance(model, cls)]
     return found + (_weighted_model.checks(model) if model.takes_weights else [])

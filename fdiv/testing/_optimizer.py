@@ -16,7 +16,7 @@ from fdiv.registry.config import component
 from fdiv.search import LineSearchOptimizer, random_basis, subspace_angle
 from fdiv.testing._tools import (
     SEED,
-    BreachError,
+    ContractError,
     draw,
     expect,
     expect_close,
@@ -34,7 +34,7 @@ def _samples(sizes: tuple[int, int] = _SIZES, seed: int = 0) -> Samples:
 
 
 def _undeclared(basis: FloatArray) -> Objective:
-    raise BreachError("calls objective_at, but its needs_objective is false")
+    raise ContractError("calls objective_at, but its needs_objective is false")
 
 
 def _problem(

@@ -13,7 +13,7 @@ from fdiv.registry.catalog import CONTRACTS
 from fdiv.registry.config import mention, name_of
 from fdiv.support.errors import ConfigError, PluginError
 from fdiv.testing import _divergence, _model, _optimizer, _selector, _settings
-from fdiv.testing._tools import BreachError, expect
+from fdiv.testing._tools import ContractError, expect
 
 _CHECKS: dict[str, Callable[[Any], list[Callable[[Any], None]]]] = {
     "divergence": _divergence.checks,
@@ -62,7 +62,7 @@ class Check:
                 _global_generator() == before,
                 "used NumPy's global generator; draw from the seed or generator that it is given",
             )
-        except BreachError as error:
+        except ContractError as error:
             raise PluginError(f"{who}: it {error}") from None
         except PluginError as error:
             raise PluginError(f"{who}: {error}") from error

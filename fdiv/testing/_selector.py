@@ -26,7 +26,7 @@ _POINTS = ("constant", "reversed", "true", "noise")
 _SIZES = (300, 240)  # unequal, and enough for the true ratio to win clearly
 
 
-class _MadeUpTuning:
+class _FakeTuning:
     """A tuning of N(1, 1) against N(0, 1) that keeps every array it hands out, with a copy."""
 
     def __init__(
@@ -75,7 +75,7 @@ class _MadeUpTuning:
 
 def choice(selector: ModelSelector) -> None:
     for divergence in ("kl", "relative-pearson"):
-        selection = _MadeUpTuning(selector, divergence).selection
+        selection = _FakeTuning(selector, divergence).selection
         expect(
             _POINTS[selection.best] == "true",
             f"prefers a {_POINTS[selection.best]} fit to the true ratio under {divergence!r}",
@@ -84,14 +84,14 @@ def choice(selector: ModelSelector) -> None:
 
 
 def splits(selector: ModelSelector) -> None:
-    for train, test in _MadeUpTuning(selector).splits:
+    for train, test in _FakeTuning(selector).splits:
         for fitted, scored in zip(train, test, strict=True):
             expect(len(fitted) and len(scored), "makes a split that leaves a sample without rows")
             expect(not np.isin(scored, fitted).any(), "tests on rows that it also trains on")
 
 
 def held_out_scores(selector: ModelSelector) -> None:
-    trial = _MadeUpTuning(selector, "relative-pearson")
+    trial = _FakeTuning(selector, "relative-pearson")
     selection, blend = trial.selection, trial.selection.blend
     expect(blend is None or selector.blends, "returns a blend, but its `blends` is false")
     if blend is not None:
@@ -106,18 +106,18 @@ def held_out_scores(selector: ModelSelector) -> None:
 
 
 def determinism(selector: ModelSelector) -> None:
-    def outcome(trial: _MadeUpTuning) -> list[Any]:
+    def outcome(trial: _FakeTuning) -> list[Any]:
         selection = trial.selection
         tested = sorted(int(np.square(side).sum()) for _, test in trial.splits for side in test)
         blend = [*selection.blend.weights, selection.blend.offset] if selection.blend else []
         return [selection.loss, selection.best, *selection.scores, tested, blend]
 
-    first, second = outcome(_MadeUpTuning(selector)), outcome(_MadeUpTuning(selector))
+    first, second = outcome(_FakeTuning(selector)), outcome(_FakeTuning(selector))
     expect_all_close(first, second, "selects in two ways with the same generator", 1e-12)
 
 
 def inputs_untouched(selector: ModelSelector) -> None:
-    for given, kept in _MadeUpTuning(selector).handed:
+    for given, kept in _FakeTuning(selector).handed:
         expect_unwritten(given, kept)
 
 
@@ -125,7 +125,7 @@ def groups(selector: ModelSelector) -> None:
     # Interleaved, so that neither contiguous folds nor random ones keep them whole by luck.
     units = [np.arange(n) % 30 for n in _SIZES]
     sampling = PairSampling(*(Sampling(len(own), units=own) for own in units))
-    trial = _MadeUpTuning(selector, sampling=sampling)
+    trial = _FakeTuning(selector, sampling=sampling)
     expect(trial.splits, "makes no split, so it cannot keep groups together")
     for split in trial.splits:
         fitted, scored = (np.hstack(list(map(np.take, units, rows))) for rows in split)
@@ -136,7 +136,7 @@ def weights(selector: ModelSelector) -> None:
     heavy = slice(None, None, 3)
     each = [np.where(np.arange(n) % heavy.step, 1.0, 20.0) for n in _SIZES]
     sampling = PairSampling(*(Sampling(len(own), own) for own in each))
-    best = _MadeUpTuning(selector, sampling=sampling, swapped=heavy).selection.best
+    best = _FakeTuning(selector, sampling=sampling, swapped=heavy).selection.best
     expect(_POINTS[best] == "reversed", "does not prefer the fit that suits the heavy rows")
 
 

@@ -8,16 +8,15 @@ import numpy as np
 from fdiv.contracts import FloatArray, Samples
 
 SEED = 7  # not 0, which a component that ignores its seed might use
-_NUDGE = 1e-5  # about the cube root of rounding, the best for central differences
 
 
-class BreachError(Exception):
+class ContractError(Exception):
     """A broken promise, in words that follow the component's name."""
 
 
 def expect(holds: object, otherwise: str) -> None:
     if not holds:
-        raise BreachError(otherwise)
+        raise ContractError(otherwise)
 
 
 def expect_close(found: Any, wanted: Any, otherwise: str, tolerance: float = 1e-6) -> None:
@@ -57,6 +56,6 @@ def true_basis(n_features: int) -> FloatArray:
     return np.asarray(direction[None] / np.linalg.norm(direction))
 
 
-def slope_at_zero(function: Callable[[float], Any]) -> FloatArray:
-    """By central differences."""
-    return np.asarray(np.subtract(function(_NUDGE), function(-_NUDGE)) / (2 * _NUDGE))
+def slope_at_zero(function: Callable[[float], Any], step: float = 1e-5) -> FloatArray:
+    """By central differences, whose best step is about the cube root of the machine epsilon."""
+    return np.asarray(np.subtract(function(step), function(-step)) / (2 * step))

@@ -36,16 +36,14 @@ from fdiv.testing._tools import (
     slope_at_zero,
 )
 
-_HEAVY = 5.0  # the weight of half the plane, which moves the ratio there well past any noise
-_SHARE = 0.5  # of the way that repeats move a fit; they may give it other centres, bins or folds
-_SEEDS = 4  # whose fits show how much of a gap is the model's own noise
 _NEARER = 0.6  # times the gap that ignoring the weights leaves; a shortcut is not exact either
 
 
 def _weights(samples: Samples, *sides: int) -> Weights:
     """Whole numbers: heavy on one side of the first feature in each of `sides`, and otherwise 1."""
     heavy = (((rows[:, 0] > 0) == (k == 0)) & (k in sides) for k, rows in enumerate(samples))
-    return Weights(*(np.where(each, _HEAVY, 1.0) for each in heavy))
+    # A weight of 5 on half the plane moves the ratio there well past any noise.
+    return Weights(*(np.where(each, 5.0, 1.0) for each in heavy))
 
 
 def _gap(first: Scores, second: Scores) -> float:
@@ -72,10 +70,13 @@ def whole_weights(model: WeightedModel) -> None:
     for side, name in enumerate(Samples._fields):
         weights = _weights(samples, side)
         rows = Rows(*(np.repeat(np.arange(len(own)), own.astype(int)) for own in weights))
-        repeated = [tilt(samples.take(rows), seed=SEED + k) - plain for k in range(_SEEDS)]
-        moved, due = tilt(samples, weights) - plain, float(np.mean(repeated))
+        # Several seeds show how much of a gap is the model's own noise.
+        repeated = [tilt(samples.take(rows), seed=SEED + k) - plain for k in range(4)]
+        moved, expected = tilt(samples, weights) - plain, float(np.mean(repeated))
+        # Half the way is enough, since repeats may give a fit other centres, bins or folds.
         expect(
-            abs(moved) > 1e-9 and moved * np.sign(due) > _SHARE * abs(due) - 2 * np.ptp(repeated),
+            abs(moved) > 1e-9
+            and moved * np.sign(expected) > 0.5 * abs(expected) - 2 * np.ptp(repeated),
             f"fits the {name}'s whole weights unlike repeated rows",
         )
         expect_unwritten(weights, _weights(samples, side))
@@ -112,8 +113,8 @@ def weighted_gradient(model: Any) -> None:
     slopes: FloatArray = np.concatenate(optimum.gradient())
     size = max(float(np.linalg.norm(slopes)), 1e-6)
 
-    def value(nudge: float) -> Any:
-        rows = np.concatenate(samples) + nudge * slopes / size
+    def value(step: float) -> Any:
+        rows = np.concatenate(samples) + step * slopes / size
         moved = Samples(*np.split(rows, samples.sizes[:1]))
         return optimum.value_at(moved) or model.optimum(divergence, moved, *given).value
 
@@ -142,4 +143,4 @@ def checks(model: RatioModel) -> list[Callable[[Any], None]]:
         DifferentiableModel: weighted_gradient,
         StreamingModel: weighted_streaming,
     }
-    return found + [check for able, check in capabilities.items() if isinstance(model, able)]
+    return found + [check for cls, check in capabilities.items() if isinstance(model, cls)]
