@@ -1,4 +1,4 @@
-"""The scale of two samples' features, which a few wild values must not set."""
+"""The scale of two samples' features, which a few gross outliers (`wild` values) must not set."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,13 +14,7 @@ from fdiv.storage.pickles import moved_from
 
 __getattr__ = moved_from(__name__)
 
-_WILD_ONE_IN = 50  # rows at each end; any more are a tail, and no fill value
-_MOST_FILLED = 0.1  # of the rows; a value in more is one that the column usually has
-_FENCE = 3.0  # ranges of the other rows, which is 14 deviations from the middle of a normal column
-_SPARSE_FENCE = 300.0  # in a column that is mostly one value: a faint pixel is 1, a bright one 255
-_INFLATED = 1.5  # times the deviation of the rest; less hides nothing, and the plain one stands
-_WILD_ROWS = 8  # fewer have no bulk to stand out from
-_SCALE_CELLS = 4_000_000  # are searched for wild ones: more than any task learns its scales from
+_TRIM_ONE_IN = 50  # rows at each end; any more are a tail, and no gross errors
 
 
 def learn_scaling(
@@ -44,18 +38,16 @@ def learn_scaling(
     active = np.flatnonzero(spread > 0)
     if not scale:
         return Scaler(np.zeros_like(center), np.ones_like(center), active)
-    return _with_wild_clipped(Scaler(center, np.where(spread > 0, spread, 1.0), active), pilot)
+    return _made_robust(Scaler(center, np.where(spread > 0, spread, 1.0), active), pilot)
 
 
-def _of_the_rest(values: FloatArray, deviation: float) -> tuple[float, float] | None:
+def _robust_moments(values: FloatArray, deviation: float) -> tuple[float, float] | None:
     """The mean and deviation without a few wild values, if those make up most of the variance."""
     values = np.sort(values)
-    trim = 1 + len(values) // _WILD_ONE_IN
-    # A fill value may stand in many cells, and is still one value.
+    trim = 1 + len(values) // _TRIM_ONE_IN
+    # A fill value counts as one value, in up to a tenth of the cells.
     low, high = values.searchsorted(values[0], "right"), values.searchsorted(values[-1])
-    ends = (
-        max(trim, n) if n <= _MOST_FILLED * len(values) else trim for n in (low, len(values) - high)
-    )
+    ends = (max(trim, n) if n <= 0.1 * len(values) else trim for n in (low, len(values) - high))
     first, last = values[next(ends)], values[-1 - next(ends)]
     if first == last:  # a column that is nearly all one value
         first, last = (
@@ -67,24 +59,31 @@ def _of_the_rest(values: FloatArray, deviation: float) -> tuple[float, float] | 
     with np.errstate(over="ignore"):
         relative = (values / 2 - first / 2) / reach
     is_sparse = values[len(values) // 8] == values[-1 - len(values) // 8]
-    rest = relative[np.abs(relative - 0.5) <= 0.5 + (_SPARSE_FENCE if is_sparse else _FENCE)]
+    # Three ranges of the trimmed values are 14 deviations from the middle of a normal column. A
+    # sparse column's rare values may differ far more: a faint pixel is 1, and a bright one 255.
+    fence = 300.0 if is_sparse else 3.0
+    rest = relative[np.abs(relative - 0.5) <= 0.5 + fence]
     center, scale = first + reach * (2 * rest.mean()), reach * (2 * rest.std())
-    return (center, scale) if _INFLATED * scale < deviation else None
+    # A small inflation hides nothing, and the plain deviation then stands.
+    return (center, scale) if 1.5 * scale < deviation else None
 
 
-def _with_wild_clipped(scaling: Scaler, pilot: Samples) -> Scaler:
+def _made_robust(scaling: Scaler, pilot: Samples) -> Scaler:
     """One fill value such as 9999 would otherwise squeeze all the other rows into a point."""
     sides, n = [side for side in pilot if len(side)], sum(pilot.sizes)
+    if n < 8:  # there is no bulk to stand out from
+        return scaling
     ends = np.array([f(side, axis=0) for side in sides for f in (np.min, np.max)], float)
-    # Only a value five deviations out, or three if it is in many cells, holds so much variance.
+    # Sorting is spared unless a value is far enough out to hold most of the variance: five
+    # deviations, or three if it is in many cells.
     reach = np.abs(ends / 2 - scaling.center / 2).max(axis=0)
     repeats = sum(np.count_nonzero((x == ends.min(0)) | (x == ends.max(0)), axis=0) for x in sides)
-    far = np.where(repeats > n / _WILD_ONE_IN + 2, 1.4, min(2.5, 0.3 * np.sqrt(n)))
+    far = np.where(repeats > n / _TRIM_ONE_IN + 2, 1.4, min(2.5, 0.3 * np.sqrt(n)))
     suspects = np.flatnonzero(reach > far * scaling.scale)
     center, scale, wild = scaling.center.copy(), scaling.scale.copy(), []
-    for feature in suspects if n >= _WILD_ROWS else ():
+    for feature in suspects:
         values = np.concatenate([side[:, feature] for side in sides], dtype=float)
-        if rest := _of_the_rest(values, scale[feature]):
+        if rest := _robust_moments(values, scale[feature]):
             center[feature], scale[feature] = rest
             wild += [feature] * int(reach[feature] > WILD_LIMIT / 2 * scale[feature])
     return Scaler(center, scale, scaling.active, np.array(wild, dtype=np.intp))
@@ -92,7 +91,7 @@ def _with_wild_clipped(scaling: Scaler, pilot: Samples) -> Scaler:
 
 def without_wild(rows: NDArray[Any]) -> NDArray[Any]:
     """`rows` in their own units, with each wild value pulled in to `WILD_LIMIT` deviations."""
-    some = np.asarray(rows[Sampling(len(rows)).subsample(_SCALE_CELLS // rows.shape[1], 0)], float)
+    some = np.asarray(rows[Sampling(len(rows)).subsample(4_000_000 // rows.shape[1], 0)], float)
     scaling = learn_scaling(Samples(some, some[:0]), (), scale=True)
     if not len(wild := scaling.wild):
         return rows

@@ -1,4 +1,4 @@
-"""Generated logs of a shop: every day has a mood of its own, and weekends are another world."""
+"""Generated logs of a shop: each day has a random effect, and weekends differ."""
 
 import numpy as np
 import pandas as pd
@@ -8,19 +8,19 @@ from scipy.special import expit
 START = pd.Timestamp("2024-01-01")
 
 
-def make_log(rng, n_weeks, rows_a_day=200, mood=0.15, memory=0.0, weekly=0.0, tails=np.inf):
-    """Moods are in deviations. They keep `memory` of the day before, and have Student's `tails`."""
+def make_log(rng, n_weeks, rows_a_day=200, daily=0.15, memory=0.0, weekly=0.0, tails=np.inf):
+    """Effects are in deviations, with autocorrelation `memory` and Student's `tails`."""
     days = np.arange(7 * n_weeks)
     shape = len(days), 6
     shocks = rng.standard_normal(shape) if tails == np.inf else rng.standard_t(tails, shape)
-    moods = mood * lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks, axis=0)
-    moods += weekly * rng.standard_normal((n_weeks, 6))[days // 7]
+    effects = daily * lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks, axis=0)
+    effects += weekly * rng.standard_normal((n_weeks, 6))[days // 7]
     day = days.repeat(rng.poisson(rows_a_day * np.where(days % 7 >= 5, 0.6, 1.0)))
     n, is_weekend = len(day), day % 7 >= 5
     hour = 24 * rng.beta(np.where(is_weekend, 4, 3), 2.5)
-    z = rng.standard_normal((n, 6)) + moods[day]
+    z = rng.standard_normal((n, 6)) + effects[day]
     items = 1 + rng.poisson(np.exp(0.3 * z[:, 0] + 0.3 * is_weekend))
-    is_mobile = rng.random(n) < expit(moods[day, 4] + 0.8 * is_weekend + (hour > 18))
+    is_mobile = rng.random(n) < expit(effects[day, 4] + 0.8 * is_weekend + (hour > 18))
     log = pd.DataFrame(
         {
             "time": START + pd.to_timedelta(np.rint((24 * day + hour) * 3600), "s"),

@@ -17,16 +17,16 @@ from printing import header, row
 import fdiv
 
 TUNED_ON = {
-    "moods of 0.15σ a day": {},
-    "no moods": {"mood": 0.0},
-    "moods of 0.3σ": {"mood": 0.3},
-    "moods that last for days": {"memory": 0.7},
-    "weekly moods too": {"weekly": 0.1},
+    "day effects of 0.15σ": {},
+    "no day effects": {"daily": 0.0},
+    "day effects of 0.3σ": {"daily": 0.3},
+    "day effects that last for days": {"memory": 0.7},
+    "week effects too": {"weekly": 0.1},
     "a reference of four weeks": {"n_reference": 4},
     "daily periods": {"every": "D", "n_reference": 4, "n_weeks": 4},
 }
 HELD_OUT = {
-    "heavy-tailed moods": {"tails": 4},
+    "heavy-tailed day effects": {"tails": 4},
     "20 rows a day": {"rows_a_day": 20},
     "2000 rows a day": {"rows_a_day": 2000},
     "periods of 1000 rows": {"every": 1000},
@@ -76,7 +76,7 @@ def clean(seeds, peers):
         every = case.pop("every", "W")
         runs = (fdiv.monitor(*tables(s, **case), time="time", every=every) for s in seeds)
         shares = [np.concatenate([run["alarm"] for run in runs]).mean()]
-        if peers and set(case) <= {"mood"} and every == "W":
+        if peers and set(case) <= {"daily"} and every == "W":
             each = [peer_alarms(*tables(s, **case), range(8)) for s in seeds[:PEER_SEEDS]]
             shares += list(np.mean(each, axis=(0, 1)))
         row(name, *(f"{share:.1%}" for share in shares))

@@ -1,4 +1,4 @@
-"""A stream, watched period by period against a reference."""
+"""A stream, compared period by period with a reference."""
 
 from fdiv.storage.pickles import moved_from
 

@@ -1,8 +1,9 @@
-"""How far the reference's own periods stray from one another, and a new period against that.
+"""A random-effects model of the reference's periods, and the test of a new period against it.
 
-A view's mean in a period is what the calendar predicts, plus three kinds of noise: that of its
-rows, the mood of each of its pieces, and the mood of the whole period. Each reference period is
-predicted from the others, so the errors of the prediction are in the noise too.
+A feature's mean in a period is a ridge regression on the calendar, plus sampling noise, a random
+effect of each block (mostly a day), and one of the period. The variances come from cross-validated
+residuals, so they include the regression's error. Each feature has a t-test, with Satterthwaite's
+degrees of freedom and Bonferroni's correction.
 """
 
 from typing import NamedTuple
@@ -12,19 +13,16 @@ import pandas as pd
 from scipy.special import chdtri, stdtrit
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.tasks.monitor.features import Features
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.sums import CALENDAR, PeriodSums, period_sums
-from fdiv.tasks.monitor.views import Views
 
-# The chance of a false alarm in a period, from single columns and from pairs. Moods have heavier
-# tails than the normal law, so these are well under the 5% that is promised.
+# The chance of a false alarm in a period, from single columns and from pairs. Day effects have
+# heavier tails than a normal distribution, so these are well under the 5% that is promised.
 _LEVEL_ALONE, _LEVEL_PAIRED = 0.01, 0.004
-_MOST_FOLDS = 20  # past so many periods, leaving out a twentieth is like leaving out one
-_LEAST_DAYS = 2.5  # in a period, for its days to be its pieces
 # Periods' worth of rows that hold each kind of the calendar's terms at 0: the weekend hardly, a
 # weekday as two of its days would, and an hour as a quarter of one day's.
 _PRIOR_DAYS = np.repeat([0.0, 0.01, 2.0, 0.01, 0.05], [1, 1, 7, 24, 24])
-_ODD = 10.0  # times the median period's error, and a whole deviation too, is no mood
 _TINY = 1e-12  # a variance below it is rounding
 
 
@@ -46,17 +44,20 @@ def _recurrence(reference: Log, periods: IntArray) -> float:
 
 class Baseline:
     def __init__(self, reference: Log, periods: IntArray, *, is_dated: bool) -> None:
-        self._views, self._n_columns = Views(reference, periods), reference.frame.shape[1]
+        self._features, self._n_columns = Features(reference, periods), reference.frame.shape[1]
         each = np.split(np.arange(len(periods)), np.flatnonzero(np.diff(periods)) + 1)
         span = float(np.median([np.ptp(reference.times[rows]) for rows in each]))
-        self.by_day = is_dated and span >= _LEAST_DAYS
+        self.by_day = is_dated and span >= 2.5
         self._layout = {"is_dated": is_dated, "by_day": self.by_day}
-        n_folds, n_days = min(len(each), _MOST_FOLDS), len(np.unique(np.floor(reference.times)))
+        # Past 20 periods, leaving out a twentieth is like leaving out one.
+        n_folds, n_days = min(len(each), 20), len(np.unique(np.floor(reference.times)))
         hours = np.zeros((n_folds, len(CALENDAR)))
-        moments = np.zeros((n_folds, CALENDAR.shape[1], len(self._views.owners)))
+        moments = np.zeros((n_folds, CALENDAR.shape[1], len(self._features.columns)))
         sums, sizes = [], np.array(list(map(len, each))) / len(periods)
         for k, rows in enumerate(each):
-            own = period_sums(reference.take(rows), self._views, **self._layout, is_reference=True)
+            own = period_sums(
+                reference.take(rows), self._features, **self._layout, is_reference=True
+            )
             hours[k % n_folds] += sizes[k] * own.hours
             moments[k % n_folds] += sizes[k] * own.by_calendar
             sums.append(own._replace(by_calendar=np.zeros(0)))
@@ -65,77 +66,94 @@ class Baseline:
             gram = (CALENDAR.T * (used @ hours)) @ CALENDAR + np.diag(_PRIOR_DAYS / n_days)
             return np.asarray(np.linalg.solve(gram, np.tensordot(used, moments, 1)))
 
-        self._effects = calendar_effects(np.ones(n_folds))
+        self._calendar_effects = calendar_effects(np.ones(n_folds))
         others = list(map(calendar_effects, 1 - np.eye(n_folds)))
         errors = [own.means - own.calendar @ others[k % n_folds] for k, own in enumerate(sums)]
         self._variance = sizes @ np.array([own.variance for own in sums])
         self._correlation = self._within_groups(sums) * (1 - _recurrence(reference, periods))
         noise = np.array([self._row_noise(own)[-1] for own in sums])
-        self._own_noise = sizes**2 @ noise
+        self._reference_noise = sizes**2 @ noise
         means = np.array([own.shares @ error for own, error in zip(sums, errors, strict=True)])
-        self._learn_moods(sums, errors, means)
-        self.odd = self._odd(means, noise)
+        self._fit_variance_components(sums, errors, means)
+        self.outlying = self._outlying(means, noise)
 
-    def _odd(self, means: FloatArray, noise: FloatArray) -> dict[int, int]:
+    def _outlying(self, means: FloatArray, noise: FloatArray) -> dict[int, int]:
         """For each column in which one period is far from all the others, that period."""
-        gaps, (first, second) = np.abs(means - np.median(means, axis=0)), self._views.owners.T
+        gaps, (first, second) = np.abs(means - np.median(means, axis=0)), self._features.columns.T
         deviation = np.sqrt(self._variance + _TINY)
         usual = np.maximum(np.median(gaps, axis=0), deviation * np.sqrt(noise))
-        is_odd = (gaps > np.maximum(_ODD * usual, deviation)) & (first == second)
-        return {int(first[view]): int(at) for at, view in np.argwhere(is_odd)[::-1]}
+        is_outlying = (gaps > np.maximum(10 * usual, deviation)) & (first == second)
+        return {int(first[feature]): int(at) for at, feature in np.argwhere(is_outlying)[::-1]}
 
     def _within_groups(self, sums: list[PeriodSums]) -> FloatArray:
-        """Each view's correlation between the rows of one group."""
-        pairs = sum(own.together[-1] for own in sums) * self._variance
+        """Each feature's intraclass correlation."""
+        pairs = sum(own.pair_shares[-1] for own in sums) * self._variance
         return np.asarray(np.clip(sum(own.within_groups for own in sums) / (pairs + _TINY), 0, 1))
 
     def _row_noise(self, sums: PeriodSums) -> FloatArray:
-        """The share of a view's variance that is left in the mean of each piece, then of all."""
-        return np.asarray(sums.alone[:, None] + sums.together[:, None] * self._correlation)
+        """The share of a feature's variance that is left in the mean of each block, then of all."""
+        return np.asarray(
+            sums.squared_shares[:, None] + sums.pair_shares[:, None] * self._correlation
+        )
 
-    def _learn_moods(
+    def _fit_variance_components(
         self, sums: list[PeriodSums], errors: list[FloatArray], means: FloatArray
     ) -> None:
         """By an analysis of variance, within the periods and then between them."""
         rows = [self._variance * self._row_noise(own) for own in sums]
-        beyond_rows = sum(
+        excess_squares = sum(
             own.shares @ np.square(error - mean) - (own.shares * (1 - own.shares)) @ noise[:-1]
             for own, error, mean, noise in zip(sums, errors, means, rows, strict=True)
         )
-        narrow = np.array([own.shares @ own.shares for own in sums])
-        self._freedom = max(float(np.sum(1 / narrow - 1)), 1.0), len(sums) - 1
-        self._pieces = np.maximum(beyond_rows, 0.0) / max(np.sum(1 - narrow), 1e-6)
-        expected = np.array([own[-1] for own in rows]) + np.outer(narrow, self._pieces) + _TINY
+        concentration = np.array([own.shares @ own.shares for own in sums])
+        self._degrees = max(float(np.sum(1 / concentration - 1)), 1.0), len(sums) - 1
+        self._block_variance = np.maximum(excess_squares, 0.0) / max(
+            np.sum(1 - concentration), 1e-6
+        )
+        expected = (
+            np.array([own[-1] for own in rows])
+            + np.outer(concentration, self._block_variance)
+            + _TINY
+        )
         factor = np.mean(np.square(means) / expected, axis=0)
-        self._whole = np.maximum(factor - 1, 0.0) / np.mean(1 / expected, axis=0)
-        # Pieces that differ in the same way in every period, as sorted rows do, are no mood.
-        self._pieces *= np.minimum(factor * self._freedom[1] / chdtri(self._freedom[1], 0.99), 1)
+        self._period_variance = np.maximum(factor - 1, 0.0) / np.mean(1 / expected, axis=0)
+        # Blocks that differ in the same way in every period, as sorted rows do, are not random.
+        self._block_variance *= np.minimum(
+            factor * self._degrees[1] / chdtri(self._degrees[1], 0.99), 1
+        )
 
     def departure(self, rows: Log) -> Departure:
-        sums, (first, second) = period_sums(rows, self._views, **self._layout), self._views.owners.T
-        gap = sums.shares @ (sums.means - sums.calendar @ self._effects)
+        sums, (first, second) = (
+            period_sums(rows, self._features, **self._layout),
+            self._features.columns.T,
+        )
+        gap = sums.shares @ (sums.means - sums.calendar @ self._calendar_effects)
         # A count that has grown is noisier too, and one that the reference never had has only that.
         both = (self._variance + sums.variance) / 2
         variance = np.maximum(self._variance, both)
         growth = (variance + _TINY) / (self._variance + _TINY)
-        moods = growth * np.array([self._pieces * (sums.shares @ sums.shares), self._whole])
-        counting = self._row_noise(sums)[-1] + self._own_noise
-        # Where every row has changed alike, neither side has any variance.
-        noise = np.maximum(variance, np.square(gap) / 4) * counting + moods.sum(axis=0) + _TINY
-        freedom = 1 / (np.reciprocal(np.array(self._freedom)) @ np.square(moods / noise) + 1e-4)
-        is_alone = first == second
-        level = (
-            np.where(is_alone, _LEVEL_ALONE, _LEVEL_PAIRED) / np.bincount(is_alone)[1 * is_alone]
+        effects = growth * np.array(
+            [self._block_variance * (sums.shares @ sums.shares), self._period_variance]
         )
-        by_view = np.abs(gap) / np.sqrt(noise) / -stdtrit(freedom, level / 2)
+        sampling = self._row_noise(sums)[-1] + self._reference_noise
+        # Where every row has changed alike, neither side has any variance.
+        noise = np.maximum(variance, np.square(gap) / 4) * sampling + effects.sum(axis=0) + _TINY
+        # Satterthwaite's approximation.
+        degrees = 1 / (np.reciprocal(np.array(self._degrees)) @ np.square(effects / noise) + 1e-4)
+        is_marginal = first == second
+        level = (
+            np.where(is_marginal, _LEVEL_ALONE, _LEVEL_PAIRED)
+            / np.bincount(is_marginal)[1 * is_marginal]
+        )
+        by_feature = np.abs(gap) / np.sqrt(noise) / -stdtrit(degrees, level / 2)
 
         excess = np.zeros(self._n_columns)
-        np.maximum.at(excess, first[is_alone], by_view[is_alone])
+        np.maximum.at(excess, first[is_marginal], by_feature[is_marginal])
         # A column that moved takes its products along, and its partners are not to blame for that.
-        counts = is_alone | (np.maximum(excess[first], excess[second]) <= 1)
+        counts = is_marginal | (np.maximum(excess[first], excess[second]) <= 1)
         for owner in (first, second):
-            np.maximum.at(excess, owner[counts], by_view[counts])
-        # The relative Pearson divergence, at α = ½, of the best ratio that is linear in one view.
+            np.maximum.at(excess, owner[counts], by_feature[counts])
+        # The relative Pearson divergence, at α = ½, of the best ratio linear in one feature.
         divergence = float(
             np.max(gap**2 / (8 * both + 2 * gap**2 + _TINY), where=counts, initial=0)
         )

@@ -1,4 +1,4 @@
-"""Watch a stream, period by period, against a reference's own variation between periods."""
+"""Monitor a stream, period by period, against a reference's own variation between periods."""
 
 import os
 from collections.abc import Sequence
@@ -16,9 +16,9 @@ from fdiv.support.errors import ConfigError
 from fdiv.support.limits import whole_number
 from fdiv.tables.alignment import as_names
 from fdiv.tables.declarations import RowOptions
-from fdiv.tasks.monitor.opening import Asked, resumed, started
+from fdiv.tasks.monitor.inputs import Settings, resume, start
 from fdiv.tasks.monitor.periods import checked_every
-from fdiv.tasks.monitor.state import read_state, write_state
+from fdiv.tasks.monitor.storage import read_state, write_state
 from fdiv.tasks.monitor.timeline import timeline
 
 
@@ -42,7 +42,7 @@ def monitor(
     Args:
         reference: At least four ordinary periods, in any form that `fdiv.fit` takes. None goes on
             from the `state`.
-        stream: The rows to watch, with the same columns.
+        stream: The rows to monitor, with the same columns.
         method: Fits the ratio behind the findings, when a column first alarms.
         time: The column of dates, or a pair of arrays. Without it, the rows' order or their index.
         every: A pandas frequency such as "W" or "7D", or a number of rows. A fixed length counts
@@ -55,7 +55,7 @@ def monitor(
         A Dataset over `period`, with `divergence`, `threshold`, `alarm`, `onset`,
         `feature_importance(period, feature)` and each alarm's findings in `text(period, finding)`.
     """
-    asked = Asked(
+    settings = Settings(
         recipe=Estimator.from_config(method),
         seed=whole_number("seed", seed),
         every=None if every is None and reference is None else checked_every(every),
@@ -67,7 +67,7 @@ def monitor(
     if reference is None:
         if path is None:
             raise ConfigError("monitor needs a reference, or the state that an earlier call saved")
-        watch, batch, notes = resumed(read_state(path), stream, asked)
+        current, batch, notes = resume(read_state(path), stream, settings)
     else:
         if path and path.exists():
             raise ConfigError(
@@ -75,12 +75,12 @@ def monitor(
                 "to start again remove it"
             )
         if path:
-            components.describe(asked.recipe)  # which refuses a method that cannot be saved
-        watch, batch, notes = started(reference, stream, asked)
-    sampling = PairSampling(batch.sampling, watch.reference.sampling)
-    check_able(watch.recipe, sampling, sampling.is_weighted)
-    with threads(jobs(watch.recipe, n_jobs)):
-        watch = watch.after(batch)
+            components.describe(settings.recipe)  # which refuses a method that cannot be saved
+        current, batch, notes = start(reference, stream, settings)
+    sampling = PairSampling(batch.sampling, current.reference.sampling)
+    check_able(current.recipe, sampling, sampling.is_weighted)
+    with threads(jobs(current.recipe, n_jobs)):
+        current = current.after(batch)
     if path:
-        write_state(path, watch)
-    return timeline(watch, notes)
+        write_state(path, current)
+    return timeline(current, notes)

@@ -19,7 +19,7 @@ from fdiv.tables.declarations import Declared
 from fdiv.tables.doubts import shared_unit
 
 
-def watched_columns(
+def monitored_columns(
     reference: Table, columns: Sequence[str] | None, ignore: Sequence[str]
 ) -> Encoding:
     """Those that a fit would use, and those that have never varied, since they may start to."""

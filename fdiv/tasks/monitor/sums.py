@@ -1,4 +1,4 @@
-"""One period as the sums that its score needs. Its pieces are its days, or its quarters."""
+"""A period's sufficient statistics. Its blocks are its days or, if those are few, its quarters."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.tasks.monitor.features import Features
 from fdiv.tasks.monitor.log import Log
-from fdiv.tasks.monitor.views import Views
 
-_QUARTERS = 4  # pieces of a period that has too few days
-_CENTRED_ROWS = 10  # a piece with fewer is centred on its period's mean
-_BLOCK_CELLS = 4_000_000  # 32 MB of views at a time
 _HOURS = np.arange(7 * 24)  # of a week, from Monday
 IS_WEEKEND = _HOURS >= 5 * 24
 _OF_DAY = _HOURS[:, None] % 24 == np.arange(24)
@@ -39,72 +36,74 @@ def _totals(labels: IntArray, shares: FloatArray, count: int | None = None) -> c
 
 
 class PeriodSums(NamedTuple):
-    """`shares` are the pieces'. `alone` and `together` are by piece, and then for the period.
+    """A share is a part of the total weight, and `shares` has each block's.
 
-    `alone` is the sum of the rows' squared shares, and `together` that of the products of shares
-    within a group. `within_groups` has those products times the two rows' departures.
+    `squared_shares` sums the squares of the rows' shares, and `pair_shares` their products over
+    the pairs of rows within a group; both for each block, and then for the period.
+    `within_groups` sums those products times the two rows' deviations from the mean.
     """
 
     shares: FloatArray
-    means: FloatArray  # (pieces, views)
-    calendar: FloatArray  # (pieces, terms)
+    means: FloatArray  # (blocks, features)
+    calendar: FloatArray  # (blocks, terms)
     variance: FloatArray
-    alone: FloatArray
-    together: FloatArray
+    squared_shares: FloatArray
+    pair_shares: FloatArray
     within_groups: FloatArray
     hours: FloatArray  # the share of each hour of the week
-    by_calendar: FloatArray  # (terms, views)
+    by_calendar: FloatArray  # (terms, features)
 
 
-def _centred(scores: FloatArray, pieces: IntArray, shares: FloatArray) -> FloatArray:
-    """With the variance that centring takes put back."""
-    is_large = (np.bincount(pieces) >= _CENTRED_ROWS)[pieces]
-    own = shares / np.bincount(pieces, shares)[pieces]
-    centres = np.where(is_large[:, None], (_totals(pieces, own) @ scores)[pieces], shares @ scores)
-    taken = np.where(is_large, np.bincount(pieces, own**2)[pieces], shares @ shares)
+def _centred(scores: FloatArray, blocks: IntArray, shares: FloatArray) -> FloatArray:
+    """Centred within blocks, and rescaled for the degrees of freedom that this takes."""
+    # A block with few rows is centred on its period's mean.
+    is_large = (np.bincount(blocks) >= 10)[blocks]
+    own = shares / np.bincount(blocks, shares)[blocks]
+    centres = np.where(is_large[:, None], (_totals(blocks, own) @ scores)[blocks], shares @ scores)
+    taken = np.where(is_large, np.bincount(blocks, own**2)[blocks], shares @ shares)
     return np.asarray((scores - centres) / np.sqrt(np.maximum(1 - taken, 0.5))[:, None])
 
 
 def period_sums(
-    rows: Log, views: Views, *, is_dated: bool, by_day: bool, is_reference: bool = False
+    rows: Log, features: Features, *, is_dated: bool, by_day: bool, is_reference: bool = False
 ) -> PeriodSums:
     times, shares = rows.times, rows.sampling.row_weights / len(rows)
-    cuts = np.floor(times + 1e-9) if by_day else times.searchsorted(times) * _QUARTERS // len(rows)
-    pieces = np.unique(cuts, return_inverse=True)[1]
+    cuts = np.floor(times + 1e-9) if by_day else times.searchsorted(times) * 4 // len(rows)
+    blocks = np.unique(cuts, return_inverse=True)[1]
     hours = hour_of_week(times) if is_dated else np.zeros(len(rows), np.intp)
     groups = np.unique(rows.sampling.labels, return_inverse=True)[1]
-    sizes, by_piece = np.bincount(pieces, shares).astype(float), _totals(pieces, shares)
+    sizes, by_block = np.bincount(blocks, shares).astype(float), _totals(blocks, shares)
     by_hour, by_group = _totals(hours, shares, len(_HOURS)), _totals(groups, shares)
     by_group = by_group[np.flatnonzero(np.bincount(groups) > 1)]
     paired = shares**2 * (np.bincount(groups) > 1)[groups]
 
-    scores = views.scores(rows.frame)
-    centred, step = _centred(scores, pieces, shares), _BLOCK_CELLS // len(views.owners) + 1
-    adders = by_piece, by_hour, by_group, csr_array(paired[None])
-    sums = [np.zeros((own.shape[0], len(views.owners))) for own in adders]
-    squares = np.zeros((2, len(views.owners)))
+    scores = features.scores(rows.frame)
+    centred, step = _centred(scores, blocks, shares), 4_000_000 // len(features.columns) + 1
+    adders = by_block, by_hour, by_group, csr_array(paired[None])
+    sums = [np.zeros((own.shape[0], len(features.columns))) for own in adders]
+    squares = np.zeros((2, len(features.columns)))
     for start in range(0, len(rows), step):
         at = slice(start, start + step)
-        block = views(rows.frame[at], scores[at], centred[at], is_reference=is_reference)
+        values = features(rows.frame[at], scores[at], centred[at], is_reference=is_reference)
         for total, adder in zip(sums, adders, strict=True):
-            total += adder[:, at] @ block
-        squares += np.array([shares[at], paired[at]]) @ np.square(block)
+            total += adder[:, at] @ values
+        squares += np.array([shares[at], paired[at]]) @ np.square(values)
 
     mean = sums[0].sum(axis=0)
-    departures = sums[2] - by_group.sum(axis=1)[:, None] * mean
+    deviations = sums[2] - by_group.sum(axis=1)[:, None] * mean
     own = squares[1] - 2 * mean * sums[3][0] + mean**2 * paired.sum()
-    alone = np.append(np.bincount(pieces, shares**2) / sizes**2, shares @ shares)
-    cells = (by_piece @ _totals(groups, np.ones(len(rows))).T).power(2).sum(axis=1) / sizes**2
+    squared_shares = np.append(np.bincount(blocks, shares**2) / sizes**2, shares @ shares)
+    cells = (by_block @ _totals(groups, np.ones(len(rows))).T).power(2).sum(axis=1) / sizes**2
     whole = np.square(np.bincount(groups, shares)).sum()
-    hourly = (by_piece @ _totals(hours, np.ones(len(rows)), len(_HOURS)).T).toarray()
+    hourly = (by_block @ _totals(hours, np.ones(len(rows)), len(_HOURS)).T).toarray()
     return PeriodSums(
         shares=sizes,
         means=sums[0] / sizes[:, None],
         calendar=hourly @ CALENDAR / sizes[:, None],
-        variance=np.maximum(squares[0] - mean**2, 0.0) / max(1 - alone[-1], 0.5),
-        alone=alone,
-        together=np.maximum(np.append(cells, whole) - alone, 0.0),
-        within_groups=np.square(departures).sum(axis=0) - own,
+        variance=np.maximum(squares[0] - mean**2, 0.0) / max(1 - squared_shares[-1], 0.5),
+        squared_shares=squared_shares,
+        pair_shares=np.maximum(np.append(cells, whole) - squared_shares, 0.0),
+        within_groups=np.square(deviations).sum(axis=0) - own,
         hours=hourly.sum(axis=0),
         by_calendar=CALENDAR.T @ sums[1],
     )

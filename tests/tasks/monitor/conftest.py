@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture
 def log():
-    """Days from Monday 1 January 2024, each with a mood, and with dearer weekends."""
+    """Days from Monday 1 January 2024, each with a random effect, and with dearer weekends."""
 
     def make(seed, first, days, rows=40):
         rng = np.random.default_rng([seed, first])

@@ -4,9 +4,9 @@ import pytest
 
 import fdiv
 from fdiv.results.alarms import alarm_headline, episodes, period_labels
+from fdiv.tasks.monitor.features import Features
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.sums import period_sums
-from fdiv.tasks.monitor.views import Views
 
 
 def monitor(reference, stream, **options):
@@ -14,7 +14,7 @@ def monitor(reference, stream, **options):
 
 
 @pytest.mark.parametrize("every", ["W", "D", "6h", 300])
-def test_moods_and_weekends_are_no_alarm(log, every):
+def test_day_effects_and_weekends_are_no_alarm(log, every):
     runs = [monitor(log(seed, 0, 42), log(seed, 42, 38), every=every) for seed in range(4)]
     assert np.concatenate([run["alarm"] for run in runs]).mean() <= 0.05
 
@@ -77,14 +77,14 @@ def test_a_periods_sums_against_their_definitions():
         rng.integers(25, size=60),
     )
     rows = Log(frame, np.arange(60) / 20, weights, groups)
-    views = Views(rows, np.arange(60) // 15)
-    sums = period_sums(rows, views, is_dated=True, by_day=True)
-    score, shares, view = views.scores(frame)[:, 0], weights / weights.sum(), -2
+    features = Features(rows, np.arange(60) // 15)
+    sums = period_sums(rows, features, is_dated=True, by_day=True)
+    score, shares, feature = features.scores(frame)[:, 0], weights / weights.sum(), -2
     parts = shares * (score - shares @ score)
     is_pair = (groups[:, None] == groups) & ~np.eye(60, dtype=bool)
-    assert sums.means[1, view] == pytest.approx(np.average(score[20:40], weights=weights[20:40]))
-    assert sums.together[-1] == pytest.approx(shares @ is_pair @ shares)
-    assert sums.within_groups[view] == pytest.approx(parts @ is_pair @ parts)
+    assert sums.means[1, feature] == pytest.approx(np.average(score[20:40], weights=weights[20:40]))
+    assert sums.pair_shares[-1] == pytest.approx(shares @ is_pair @ shares)
+    assert sums.within_groups[feature] == pytest.approx(parts @ is_pair @ parts)
 
 
 def test_fewer_and_larger_groups_are_no_alarm_once_declared():

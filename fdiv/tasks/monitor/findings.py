@@ -18,7 +18,6 @@ from fdiv.tasks.monitor.periods import stamps
 from fdiv.tasks.monitor.sums import IS_WEEKEND, hour_of_week
 
 _SEARCHED_ROWS = 2500  # a side, and as many again to confirm: a year may have fifty alarms
-_LEAST_ROWS, _TIMES_AS_MANY = 1000, 2  # of the reference; more than twice the period's adds little
 
 
 def comparable(reference: Log, rows: Log) -> Log:
@@ -40,24 +39,25 @@ def _frame(log: Log, encoding: Encoding) -> pd.DataFrame:
 def alarm_findings(
     rows: Log,
     reference: Log,
-    watched: Encoding,
+    monitored: Encoding,
     excess: FloatArray,
     recipe: Recipe | None,
     seed: int,
 ) -> list[Finding]:
     """With a `recipe`, its ratio also looks for new kinds of row and for combinations."""
-    count = np.clip(_TIMES_AS_MANY * len(rows), _LEAST_ROWS, 2 * _SEARCHED_ROWS)
+    # More than twice the period's rows of the reference add little.
+    count = np.clip(2 * len(rows), 1000, 2 * _SEARCHED_ROWS)
     reference = reference.take(Sampling(len(reference)).subsample(int(count), [seed, 14]))
     sampling = PairSampling(rows.sampling, reference.sampling)
     if min(side.n_units for side in sampling) < RATIO_UNITS:
         return []
-    frames = {"period": _frame(rows, watched), "reference": _frame(reference, watched)}
+    frames = {"period": _frame(rows, monitored), "reference": _frame(reference, monitored)}
     tables = {name: as_table(frame, name).spelled_apart() for name, frame in frames.items()}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FdivWarning)  # the reference was read once already
-        encoding, encoded = encode_samples(tables, columns=watched.columns)
+        encoding, encoded = encode_samples(tables, columns=monitored.columns)
     samples = [own.values for own in encoded]
-    changed = np.where(excess > 1, excess, 0.0)[np.isin(watched.columns, encoding.columns)]
+    changed = np.where(excess > 1, excess, 0.0)[np.isin(monitored.columns, encoding.columns)]
     halves = Halves.of(sampling, _SEARCHED_ROWS, splitting_rng(seed))
     fit = halves.fit(recipe, samples, sampling, seed, encoding) if recipe else None
     return Explainer(samples, sampling, encoding, halves, fit, seed, changed).explanation().findings

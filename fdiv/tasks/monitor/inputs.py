@@ -1,4 +1,4 @@
-"""A call's tables and settings, checked and read: to start a watch, or to go on with one."""
+"""A call's tables and settings, checked and read: to start a monitor, or to resume one."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -16,9 +16,9 @@ from fdiv.support.wording import Note, Topic, brief, listed
 from fdiv.tables.alignment import align
 from fdiv.tables.declarations import Declared, Lookup, RowOptions
 from fdiv.tables.learning import reading_notes
-from fdiv.tasks.monitor.log import Log, watched_columns
+from fdiv.tasks.monitor.log import Log, monitored_columns
 from fdiv.tasks.monitor.periods import Periods
-from fdiv.tasks.monitor.watch import MOST_ROWS, MonitorState, reference_periods
+from fdiv.tasks.monitor.state import MAX_ROWS, State, reference_periods
 
 _IN_UTC = (
     "the times have a zone, so periods, weekdays and dates are in UTC; for local ones, give the "
@@ -26,7 +26,7 @@ _IN_UTC = (
 )
 
 
-class Asked(NamedTuple):
+class Settings(NamedTuple):
     recipe: Estimator
     seed: int
     every: int | str | None
@@ -60,18 +60,16 @@ def _check_alike(own: Declared, *, has_time: bool, is_dated: bool, has_groups: b
         raise InputError("groups must be given for both the reference and the stream, or neither")
 
 
-def started(
-    reference: object, stream: object, asked: Asked
-) -> tuple[MonitorState, Log, list[Note]]:
-    """A watch that has seen nothing yet, its first batch, and the notes on that batch."""
-    first, options, every = as_table(reference, "reference"), asked.options, asked.every
+def start(reference: object, stream: object, settings: Settings) -> tuple[State, Log, list[Note]]:
+    """A state that has seen nothing yet, its first batch, and the notes on that batch."""
+    first, options, every = as_table(reference, "reference"), settings.options, settings.every
     assert every is not None
     second, notes = _stream_table(stream, first.spelling)
     tables = first, second
     if options.time is None and all(isinstance(own.index, pd.DatetimeIndex) for own in tables):
         options = options._replace(time=tuple(own.index.to_series() for own in tables))
     lookups = list(map(Lookup.of, tables))
-    (own, other), ignore = options.read(lookups, asked.columns, asked.ignore, 1, (1, 1))
+    (own, other), ignore = options.read(lookups, settings.columns, settings.ignore, 1, (1, 1))
     has_time, has_groups = own.time is not None, own.groups is not None
     _check_alike(other, has_time=has_time, is_dated=own.is_dated, has_groups=has_groups)
     if isinstance(every, str) and not own.is_dated:
@@ -79,22 +77,22 @@ def started(
             f"every={every!r} needs dates: name their column in --time (time=), or give every as a "
             "number of rows"
         )
-    align(tables, asked.columns, ignore)  # which refuses columns that only one of them has
+    align(tables, settings.columns, ignore)  # which refuses columns that only one of them has
     present = [name for name in ignore if match([name], first.names)[0] is not None]
-    encoding = watched_columns(first.spelled_apart(), asked.columns, present)
+    encoding = monitored_columns(first.spelled_apart(), settings.columns, present)
     whole, batch = Log.read(first, encoding, own, 0.0), Log.read(second, encoding, other, 0.0)
-    kept, periods = reference_periods(whole, every, asked.seed)
+    kept, periods = reference_periods(whole, every, settings.seed)
     if len(kept) < len(whole):
         note = (
             f"{len(kept)} of the reference's {len(whole)} rows are used: none of a period under "
-            f"half the usual size, and {MOST_ROWS} at most"
+            f"half the usual size, and {MAX_ROWS} at most"
         )
         encoding = attrs.evolve(encoding, notes=(*encoding.notes, Note(note)))
     if other.is_zoned:
         encoding = attrs.evolve(encoding, notes=(*encoding.notes, Note(_IN_UTC)))
-    watch = MonitorState(
-        recipe=asked.recipe,
-        seed=asked.seed,
+    state = State(
+        recipe=settings.recipe,
+        seed=settings.seed,
         encoding=encoding,
         options=_names(options),
         is_dated=own.is_dated,
@@ -104,21 +102,21 @@ def started(
         reference_periods=periods,
         pending=batch.take(slice(0)),
     )
-    return watch, batch, notes
+    return state, batch, notes
 
 
-def _check_same(watch: MonitorState, asked: Asked) -> None:
+def _check_same(state: State, settings: Settings) -> None:
     """A setting that is left at its default stands for the state's own."""
-    watched = sorted(watch.encoding.columns)
-    is_default = asked.recipe.to_config() == Estimator.from_config("auto").to_config()
-    given: dict[str, Any] = _names(asked.options) | {
-        "every": asked.every,
-        "seed": asked.seed or None,
+    columns = sorted(state.encoding.columns)
+    is_default = settings.recipe.to_config() == Estimator.from_config("auto").to_config()
+    given: dict[str, Any] = _names(settings.options) | {
+        "every": settings.every,
+        "seed": settings.seed or None,
     }
-    given["method"] = None if is_default else asked.recipe.to_config()
-    given["columns"] = sorted(set(asked.columns or watched) - set(asked.ignore))
-    stored: dict[str, Any] = watch.options | {"every": watch.periods.every, "seed": watch.seed}
-    stored |= {"method": watch.recipe.to_config(), "columns": watched}
+    given["method"] = None if is_default else settings.recipe.to_config()
+    given["columns"] = sorted(set(settings.columns or columns) - set(settings.ignore))
+    stored: dict[str, Any] = state.options | {"every": state.periods.every, "seed": state.seed}
+    stored |= {"method": state.recipe.to_config(), "columns": columns}
     for name, value in given.items():
         if value is not None and value != stored[name]:
             was = f" ({brief(stored[name])})" * (name != "method")
@@ -128,9 +126,9 @@ def _check_same(watch: MonitorState, asked: Asked) -> None:
             )
 
 
-def _batch_option(watch: MonitorState, table: Table, name: str, given: Any) -> Any:
-    stored = watch.options[name]
-    if name == "sample_weight" and not watch.is_weighted:  # only the reference had weights
+def _batch_option(state: State, table: Table, name: str, given: Any) -> Any:
+    stored = state.options[name]
+    if name == "sample_weight" and not state.is_weighted:  # only the reference had weights
         stored = stored if stored and Lookup.of(table).find(stored) else None
     if not isinstance(given, str | None):
         return given[1] if isinstance(given, tuple) and given[:1] and given[0] is None else given
@@ -141,20 +139,18 @@ def _batch_option(watch: MonitorState, table: Table, name: str, given: Any) -> A
     return stored
 
 
-def resumed(
-    watch: MonitorState, stream: object, asked: Asked
-) -> tuple[MonitorState, Log, list[Note]]:
-    """That watch, its next batch, and the notes on that batch."""
-    _check_same(watch, asked)
-    known = watch.encoding
+def resume(state: State, stream: object, settings: Settings) -> tuple[State, Log, list[Note]]:
+    """That state, its next batch, and the notes on that batch."""
+    _check_same(state, settings)
+    known = state.encoding
     table, notes = _stream_table(
         stream, known.spelling, fitted_lengths(known.inputs, known.columns)
     )
-    given = (_batch_option(watch, table, *each) for each in asked.options._asdict().items())
-    (own,), named = RowOptions(*given).read([Lookup.of(table)], None, asked.ignore, 1, (1,))
-    has_time, has_groups = watch.options["time"] is not None, watch.reference.groups is not None
-    _check_alike(own, has_time=has_time, is_dated=watch.is_dated, has_groups=has_groups)
+    given = (_batch_option(state, table, *each) for each in settings.options._asdict().items())
+    (own,), named = RowOptions(*given).read([Lookup.of(table)], None, settings.ignore, 1, (1,))
+    has_time, has_groups = state.options["time"] is not None, state.reference.groups is not None
+    _check_alike(own, has_time=has_time, is_dated=state.is_dated, has_groups=has_groups)
     found = match(known.inputs, table.names) + match(named, table.names)
     if table.named and (extra := [x for at, x in enumerate(table.names) if at not in found]):
         notes.append(Note(f"not watched, as the reference lacks it: {listed(extra)}"))
-    return watch, Log.read(table, known, own, watch.pending.times[-1] + 1), notes
+    return state, Log.read(table, known, own, state.pending.times[-1] + 1), notes
