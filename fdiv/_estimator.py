@@ -10,6 +10,8 @@ import attrs
 import numpy as np
 import xarray as xr
 
+from fdiv.documents import notebook, terminal
+from fdiv.documents.fit import document
 from fdiv.findings.explanation import Explainer
 from fdiv.findings.finding import Finding, from_json, to_json
 from fdiv.fitting.pipeline import Outcome, fit_rows
@@ -19,8 +21,6 @@ from fdiv.parallel import threads
 from fdiv.reading.containers import is_lazy
 from fdiv.registry.recipe import Recipe, arguments_of, jobs
 from fdiv.results.dataset import row_coordinate, tested_result, verdict_of
-from fdiv.results.notebook import fit_html
-from fdiv.results.summaries import summarize
 from fdiv.rows.inputs import Inputs, open_inputs
 from fdiv.rows.lazy import apply_lazily
 from fdiv.rows.sources import ArraySource, BlockFunction
@@ -162,13 +162,13 @@ class Fitted:
 
     def summary(self) -> str:
         """A few lines for a person to read."""
-        return summarize(self.result, findings_of(self)).text()
+        return terminal.render(document(self.result, findings_of(self)))
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return fit_html(self.result, findings_of(self))
+        return notebook.render(document(self.result, findings_of(self)))
 
 
 def fitted(estimator: Estimator, inputs: Inputs, outcome: Outcome, n_jobs: int | None) -> Fitted:

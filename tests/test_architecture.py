@@ -12,8 +12,8 @@ SHARED = ("fdiv.numerics", "fdiv.contracts.sliding", "fdiv.storage.pickles")
 ROOT = Path(__file__).parents[1]
 # Each stage may import itself and those before it. docs/architecture.md gives the same order.
 STAGES = """support contracts parallel numerics reading tables registry search rows inference
-fitting findings results storage _estimator tasks testing problems comparison plot sklearn report
-cli __main__""".split()  # noqa: SIM905
+fitting findings results storage documents _estimator plot commands tasks testing problems
+comparison sklearn report cli __main__""".split()  # noqa: SIM905
 SOURCES = [
     path for package in (fdiv, fdiv_builtin) for path in Path(package.__file__).parent.rglob("*.py")
 ]
@@ -32,7 +32,9 @@ def imports(package):
 
 
 def stage_of(module, name):
-    """The stage that an import reaches, also through the package's lazy names."""
+    """The stage that an import reaches, also through the lazy names of fdiv and of its plots."""
+    if module == "fdiv.plot" and name in fdiv.plot.__all__:
+        module = getattr(fdiv.plot, name).__module__
     if module == "fdiv":
         module = (
             f"fdiv.{name}" if name in STAGES else getattr(getattr(fdiv, name), "__module__", "")
@@ -48,6 +50,22 @@ def test_imports_point_up_the_order_of_stages():
         if module.split(".")[0] == "fdiv" and (module, name) != ("fdiv", None):
             limit = STAGES.index("support" if own == "__init__" else own)
             assert STAGES.index(stage_of(module, name)) <= limit, (path, module, name)
+
+
+def test_a_plot_is_imported_by_name_so_that_its_stage_shows():
+    whole = {("fdiv", "plot"), ("fdiv.plot", None)}
+    assert not [path for path, *imported in imports(fdiv) if tuple(imported) in whole]
+
+
+def test_every_folder_is_a_stage():
+    folders = {path.parent.name for path in Path(fdiv.__file__).parent.glob("*/__init__.py")}
+    assert folders <= set(STAGES)
+
+
+def test_the_plots_stub_names_the_modules_that_are_loaded():
+    stub = Path(fdiv.plot.__file__).with_suffix(".pyi").read_text(encoding="utf-8")
+    stated = {node.names[0].name: node.module for node in ast.parse(stub).body}
+    assert stated == {name: getattr(fdiv.plot, name).__module__ for name in fdiv.plot.__all__}
 
 
 def test_few_modules_stand_outside_a_folder():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fdiv.cli.inputs import READ_OPTIONS
+from fdiv.commands.inputs import READ_OPTIONS
 from fdiv.rows.cluster import connect
 from fdiv.support.errors import InputError
 from fdiv.support.extras import require

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fdiv
-from fdiv.cli import common, inputs
+from fdiv.commands import common, inputs
 from fdiv.support.errors import FdivError, InputError
 
 if TYPE_CHECKING:
     import xarray as xr
 
+NAME = "compare"
+PURPOSE = "rank methods on generated problems or on your samples"
 _COMPONENTS = ("divergence", "model", "optimizer", "selector", "outer_selector")
 _SWEEP = (
     "methods",

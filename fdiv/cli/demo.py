@@ -4,6 +4,9 @@ import argparse
 import math
 import time
 
+NAME = "demo"
+PURPOSE = "show plain uLSIF beside subspace methods on a problem with a known answer"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="the random seed (default: 0)")

@@ -1,10 +1,15 @@
 """`fdiv fit`: compare two tables."""
 
 import argparse
+import json
 from contextlib import nullcontext
 
 import fdiv
-from fdiv.cli import cluster, common, inputs
+from fdiv.cli import cluster
+from fdiv.commands import common, inputs
+
+NAME = "fit"
+PURPOSE = "estimate the ratio and divergence of two samples, and where they differ"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from fdiv._estimator import findings_of
+    from fdiv.findings.finding import to_json
+    from fdiv.tasks.fit_report import document
+
     common.check_outputs(args, [args.first_file, args.second_file])
     if args.save and args.method:
         from fdiv.storage.fits import check_storable
@@ -28,4 +37,5 @@ def run(args: argparse.Namespace) -> None:
         fit = fdiv.fit(tables[0], tables[1], **common.method_options(args))
     if args.save:
         fit.save(args.save)
-    common.show(args, fit.result, common.pair_names(args), tables, fit)
+    findings = json.loads(to_json(findings_of(fit)))
+    common.show(args, document(fit), common.pair_names(args), tables, findings=findings)

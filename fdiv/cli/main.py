@@ -1,7 +1,7 @@
 """The command's entry point: dispatch, and one-line errors and warnings.
 
-Each command is a module with `add_arguments(parser)` and `run(args)`. It imports the library only
-inside `run`, so that help is instant.
+A command is a module with a `NAME`, a `PURPOSE`, `add_arguments(parser)` and `run(args)`. It
+imports the library only inside `run`, so that help is instant. A task's is its `command.py`.
 """
 
 import argparse
@@ -11,25 +11,24 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import NoReturn
 
 import fdiv
+from fdiv import tasks
+from fdiv.cli import compare, demo, fit, plugins, score
 from fdiv.support.errors import FdivError, FdivWarning
 
-_COMMANDS = {
-    "fit": "estimate the ratio and divergence of two samples, and where they differ",
-    "explain": "say in plain words what differs between two samples, and in which rows",
-    "monitor": "watch a stream for periods that depart from a reference",
-    "score": "score new rows with a saved fit",
-    "weights": "weight training rows toward a target sample",
-    "loss": "estimate a model's loss on a target sample that has no labels",
-    "outliers": "rank candidate rows against a clean reference",
-    "test": "test whether two samples differ",
-    "changes": "find change points in a series",
-    "compare": "rank methods on generated problems or on your samples",
-    "plugins": "list the installed components and presets",
-    "demo": "show plain uLSIF beside subspace methods on a problem with a known answer",
-}
+
+def _commands() -> dict[str, ModuleType]:
+    paths = Path(tasks.__file__).parent.glob("*/command.py")
+    of_tasks = [import_module(f"fdiv.tasks.{path.parent.name}.command") for path in paths]
+    of_tasks.sort(key=lambda module: module.NAME)
+    return {module.NAME: module for module in [fit, score, *of_tasks, compare, plugins, demo]}
+
+
+_COMMANDS = _commands()
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,11 +40,10 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="fdiv", description="Compare two samples by their density ratio.")
     parser.add_argument("--version", action="store_true", help="print the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND")
-    for name, purpose in _COMMANDS.items():
-        description = f"{purpose[0].upper()}{purpose[1:]}."
-        command = commands.add_parser(name, help=purpose, description=description)
+    for name, module in _COMMANDS.items():
+        description = f"{module.PURPOSE[0].upper()}{module.PURPOSE[1:]}."
+        command = commands.add_parser(name, help=module.PURPOSE, description=description)
         if name in argv[:1]:
-            module = import_module(f"fdiv.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser

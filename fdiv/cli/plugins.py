@@ -5,11 +5,14 @@ import json
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from fdiv.cli.common import print_json, strict
+from fdiv.commands.common import print_json, strict
 from fdiv.support.errors import PluginWarning
 
 if TYPE_CHECKING:
     from fdiv.registry.catalog import Entry
+
+NAME = "plugins"
+PURPOSE = "list the installed components and presets"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

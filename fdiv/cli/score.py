@@ -2,9 +2,12 @@
 
 import argparse
 
-from fdiv.cli import common, inputs
+from fdiv.commands import common, inputs
 from fdiv.support.csv_output import write_csv
 from fdiv.support.errors import InputError
+
+NAME = "score"
+PURPOSE = "score new rows with a saved fit"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

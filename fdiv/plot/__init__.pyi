@@ -1,8 +1,8 @@
-from ._changes import change_scores as change_scores
-from ._columns import balance as balance
-from ._columns import feature_importance as feature_importance
-from ._comparison import comparison as comparison
-from ._selection import search_trace as search_trace
-from ._selection import selection as selection
-from ._subspace import subspace as subspace
-from ._timeline import timeline as timeline
+from fdiv.comparison.plot import comparison as comparison
+from fdiv.plot._importance import feature_importance as feature_importance
+from fdiv.plot._selection import search_trace as search_trace
+from fdiv.plot._selection import selection as selection
+from fdiv.plot._subspace import subspace as subspace
+from fdiv.tasks.changes.plot import change_scores as change_scores
+from fdiv.tasks.monitor.plot import timeline as timeline
+from fdiv.tasks.weights.plot import balance as balance

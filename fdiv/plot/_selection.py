@@ -10,14 +10,12 @@ from matplotlib.ticker import MaxNLocator
 
 from fdiv._estimator import Fitted
 from fdiv.contracts import FloatArray
-from fdiv.plot import _canvas
-from fdiv.plot._canvas import BLUE, GREY, ORANGE, label
+from fdiv.documents import canvas
+from fdiv.documents.canvas import BLUE, GREY, ORANGE, label
 from fdiv.support.errors import ConfigError
 from fdiv.support.wording import listing
 
 _LOSS = "held-out loss (lower is better)"
-_MOST_ROWS = 20  # labels that fit one figure
-_MOST_TICKS = 10  # more would overlap
 
 
 def selection(
@@ -32,7 +30,7 @@ def selection(
             any other axis the least loss is shown.
         ax: Where to draw.
     """
-    result = _canvas.result_with(source, "selection_loss", "fdiv.fit")
+    result = canvas.result_with(source, "selection_loss", "fdiv.fit")
     loss = result["selection_loss"]
     if over is None:
         over = [str(name) for name, n in loss.sizes.items() if n > 1][:2] or "candidate"
@@ -48,16 +46,16 @@ def selection(
         marks = ["chosen" if k == chosen[0] else "" for k in range(len(values))]
         ax = _dots(result[names[0]].values.tolist(), values, marks, ax)
         ax.set_ylabel(_axis_title(result, names[0]))
-        return _canvas.finish(ax)
+        return canvas.finish(ax)
 
-    ax = _canvas.axes(ax)
+    ax = canvas.axes(ax)
     low, high = _useful_range(values)
     shades = mpl.colormaps["YlGnBu_r"]
     image = ax.imshow(values.T, shades, vmin=low, vmax=high, origin="lower", aspect="auto")
     ax.plot(*chosen, "*", color=ORANGE, markeredgecolor="white", markersize=16, label="chosen")
     for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=True):
         labels = result[name].values.tolist()
-        ticks = range(0, len(labels), -(-len(labels) // _MOST_TICKS))
+        ticks = range(0, len(labels), -(-len(labels) // 10))
         axis.set_ticks(ticks, [label(labels[k], 8) for k in ticks])
         axis.set_label_text(_axis_title(result, name))
     ax.tick_params(labelsize="small")
@@ -65,8 +63,8 @@ def selection(
     assert ax.figure is not None
     beyond = "max" if (values > high).any() else "neither"
     ax.figure.colorbar(image, ax=ax, label=_LOSS, extend=beyond)
-    _canvas.legend(ax)
-    return _canvas.finish(ax)
+    canvas.legend(ax)
+    return canvas.finish(ax)
 
 
 def _axis_title(result: xr.Dataset, name: str) -> str:
@@ -95,19 +93,19 @@ def _useful_range(loss: FloatArray) -> tuple[float, float]:
 def _candidates(result: xr.Dataset, ax: Axes | None) -> Axes:
     names, loss = result["candidate"].values, result["candidate_loss"].values
     weights, winner = result["candidate_weight"].values, names == result.attrs["winner"]
-    shown = np.sort(np.lexsort((loss, weights == 0, ~winner))[:_MOST_ROWS])
+    shown = np.sort(np.lexsort((loss, weights == 0, ~winner))[:20])
     if np.count_nonzero(weights) > 1:
         marks = [f"weight {weight:.2f}" if weight else "" for weight in weights[shown]]
     else:
         marks = ["chosen" if won else "" for won in winner[shown]]
     ax = _dots(names[shown].tolist(), loss[shown], marks, ax)
     ax.set_ylabel("candidate" + (f" ({len(shown)} of {len(names)})" * (len(shown) < len(names))))
-    return _canvas.finish(ax)
+    return canvas.finish(ax)
 
 
 def _dots(names: Sequence[object], loss: FloatArray, marks: Sequence[str], ax: Axes | None) -> Axes:
     """A row for each alternative. One that is off the scale gets an arrow and its number."""
-    ax = _canvas.axes(ax, _canvas.rows_size(len(names)))
+    ax = canvas.axes(ax, canvas.rows_size(len(names)))
     low, high = _useful_range(loss)
     span = high - low
     for row, (value, mark) in enumerate(zip(loss, marks, strict=True)):
@@ -117,7 +115,7 @@ def _dots(names: Sequence[object], loss: FloatArray, marks: Sequence[str], ax: A
         if text := mark or (f"{value:.3g}" if beyond else ""):
             offset = {"xytext": (7, 0), "textcoords": "offset points"}
             ax.annotate(text, (at, row), va="center", fontsize="small", **offset)  # type: ignore[arg-type]
-    _canvas.name_rows(ax, names)
+    canvas.name_rows(ax, names)
     ax.grid(axis="y", color="#eeeeee")
     ax.set(xlim=(low - 0.06 * span, high + 0.3 * span), xlabel=_LOSS)
     ax.locator_params(axis="x", nbins=5)
@@ -126,13 +124,13 @@ def _dots(names: Sequence[object], loss: FloatArray, marks: Sequence[str], ax: A
 
 def search_trace(source: Fitted | xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """The objective at each step of the search that found a fit's subspace."""
-    result = _canvas.result_with(source, "search_trace", "fdiv.fit")
-    trace, ax = result["search_trace"].values, _canvas.axes(ax, (6.0, 3.2))
+    result = canvas.result_with(source, "search_trace", "fdiv.fit")
+    trace, ax = result["search_trace"].values, canvas.axes(ax, (6.0, 3.2))
     if not trace.size:
-        return _canvas.say(ax, "This fit took no search steps.")
+        return canvas.say(ax, "This fit took no search steps.")
     ax.plot(trace, "-", color=BLUE, marker="o" if len(trace) <= 60 else "", markersize=3.5)
     ax.plot(len(trace) - 1, trace[-1], "o", color=ORANGE, label=label(result.attrs["status"]))
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     ax.set(xlabel="step", ylabel="search objective")
-    _canvas.legend(ax)
-    return _canvas.finish(ax)
+    canvas.legend(ax)
+    return canvas.finish(ax)

@@ -18,21 +18,18 @@ from scipy.special import expit, logit
 
 from fdiv._estimator import Fitted, parts
 from fdiv.contracts import Divergence, FloatArray, PairSampling, Samples, Sampling
+from fdiv.documents import canvas, sample_charts
+from fdiv.documents.canvas import INK, SAMPLE_COLORS, label
 from fdiv.fitting.importance import marginal_differences
 from fdiv.fitting.predictor import Predictor
-from fdiv.plot import _canvas, _samples
-from fdiv.plot._canvas import INK, SAMPLE_COLORS, label
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.tables import Encoding
 
-_MOST_ROWS = 5000  # more do not change a histogram visibly
-_MOST_POINTS = 800  # more would hide the ratio behind them
 _CELLS = 120  # along each axis; finer than the smoothing
-_SHADES = LinearSegmentedColormap.from_list("ratio", ["#8fc1e3", "#ffffff", "#f4b489"])
 
 
 @attrs.frozen(eq=False)
-class _Scene:
+class _View:
     """The rows on the one or two axes of the picture; those are `shown` of the fit's components."""
 
     predictor: Predictor
@@ -70,11 +67,11 @@ def subspace(
         raise ConfigError(f"names must give one name for each of the two samples, not {names!r}")
     scaled = Samples(_rows(fit, numerator, "numerator"), _rows(fit, denominator, "denominator"))
     if scaled.n_features == 0:
-        return _canvas.say(_canvas.axes(ax), "Every column is constant.")
+        return canvas.say(canvas.axes(ax), "Every column is constant.")
     view = _view(fit, scaled, components)
-    ax = _canvas.axes(ax)
+    ax = canvas.axes(ax)
     draw = _on_a_line if len(view.shown) == 1 else _on_a_plane
-    return _canvas.finish(ax, *draw(ax, view, _canvas.sample_labels(names)))
+    return canvas.finish(ax, *draw(ax, view, canvas.sample_labels(names)))
 
 
 def _rows(fit: Fitted, table: object, name: str) -> FloatArray:
@@ -82,10 +79,10 @@ def _rows(fit: Fitted, table: object, name: str) -> FloatArray:
     values = encoding.encode(table, name=name).values
     if not len(values):
         raise InputError(f"{name} has no rows to plot")
-    return predictor.scaling(values[Sampling(len(values)).subsample(_MOST_ROWS, 0)])
+    return predictor.scaling(values[Sampling(len(values)).subsample(5000, 0)])
 
 
-def _view(fit: Fitted, scaled: Samples, components: int | Sequence[int] | None) -> _Scene:
+def _view(fit: Fitted, scaled: Samples, components: int | Sequence[int] | None) -> _View:
     encoding, predictor = parts(fit)
     scaling, members = predictor.scaling, predictor.members
     basis = members[0].basis if members else None
@@ -111,7 +108,7 @@ def _view(fit: Fitted, scaled: Samples, components: int | Sequence[int] | None) 
         titles = [_component_title(fit, k, room) for k, room in zip(shown, (38, 28), strict=False)]
         origin, unit = np.zeros(len(shown)), np.ones(len(shown))
     points = Samples(*(origin + unit * side[:, shown] for side in projected))
-    return _Scene(predictor, scaled, points, shown, titles, origin, unit)
+    return _View(predictor, scaled, points, shown, titles, origin, unit)
 
 
 def _feature_title(encoding: Encoding, feature: int) -> str:
@@ -142,7 +139,7 @@ def ratio_name(divergence: Divergence) -> str:
     return "ratio" if is_plain else "relative ratio"
 
 
-def _log_ratio(view: _Scene, grids: list[FloatArray]) -> tuple[FloatArray, FloatArray, str]:
+def _log_ratio(view: _View, grids: list[FloatArray]) -> tuple[FloatArray, FloatArray, str]:
     """On the grid: the log ratio, the density of rows as a share of its peak, and a title."""
     predictor = view.predictor
     divergence, steps = predictor.divergence, [grid[1] - grid[0] for grid in grids]
@@ -172,8 +169,8 @@ def _log_ratio(view: _Scene, grids: list[FloatArray]) -> tuple[FloatArray, Float
     return values, density / max(density.max(), 1e-300), title
 
 
-def _on_a_line(ax: Axes, view: _Scene, names: list[str]) -> list[Axes]:
-    _samples.histograms(ax, [side[:, 0] for side in view.points], names)
+def _on_a_line(ax: Axes, view: _View, names: list[str]) -> list[Axes]:
+    sample_charts.histograms(ax, [side[:, 0] for side in view.points], names)
     ax.set_xlabel(view.titles[0])
     grid = np.linspace(*ax.get_xlim(), _CELLS)
     log_ratio, density, title = _log_ratio(view, [grid])
@@ -192,12 +189,12 @@ def _on_a_line(ax: Axes, view: _Scene, names: list[str]) -> list[Axes]:
     else:
         right.set_ylim(0, max(1.08 * highest, 2))
     right.set_ylabel(title if view.predictor.n_components else "ratio: no difference found")
-    _canvas.legend(ax, [*ax.get_legend_handles_labels()[0], line])
+    canvas.legend(ax, [*ax.get_legend_handles_labels()[0], line])
     return [right]
 
 
-def _on_a_plane(ax: Axes, view: _Scene, names: list[str]) -> list[Axes]:
-    limits = [_samples.limits([side[:, k] for side in view.points]) for k in range(2)]
+def _on_a_plane(ax: Axes, view: _View, names: list[str]) -> list[Axes]:
+    limits = [sample_charts.limits([side[:, k] for side in view.points]) for k in range(2)]
     log_ratio, density, title = _log_ratio(view, [np.linspace(*ends, _CELLS) for ends in limits])
     # Each way, the scale reaches a round factor. Colour fades where there are no rows.
     lowest, highest = np.quantile(log_ratio[density >= 0.02 * density.max()], [0.03, 0.97])
@@ -207,7 +204,7 @@ def _on_a_plane(ax: Axes, view: _Scene, names: list[str]) -> list[Axes]:
     )
     image = ax.imshow(
         log_ratio.T,
-        _SHADES,
+        LinearSegmentedColormap.from_list("ratio", ["#8fc1e3", "#ffffff", "#f4b489"]),
         TwoSlopeNorm(0, -np.log(down), np.log(up)),
         alpha=density.T / (density.T + 0.01),
         extent=(*limits[0], *limits[1]),
@@ -220,8 +217,8 @@ def _on_a_plane(ax: Axes, view: _Scene, names: list[str]) -> list[Axes]:
     bar.set_ticks([-np.log(down), 0, np.log(up)], labels=[f"1/{down}", "1", str(up)])
 
     rng = np.random.default_rng(0)
-    sides = [side[Sampling(len(side)).subsample(_MOST_POINTS, rng)] for side in view.points]
-    points = np.column_stack([_samples.jittered(x, rng) for x in np.concatenate(sides).T])
+    sides = [side[Sampling(len(side)).subsample(800, rng)] for side in view.points]
+    points = np.column_stack([sample_charts.jittered(x, rng) for x in np.concatenate(sides).T])
     colors = np.repeat(SAMPLE_COLORS, [len(side) for side in sides])
     # In a random order, neither sample hides the other.
     order, size = Sampling(len(points)).order(rng), np.clip(9000 / len(points), 6, 24)
@@ -229,5 +226,5 @@ def _on_a_plane(ax: Axes, view: _Scene, names: list[str]) -> list[Axes]:
     ax.scatter(x, y, size, colors[order].tolist(), alpha=0.75, linewidths=0, rasterized=True)
     ax.set(xlim=limits[0], ylim=limits[1], xlabel=view.titles[0], ylabel=view.titles[1])
     pairs = zip(SAMPLE_COLORS, names, strict=True)
-    _canvas.legend(ax, [Line2D([], [], marker="o", ls="", color=c, label=n) for c, n in pairs])
+    canvas.legend(ax, [Line2D([], [], marker="o", ls="", color=c, label=n) for c, n in pairs])
     return []

@@ -1,1 +1,1 @@
-"""From an `Outcome` to a Dataset, and from a Dataset to words."""
+"""From an `Outcome` to a Dataset, and what its numbers amount to."""

@@ -1,4 +1,4 @@
-"""A monitor's result in words: its periods' names, and its runs of alarms."""
+"""A monitor's periods by name, and its runs of alarms."""
 
 import json
 from typing import NamedTuple
@@ -8,10 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from fdiv.findings.finding import Finding, from_json
-from fdiv.results.words import leading
+from fdiv.results.judgements import leading
 from fdiv.support.wording import counted, joined
-
-_NAMED = 5  # columns; the result has the rest
 
 
 def period_labels(result: xr.Dataset) -> list[str]:
@@ -42,13 +40,13 @@ class Episode(NamedTuple):
     is_open: bool
 
 
-def _news(run: xr.Dataset, labels: list[str], findings: list[list[Finding]]) -> list[str]:
+def _run_findings(run: xr.Dataset, labels: list[str], findings: list[list[Finding]]) -> list[str]:
     """The findings of a run's onset, then those of each column that joins it later."""
     changed = run["changed"].values
     since = np.where(changed.any(axis=0), changed.argmax(axis=0), 0)
 
     def clearest(at: int, names: set[str] | None = None) -> list[str]:
-        """A change that starts late in a period is plainest in the next."""
+        """A change that starts late in a period is clearest in the next."""
         own, later = (
             [x.text for x in findings[k] if names is None or names.intersection(x.columns)]
             for k in (at, min(at + 1, len(findings) - 1))
@@ -70,12 +68,13 @@ def episodes(result: xr.Dataset) -> list[Episode]:
         periods = np.flatnonzero(runs == run)
         first, last = int(periods[0]), int(periods[-1])
         names = changed_columns(result.isel(period=periods))
-        names[_NAMED:] = [f"{len(names) - _NAMED} more"] * (len(names) > _NAMED)
+        if len(names) > 5:
+            names[5:] = [f"{len(names) - 5} more"]
         is_open = not latest[last + 1 :].any()
         when = (
             f"{'Since' if is_open else 'From'} {labels[first]}, {counted(len(periods), 'period')}"
         )
-        texts = _news(
+        texts = _run_findings(
             result.isel(period=periods),
             [labels[k] for k in periods],
             [findings[k] for k in periods],

@@ -58,11 +58,14 @@ def test_the_demo_shows_the_subspace_winning(capsys):
     assert float(rows["auto"][4]) < float(rows["ulsif"][4]) / 5
 
 
-def test_help_imports_nothing_heavy():
+def test_help_and_the_tasks_packages_import_nothing_heavy():
     script = (
         "import contextlib, sys; from fdiv.cli.main import main\n"
         f"for command in {[[], *([name] for name in _COMMANDS)]}:\n"
         "    with contextlib.suppress(SystemExit): main([*command, '--help'])\n"
+        "import pkgutil, importlib, fdiv.tasks\n"
+        "for each in pkgutil.iter_modules(fdiv.tasks.__path__, 'fdiv.tasks.'):\n"
+        "    if each.ispkg: importlib.import_module(each.name)\n"
         "print(sorted({'numpy', 'pandas', 'scipy', 'xarray'} & set(sys.modules)))"
     )
     done = subprocess.run(

@@ -14,7 +14,7 @@ from scipy.stats import norm
 import fdiv
 from fdiv import plot
 from fdiv.contracts import Blend
-from fdiv.plot._canvas import label, sample_labels
+from fdiv.documents.canvas import label, sample_labels
 
 NAMES = ["$a$ and $\\bad{", "noise", "x" * 300 + " end"]
 MODEL = {"name": "kernel", "n_centers": 20, "sigma": [1.0, 2.0], "regularization": [0.01, 0.1, 1]}

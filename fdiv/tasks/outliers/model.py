@@ -16,12 +16,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, Samples
+from fdiv.documents import terminal
 from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.predictor import Predictor
 from fdiv.parallel import threads
 from fdiv.registry.recipe import Recipe
 from fdiv.results.dataset import row_coordinate
-from fdiv.results.summaries import summarize
 from fdiv.rows.copies import representative
 from fdiv.rows.sources import ArraySource
 from fdiv.storage.records import write_records
@@ -29,6 +29,7 @@ from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MIN_GROUPS
 from fdiv.support.wording import counted, listed
 from fdiv.tables import Encoded, Encoding
+from fdiv.tasks.outliers.document import document
 from fdiv.tasks.outliers.isolation import Isolation, LogDistance
 from fdiv.tasks.outliers.limits import clean_isolation, upper_limit, widened
 from fdiv.tasks.outliers.neighbours import NeighbourIndex
@@ -163,7 +164,7 @@ class OutlierModel:
         return np.asarray((squares / (squares.sum(axis=1, keepdims=True) + 1e-300)).sum(axis=0))
 
     def __repr__(self) -> str:
-        return summarize(self.result).text()
+        return terminal.render(document(self.result))
 
 
 RECORDS = {

@@ -1,0 +1,31 @@
+"""`fdiv explain`: what differs between two tables, and for whom."""
+
+import argparse
+
+import fdiv
+from fdiv.commands import common, inputs
+from fdiv.support.csv_output import write_csv
+
+NAME = "explain"
+PURPOSE = "say in plain words what differs between two samples, and in which rows"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_pair_options(parser, "a", "b", "which findings each row of A is in")
+
+
+def run(args: argparse.Namespace) -> None:
+    from fdiv.tasks.explain.document import document
+
+    common.check_outputs(args, [args.first_file, args.second_file])
+    tables = inputs.read_pair(args)
+    result = fdiv.explain(*tables, **common.method_options(args))
+    member, rows = result["member"], result["row"].values
+    if args.out:
+        frame = result["log_ratio"].to_dataframe()
+        write_csv(
+            frame.assign(**{f"finding_{k}": x for k, x in enumerate(member.values, 1)}), args.out
+        )
+    members = [rows[own].tolist() for own in member.values]
+    names = common.pair_names(args)
+    common.show(args, document(result), names, tables, member=members, log_ratio=None)

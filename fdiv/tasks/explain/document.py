@@ -1,0 +1,40 @@
+"""The findings in words."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import xarray as xr
+
+from fdiv.documents import words
+from fdiv.documents.findings import finding_sections
+from fdiv.documents.shown import ShownTables
+from fdiv.documents.values import Document, Fact, Report, Sources
+from fdiv.findings.finding import Finding, from_json
+from fdiv.support.wording import counted, percent
+
+
+def document(result: xr.Dataset) -> Document:
+    findings = from_json(result.attrs["findings"])
+    headline = f"{counted(len(findings), 'finding')}." if findings else "No finding."
+    novel = Fact("new in kind", f"{percent(float(result['novel_share']))} of a", is_key=True)
+    return Document(
+        result,
+        headline,
+        [*words.data_facts(result), novel],
+        words.finding_list(findings),
+        report=partial(_report, result, findings),
+    )
+
+
+def _report(result: xr.Dataset, findings: Sequence[Finding], sources: Sources) -> Report:
+    pair = ShownTables.of(result, sources, findings, spelled_apart=True)
+    if not findings:
+        lead = [f"No change held up on rows that did not suggest it. {words.NOT_PROOF}"]
+        return Report(pair.subject, lead=lead, facts=pair.sizes(result))
+    return Report(
+        pair.subject,
+        words.difference_found(result, f" {words.size_word(findings)}ly"),
+        [f"Figures are for {pair.names[0]}, against {pair.names[1]}."],
+        pair.sizes(result),
+        finding_sections(result, findings, pair, result["log_ratio"].values),
+    )

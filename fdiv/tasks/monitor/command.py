@@ -1,0 +1,60 @@
+"""`fdiv monitor`: watch a stream against a reference, at once or a batch at a time."""
+
+import argparse
+
+import fdiv
+from fdiv.commands import common, inputs
+from fdiv.support.csv_output import write_csv
+from fdiv.support.errors import InputError
+
+NAME = "monitor"
+PURPOSE = "watch a stream for periods that depart from a reference"
+ALARM = 3  # the exit code; 1 is an error, and 2 a wrong use of the command
+
+
+def _every(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = f"The exit code is {ALARM} if a period that this call's rows fall in alarms."
+    parser.add_argument(
+        "reference", metavar="REFERENCE", nargs="?", help="ordinary periods; omit it to go on"
+    )
+    parser.add_argument("stream", metavar="STREAM", help="the rows to watch, or the new batch")
+    parser.add_argument(
+        "--every",
+        type=_every,
+        help="a period: the calendar's W or MS, a length from the first row such as D or 6h, or a "
+        "number of rows",
+    )
+    parser.add_argument(
+        "--state", metavar="STATE.nc", help="made with a REFERENCE; read and updated without one"
+    )
+    inputs.add_row_options(parser)
+    inputs.add_read_options(parser)
+    common.add_method_options(parser)
+    common.add_output_options(parser)
+    parser.add_argument("--out", metavar="OUT.csv", help="write a line for each period")
+
+
+def run(args: argparse.Namespace) -> int:
+    from fdiv.results.alarms import period_labels, period_table
+    from fdiv.tasks.monitor.document import document
+
+    if not (args.reference or args.state):
+        raise InputError("give a reference and a stream, or a batch and --state")
+    common.check_outputs(args, [args.reference, args.stream])
+    tables: list[object] = [args.reference, args.stream]
+    # Otherwise the monitor reads them, so that a batch is read as the reference was.
+    if inputs.read_options(args):
+        tables = [
+            inputs.read_one(path, args) if path else None for path in (args.reference, args.stream)
+        ]
+    options = common.method_options(args) | {"every": args.every, "state": args.state}
+    result = fdiv.monitor(tables[0], tables[1], **options)
+    if args.out:
+        write_csv(period_table(result), args.out)
+    labels = {"start": period_labels(result), "feature": result["feature"].values.tolist()}
+    common.show(args, document(result), [args.state or args.stream], (), **labels)
+    return ALARM if (result["alarm"] & result["is_new"]).any() else 0
