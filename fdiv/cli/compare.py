@@ -15,18 +15,6 @@ if TYPE_CHECKING:
 NAME = "compare"
 PURPOSE = "rank methods on generated problems or on your samples"
 _COMPONENTS = ("divergence", "model", "optimizer", "selector", "outer_selector")
-_SWEEP = (
-    "methods",
-    *_COMPONENTS,
-    "problems",
-    "n_features",
-    "n_rows",
-    "sizes",
-    "loss",
-    "repeats",
-    "seed",
-)
-_RUNNING = ("n_jobs", "client", "checkpoint")
 
 
 def _names(text: str) -> list[str]:
@@ -139,7 +127,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _given(args: argparse.Namespace) -> dict[str, Any]:
-    values = {name: getattr(args, name) for name in (*_SWEEP, *_RUNNING)} | inputs.row_options(args)
+    data = ("problems", "n_features", "n_rows", "sizes", "loss", "repeats", "seed")
+    names = ("methods", *_COMPONENTS, *data, "n_jobs", "client", "checkpoint")
+    values = {name: getattr(args, name) for name in names} | inputs.row_options(args)
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -153,7 +143,7 @@ def _swept(args: argparse.Namespace, scratch: str | None) -> "xr.Dataset":
             raise InputError("--split needs the file to split")
         options["samples"] = inputs.read_pair(args)
     if args.plugins:
-        from fdiv.comparison.trying import plugin_sweep
+        from fdiv.comparison.plugins import plugin_sweep
 
         methods, problems = plugin_sweep()
         options["methods"] = methods | {name: name for name in args.methods or ()}

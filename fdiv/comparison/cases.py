@@ -9,14 +9,12 @@ import attrs
 import numpy as np
 
 from fdiv import problems
-from fdiv.comparison.draws import FOLDS, Draw, Opened, Reading, as_problem
+from fdiv.comparison.draws import FOLDS, Draw, EncodedProblem, ReadOptions, as_problem
 from fdiv.comparison.identity import digest, identity
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MAX_FEATURES, MIN_ROWS, whole_number
 from fdiv.tables.declarations import RowOptions
 
-DEFAULT_PROBLEMS = ("separate", "overlapped", "dependent")
-DEFAULT_FEATURES, DEFAULT_ROWS = 10, 1000  # those of the accuracy page
 _MAX_ROWS = 2**31 - 1  # the largest integer that a netCDF file holds
 
 # A problem's label, and its size if sizes are varied.
@@ -59,20 +57,22 @@ def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str)
 
 
-def _kept(value: Any) -> Any:
+def _listed(value: Any) -> Any:
     return list(value) if _is_list(value) else value
 
 
-def _drawn(make: Callable[..., Any], label: str, reading: Reading, seed: int) -> Opened:
-    return Opened.of(as_problem(make(seed=seed), label), reading)
+def _drawn(
+    make: Callable[..., Any], label: str, read_options: ReadOptions, seed: int
+) -> EncodedProblem:
+    return EncodedProblem.of(as_problem(make(seed=seed), label), read_options)
 
 
-def _draw(make: Callable[..., Any], label: str, reading: Reading, seed: int) -> Draw:
-    return _drawn(make, label, reading, seed).draw(seed)
+def _draw(make: Callable[..., Any], label: str, read_options: ReadOptions, seed: int) -> Draw:
+    return _drawn(make, label, read_options, seed).draw(seed)
 
 
-def _rows_digest(opened: Opened) -> str:
-    found, pair = hashlib.sha256(), opened.pair
+def _rows_digest(encoded: EncodedProblem) -> str:
+    found, pair = hashlib.sha256(), encoded.pair
     for side in pair.counted:
         found.update(np.ascontiguousarray(side, dtype=float).data)
     for name, own in zip(pair.names, pair.declared, strict=True):
@@ -83,13 +83,13 @@ def _rows_digest(opened: Opened) -> str:
 
 
 @attrs.frozen
-class Shaping:
+class CaseBuilder:
     """The arguments that shape a sweep's problems. `no_truth` ranks those that have none."""
 
-    n_features: Any = attrs.field(converter=_kept)
-    n_rows: Any = attrs.field(converter=_kept)
-    sizes: Any = attrs.field(converter=_kept)
-    reading: Reading
+    n_features: Any = attrs.field(converter=_listed)
+    n_rows: Any = attrs.field(converter=_listed)
+    sizes: Any = attrs.field(converter=_listed)
+    read_options: ReadOptions
     first_seed: int
     no_truth: str
 
@@ -125,18 +125,18 @@ class Shaping:
                 "to fit fewer of their rows, give sizes"
             )
         if all(isinstance(spec, str) and problems.is_own(_split(spec)[0]) for spec in specs):
-            if any(option is not None for option in self.reading.options):
+            if any(option is not None for option in self.read_options.options):
                 raise ConfigError(
                     "groups, time and sample_weight describe the rows of samples; give those"
                 )
-            if self.reading.columns is not None or self.reading.ignore:
+            if self.read_options.columns is not None or self.read_options.ignore:
                 raise ConfigError(
                     "columns and ignore choose among the columns of samples; give those"
                 )
 
     def _dimensions(self, own: Any, label: str = "a problem") -> list[int]:
         given = self.n_features if own is None else own
-        each = given if _is_list(given) else [DEFAULT_FEATURES if given is None else given]
+        each = given if _is_list(given) else [10 if given is None else given]
         return [whole_number(f"n_features of {label!r}", d, 1, MAX_FEATURES) for d in each]
 
     def _sizes(self) -> list[int]:
@@ -150,7 +150,7 @@ class Shaping:
         """What a function is given as `n_rows`, by size."""
         if self.sizes is not None:
             return {size: size for size in self._sizes()}
-        rows: Any = DEFAULT_ROWS if self.n_rows is None else self.n_rows
+        rows: Any = 1000 if self.n_rows is None else self.n_rows
         if not _is_list(rows):
             return {None: whole_number("n_rows", rows, MIN_ROWS, _MAX_ROWS)}
         if len(pair := tuple(rows)) != 2:
@@ -165,21 +165,24 @@ class Shaping:
                 problems.make(spec, min(d, 2), 1)  # refuses too few features
                 first, second = np.broadcast_to(rows, 2).tolist()
                 about = Description(spec, d, first, second)
-                yield size, Case(about, partial(_draw, make, label, Reading()))
+                yield size, Case(about, partial(_draw, make, label, ReadOptions()))
                 continue
             # One draw now shows a mistake at once, and whether there is a truth.
-            opened, code = _drawn(make, label, self.reading, self.first_seed), identity(function)
+            encoded, code = (
+                _drawn(make, label, self.read_options, self.first_seed),
+                identity(function),
+            )
             name, data = (spec, "generated") if isinstance(spec, str) else (label, digest(code))
-            draw = partial(_draw, make, label, self.reading)
-            yield size, self._case(name, opened, data, draw, digest(code, _rows_digest(opened)))
+            draw = partial(_draw, make, label, self.read_options)
+            yield size, self._case(name, encoded, data, draw, digest(code, _rows_digest(encoded)))
 
     def _fixed(self, label: str, spec: Any) -> Iterator[tuple[int | None, Case]]:
-        opened = Opened.of(as_problem(spec, label), self.reading)
-        data, most = _rows_digest(opened), min(map(len, opened.pair.counted))
-        most = most * (FOLDS - 1) // FOLDS if opened.is_folded else most
-        contents = "" if opened.is_folded else digest(identity(type(spec)), identity(spec))
+        encoded = EncodedProblem.of(as_problem(spec, label), self.read_options)
+        data, most = _rows_digest(encoded), min(map(len, encoded.pair.counted))
+        most = most * (FOLDS - 1) // FOLDS if encoded.is_folded else most
+        contents = "" if encoded.is_folded else digest(identity(type(spec)), identity(spec))
         for size in [None] if self.sizes is None else self._sizes():
-            case = self._case(label, opened, data, partial(opened.draw, size=size), contents)
+            case = self._case(label, encoded, data, partial(encoded.draw, size=size), contents)
             if size is not None:
                 if size > most:
                     raise ConfigError(
@@ -187,7 +190,7 @@ class Shaping:
                     )
                 about = attrs.evolve(case.description, numerator_rows=size, denominator_rows=size)
                 case = attrs.evolve(case, description=about)
-            elif not opened.is_folded:
+            elif not encoded.is_folded:
                 alike = (
                     f"every repeat of {label!r} has the same rows, so its marks hold only for those"
                 )
@@ -195,13 +198,18 @@ class Shaping:
             yield size, case
 
     def _case(
-        self, name: str, opened: Opened, data: str, draw: Callable[[int], Draw], contents: str
+        self,
+        name: str,
+        encoded: EncodedProblem,
+        data: str,
+        draw: Callable[[int], Draw],
+        contents: str,
     ) -> Case:
-        pair = opened.pair
+        pair = encoded.pair
         shape = len(pair.encoding.features), len(pair.counted[0]), len(pair.counted[1])
-        criterion = "error" if opened.has_truth else self.no_truth
+        criterion = "error" if encoded.has_truth else self.no_truth
         notes = *pair.encoding.notes, *pair.dependence.notes, *pair.dependence.doubts.values()
-        about = Description(name, *shape, data, criterion, opened.is_folded)
+        about = Description(name, *shape, data, criterion, encoded.is_folded)
         return Case(about, draw, contents, notes)
 
 

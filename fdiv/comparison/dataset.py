@@ -13,7 +13,7 @@ from fdiv.comparison.cases import Description, Place
 from fdiv.comparison.draws import FOLDS
 from fdiv.comparison.layout import ESTIMATE, FIELDS, method_labels
 from fdiv.comparison.methods import Axes
-from fdiv.comparison.ranking import rank, twins
+from fdiv.comparison.ranking import duplicates, rank
 from fdiv.comparison.table import format_table
 from fdiv.comparison.trial import Record
 
@@ -70,7 +70,7 @@ def build_dataset(
     ]
     for name, mark in zip(("best", "comparable"), zip(*marks, strict=True), strict=True):
         variables[name] = (dimensions[:-1], np.reshape(mark, shape[:-1]))
-    methods, firsts = method_labels(axes), twins(np.hstack(list(runs["loss"])))
+    methods, firsts = method_labels(axes), duplicates(np.hstack(list(runs["loss"])))
     same_as = [methods[first] if first < k else "" for k, first in enumerate(firsts)]
     for name, texts in (("config", configs), ("same_as", same_as)):
         variables[name] = (tuple(axes), np.reshape(texts, shape[len(places) : -1]))
@@ -84,7 +84,7 @@ def build_dataset(
     # Problems that are ranked in different ways all have a loss and a gain.
     criteria = {about.criterion for about in problems.values()}
     criterion = next(name for name in ("loss", "gain", "error") if name in criteria)
-    heard = dict.fromkeys(record.warning for record in ordered if record.warning)
-    summary = {"task": "compare", "criterion": criterion, "warnings": json.dumps(list(heard))}
+    caught = dict.fromkeys(record.warning for record in ordered if record.warning)
+    summary = {"task": "compare", "criterion": criterion, "warnings": json.dumps(list(caught))}
     result = xr.Dataset(variables, coordinates, {**attributes, **summary})
     return result.assign_attrs(table=format_table(result))

@@ -18,7 +18,7 @@ from fdiv.tasks.two_tables import TwoTables
 FOLDS = 5  # the usual compromise between rows to fit and rows to score
 
 
-class Reading(NamedTuple):
+class ReadOptions(NamedTuple):
     """The keywords that say how the samples are read."""
 
     columns: Sequence[str] | None = None
@@ -64,17 +64,17 @@ def as_problem(given: Any, label: str) -> Any:
 
 
 @attrs.frozen(eq=False)
-class Opened:
+class EncodedProblem:
     """A problem whose samples are encoded, once for every fold alike."""
 
     problem: Any
     pair: TwoTables
 
     @classmethod
-    def of(cls, problem: Any, reading: Reading) -> "Opened":
+    def of(cls, problem: Any, read_options: ReadOptions) -> "EncodedProblem":
         tables = {name: getattr(problem, name) for name in Samples._fields}
         least = 2 * FOLDS if _is_folded(problem) else MIN_ROWS
-        return cls(problem, TwoTables.open(Recipe(), 0, tables, *reading, least))
+        return cls(problem, TwoTables.open(Recipe(), 0, tables, *read_options, least))
 
     @property
     def has_truth(self) -> bool:

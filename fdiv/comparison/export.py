@@ -15,24 +15,9 @@ from fdiv.support.csv_output import write_csv
 from fdiv.support.errors import ConfigError
 from fdiv.support.wording import listing
 
-_OTHER_FORMATS = (".json", ".tsv", ".txt", ".xlsx")
-_WORDS = {
-    "\\": "backslash",
-    "~": "asciitilde",
-    "^": "asciicircum",
-    "<": "less",
-    ">": "greater",
-    "|": "bar",
-}
-_ESCAPES = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"\\text{word}{{}}" for sign, word in _WORDS.items()}
-    | {"[": "{[}", "*": "{*}"}  # at the start of a row, the line break before it would take these
-)
-
 
 def format_of(path: str | os.PathLike[str]) -> str:
-    if (suffix := Path(path).suffix.lower()) in _OTHER_FORMATS:
+    if (suffix := Path(path).suffix.lower()) in (".json", ".tsv", ".txt", ".xlsx"):
         raise ConfigError(
             f"a comparison is written as FILE.nc, FILE.csv or FILE.tex, not as {path}"
         )
@@ -65,7 +50,12 @@ def write_comparison(
 
 
 def _text(label: object) -> str:
-    return " ".join(str(label).split()).translate(_ESCAPES)
+    escapes = {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    words = ("backslash", "asciitilde", "asciicircum", "less", "greater", "bar")
+    escapes |= {sign: f"\\text{word}{{}}" for sign, word in zip("\\~^<>|", words, strict=True)}
+    # At the start of a row, the line break before it would take these.
+    escapes |= {"[": "{[}", "*": "{*}"}
+    return " ".join(str(label).split()).translate(str.maketrans(escapes))
 
 
 def _math(value: float) -> str:

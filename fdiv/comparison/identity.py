@@ -28,10 +28,10 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
-def method_digest(estimator: Estimator, judge: Divergence) -> str:
+def method_digest(estimator: Estimator, scoring: Divergence) -> str:
     """A digest of the settings, the components' code and the versions."""
     stamped = stamp(estimator, 0)
-    return digest(identity(estimator), identity(judge), stamped["versions"], stamped["plugins"])
+    return digest(identity(estimator), identity(scoring), stamped["versions"], stamped["plugins"])
 
 
 def identity(value: Any) -> Any:

@@ -26,13 +26,12 @@ from fdiv.comparison.methods import METHOD_AXIS
 from fdiv.comparison.trial import Record
 from fdiv.support.errors import StorageError
 
-_VARIABLES = ("status", "error", "loss", "case", "data", "config")
 _ATTRIBUTES = ("loss", "versions", "plugins", "notes")
 
 
 def read_results(paths: Iterable[str]) -> dict[str, xr.Dataset]:
     """The comparisons in these netCDF files. A folder stands for the .nc files in it."""
-    results = {}
+    results, variables = {}, {"status", "error", "loss", "case", "data", "config"}
     for given in map(Path, paths):
         files = sorted(given.glob("*.nc")) if given.is_dir() else [given]
         if not files or not given.exists():
@@ -42,7 +41,7 @@ def read_results(paths: Iterable[str]) -> dict[str, xr.Dataset]:
                 result = xr.load_dataset(path)
             except Exception as error:
                 raise StorageError(f"{path} is not a whole netCDF file; write it again") from error
-            if not ({*_VARIABLES} <= {*result.variables} and {*_ATTRIBUTES} <= {*result.attrs}):
+            if not (variables <= {*result.variables} and {*_ATTRIBUTES} <= {*result.attrs}):
                 raise StorageError(f"{path} is not the result of a comparison; leave it out")
             results[str(path)] = result
     return results

@@ -13,8 +13,6 @@ from fdiv.contracts import Component
 from fdiv.registry.config import is_path, read_config, setting_names, short_name
 from fdiv.support.errors import CombinationError, ConfigError
 
-DEFAULT_METHODS = ("auto", "ulsif", "d3-lfda", "d3-lhss")
-
 # Not "method": that is a keyword of xarray's `sel`, which would silently select nothing by it.
 METHOD_AXIS = "estimator"
 
@@ -22,7 +20,7 @@ Axes = dict[str, list[str]]
 
 
 @attrs.frozen
-class Contender:
+class Variant:
     """One point of the axes. A combination that cannot work has a `refusal` and no estimator."""
 
     labels: tuple[str, ...]
@@ -36,7 +34,7 @@ class Contender:
         return json.dumps(self.estimator.to_config(), default=repr)
 
 
-def contenders(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, list[Contender]]:
+def method_variants(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, list[Variant]]:
     """Every combination of a method with the listed components, in the order of the axes.
 
     A lone method or component applies to them all, and gets no axis. A mistake, such as an unknown
@@ -45,7 +43,7 @@ def contenders(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, list[
     given = {kind: spec for kind, spec in components.items() if spec is not None}
     varied = {kind: spec for kind, spec in given.items() if _is_many(kind, spec)}
     if methods is None:
-        methods = {} if varied else DEFAULT_METHODS
+        methods = {} if varied else ("auto", "ulsif", "d3-lfda", "d3-lhss")
     if _is_many(METHOD_AXIS, methods):
         varied = {METHOD_AXIS: methods} | varied
     elif not varied:
@@ -61,9 +59,9 @@ def contenders(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, list[
         try:
             estimator = Estimator.from_config(base | chosen | {"n_jobs": None})
         except CombinationError as error:
-            found.append(Contender(labels, None, error.args[0]))
+            found.append(Variant(labels, None, error.args[0]))
         else:
-            found.append(Contender(labels, estimator))
+            found.append(Variant(labels, estimator))
     return {axis: list(labelled) for axis, labelled in options.items()}, found
 
 

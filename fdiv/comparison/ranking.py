@@ -13,8 +13,6 @@ from fdiv.contracts import FloatArray
 
 ROUNDING = 1e-6  # one ratio, passed through the links of two divergences, differs by less
 LEVEL = 0.01  # that of the paper's t-tests
-# A mean is far behind past this share of the best one, and this many deviations of the best's runs.
-_FAR_SHARE, _FAR_DEVIATIONS = 0.5, 2.0
 
 
 def p_value(differences: FloatArray, overlap: float) -> float:
@@ -38,8 +36,8 @@ def is_tied(own: FloatArray, best: FloatArray, overlap: float) -> bool:
         return False
     if np.allclose(own, best, rtol=ROUNDING, atol=0):
         return True
-    if differences.mean() > max(_FAR_SHARE * abs(best.mean()), _FAR_DEVIATIONS * best.std(ddof=1)):
-        return False
+    if differences.mean() > max(abs(best.mean()) / 2, 2 * best.std(ddof=1)):
+        return False  # far behind, however much its own runs vary
     if p_value(differences, overlap) < LEVEL:
         return False
     # Signed ranks have no correction for shared rows.
@@ -68,7 +66,7 @@ def rank(
     return best, comparable
 
 
-def twins(losses: FloatArray) -> list[int]:
+def duplicates(losses: FloatArray) -> list[int]:
     """For each method the first with its loss in every run, from shape (methods, runs)."""
 
     def is_same(first: FloatArray, second: FloatArray) -> bool:

@@ -12,13 +12,13 @@ import attrs
 import xarray as xr
 
 from fdiv._estimator import Estimator, Method
-from fdiv.comparison.cases import DEFAULT_PROBLEMS, Cases, Shaping
+from fdiv.comparison.cases import CaseBuilder, Cases
 from fdiv.comparison.checkpoint import Checkpoint
 from fdiv.comparison.dataset import Cell, build_dataset
-from fdiv.comparison.draws import GivenPair, Reading
+from fdiv.comparison.draws import GivenPair, ReadOptions
 from fdiv.comparison.identity import digest, identity, method_digest
 from fdiv.comparison.layout import RESERVED
-from fdiv.comparison.methods import Contender, contenders
+from fdiv.comparison.methods import Variant, method_variants
 from fdiv.comparison.running import run_trials
 from fdiv.comparison.trial import Metrics, Record, Trial
 from fdiv.contracts import Divergence
@@ -98,7 +98,7 @@ def compare(
     """
     first = whole_number("seed", seed, 0, 2**31 - 1 - MAX_TRIALS)
     seeds = range(first, first + whole_number("repeats", repeats, 1, MAX_TRIALS))
-    judge = component("divergence", loss)
+    scoring = component("divergence", loss)
     varied = {
         "divergence": divergence,
         "model": model,
@@ -106,7 +106,7 @@ def compare(
         "selector": selector,
         "outer_selector": outer_selector,
     }
-    axes, field = contenders(methods, varied)
+    axes, variants = method_variants(methods, varied)
     metrics = _checked_metrics({} if metrics is None else metrics)
     if samples is not None:
         if any(option is not None for option in (problems, n_features, n_rows)):
@@ -118,27 +118,27 @@ def compare(
             raise ConfigError("samples must be a pair of tables: (numerator, denominator)")
         problems = {"samples": GivenPair(*samples)}
     no_truth = "gain" if samples is None and loss == _DEFAULT_LOSS else "loss"
-    reading = Reading(columns, ignore, RowOptions(groups, time, sample_weight))
-    shaping = Shaping(n_features, n_rows, sizes, reading, first, no_truth)
-    cases = shaping.cases(DEFAULT_PROBLEMS if problems is None else problems)
-    if (total := len(cases) * len(field) * len(seeds)) > MAX_TRIALS:
+    read_options = ReadOptions(columns, ignore, RowOptions(groups, time, sample_weight))
+    builder = CaseBuilder(n_features, n_rows, sizes, read_options, first, no_truth)
+    cases = builder.cases(("separate", "overlapped", "dependent") if problems is None else problems)
+    if (total := len(cases) * len(variants) * len(seeds)) > MAX_TRIALS:
         raise ConfigError(f"the sweep has {total} fits, and the most is {MAX_TRIALS}; split it up")
     with threads(n_jobs) as workers:
-        kept = Checkpoint(checkpoint)
+        saved = Checkpoint(checkpoint)
 
-    records, todo = _plan(field, cases, seeds, judge, metrics, kept)
+    records, todo = _plan(variants, cases, seeds, scoring, metrics, saved)
     finished = run_trials([trial for _, _, trial in todo], cases, workers, client)
     with progress_bar("Comparing", len(todo), show=progress) as bar, contextlib.closing(finished):
         for position, record in finished:
             cell, key, _ = todo[position]
             records[cell] = record
-            kept.add(key, record)
+            saved.add(key, record)
             bar.update()
 
     descriptions = {label: case.description for label, case in cases.items()}
-    configs = [contender.config for contender in field]
+    configs = [variant.config for variant in variants]
     notes = dict.fromkeys(note for case in cases.values() for note in case.notes)
-    attributes = _attributes(field, judge, list(notes))
+    attributes = _attributes(variants, scoring, list(notes))
     return build_dataset(descriptions, axes, seeds, records, configs, attributes, list(metrics))
 
 
@@ -158,15 +158,15 @@ def _checked_metrics(metrics: object) -> Metrics:
 
 
 def _plan(
-    field: list[Contender],
+    variants: list[Variant],
     cases: Cases,
     seeds: range,
-    judge: Divergence,
+    scoring: Divergence,
     metrics: Metrics,
-    kept: Checkpoint,
+    saved: Checkpoint,
 ) -> tuple[dict[Cell, Record], list[tuple[Cell, str, Trial]]]:
     """The records already known, and the trials still to run with their cells and keys."""
-    digests = {c.labels: method_digest(c.estimator, judge) for c in field if c.estimator}
+    digests = {c.labels: method_digest(c.estimator, scoring) for c in variants if c.estimator}
     measured = identity(metrics)
     about = {
         place: digest(attrs.astuple(x.description), x.contents, measured)
@@ -174,25 +174,27 @@ def _plan(
     }
     records, todo = {}, []
     # Seed by seed, so that an interrupted sweep has whole repeats to show.
-    for seed, problem, contender in itertools.product(seeds, cases, field):
-        cell = (problem, contender.labels, seed)
-        if contender.estimator is None:
-            records[cell] = Record(status="refused", reason=contender.refusal)
+    for seed, problem, variant in itertools.product(seeds, cases, variants):
+        cell = (problem, variant.labels, seed)
+        if variant.estimator is None:
+            records[cell] = Record(status="refused", reason=variant.refusal)
             continue
-        key = digest(digests[contender.labels], about[problem], seed)
-        if key in kept.records:
-            records[cell] = kept.records[key]
+        key = digest(digests[variant.labels], about[problem], seed)
+        if key in saved.records:
+            records[cell] = saved.records[key]
         else:
-            todo.append((cell, key, Trial(contender.estimator, problem, seed, judge, metrics)))
+            todo.append((cell, key, Trial(variant.estimator, problem, seed, scoring, metrics)))
     return records, todo
 
 
-def _attributes(field: list[Contender], judge: Divergence, notes: Sequence[str]) -> dict[str, Any]:
-    estimators = [contender.estimator for contender in field if contender.estimator]
+def _attributes(
+    variants: list[Variant], scoring: Divergence, notes: Sequence[str]
+) -> dict[str, Any]:
+    estimators = [variant.estimator for variant in variants if variant.estimator]
     stamps = [stamp(estimator, 0, notes) for estimator in estimators or [Estimator()]]
     plugins = {name: by for each in stamps for name, by in json.loads(each["plugins"]).items()}
     return {
-        "loss": json.dumps({"name": name_of(judge), **plain_settings(judge)}, default=repr),
+        "loss": json.dumps({"name": name_of(scoring), **plain_settings(scoring)}, default=repr),
         "versions": stamps[0]["versions"],
         "plugins": json.dumps(plugins),
         "notes": stamps[0]["notes"],

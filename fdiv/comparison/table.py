@@ -84,17 +84,19 @@ def format_table(result: xr.Dataset) -> str:
     else:
         lines[-1] += "; a single repeat allows no t-test"
     if "loss" in criteria:
-        judge = json.loads(result.attrs["loss"])["name"]
-        lines.append(f"The loss is that of {judge} on held-out rows; the constant ratio scores 0.")
+        scoring = json.loads(result.attrs["loss"])["name"]
+        lines.append(
+            f"The loss is that of {scoring} on held-out rows; the constant ratio scores 0."
+        )
     if criteria.keys() - {"error"}:
         lines.append(
             "The gain is in nats on held-out rows, from 0 for the constant ratio to 0.693."
         )
     lines += [f"Note: {note}" for note in json.loads(result.attrs["notes"])]
-    return "\n".join(lines + _twins(result) + _remarks(rows, axes))
+    return "\n".join(lines + _duplicates(result) + _remarks(rows, axes))
 
 
-def _badness(row: Row) -> float:
+def _ranked_loss(row: Row) -> float:
     value = row[row["criterion"]]
     if value is None:
         return np.inf
@@ -116,12 +118,12 @@ def _overall(tables: list[list[Row]], axes: list[str]) -> list[str]:
     methods = [[[row[axis] for axis in axes] for row in table] for table in tables]
     if len(tables) < 2 or len(methods[0]) < 2 or any(own != methods[0] for own in methods):
         return []
-    badness = [
-        [_badness(row) if set(row["runs"]) == {"ok"} else np.inf for row in x] for x in tables
+    losses = [
+        [_ranked_loss(row) if set(row["runs"]) == {"ok"} else np.inf for row in x] for x in tables
     ]
-    places = rankdata(np.array(badness, np.float32), axis=1).mean(axis=0)  # rounding makes no order
+    places = rankdata(np.array(losses, np.float32), axis=1).mean(axis=0)  # rounding makes no order
     marked = np.sum([[row["comparable"] for row in table] for table in tables], axis=0)
-    errors, factors = np.array(badness), [None] * len(places)
+    errors, factors = np.array(losses), [None] * len(places)
     if (
         all(table[0]["criterion"] == "error" for table in tables)
         and errors.min() > 0
@@ -135,7 +137,7 @@ def _overall(tables: list[list[Row]], axes: list[str]) -> list[str]:
     return ["over all the problems", *_aligned(table, set(range(len(axes) + 1))), ""]
 
 
-def _twins(result: xr.Dataset) -> list[str]:
+def _duplicates(result: xr.Dataset) -> list[str]:
     groups: dict[str, list[str]] = {}
     labels = method_labels(method_axes(result))
     for label, first in zip(labels, result["same_as"].values.ravel().tolist(), strict=True):
@@ -156,7 +158,7 @@ def _block(rows: list[Row], axes: list[str], criterion: str, further: dict[str, 
     table = [
         [" ", *axes, criterion, "sd", "median", "angle", "dimension", *further, "seconds", "runs"]
     ]
-    for row in sorted(rows, key=lambda row: (set(row["runs"]) != {"ok"}, _badness(row))):
+    for row in sorted(rows, key=lambda row: (set(row["runs"]) != {"ok"}, _ranked_loss(row))):
         table.append(
             [
                 "*" if row["best"] else "o" if row["comparable"] else " ",

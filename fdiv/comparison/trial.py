@@ -12,7 +12,7 @@ import numpy as np
 from fdiv._estimator import Estimator, Fitted, fitted
 from fdiv.comparison.cases import Case, Place
 from fdiv.comparison.draws import Draw
-from fdiv.comparison.listening import listen
+from fdiv.comparison.trial_warnings import record_warnings
 from fdiv.contracts import LOG_RATIO_FLOOR, Divergence, Scores
 from fdiv.fitting.diagnostics import gain_losses
 from fdiv.fitting.pipeline import fit_rows
@@ -31,13 +31,11 @@ from fdiv.support.errors import (
 
 Metrics: TypeAlias = Mapping[str, Callable[[Fitted, Any], float]]
 
-_LONGEST_TEXT = 600  # room for an error that lists the valid names
 
-
-def _one_line(text: object) -> str:
+def _one_line(text: object, limit: int = 600) -> str:
     """Every cell of a netCDF text variable is as wide as the longest, so texts are bounded."""
     line = " ".join(str(text).encode(errors="backslashreplace").decode().split())
-    return line if len(line) <= _LONGEST_TEXT else f"{line[:_LONGEST_TEXT]}..."
+    return line if len(line) <= limit else f"{line[:limit]}..."
 
 
 @attrs.frozen(kw_only=True)
@@ -66,21 +64,21 @@ def failure(error: BaseException) -> Record:
 
 @attrs.frozen(eq=False)
 class Trial:
-    """What to run on a case. `judge` is the divergence whose loss scores the held-out rows."""
+    """What to run on a case. `scoring` is the divergence whose loss scores the held-out rows."""
 
     estimator: Estimator
     problem: Place
     seed: int
-    judge: Divergence
+    scoring: Divergence
     metrics: Metrics
 
     def run(self, case: Case) -> Record:
-        with listen() as heard, threads(1):
+        with record_warnings() as caught, threads(1):
             try:
                 record = self._measure(case.draw(self.seed))
             except (Exception, SystemExit) as error:
                 record = failure(error)
-        return attrs.evolve(record, warning="; ".join(dict.fromkeys(heard)))
+        return attrs.evolve(record, warning="; ".join(dict.fromkeys(caught)))
 
     def _measure(self, draw: Draw) -> Record:
         start = time.perf_counter()
@@ -96,7 +94,7 @@ class Trial:
             raise PluginError("the fitted ratio is not finite on the held-out rows")
         record = Record(
             status="ok",
-            loss=_loss(self.judge, found, draw),
+            loss=_loss(self.scoring, found, draw),
             gain=0.0 - draw.scored.mean(gain_losses(found)),
             divergence=estimates(outcome)["divergence"],
             true_divergence=_true_divergence(self.estimator.divergence, draw),
@@ -120,8 +118,8 @@ class Trial:
             return math.nan
 
 
-def _loss(judge: Divergence, log_ratios: Scores, draw: Draw) -> float:
-    return float(draw.scored.mean(judge.row_losses(Scores(*map(judge.to_score, log_ratios)))))
+def _loss(scoring: Divergence, log_ratios: Scores, draw: Draw) -> float:
+    return float(draw.scored.mean(scoring.row_losses(Scores(*map(scoring.to_score, log_ratios)))))
 
 
 def _true_divergence(divergence: Divergence, draw: Draw) -> float:

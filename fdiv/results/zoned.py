@@ -9,8 +9,6 @@ from xarray.indexes import PandasIndex
 
 from fdiv.contracts import IntArray
 
-_UNSAVABLE = pd.DatetimeTZDtype | pd.PeriodDtype
-
 
 class ZonedDataset(xr.Dataset):  # type: ignore[no-untyped-call]
     """A Dataset like any other, which writes such times as text: "2024-03-11 00:00:00+01:00"."""
@@ -35,7 +33,7 @@ def over_time(
 ) -> xr.Dataset:
     """A Dataset over "time" and "feature", with the `change_time` of each of the `changes`."""
     times = times.to_flat_index().rename("time")
-    if not isinstance(times.dtype, _UNSAVABLE):
+    if not isinstance(times.dtype, pd.DatetimeTZDtype | pd.PeriodDtype):
         variables = variables | {"change_time": ("change", times[changes])}
         return xr.Dataset(variables, {"time": times, "feature": features}, attributes)
     labels = times.to_numpy(object)

@@ -10,7 +10,7 @@ import xarray as xr
 import fdiv
 from fdiv.cli.main import main
 from fdiv.comparison.merging import merge
-from fdiv.comparison.trying import plugin_sweep
+from fdiv.comparison.plugins import plugin_sweep
 
 QUICK = {"repeats": 2, "n_jobs": 1}
 LINEAR = {"model": "linear"}

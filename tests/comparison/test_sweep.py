@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import fdiv
-from fdiv.comparison.draws import GivenPair, Opened, Reading
+from fdiv.comparison.draws import EncodedProblem, GivenPair, ReadOptions
 from fdiv.contracts import SearchResult
 
 SMALL = {"n_features": 2, "n_rows": 60, "repeats": 2, "n_jobs": 1}
@@ -143,7 +143,7 @@ def test_own_samples_are_scored_on_held_out_rows():
 
 def test_five_repeats_hold_out_every_row_once():
     rows = np.arange(23.0) / 7, np.arange(100.0, 111.0) / 7
-    case = Opened.of(GivenPair(*rows), Reading())
+    case = EncodedProblem.of(GivenPair(*rows), ReadOptions())
     draws = [case.draw(seed) for seed in range(5)]
     for side in range(2):
         held = np.concatenate([draw.test[side] for draw in draws]).ravel()

@@ -7,43 +7,43 @@ from collections.abc import Iterator
 from typing import Any
 
 
-class _Listener:
+class _Recorder:
     """Collects warnings by thread: the filters are process-wide, and a Dask worker has threads."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._heard: dict[int, list[str]] = {}
+        self._caught: dict[int, list[str]] = {}
         self._undo = contextlib.ExitStack()
 
     def _begin(self) -> None:
         show = warnings.showwarning
 
-        def hear(message: Warning | str, *rest: Any, **options: Any) -> None:
-            heard = self._heard.get(threading.get_ident())
-            if heard is None:
+        def record(message: Warning | str, *rest: Any, **options: Any) -> None:
+            caught = self._caught.get(threading.get_ident())
+            if caught is None:
                 show(message, *rest, **options)
             else:
-                heard.append(str(message))
+                caught.append(str(message))
 
         self._undo.enter_context(warnings.catch_warnings())
         for category in (UserWarning, RuntimeWarning):
             warnings.simplefilter("always", category)
-        warnings.showwarning = hear
+        warnings.showwarning = record
 
     @contextlib.contextmanager
-    def listen(self) -> Iterator[list[str]]:
+    def record_warnings(self) -> Iterator[list[str]]:
         thread = threading.get_ident()
         with self._lock:
-            if not self._heard:
+            if not self._caught:
                 self._begin()
-            heard = self._heard[thread] = []
+            caught = self._caught[thread] = []
         try:
-            yield heard
+            yield caught
         finally:
             with self._lock:
-                del self._heard[thread]
-                if not self._heard:
+                del self._caught[thread]
+                if not self._caught:
                     self._undo.close()
 
 
-listen = _Listener().listen
+record_warnings = _Recorder().record_warnings

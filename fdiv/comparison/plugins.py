@@ -6,9 +6,6 @@ from fdiv.registry.catalog import Entry, registry
 from fdiv.registry.config import component
 from fdiv.support.errors import ConfigError
 
-_PROBLEMS = ("overlapped", "bumps", "many-sided", "diffuse")
-_PEERS = ("auto", "d3-lhss", "trees")
-
 
 def _methods(entry: Entry, label: str) -> dict[str, Any]:
     """The part with the defaults around it, and inside `auto`."""
@@ -34,8 +31,9 @@ def plugin_sweep() -> tuple[dict[str, Any], list[str]]:
     if not entries:
         faults = "".join(f"; plugin {name!r} {reason}" for name, reason in installed.failures)
         raise ConfigError(f"there is no plugin to rank beside fdiv's own; install one{faults}")
-    methods: dict[str, Any] = {name: name for name in _PEERS}
-    problems, names = list(_PROBLEMS), [e.name for e in entries if e.kind != "problem"]
+    methods: dict[str, Any] = {name: name for name in ("auto", "d3-lhss", "trees")}
+    problems = ["overlapped", "bumps", "many-sided", "diffuse"]
+    names = [e.name for e in entries if e.kind != "problem"]
     for entry in entries:
         label = installed.shortest_name(entry)
         if entry.kind == "problem":
