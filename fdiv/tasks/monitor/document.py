@@ -76,5 +76,5 @@ def _report(result: xr.Dataset, sources: Sources) -> Report:
         "A period alarms if it departs from the reference by more than the reference's own periods "
         "do from one another, with the weekdays and the hours allowed for."
     ]
-    facts = [Fact("rows watched", f"{periods['n_rows'].sum():,}")]
+    facts = [Fact("rows in all", f"{periods['n_rows'].sum():,}")]
     return Report(f"Watching {Path(sources.names[0]).name}", "", lead, facts, sections)
