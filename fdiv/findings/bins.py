@@ -11,14 +11,8 @@ from fdiv.findings.finding import Condition, Mask
 from fdiv.numerics.ranks import normal_positions
 from fdiv.tables.columns import Column
 
-_EVERY_VALUE = 24  # so few distinct numbers, such as the hours of a day, get a cell each
-_CUTS = np.r_[0.01, np.linspace(0.05, 0.95, 19), 0.99]  # twentieths, and the tails apart
-_HEAVY = 0.025  # of the rows; a value in so many, such as a default, gets a cell of its own
-_MOST_LEVELS = 200  # the commonest; the others have too few rows to show anything alone
-_WINDOWS = (1, 2, 4)  # runs of cells that a subgroup may start as; refining finds its true ends
 
-
-class Aspect(NamedTuple):
+class View(NamedTuple):
     """One view of a column: each row's cell, and each cell's normal score if they have an order.
 
     A view of the column's relation to the others has the `side` on which that was learnt.
@@ -47,12 +41,14 @@ class ColumnCells:
         known = [side[~np.isnan(side)] for side in (first, second)]
         values, counts = np.unique(np.concatenate(known), return_counts=True)
         if rule.kind == "text":
-            common = np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
+            common = np.sort(values[np.argsort(-counts, kind="stable")[:200]])
             return cls(rule, common[common >= 0], common[common >= 0], None)
         ends = np.arange(len(values))
-        if len(values) > _EVERY_VALUE:
-            heavy = np.flatnonzero(counts >= _HEAVY * counts.sum())
-            quantiles = counts.cumsum().searchsorted(_CUTS * counts.sum())
+        if len(values) > 24:  # the hours of a day still get a cell each
+            # A frequent value, such as a default, gets a cell of its own.
+            heavy = np.flatnonzero(counts >= 0.025 * counts.sum())
+            levels = np.r_[0.01, np.linspace(0.05, 0.95, 19), 0.99]
+            quantiles = counts.cumsum().searchsorted(levels * counts.sum())
             # What lies beyond one sample's range gets a cell to itself.
             ranges = [values.searchsorted([x.min(), x.max()]) - [1, 0] for x in known if len(x)]
             ends = np.intersect1d(ends, np.concatenate([heavy - 1, heavy, quantiles, *ranges]))
@@ -64,14 +60,14 @@ class ColumnCells:
     def size(self) -> int:
         return len(self.lows) + 1 + (self.positions is None)
 
-    def aspect(self, values: FloatArray) -> Aspect:
+    def view(self, values: FloatArray) -> View:
         if self.positions is None:
             places = np.full(len(self.rule.levels) + 1, len(self.lows))
             places[self.lows.astype(np.intp)] = np.arange(len(self.lows))
             cells = places[np.nan_to_num(values).astype(np.intp)]
         else:
             cells = (self.highs[:-1] / 2 + self.lows[1:] / 2).searchsorted(values)
-        return Aspect(np.where(np.isnan(values), self.size - 1, cells), self.size, self.positions)
+        return View(np.where(np.isnan(values), self.size - 1, cells), self.size, self.positions)
 
     @cached_property
     def subsets(self) -> Mask:
@@ -81,7 +77,7 @@ class ColumnCells:
         if self.positions is None:
             return np.vstack([alone, ~alone]) if n > 2 or self.rule.flagged else alone
         runs = [(0, k) for k in range(1, n)] + [(k, n) for k in range(1, n)]
-        runs += [(k, k + width) for width in _WINDOWS for k in range(1, n - width, width)]
+        runs += [(k, k + width) for width in (1, 2, 4) for k in range(1, n - width, width)]
         return np.array([alone[-1], *((cells >= start) & (cells < end) for start, end in runs)])
 
     def condition(self, subset: Mask) -> Condition:

@@ -10,9 +10,9 @@ from fdiv.findings.finding import Condition
 from fdiv.support.wording import percent
 from fdiv.tables.columns import Column
 
-LOPSIDED = 5.0  # times as common in one sample; most such rows are then the change itself
+ENRICHMENT = 5.0  # times as common in one sample; most such rows are then the change itself
 MOST_OF = 0.6  # of the evidence, for one account to stand for the whole
-CLEAR = 10.0  # in χ²: chance gives it once in 600
+SIGNIFICANT_G = 10.0  # in χ²: chance gives it once in 600
 
 
 class Change(NamedTuple):
@@ -38,7 +38,7 @@ def share_change(
     return Change(kind, words, mark)
 
 
-def is_telling(rule: Column, mark: Condition, sides: tuple[FloatArray, FloatArray]) -> bool:
+def is_enriched(rule: Column, mark: Condition, sides: tuple[FloatArray, FloatArray]) -> bool:
     """Whether most of the first sample's rows with the mark would not otherwise have it."""
     first, second = marked_shares(rule, mark, sides)
-    return first > LOPSIDED * second
+    return first > ENRICHMENT * second

@@ -1,4 +1,4 @@
-"""A lead as a finding: whether a column or its relation to others changed, and for whom."""
+"""A candidate as a finding: whether a column or its relation to others changed, and for whom."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -8,59 +8,54 @@ from scipy.special import ndtr
 
 from fdiv.contracts import IntArray
 from fdiv.findings import evidence, level_changes, number_changes
-from fdiv.findings.changes import Change, is_telling
+from fdiv.findings.changes import Change, is_enriched
 from fdiv.findings.finding import Finding, Subgroup
+from fdiv.findings.pooled import PooledSample
 from fdiv.findings.relations import Relations
-from fdiv.findings.sheet import Sheet
-from fdiv.findings.subgroups import Lead
-
-_SWAP_LEVELS = 6  # those that differ most are tried in pairs
-_MENDED = 0.2  # of the evidence is the most that a repair may leave
-_ALONE = 0.3  # of a relation's evidence; if the column alone has it, that is the plainer account
-_NO_RELATION = 0.25  # of the other sample's correlation
-_POSITIVE = 0.9  # of the values; a change is then given as a factor
-_MOVED = 0.5  # of the residuals' whole displacement, for their shift to be the account
+from fdiv.findings.subgroups import Candidate
 
 
-def _swap(sheet: Sheet, column: int, partner: int, rows: Sequence[IntArray]) -> Change | None:
+def _swap(
+    pooled: PooledSample, column: int, partner: int, rows: Sequence[IntArray]
+) -> Change | None:
     """Two values that changed places, which only another column can show."""
-    bins, own, other = sheet.bins[column], sheet.alone[column], sheet.alone[partner]
+    bins, own, other = pooled.bins[column], pooled.marginals[column], pooled.marginals[partner]
     keys = (own.cells[at] * other.size + other.cells[at] for at in rows)
     counts = np.array([np.bincount(at, minlength=own.size * other.size) for at in keys], float)
     table, before = counts.reshape(2, own.size, -1), evidence.evidence(counts)
-    by_cell = evidence.cell_evidence(counts).reshape(own.size, -1).sum(axis=1)
+    by_cell = evidence.g_by_cell(counts).reshape(own.size, -1).sum(axis=1)
     usable = np.flatnonzero(
         (bins.lows == bins.highs) & table.sum(axis=2).all(axis=0)[: len(bins.lows)]
     )
     if before < 1.5 * evidence.evidence(table.sum(axis=2)):
         return None
-    for pair in combinations(usable[np.argsort(-by_cell[usable], kind="stable")][:_SWAP_LEVELS], 2):
-        mended = table.copy()
-        mended[0, list(pair)] = table[0, list(pair[::-1])]
-        if evidence.evidence(mended.reshape(2, -1)) < _MENDED * before:
+    for pair in combinations(usable[np.argsort(-by_cell[usable], kind="stable")][:6], 2):
+        swapped = table.copy()
+        swapped[0, list(pair)] = table[0, list(pair[::-1])]
+        if evidence.evidence(swapped.reshape(2, -1)) < 0.2 * before:
             first, second = (bins.condition(np.arange(own.size) == k) for k in pair)
             words = f"has {first.predicate(bins.rule)} and {second.predicate(bins.rule)} swapped"
-            return Change("swap", f"{words}, going by {sheet.names[partner]}", None, partner)
+            return Change("swap", f"{words}, going by {pooled.names[partner]}", None, partner)
     return None
 
 
 def _residual_shift(
-    sheet: Sheet, relations: Relations, column: int, side: int, rows: Sequence[IntArray]
+    pooled: PooledSample, relations: Relations, column: int, side: int, rows: Sequence[IntArray]
 ) -> Change | None:
     """A number that moved, though too little to stand out without the columns that predict it."""
-    values, rule = sheet.values[:, column], sheet.rules[column]
+    values, rule = pooled.values[:, column], pooled.rules[column]
     actual, expected = (own[:, 0] for own in relations.pair(column, side))
     rows = [at[~np.isnan(values[at])] for at in rows]
     if rule.kind == "text" or not all(map(len, rows)):
         return None
     levels = np.linspace(0.05, 0.95, 19)
     moves = np.subtract(*(np.quantile((actual - expected)[at], levels) for at in rows))
-    if np.median(moves) ** 2 < _MOVED * np.square(moves).mean():
+    if np.median(moves) ** 2 < 0.5 * np.square(moves).mean():
         return None
     usual = [np.nanquantile(values, ndtr(expected[at])) for at in rows]
     found = [values[at] for at in rows]
     kept = [(own > 0) & (other > 0) for own, other in zip(found, usual, strict=True)]
-    if rule.kind == "number" and min(own.mean() for own in kept) > _POSITIVE:
+    if rule.kind == "number" and min(own.mean() for own in kept) > 0.9:
         first, second = (
             np.median(x[at] / y[at]) for x, y, at in zip(found, usual, kept, strict=True)
         )
@@ -70,17 +65,17 @@ def _residual_shift(
         size = number_changes.offset_words(rule, float(gaps[0] - gaps[1]))
     partner = relations.partner(column, rows[side])
     return Change(
-        "shift", f"is {size}, given {sheet.names[partner]} and the other columns", None, partner
+        "shift", f"is {size}, given {pooled.names[partner]} and the other columns", None, partner
     )
 
 
 def _relation(
-    sheet: Sheet, relations: Relations, column: int, side: int, rows: Sequence[IntArray]
+    pooled: PooledSample, relations: Relations, column: int, side: int, rows: Sequence[IntArray]
 ) -> Change:
     partner = relations.partner(column, *rows)
     first, second = (relations.strength(column, side, at) for at in rows)
     how = "a weaker" if abs(first) < abs(second) else "a stronger"
-    if min(abs(first), abs(second)) < _NO_RELATION * max(abs(first), abs(second)):
+    if min(abs(first), abs(second)) < 0.25 * max(abs(first), abs(second)):
         how = "lost its" if abs(first) < abs(second) else "gained a"
     elif first * second < 0:
         how = "a reversed"
@@ -88,58 +83,62 @@ def _relation(
     if f"{first:.2f}" == f"{second:.2f}":
         how, figures = "another", ""
     return Change(
-        "relation", f"has {how} relation to {sheet.names[partner]}{figures}", None, partner
+        "relation", f"has {how} relation to {pooled.names[partner]}{figures}", None, partner
     )
 
 
-def _change(sheet: Sheet, relations: Relations, lead: Lead, rows: Sequence[IntArray]) -> Change:
-    column, side = lead.column, lead.aspect.side
-    rule, values = sheet.rules[column], sheet.values[:, column]
+def _change(
+    pooled: PooledSample, relations: Relations, candidate: Candidate, rows: Sequence[IntArray]
+) -> Change:
+    column, side = candidate.column, candidate.view.side
+    rule, values = pooled.rules[column], pooled.values[:, column]
     sides = values[rows[0]], values[rows[1]]
-    if len(sheet.rules) > 1 and (
-        swap := _swap(sheet, column, relations.partner(column, *rows), rows)
+    if len(pooled.rules) > 1 and (
+        swap := _swap(pooled, column, relations.partner(column, *rows), rows)
     ):
         return swap
     if side is not None:
-        alone, related = (
-            evidence.evidence(sheet.counts(own, sheet.weights * lead.rows), own.positions)
-            for own in (sheet.alone[column], lead.aspect)
+        marginal, related = (
+            evidence.evidence(pooled.counts(own, pooled.weights * candidate.rows), own.positions)
+            for own in (pooled.marginals[column], candidate.view)
         )
-        if alone < _ALONE * related:
-            account = sheet, relations, column, side, rows
+        if marginal < 0.3 * related:  # otherwise the column itself is the simpler account
+            account = pooled, relations, column, side, rows
             return _residual_shift(*account) or _relation(*account)
     if rule.kind != "text":
         return number_changes.number_change(rule, sides)
-    overall = level_changes.level_counts(rule, sheet.sides(values, np.ones(len(values), bool)))
+    overall = level_changes.level_counts(rule, pooled.sides(values, np.ones(len(values), bool)))
     return level_changes.level_change(rule, sides, overall)
 
 
-def _where(sheet: Sheet, subgroup: Subgroup) -> str:
-    rules = dict(zip(sheet.names, sheet.rules, strict=True))
+def _where(pooled: PooledSample, subgroup: Subgroup) -> str:
+    rules = dict(zip(pooled.names, pooled.rules, strict=True))
     each = (f"{own.column} is {own.predicate(rules[own.column])}" for own in subgroup)
     return f"where {' and '.join(each)}"
 
 
-def describe(sheet: Sheet, relations: Relations, lead: Lead, apart: Sequence[Subgroup]) -> Finding:
+def describe(
+    pooled: PooledSample, relations: Relations, candidate: Candidate, apart: Sequence[Subgroup]
+) -> Finding:
     """From all the rows. The subgroups `apart` are earlier findings' in this column."""
-    rule, values = sheet.rules[lead.column], sheet.values[:, lead.column]
-    rows = sheet.typical(lead.rows)
-    change, sides = _change(sheet, relations, lead, rows), (values[rows[0]], values[rows[1]])
-    places = [_where(sheet, lead.where)] * bool(lead.where)
-    places += [f"except {_where(sheet, other)}" for other in apart]
+    rule, values = pooled.rules[candidate.column], pooled.values[:, candidate.column]
+    rows = pooled.unweighted_rows(candidate.rows)
+    change, sides = _change(pooled, relations, candidate, rows), (values[rows[0]], values[rows[1]])
+    places = [_where(pooled, candidate.where)] * bool(candidate.where)
+    places += [f"except {_where(pooled, other)}" for other in apart]
     # In a subgroup, a mark that many rows would have anyway says less than the subgroup does.
-    is_marked = change.mark and (not places or is_telling(rule, change.mark, sides))
-    # The root of Jeffreys' divergence is the distance in deviations between two normal laws.
-    distance = np.sqrt(max(sheet.gap(lead.score, lead.rows), 0.0))
+    is_marked = change.mark and (not places or is_enriched(rule, change.mark, sides))
+    # Between two normal distributions, the root of Jeffreys' divergence is the gap in deviations.
+    distance = np.sqrt(max(pooled.gap(candidate.score, candidate.rows), 0.0))
     if rule.kind != "text" and change.kind != "gaps":
         distance = max(distance, number_changes.distance(*sides))
     return Finding(
         kind=change.kind,
         words=", ".join([*places, f"{rule.name} {change.words}"]),
         column=rule.name,
-        partners=[] if change.partner is None else [sheet.names[change.partner]],
-        where=lead.where,
+        partners=[] if change.partner is None else [pooled.names[change.partner]],
+        where=candidate.where,
         apart=tuple(apart),
         mark=change.mark if is_marked else None,
-        severity=float(distance * np.sqrt(np.average(lead.rows, weights=sheet.weights))),
+        severity=float(distance * np.sqrt(np.average(candidate.rows, weights=pooled.weights))),
     )

@@ -1,8 +1,8 @@
-"""One lead after another, each in what the earlier ones leave unexplained.
+"""Forward selection of candidate findings, each in what the earlier ones leave unexplained.
 
-A column can change in two ways. Its cells may be *spoilt*, as by a wrong unit: the other columns
+A column can change in two ways. Its cells may be *corrupted*, as by a wrong unit: the other columns
 stay, but their relations to it break. Or rows may be *selected* by it: related columns then move
-too. Whichever account leaves less is taken, so that neither kind of echo becomes a finding.
+too. Whichever account leaves less is taken, so that no side effect becomes a finding.
 """
 
 from collections.abc import Iterator
@@ -11,74 +11,86 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv.contracts import FloatArray
-from fdiv.findings.evidence import plain_log_ratios
+from fdiv.findings.evidence import smoothed_log_ratios
 from fdiv.findings.finding import Mask
+from fdiv.findings.pooled import PooledSample
 from fdiv.findings.relations import Relations
-from fdiv.findings.sheet import Sheet
-from fdiv.findings.subgroups import Lead, Standing, SubgroupSearch
+from fdiv.findings.subgroups import Candidate, SearchState, SubgroupSearch
 
-MOST_LEADS = 6  # a few findings are read; more are skimmed
-_LEAST_KEPT = 0.3  # of a subgroup; weights that keep less would hide any other change in it
-_MILD = 0.75  # and weights that keep this much cost later leads little
+MAX_FINDINGS = 6  # a few findings are read; more are skimmed
 
 
-class Discovery(NamedTuple):
-    """A lead, the weights' factors before and after it, and how many columns only followed it."""
+class Step(NamedTuple):
+    """A candidate, the weights' factors before and after it, and how many columns it explains."""
 
-    lead: Lead
+    candidate: Candidate
     before: FloatArray
     after: FloatArray
-    followers: int
+    n_explained: int
 
 
-def _left(sheet: Sheet, standing: Standing, lead: Lead, kept: float = 1.0) -> FloatArray:
-    """Each column's evidence beyond chance in the lead's rows, as if they were all `kept`."""
-    search = SubgroupSearch(sheet, standing)
+def _remaining_evidence(
+    pooled: PooledSample, state: SearchState, candidate: Candidate, kept: float = 1.0
+) -> FloatArray:
+    """Each column's evidence beyond chance in the candidate's rows, as if they were all `kept`."""
+    search = SubgroupSearch(pooled, state)
     found = [
-        0.0 if told.all() else search.evidence_in(column, lead.rows)[0]
-        for column, told in enumerate(standing.told.T)
+        0.0 if reported.all() else search.evidence_in(column, candidate.rows)[0]
+        for column, reported in enumerate(state.reported.T)
     ]
     return np.asarray(np.maximum(np.array(found) - search.least, 0.0) / kept)
 
 
-def _levelled(sheet: Sheet, standing: Standing, lead: Lead) -> tuple[FloatArray, float]:
-    """Factors under which the lead's column is alike in both samples, and the share they keep."""
-    aspect, weights = sheet.alone[lead.column], sheet.weights * standing.factors * lead.rows
-    log_ratio = plain_log_ratios(sheet.counts(aspect, weights * sheet.seen))[aspect.cells]
-    factors = np.exp(np.minimum(np.where(sheet.side, log_ratio, -log_ratio), 0.0) * lead.rows)
-    return standing.factors * factors, float(np.average(factors, weights=weights))
+def _balancing_factors(
+    pooled: PooledSample, state: SearchState, candidate: Candidate
+) -> tuple[FloatArray, float]:
+    """Factors that make the candidate's column alike in both samples, and the share they keep."""
+    view, weights = (
+        pooled.marginals[candidate.column],
+        pooled.weights * state.factors * candidate.rows,
+    )
+    log_ratio = smoothed_log_ratios(pooled.counts(view, weights * pooled.is_train))[view.cells]
+    factors = np.exp(np.minimum(np.where(pooled.side, log_ratio, -log_ratio), 0.0) * candidate.rows)
+    return state.factors * factors, float(np.average(factors, weights=weights))
 
 
-def _after(
-    sheet: Sheet, relations: Relations, standing: Standing, lead: Lead
-) -> tuple[Standing, int]:
-    """What the lead leaves, and how many columns only followed it."""
-    cells = lead.rows[:, None] & (np.arange(len(sheet.rules)) == lead.column)
-    told, masked = standing._replace(told=standing.told | cells), standing.spoilt | cells
-    spoilt = told._replace(spoilt=masked, aspects=relations.aspects(masked))
-    factors, kept = _levelled(sheet, standing, lead)
-    if lead.aspect.side is not None or kept < _LEAST_KEPT:
-        return spoilt, 0
-    selected = told._replace(factors=factors)
-    if_spoilt, if_selected = _left(sheet, spoilt, lead), _left(sheet, selected, lead, kept)
-    followers = int(np.count_nonzero(if_selected < if_spoilt / 4))
-    # Labels whose shares drift a little must still mark the subgroups of later leads.
-    is_mild = sheet.rules[lead.column].kind == "text" and kept > _MILD
-    if (followers or is_mild) and if_selected.sum() * _MILD <= if_spoilt.sum():
-        return selected, followers
-    return spoilt, 0
+def _state_after(
+    pooled: PooledSample, relations: Relations, state: SearchState, candidate: Candidate
+) -> tuple[SearchState, int]:
+    """What the candidate leaves, and how many other columns it explains."""
+    cells = candidate.rows[:, None] & (np.arange(len(pooled.rules)) == candidate.column)
+    reported = state._replace(reported=state.reported | cells)
+    masked = state.corrupted | cells
+    corrupted = reported._replace(corrupted=masked, views=relations.views(masked))
+    factors, kept = _balancing_factors(pooled, state, candidate)
+    # Weights that keep little of a subgroup would hide any other change in it.
+    if candidate.view.side is not None or kept < 0.3:
+        return corrupted, 0
+    selected = reported._replace(factors=factors)
+    if_corrupted, if_selected = (
+        _remaining_evidence(pooled, corrupted, candidate),
+        _remaining_evidence(pooled, selected, candidate, kept),
+    )
+    n_explained = int(np.count_nonzero(if_selected < if_corrupted / 4))
+    # Labels whose shares drift a little must still mark the subgroups of later candidates.
+    is_mild = pooled.rules[candidate.column].kind == "text" and kept > 0.75
+    if (n_explained or is_mild) and if_selected.sum() * 0.75 <= if_corrupted.sum():
+        return selected, n_explained
+    return corrupted, 0
 
 
-def discover(sheet: Sheet, relations: Relations, only: Mask | None = None) -> Iterator[Discovery]:
-    """If `only` some columns are known to have changed, each gets one lead at most."""
-    none = np.zeros(sheet.values.shape, bool)
-    told = none if only is None else none | ~only
-    standing = Standing(np.ones(len(none)), told, none, relations.aspects(none))
-    for _ in range(MOST_LEADS):
-        if (lead := SubgroupSearch(sheet, standing).best()) is None:
+def discover(
+    pooled: PooledSample, relations: Relations, only: Mask | None = None
+) -> Iterator[Step]:
+    """If `only` some columns are known to have changed, each gets one candidate at most."""
+    none = np.zeros(pooled.values.shape, bool)
+    reported = none if only is None else none | ~only
+    state = SearchState(np.ones(len(none)), reported, none, relations.views(none))
+    for _ in range(MAX_FINDINGS):
+        if (candidate := SubgroupSearch(pooled, state).best()) is None:
             return
-        after, followers = _after(sheet, relations, standing, lead)
-        yield Discovery(lead, standing.factors, after.factors, followers)
-        standing = after
+        after, n_explained = _state_after(pooled, relations, state, candidate)
+        yield Step(candidate, state.factors, after.factors, n_explained)
+        state = after
         if only is not None:
-            standing.told[:, lead.column] = True
+            state.reported[:, candidate.column] = True

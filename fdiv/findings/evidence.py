@@ -7,9 +7,7 @@ import numpy as np
 
 from fdiv.contracts import FloatArray
 
-_CELL_COST = 2.0  # Akaike's, for a change that touches every cell
-_LONE_CELL_COST = 5.0  # for a change in a few: chance passes it in one cell of forty
-_PRIOR_ROWS = 1.0  # added to each cell, so that an empty one has a finite log ratio
+_AIC_PENALTY = 2.0  # for each parameter
 _TINY = 1e-12  # keeps logs and shares of nothing finite
 
 
@@ -22,16 +20,16 @@ def _first_share(counts: FloatArray) -> FloatArray:
     return np.asarray((first / (first + second + _TINY)).clip(_TINY, 1 - _TINY))
 
 
-def cell_evidence(counts: FloatArray) -> FloatArray:
+def g_by_cell(counts: FloatArray) -> FloatArray:
     """Each cell's part of the G statistic, which is never negative."""
     (first, second), share = counts, _first_share(counts)
     fitted = _x_log_x(first) + _x_log_x(second) - _x_log_x(first + second)
     return np.asarray(2 * (fitted - first * np.log(share) - second * np.log1p(-share)))
 
 
-def split_evidence(inside: FloatArray, totals: FloatArray) -> FloatArray:
+def g_statistic(inside: FloatArray, totals: FloatArray) -> FloatArray:
     """The G statistic of some rows against the rest. Both are by sample, along the first axis."""
-    return np.asarray(cell_evidence(np.stack([inside, totals - inside], axis=-1)).sum(axis=-1))
+    return np.asarray(g_by_cell(np.stack([inside, totals - inside], axis=-1)).sum(axis=-1))
 
 
 def _trend(counts: FloatArray, positions: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -45,34 +43,33 @@ def _trend(counts: FloatArray, positions: FloatArray) -> tuple[FloatArray, Float
 
 
 def _by_cell(counts: FloatArray) -> FloatArray:
-    cells, free = cell_evidence(counts), np.count_nonzero(counts.sum(axis=0), axis=-1) - 1
-    everywhere = cells.sum(axis=-1) - _CELL_COST * np.maximum(free, 0)
-    return np.asarray(np.maximum(everywhere, np.maximum(cells - _LONE_CELL_COST, 0).sum(axis=-1)))
+    cells, free = g_by_cell(counts), np.count_nonzero(counts.sum(axis=0), axis=-1) - 1
+    everywhere = cells.sum(axis=-1) - _AIC_PENALTY * np.maximum(free, 0)
+    in_a_few = np.maximum(cells - 5.0, 0).sum(axis=-1)  # chance passes 5 in one cell of forty
+    return np.asarray(np.maximum(everywhere, in_a_few))
 
 
 def evidence(counts: FloatArray, positions: FloatArray | None = None) -> FloatArray:
     """The best of a change in many cells, in a few, in location and in spread, less its cost."""
     found = _by_cell(counts)
     for shape in () if positions is None else (positions, np.square(positions)):
-        found = np.maximum(found, _trend(counts, shape)[0] - _CELL_COST)
+        found = np.maximum(found, _trend(counts, shape)[0] - _AIC_PENALTY)
     return found
 
 
-def plain_log_ratios(counts: FloatArray) -> FloatArray:
-    """Each cell's, for counts of shape (2, cells)."""
+def smoothed_log_ratios(counts: FloatArray) -> FloatArray:
+    """Each cell's, with add-one smoothing, for counts of shape (2, cells)."""
     share = _first_share(counts)
-    return np.asarray(
-        np.log((counts[0] / share + _PRIOR_ROWS) / (counts[1] / (1 - share) + _PRIOR_ROWS))
-    )
+    return np.asarray(np.log((counts[0] / share + 1.0) / (counts[1] / (1 - share) + 1.0)))
 
 
 def log_ratios(counts: FloatArray, positions: FloatArray | None = None) -> FloatArray:
     """Each cell's, under the change that has the most `evidence`, with noise shrunk away."""
     most = _by_cell(counts)
-    found = plain_log_ratios(counts) * (1 - 1 / np.maximum(cell_evidence(counts), 1))
+    found = smoothed_log_ratios(counts) * (1 - 1 / np.maximum(g_by_cell(counts), 1))
     for shape in () if positions is None else (positions, np.square(positions)):
         statistic, slope = _trend(counts, shape)
-        if statistic - _CELL_COST > most:
-            most = statistic - _CELL_COST
+        if statistic - _AIC_PENALTY > most:
+            most = statistic - _AIC_PENALTY
             found = slope * (shape - np.average(shape, weights=counts.sum(axis=0)))
     return np.asarray(found)

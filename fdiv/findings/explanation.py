@@ -10,23 +10,20 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Rows, Sampling
 from fdiv.findings.describing import describe
-from fdiv.findings.discovery import MOST_LEADS, Discovery, discover
+from fdiv.findings.discovery import MAX_FINDINGS, Step, discover
 from fdiv.findings.finding import Finding, Mask
+from fdiv.findings.multivariate import MultivariateSearch, RatioCandidate
+from fdiv.findings.pooled import PooledSample
 from fdiv.findings.relations import Relations
-from fdiv.findings.sheet import Sheet
-from fdiv.findings.subgroups import Lead
-from fdiv.findings.whole import Claim, WholeRatio
+from fdiv.findings.subgroups import Candidate
 from fdiv.fitting.importance import column_measures
 from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.verdict import LEVEL, Halves
+from fdiv.inference.resampling import bonferroni
 from fdiv.rows.sources import ArraySource
 from fdiv.tables import Encoding
 
-_MOST_COLUMNS = 24  # the search's time grows with their square
-_LABEL_FAVOUR = 4  # a text column's rank is divided by it: labels mark subgroups without changing
-_MOST_UNSEEN = 20_000  # rows a sample; twice what suggests a finding by default confirms it
 _RATIO_SHARE = 0.2  # of the level, as the ratio has one finding and the columns several
-_FOLLOWERS = 3  # columns that move with a number, for it to be one sign of a new kind of row
 
 
 class Explanation(NamedTuple):
@@ -38,15 +35,18 @@ class Explanation(NamedTuple):
     importance: FloatArray
 
 
-def _searched(encoding: Encoding, measures: Sequence[FloatArray]) -> IntArray:
-    """The columns that lead by any of the `measures`."""
+def _columns_to_search(
+    encoding: Encoding, measures: Sequence[FloatArray], most: int = 24
+) -> IntArray:
+    """The columns that rank best by any measure. The search's time grows with their square."""
     best = np.min([np.argsort(-own, kind="stable").argsort() for own in measures], axis=0)
-    favour = [_LABEL_FAVOUR if rule.kind == "text" else 1 for rule in encoding.rules]
-    return np.sort(np.argsort(best / favour, kind="stable")[:_MOST_COLUMNS])
+    # Labels mark subgroups without changing themselves.
+    favour = [4 if rule.kind == "text" else 1 for rule in encoding.rules]
+    return np.sort(np.argsort(best / favour, kind="stable")[:most])
 
 
 class Explainer:
-    """Of two encoded samples. `fit` is the ratio of the seen half, if there is one.
+    """Of two encoded samples. `fit` is the ratio of the training half, if there is one.
 
     If `changed` ranks the columns that are known to have changed, no other gets a finding.
     """
@@ -65,16 +65,16 @@ class Explainer:
         self._rng = np.random.default_rng([seed, 11])
         measures = [*column_measures(attrs.evolve(fit, encoding=encoding))] if fit else []
         measures += [] if changed is None else [changed]
-        self._importance, self._columns = measures[0], _searched(encoding, measures)
+        self._importance, self._columns = measures[0], _columns_to_search(encoding, measures)
         self._only = None if changed is None else changed[self._columns] > 0
-        few = (own[Sampling(len(own)).subsample(_MOST_UNSEEN, self._rng)] for own in halves.unseen)
-        rows = Rows(*map(np.union1d, halves.seen, few))
+        few = (own[Sampling(len(own)).subsample(20_000, self._rng)] for own in halves.held_out)
+        rows = Rows(*map(np.union1d, halves.train, few))
         self._rows = np.vstack(
             [own[at] for own, at in zip(samples, rows, strict=True)], dtype=float
         )
-        seen = np.concatenate(list(map(np.isin, rows, halves.seen)))
+        is_train = np.concatenate(list(map(np.isin, rows, halves.train)))
         rules = [encoding.rules[k] for k in self._columns]
-        self._sheet = Sheet(rules, self._decoded(self._rows), sampling.take(rows), seen)
+        self._pooled = PooledSample(rules, self._decoded(self._rows), sampling.take(rows), is_train)
 
     def _decoded(self, rows: NDArray[Any]) -> FloatArray:
         features, rules = self._encoding.split(rows), self._encoding.rules
@@ -84,64 +84,79 @@ class Explainer:
         assert self._fit is not None
         return ArraySource(rows).apply(self._fit.predictor.plain_log_ratio)
 
-    def _rescore(self, leads: tuple[Lead, ...]) -> FloatArray:
+    def _rescore(self, candidates: tuple[Candidate, ...]) -> FloatArray:
         rows = self._rows.copy()
-        for lead in leads:
-            features, at = self._encoding.split(rows)[self._columns[lead.column]], lead.rows
+        for candidate in candidates:
+            features, at = (
+                self._encoding.split(rows)[self._columns[candidate.column]],
+                candidate.rows,
+            )
             features[at] = features[at][Sampling(int(at.sum())).order(self._rng)]
         return self._log_ratio(rows)
 
-    def _confirmed(self, steps: Sequence[Discovery], rows: Mask | bool = True) -> dict[int, float]:
+    def _confirmed(self, steps: Sequence[Step], rows: Mask | bool = True) -> dict[int, float]:
         """The adjusted p-value of each step that holds in the `rows`, by its position."""
         each = (
-            self._sheet.confirm(own.lead.score, own.lead.rows & rows, own.before, self._rng)
+            self._pooled.confirm(
+                own.candidate.score, own.candidate.rows & rows, own.before, self._rng
+            )
             for own in steps
         )
-        adjusted = (p_value * len(steps) / (1 - _RATIO_SHARE) for p_value in each)
+        adjusted = (bonferroni([p_value], [(1 - _RATIO_SHARE) / len(steps)]) for p_value in each)
         return {k: p_value for k, p_value in enumerate(adjusted) if p_value <= LEVEL}
 
-    def _claim(
-        self, whole: WholeRatio, steps: Sequence[Discovery], p_values: dict[int, float]
-    ) -> tuple[Claim | None, dict[int, float]]:
+    def _ratio_finding(
+        self, multivariate: MultivariateSearch, steps: Sequence[Step], p_values: dict[int, float]
+    ) -> tuple[RatioCandidate | None, dict[int, float]]:
         """The ratio's own finding, and the steps that are more than signs of it."""
         for side in (0, 1):
-            if whole.novelty(side).share:
-                besides = cache(lambda side=side: self._confirmed(steps, ~whole.novel_rows(side)))
-                plain = [
+            if multivariate.novelty(side).share:
+                besides = cache(
+                    lambda side=side: self._confirmed(steps, ~multivariate.novel_rows(side))
+                )
+                # A number that moves three other columns is one sign of the new kind of row.
+                separate = [
                     steps[k]
                     for k in p_values
-                    if steps[k].followers < _FOLLOWERS
-                    or self._sheet.rules[steps[k].lead.column].kind == "text"
+                    if steps[k].n_explained < 3
+                    or self._pooled.rules[steps[k].candidate.column].kind == "text"
                     or k in besides()
                 ]
-                if claim := whole.new_kind(side, plain):
-                    return claim, {k: p for k, p in p_values.items() if k in besides()}
+                if proposed := multivariate.new_kind(side, separate):
+                    return proposed, {k: p for k, p in p_values.items() if k in besides()}
         # Where only some columns are known to have changed, the ratio sees chance in the others.
-        # And where the leads ran out, what it sees is the columns that had no turn.
-        is_wanted = (self._only is None or not p_values) and len(p_values) < MOST_LEADS
-        return whole.combination([steps[k] for k in p_values]) if is_wanted else None, p_values
+        # And where the candidates ran out, what it sees is the columns that had no turn.
+        is_wanted = (self._only is None or not p_values) and len(p_values) < MAX_FINDINGS
+        return multivariate.combination(
+            [steps[k] for k in p_values]
+        ) if is_wanted else None, p_values
 
-    def _findings(self, whole: WholeRatio | None) -> list[Finding]:
-        sheet, found = self._sheet, []
-        relations = Relations(sheet, self._rng)
-        steps = list(discover(sheet, relations, self._only))
-        claim, p_values = None, self._confirmed(steps)
-        if whole:
-            claim, p_values = self._claim(whole, steps, p_values)
-        if claim:
-            p_value = (
-                sheet.confirm(claim.score, ~sheet.seen, claim.factors, self._rng) / _RATIO_SHARE
-            )
-            found += [attrs.evolve(claim.finding, p_value=p_value)] * (p_value <= LEVEL)
+    def _findings(self, multivariate: MultivariateSearch | None) -> list[Finding]:
+        pooled, found = self._pooled, []
+        relations = Relations(pooled, self._rng)
+        steps = list(discover(pooled, relations, self._only))
+        proposed, p_values = None, self._confirmed(steps)
+        if multivariate:
+            proposed, p_values = self._ratio_finding(multivariate, steps, p_values)
+        if proposed:
+            alone = pooled.confirm(proposed.score, ~pooled.is_train, proposed.factors, self._rng)
+            p_value = bonferroni([alone], [_RATIO_SHARE])
+            found += [attrs.evolve(proposed.finding, p_value=p_value)] * (p_value <= LEVEL)
         for k, p_value in p_values.items():
-            lead = steps[k].lead
-            earlier = (own.lead for own in steps[:k] if own.lead.column == lead.column)
-            apart = [own.where for own in earlier if (own.rows & sheet.inside(lead.where)).any()]
-            found.append(attrs.evolve(describe(sheet, relations, lead, apart), p_value=p_value))
+            candidate = steps[k].candidate
+            earlier = (
+                own.candidate for own in steps[:k] if own.candidate.column == candidate.column
+            )
+            apart = [
+                own.where for own in earlier if (own.rows & pooled.inside(candidate.where)).any()
+            ]
+            found.append(
+                attrs.evolve(describe(pooled, relations, candidate, apart), p_value=p_value)
+            )
         return sorted(found, key=lambda finding: -finding.severity)
 
     def _members(self, findings: Sequence[Finding], rows: NDArray[Any]) -> Mask:
-        values, rules = self._decoded(rows), self._sheet.rules
+        values, rules = self._decoded(rows), self._pooled.rules
         each = [
             own.members(rules, values) if own.column else own.past_cut(self._log_ratio(rows))
             for own in findings
@@ -150,10 +165,14 @@ class Explainer:
 
     def explanation(self) -> Explanation:
         importance = self._importance[self._columns]
-        whole = WholeRatio(self._sheet, cache(self._rescore), importance) if self._fit else None
-        findings = self._findings(whole)
+        multivariate = (
+            MultivariateSearch(self._pooled, cache(self._rescore), importance)
+            if self._fit
+            else None
+        )
+        findings = self._findings(multivariate)
         members = [self._members(findings, rows) for rows in self._samples]
         counts = np.column_stack([own.sum(axis=1) for own in members]).tolist()
         findings = [attrs.evolve(f, n_members=n) for f, n in zip(findings, counts, strict=True)]
-        share = whole.novelty(0).share if whole else np.nan
+        share = multivariate.novelty(0).share if multivariate else np.nan
         return Explanation(findings, members[0], share, self._importance)

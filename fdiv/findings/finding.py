@@ -13,7 +13,6 @@ from fdiv.support.wording import counted, joined, number, quoted
 from fdiv.tables.columns import Column, level_key
 
 Mask: TypeAlias = NDArray[np.bool_]
-_NAMED_LEVELS = 3  # more make a sentence that nobody reads
 
 
 def _names(given: Iterable[str]) -> tuple[str, ...]:
@@ -55,8 +54,8 @@ class Condition:
 
     def predicate(self, rule: Column) -> str:
         """What follows the column's name and "is"."""
-        parts = [quoted(text) for text in self.levels[:_NAMED_LEVELS]]
-        if (more := len(self.levels) - _NAMED_LEVELS) > 0:
+        parts = [quoted(text) for text in self.levels[:3]]
+        if (more := len(self.levels) - len(parts)) > 0:
             parts.append(counted(more, "other level"))
         low, high = (None if x is None else shown_value(rule, x, 12) for x in (self.low, self.high))
         if low and high:

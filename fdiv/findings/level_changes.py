@@ -8,10 +8,10 @@ import numpy as np
 from fdiv.contracts import FloatArray
 from fdiv.findings import evidence
 from fdiv.findings.changes import (
-    CLEAR,
     MOST_OF,
+    SIGNIFICANT_G,
     Change,
-    is_telling,
+    is_enriched,
     share_change,
 )
 from fdiv.findings.finding import Condition, Mask
@@ -54,12 +54,12 @@ def level_counts(rule: Column, sides: tuple[FloatArray, FloatArray]) -> FloatArr
 def level_change(rule: Column, sides: tuple[FloatArray, FloatArray], overall: FloatArray) -> Change:
     """`overall` has the `level_counts` of the whole samples."""
     counts = level_counts(rule, sides)
-    found, shares = evidence.cell_evidence(counts), counts / counts.sum(axis=1, keepdims=True)
+    found, shares = evidence.g_by_cell(counts), counts / counts.sum(axis=1, keepdims=True)
     excess = shares[0] - shares[1]
     if change := _respelling(rule, excess[:-1], found[:-1]):
         return change
     is_gap, order = np.arange(len(found)) == len(rule.levels), np.argsort(-found, kind="stable")
-    strong = found >= min(found.max(), max(found.max() / 5, CLEAR / 2))
+    strong = found >= min(found.max(), max(found.max() / 5, SIGNIFICANT_G / 2))
     rising, falling = strong & (excess > 0), strong & (excess < 0)
 
     def mark_of(chosen: Mask) -> Condition:
@@ -79,5 +79,5 @@ def level_change(rule: Column, sides: tuple[FloatArray, FloatArray], overall: Fl
         replaced = "in place of" if other is falling else "replaced by"
         more = f"{more[:-1]}, {replaced} {mark_of(other).predicate(rule)})"
     change = share_change(kind, rule, mark_of(chosen), sides, more)
-    is_replaced = other is rising and rising.any() and is_telling(rule, mark_of(rising), sides)
+    is_replaced = other is rising and rising.any() and is_enriched(rule, mark_of(rising), sides)
     return change._replace(mark=mark_of(rising)) if is_replaced and kind != "gaps" else change

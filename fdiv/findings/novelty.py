@@ -5,12 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv.contracts import FloatArray, PairSampling
-from fdiv.findings.evidence import split_evidence
+from fdiv.findings.evidence import g_statistic
 from fdiv.numerics.ranks import share_below
 
 _RARER = 10.0  # times rarer in the other sample, for a kind of row to be new
-_FRINGE = 5.0  # the same for the edge of that kind, which an imperfect ratio blurs
-_CLEAR = 12.0  # in χ²: nine rows in a run, where the samples are of one size
 
 
 class Novelty(NamedTuple):
@@ -31,9 +29,11 @@ def novelty(first: FloatArray, second: FloatArray, sampling: PairSampling) -> No
     own, other = shares[:, best]
     marks = [(side >= cuts[best]).astype(float)[:, None] for side in (first, second)]
     sizes = np.array(sampling.effective_rows(marks))
-    if own <= _RARER * other or split_evidence(shares[:, best] * sizes, sizes) < _CLEAR:
+    # A G of 12 is nine rows in a run, where the samples are of one size.
+    if own <= _RARER * other or g_statistic(shares[:, best] * sizes, sizes) < 12.0:
         return Novelty()
-    best = int((shares[0] - _FRINGE * shares[1]).argmax())
+    # An imperfect ratio blurs the edge of the new kind, so the cut itself is more lenient.
+    best = int((shares[0] - 5.0 * shares[1]).argmax())
     own, other = shares[:, best]
     # Halfway to the next row, so that fresh rows of the same kind pass it too.
     below = max(side[side < cuts[best]].max(initial=0.0) for side in (first, second))

@@ -11,11 +11,11 @@ from fdiv.contracts import FloatArray
 from fdiv.findings import evidence
 from fdiv.findings.bins import ColumnCells
 from fdiv.findings.changes import (
-    CLEAR,
-    LOPSIDED,
+    ENRICHMENT,
     MOST_OF,
+    SIGNIFICANT_G,
     Change,
-    is_telling,
+    is_enriched,
     marked_shares,
     share_change,
 )
@@ -24,17 +24,14 @@ from fdiv.findings.refining import rounded_ends
 from fdiv.support.wording import digits_to_show, number, percent
 from fdiv.tables.columns import Column
 
-_LEVELS = np.linspace(0.025, 0.975, 39)  # of the quantiles that a repair must match
 # Of the evidence. Values that move give half of it where they go, and half where they were.
 _NEARLY_ALL, _ONE_END = 0.8, 0.4
-_EXACT, _NOISE = 0.1, 3.0  # a repair may miss by this share of the spread, and this over √rows
 _ONE_SIGN = 0.8  # a factor says little of a column that often changes its sign
 _LARGE = 1.5  # a factor from which "times" reads better than a percentage
-_FARTHEST = 10.0  # deviations; further is no worse, since no model copes with either
 
 
 def distance(first: FloatArray, second: FloatArray) -> float:
-    """How far numbers moved: the root mean square between quantiles, in the second's deviations."""
+    """How far numbers moved: the root mean square between quantiles, in deviations."""
     levels = np.linspace(0.0025, 0.9975, 200)
     if not all(len(x) for x in (first[~np.isnan(first)], second[~np.isnan(second)])):
         return 0.0
@@ -42,7 +39,8 @@ def distance(first: FloatArray, second: FloatArray) -> float:
     size = max(np.abs(moved).max(), np.abs(usual).max()) or 1.0
     # The narrower sample's, so that it is the same whichever comes first.
     spread = min(filter(None, [(usual / size).std(), (moved / size).std()]), default=0.0)
-    steps = np.minimum(np.abs(moved / size - usual / size), _FARTHEST * spread) / (spread or 1.0)
+    # Past ten deviations further is no worse, since no model copes with either.
+    steps = np.minimum(np.abs(moved / size - usual / size), 10.0 * spread) / (spread or 1.0)
     return float(np.sqrt(np.square(steps).mean()))
 
 
@@ -99,25 +97,25 @@ def _repair(rule: Column, first: FloatArray, second: FloatArray) -> tuple[Change
     zeros = np.array([[np.sum(x == 0), np.sum(x != 0)] for x in (first, second)], float)
     if (
         zeros[:, 1].all()
-        and evidence.evidence(zeros) < CLEAR
+        and evidence.evidence(zeros) < SIGNIFICANT_G
         and zeros[:, 0].sum() > zeros.sum() / 4
     ):
         first, second = first[first != 0], second[second != 0]  # such as sums that most do not pay
-    moved, usual = (np.quantile(x, _LEVELS) for x in (first, second))
+    moved, usual = (np.quantile(x, np.linspace(0.025, 0.975, 39)) for x in (first, second))
     if not (_spread(usual) and _spread(moved)):
         return None
     errors = [
         (float(np.abs(repaired - usual).mean()) / _spread(usual), handicap, change)
         for repaired, handicap, change in _repairs(rule, moved, usual)
     ]
-    noise = _NOISE / np.sqrt(min(len(first), len(second)))
+    noise = 3.0 / np.sqrt(min(len(first), len(second)))
     error, _, change = min(errors, key=lambda own: (own[0] + noise / 10) * own[1])
     before = np.abs(moved - usual).mean() / _spread(usual)
     if error > MOST_OF * before:
         return None
     if change.kind != "spread":
         change = change._replace(words=f"{change.words} {_typical(rule, first, second)}")
-    return change, bool(error < min(_EXACT + noise, before / 3))
+    return change, bool(error < min(0.1 + noise, before / 3))
 
 
 def _best_range(
@@ -125,17 +123,17 @@ def _best_range(
 ) -> tuple[Condition, float, float]:
     """The range whose share differs most, its evidence, and that of the whole column."""
     bins = ColumnCells.of(rule, first, second)
-    cells = (bins.aspect(x).cells for x in (first, second))
+    cells = (bins.view(x).cells for x in (first, second))
     counts = np.array([np.bincount(own, minlength=bins.size)[:-1] for own in cells], float)
     before, totals = np.cumsum(np.insert(counts, 0, 0, axis=1), axis=1), counts.sum(axis=1)[:, None]
     starts, ends = np.triu_indices(bins.size, 1)
     inside = before[:, ends] - before[:, starts]
-    found = evidence.split_evidence(inside, totals)
+    found = evidence.g_statistic(inside, totals)
     # Of a range and its complement, name a single value, or the rarer, or the first sample's.
     is_single, shares = bins.lows[starts] == bins.highs[ends - 1], inside / totals
     merit = found * (1 + 1e-6 * (3 * is_single - shares[0] - 1.5 * shares[1]))
     # Stray values say more than the range that they left.
-    is_stray = (shares[0] > LOPSIDED * shares[1]) & (shares[0] < 0.5)
+    is_stray = (shares[0] > ENRICHMENT * shares[1]) & (shares[0] < 0.5)
     best = (
         merit * np.where(is_stray, np.where(is_single, 1 / _ONE_END, 1 / _NEARLY_ALL), 1)
     ).argmax()
@@ -149,10 +147,10 @@ def _best_range(
     return mark, float(found[best]), float(evidence.evidence(counts))
 
 
-def _strays(rule: Column, mark: Condition, sides: tuple[FloatArray, FloatArray]) -> Change:
+def _stray_values(rule: Column, mark: Condition, sides: tuple[FloatArray, FloatArray]) -> Change:
     """The marked rows' share, and their factor if one makes them like all the others."""
     marked, usual = sides[0][mark.holds(rule, sides[0])], sides[1][~np.isnan(sides[1])]
-    repair = _repair(rule, marked, usual) if is_telling(rule, mark, sides) else None
+    repair = _repair(rule, marked, usual) if is_enriched(rule, mark, sides) else None
     if repair and repair[1] and repair[0].kind == "units":
         return share_change("units", rule, mark, sides, f", and there it {repair[0].words}")
     return share_change("values", rule, mark, sides)
@@ -165,16 +163,20 @@ def number_change(rule: Column, sides: tuple[FloatArray, FloatArray]) -> Change:
         return gaps
     mark, found, whole = _best_range(rule, first, second)
     known, totals = (np.array([len(x) for x in own], float) for own in ((first, second), sides))
-    if evidence.split_evidence(known, totals) > max(found, whole):
+    if evidence.g_statistic(known, totals) > max(found, whole):
         return gaps
     low, high = sorted(marked_shares(rule, mark, sides))
     is_single = mark.low == mark.high
-    is_lopsided = high > LOPSIDED * low and found > (_ONE_END if is_single else MOST_OF) * whole
+    is_one_sided = high > ENRICHMENT * low and found > (_ONE_END if is_single else MOST_OF) * whole
     is_stuck = is_single and (
-        high - low > (1 - low) / 2 or (is_lopsided and found > _NEARLY_ALL * whole)
+        high - low > (1 - low) / 2 or (is_one_sided and found > _NEARLY_ALL * whole)
     )
     repair = None if is_stuck and found > MOST_OF * whole else _repair(rule, first, second)
     is_rescaled = repair and repair[0].kind == "units" and high > _NEARLY_ALL
-    if repair and (repair[1] or is_rescaled or not is_lopsided):
+    if repair and (repair[1] or is_rescaled or not is_one_sided):
         return repair[0]
-    return _strays(rule, mark, sides) if is_lopsided else share_change("shares", rule, mark, sides)
+    return (
+        _stray_values(rule, mark, sides)
+        if is_one_sided
+        else share_change("shares", rule, mark, sides)
+    )

@@ -8,11 +8,9 @@ import numpy as np
 
 from fdiv.contracts import FloatArray
 from fdiv.findings.finding import Condition
-from fdiv.findings.sheet import Sheet
+from fdiv.findings.pooled import PooledSample
 
-_CLEAR = 3.0  # nats for a level to join or leave: odds of twenty to one
-_SLIGHT = 1.5  # nats that a rounder or an open end may cost
-_SLACK = 0.005  # of the rows, which a rounder end may move: no share in whole percents shows it
+_TOLERANCE = 1.5  # nats that a rounder or an open end may cost
 
 
 def roundest(value: float, is_close: Callable[[float], bool]) -> float:
@@ -22,19 +20,19 @@ def roundest(value: float, is_close: Callable[[float], bool]) -> float:
     return next((x for x in tries if math.isfinite(x) and is_close(x)), value) + 0.0
 
 
-def _gains(sheet: Sheet, score: FloatArray, weights: FloatArray) -> FloatArray:
+def _gains(pooled: PooledSample, score: FloatArray, weights: FloatArray) -> FloatArray:
     """What each row's label gains in log likelihood, if its log ratio is its `score` and not 0."""
-    share = np.average(sheet.side == 0, weights=weights)
+    share = np.average(pooled.side == 0, weights=weights)
     mixture = np.log(share * np.exp(score.clip(-30, 30)) + 1 - share)
-    return np.asarray(weights * (np.where(sheet.side == 0, score, 0.0) - mixture))
+    return np.asarray(weights * (np.where(pooled.side == 0, score, 0.0) - mixture))
 
 
-def _levels(sheet: Sheet, at: int, condition: Condition, gains: FloatArray) -> Condition:
-    bins, cells = sheet.bins[at], sheet.alone[at].cells
+def _levels(pooled: PooledSample, at: int, condition: Condition, gains: FloatArray) -> Condition:
+    bins, cells = pooled.bins[at], pooled.marginals[at].cells
     totals = np.bincount(cells, gains, bins.size)
     now = np.full(bins.size, condition.negated)
-    now[cells] = condition.holds(bins.rule, sheet.values[:, at])
-    chosen = np.where(np.abs(totals) > _CLEAR, totals > 0, now)
+    now[cells] = condition.holds(bins.rule, pooled.values[:, at])
+    chosen = np.where(np.abs(totals) > 3.0, totals > 0, now)  # 3 nats are odds of 20 to 1
     # The rare levels cannot be named, so they go with the side that makes the shorter list.
     present = np.bincount(cells, minlength=bins.size) > 0
     chosen[~present] = chosen[-2] = 2 * chosen[present].sum() > present.sum()
@@ -47,20 +45,20 @@ def _range(name: str, values: FloatArray, gains: FloatArray) -> Condition | None
     end = int((before - np.minimum.accumulate(before))[1:].argmax()) + 1
     start = int(before[:end].argmin())
     low = high = None
-    if before[start] < -_SLIGHT:
+    if before[start] < -_TOLERANCE:
         low = roundest(
             float(distinct[start]),
             lambda x: (
                 x <= distinct[end - 1]
-                and before[distinct.searchsorted(x)] <= before[start] + _SLIGHT
+                and before[distinct.searchsorted(x)] <= before[start] + _TOLERANCE
             ),
         )
-    if before[-1] < before[end] - _SLIGHT:
+    if before[-1] < before[end] - _TOLERANCE:
         high = roundest(
             float(distinct[end - 1]),
             lambda x: (
                 x >= distinct[start]
-                and before[distinct.searchsorted(x, "right")] >= before[end] - _SLIGHT
+                and before[distinct.searchsorted(x, "right")] >= before[end] - _TOLERANCE
             ),
         )
     if low is None and high is None:
@@ -85,28 +83,28 @@ def rounded_ends(condition: Condition, values: FloatArray, slack: float) -> Cond
 
 
 def refined(
-    sheet: Sheet, condition: Condition, score: FloatArray, weights: FloatArray
+    pooled: PooledSample, condition: Condition, score: FloatArray, weights: FloatArray
 ) -> Iterator[Condition]:
     """Better forms of a condition, the best first. Only rows with `weights` count."""
-    at = sheet.names.index(condition.column)
-    if not all(np.bincount(sheet.side, weights)):
+    at = pooled.names.index(condition.column)
+    if not all(np.bincount(pooled.side, weights)):
         return
-    gains, values = _gains(sheet, score, weights), sheet.values[:, at]
-    if sheet.rules[at].kind == "text":
-        yield _levels(sheet, at, condition, gains)
+    gains, values = _gains(pooled, score, weights), pooled.values[:, at]
+    if pooled.rules[at].kind == "text":
+        yield _levels(pooled, at, condition, gains)
     elif not condition.missing and (rows := ~np.isnan(values) & (weights > 0)).any():
         yield from filter(None, [_range(condition.column, values[rows], gains[rows])])
-        yield rounded_ends(condition, values[rows], _SLACK * rows.sum())
+        yield rounded_ends(condition, values[rows], 0.005 * rows.sum())
 
 
 def substitute(
-    sheet: Sheet, taken: Sequence[int], score: FloatArray, weights: FloatArray
+    pooled: PooledSample, taken: Sequence[int], score: FloatArray, weights: FloatArray
 ) -> Condition | None:
     """The range of any number, but for those `taken`, that gains most."""
-    if not all(np.bincount(sheet.side, weights)):
+    if not all(np.bincount(pooled.side, weights)):
         return None
-    gains, most, best = _gains(sheet, score, weights), 0.0, None
-    for at, (rule, values) in enumerate(zip(sheet.rules, sheet.values.T, strict=True)):
+    gains, most, best = _gains(pooled, score, weights), 0.0, None
+    for at, (rule, values) in enumerate(zip(pooled.rules, pooled.values.T, strict=True)):
         rows = ~np.isnan(values) & (weights > 0)
         if rule.kind != "text" and at not in taken and rows.any():
             condition = _range(rule.name, values[rows], gains[rows])

@@ -12,28 +12,23 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.findings.bins import Aspect
+from fdiv.findings.bins import View
 from fdiv.findings.finding import Mask
-from fdiv.findings.sheet import Sheet
+from fdiv.findings.pooled import PooledSample
 from fdiv.numerics.ranks import NormalScores, normal_positions
 
-_LEVELS = 16  # the commonest of a text column; each adds a row and a column to the regression
-_RIDGE, _RIDGE_A_FEATURE = 1e-3, 0.1  # the least, and per row: light, so tight relations stay so
-_LEAST_CORRELATION = 0.15  # a weaker relation cannot be seen to break
-_CUTS = ndtr(np.linspace(-2.5, 2.5, 11))  # quantiles half a deviation apart
 
-
-def _block(sheet: Sheet, column: int) -> tuple[FloatArray, int]:
+def _block(pooled: PooledSample, column: int) -> tuple[FloatArray, int]:
     """A column's features, and how many of them are predicted."""
-    values, aspect = sheet.values[:, column], sheet.alone[column]
-    if aspect.positions is None:
-        counts = np.bincount(aspect.cells[sheet.seen])
-        common = np.argsort(-counts, kind="stable")[: min(_LEVELS, np.count_nonzero(counts))]
+    values, view = pooled.values[:, column], pooled.marginals[column]
+    if view.positions is None:
+        counts = np.bincount(view.cells[pooled.is_train])
+        common = np.argsort(-counts, kind="stable")[: min(16, np.count_nonzero(counts))]
         # Rare levels would otherwise count for nothing, or for as much as the common ones.
-        block = (aspect.cells[:, None] == common) / np.sqrt(counts[common] / counts.sum() + 0.02)
+        block = (view.cells[:, None] == common) / np.sqrt(counts[common] / counts.sum() + 0.02)
         return block, len(common)
     gaps = np.isnan(values)
-    known = values[sheet.seen & ~gaps]
+    known = values[pooled.is_train & ~gaps]
     scores = np.where(gaps, 0.0, NormalScores.learn(known)(values) if len(known) else 0.0)
     return np.column_stack([scores, np.square(scores) / 2, *[gaps] * int(gaps.any())]), 1
 
@@ -45,27 +40,28 @@ def _correlation(first: FloatArray, second: FloatArray) -> float:
 
 
 class Relations:
-    """A seen row is predicted by the half of them that it is not in."""
+    """Cross-fitted: a training row is predicted by the half of them that it is not in."""
 
-    def __init__(self, sheet: Sheet, rng: np.random.Generator) -> None:
-        self._sheet = sheet
-        blocks, sizes = zip(*(_block(sheet, k) for k in range(len(sheet.rules))), strict=True)
+    def __init__(self, pooled: PooledSample, rng: np.random.Generator) -> None:
+        self._pooled = pooled
+        blocks, sizes = zip(*(_block(pooled, k) for k in range(len(pooled.rules))), strict=True)
         self._sources = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
         starts = self._sources.searchsorted(np.arange(len(blocks)))
         self._targets = [slice(start, start + n) for start, n in zip(starts, sizes, strict=True)]
         self._design: NDArray[Any] = np.hstack(blocks, dtype=np.float32)
-        self._design -= self._design[sheet.seen].mean(axis=0)
-        places = sheet.sides(np.arange(len(sheet.seen)), sheet.seen)
-        held = sheet.sampling_of(sheet.seen).splits(2, rng)[0][1]
-        self._fold = np.zeros(len(sheet.seen), bool)
+        self._design -= self._design[pooled.is_train].mean(axis=0)
+        places = pooled.sides(np.arange(len(pooled.is_train)), pooled.is_train)
+        held = pooled.sampling_of(pooled.is_train).splits(2, rng)[0][1]
+        self._fold = np.zeros(len(pooled.is_train), bool)
         self._fold[np.concatenate(list(map(np.take, places, held)))] = True
         self._models = [
             [self._regression(own[self._fold[own] != fold]) for fold in (False, True)]
             for own in places
         ]
-        self.predictions = self._predicted(np.zeros(sheet.values.shape, bool))
+        self.predictions = self._predicted(np.zeros(pooled.values.shape, bool))
+        # A weaker relation cannot be seen to break.
         self._holds = [
-            [self.strength(k, side, own) >= _LEAST_CORRELATION for side, own in enumerate(places)]
+            [self.strength(k, side, own) >= 0.15 for side, own in enumerate(places)]
             for k in range(len(blocks))
         ]
 
@@ -74,16 +70,16 @@ class Relations:
         x, n = self._design[rows].astype(float), len(self._sources)
         if not len(rows):
             return np.zeros(n), np.zeros((n, n))
-        weights = self._sheet.weights[rows] / self._sheet.weights[rows].sum()
+        weights = self._pooled.weights[rows] / self._pooled.weights[rows].sum()
         x -= (mean := weights @ x)
-        ridge = _RIDGE + _RIDGE_A_FEATURE * n / len(rows)
+        ridge = 1e-3 + 0.1 * n / len(rows)  # light, so that tight relations stay tight
         precision = np.linalg.inv((x.T * weights) @ x + ridge * np.eye(n))
         own = np.linalg.inv(precision * (self._sources[:, None] == self._sources))
         coefficients = np.eye(n) - precision @ own
         return mean - mean @ coefficients, coefficients
 
-    def _predicted(self, spoilt: Mask) -> list[FloatArray]:
-        design, found = self._design * ~spoilt[:, self._sources], []
+    def _predicted(self, corrupted: Mask) -> list[FloatArray]:
+        design, found = self._design * ~corrupted[:, self._sources], []
         for models in self._models:
             found.append(np.empty_like(design))
             for rows, (offset, slopes) in zip((~self._fold, self._fold), models, strict=True):
@@ -111,21 +107,22 @@ class Relations:
         sizes[column] = -1
         return int(sizes.argmax())
 
-    def aspects(self, spoilt: Mask) -> list[list[Aspect]]:
-        """Each column's, alone first. Cells that are `spoilt` take no part in any prediction."""
-        predictions = self._predicted(spoilt) if spoilt.any() else self.predictions
-        found = [[own] for own in self._sheet.alone]
+    def views(self, corrupted: Mask) -> list[list[View]]:
+        """Each column's, alone first. Cells that are `corrupted` take no part in any prediction."""
+        predictions = self._predicted(corrupted) if corrupted.any() else self.predictions
+        found = [[own] for own in self._pooled.marginals]
         for column, (own, at) in enumerate(zip(found, self._targets, strict=True)):
             for side in np.flatnonzero(self._holds[column]).tolist():
                 actual, expected = self._design[:, at], predictions[side][:, at]
-                views = [np.einsum("ij,ij->i", actual, expected)]
-                views += [] if own[0].positions is None else [actual[:, 0] - expected[:, 0]]
-                own += [self._binned(view, side) for view in views]
+                measures = [np.einsum("ij,ij->i", actual, expected)]
+                measures += [] if own[0].positions is None else [actual[:, 0] - expected[:, 0]]
+                own += [self._binned(values, side) for values in measures]
         return found
 
-    def _binned(self, values: FloatArray, side: int) -> Aspect:
-        seen = self._sheet.seen
-        cuts = np.sort(values[seen])[(_CUTS * seen.sum()).astype(np.intp)]
+    def _binned(self, values: FloatArray, side: int) -> View:
+        is_train = self._pooled.is_train
+        levels = ndtr(np.linspace(-2.5, 2.5, 11))
+        cuts = np.sort(values[is_train])[(levels * is_train.sum()).astype(np.intp)]
         cells, size = cuts.searchsorted(values), len(cuts) + 1
-        counts = np.bincount(cells[seen], minlength=size).astype(float)
-        return Aspect(cells, size, normal_positions(counts), side)
+        counts = np.bincount(cells[is_train], minlength=size).astype(float)
+        return View(cells, size, normal_positions(counts), side)

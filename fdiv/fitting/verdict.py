@@ -1,9 +1,8 @@
-"""Whether two samples come from one law: the one test behind a fit's verdict and `two_sample_test`.
+"""Whether two samples differ: the one test behind a fit's verdict and `two_sample_test`.
 
-It has two halves. Cheap statistics use all the rows, and are refitted in every permutation. The
-method's ratio is too dear for that, so it is fitted on half the rows and tested on the others.
-A ratio that shows promise on its own half joins the cheap statistics, and any other leaves them the
-level. It decides alone only if its p-value is as small as any that the permutations can give.
+Cheap statistics use all the rows, and are refitted in every permutation. The method's ratio costs
+too much for that, so it is fitted on half the rows and tested on the others, with a tenth of the
+level.
 """
 
 from collections.abc import Sequence
@@ -13,10 +12,11 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import PairSampling, Rows, Scores
+from fdiv.contracts import PairSampling, Rows
 from fdiv.fitting.pipeline import Outcome, fit_arrays
-from fdiv.fitting.witness import chances, witness_of
-from fdiv.inference.permutation import Permutations, Unseen, refitted_test, score_test
+from fdiv.fitting.tested_ratio import class_probabilities, ratio_to_test
+from fdiv.inference.permutation import Permutations, refitted_test, score_test
+from fdiv.inference.resampling import bonferroni
 from fdiv.registry.recipe import Recipe
 from fdiv.rows.sources import ArraySource
 from fdiv.support.limits import MIN_ROWS
@@ -25,26 +25,25 @@ from fdiv.tables import Encoding
 LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict is given
 PERMUTATIONS = 999  # the least p-value is then 0.001, and one near 0.05 is known to 0.007
 RATIO_UNITS = 2 * MIN_ROWS  # a sample, for the ratio to be fitted on half of them
-_RATIO_DRAWS = 10  # for each permutation, so that the ratio alone can give the least p-value
 
 
 class Halves(NamedTuple):
     """The rows to fit, which are half of each sample or `max_rows`, and the rows to test."""
 
-    seen: Rows
-    unseen: Rows
+    train: Rows
+    held_out: Rows
 
     @classmethod
     def of(cls, sampling: PairSampling, max_rows: int, rng: np.random.Generator) -> "Halves":
         if not sampling.is_grouped:
             each = [side.divide(min(side.n_rows // 2, max_rows), rng) for side in sampling]
             return cls(*(Rows(*(np.sort(own[part]) for own in each)) for part in (0, 1)))
-        seen, unseen = sampling.splits(2, rng)[0]
+        train, held_out = sampling.splits(2, rng)[0]
         few = (
             rows[side.subsample(max_rows, rng)]
-            for rows, side in zip(seen, sampling.take(seen), strict=True)
+            for rows, side in zip(train, sampling.take(train), strict=True)
         )
-        return cls(Rows(*few), unseen)
+        return cls(Rows(*few), held_out)
 
     def fit(
         self,
@@ -54,8 +53,8 @@ class Halves(NamedTuple):
         seed: int,
         encoding: Encoding,
     ) -> Outcome:
-        rows = [own[at] for own, at in zip(samples, self.seen, strict=True)]
-        return fit_arrays(recipe, rows, seed, encoding, sampling.take(self.seen))
+        rows = [own[at] for own, at in zip(samples, self.train, strict=True)]
+        return fit_arrays(recipe, rows, seed, encoding, sampling.take(self.train))
 
 
 @attrs.frozen(eq=False)
@@ -78,16 +77,6 @@ def splitting_rng(seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 10]).spawn(2)[1]
 
 
-def either(refitted: float, ratio: float, labellings: int) -> float:
-    """One p-value from two, however they are related. `refitted` is a share of the `labellings`.
-
-    At any level the ratio alone has a tenth of it, but no more than one labelling's worth.
-    """
-    count = round(refitted * labellings)
-    own = _RATIO_DRAWS * ratio if ratio <= 1 / labellings else 1.0
-    return min((count + min(count / (_RATIO_DRAWS - 1), 1)) / labellings, own, 1.0)
-
-
 def reach_verdict(
     recipe: Recipe | None,
     samples: Sequence[NDArray[Any]],
@@ -98,21 +87,18 @@ def reach_verdict(
 ) -> Verdict:
     """Without a recipe, or with too few rows for it, the cheap statistics have the whole level."""
     refitting, splitting = np.random.default_rng([seed, 10]).spawn(1)[0], splitting_rng(seed)
+    refitted = refitted_test(samples, sampling, permutations, refitting)
     if recipe is None or min(side.n_units for side in sampling) < RATIO_UNITS:
-        refitted = refitted_test(samples, sampling, permutations, refitting)
         return Verdict(refitted.p_value, refitted.part_p_values | {"ratio": np.nan}, refitted)
     halves = Halves.of(sampling, recipe.max_rows, splitting)
     fit = halves.fit(recipe, samples, sampling, seed, encoding)
-    tested, shows_promise = witness_of(fit)
+    tested = ratio_to_test(fit)
     first, second = (
-        chances(ArraySource(rows).apply(tested.predictor.plain_log_ratio)[at], sampling)
-        for rows, at in zip(samples, halves.unseen, strict=True)
+        class_probabilities(ArraySource(rows).apply(tested.predictor.plain_log_ratio)[at], sampling)
+        for rows, at in zip(samples, halves.held_out, strict=True)
     )
-    draws = _RATIO_DRAWS * (1 + permutations)
-    ratio = score_test(first, second, sampling.take(halves.unseen), draws - 1, splitting)
-    joins = shows_promise and ratio > 1 / draws  # or else it gives the least p-value already
-    unseen = Unseen(halves.unseen, Scores(first, second) if joins else None)
-    refitted = refitted_test(samples, sampling, permutations, refitting, unseen)
-    p_value = either(refitted.p_value, ratio, 1 + permutations)
+    draws = 10 * (1 + permutations)  # so that the ratio alone can give the least p-value
+    ratio = score_test(first, second, sampling.take(halves.held_out), draws - 1, splitting)
+    p_value = bonferroni([refitted.p_value, ratio], [0.9, 0.1])
     parts = refitted.part_p_values | {"ratio": ratio}
     return Verdict(p_value, parts, refitted, fit, halves, tested)

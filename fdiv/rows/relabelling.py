@@ -16,71 +16,39 @@ from scipy.sparse import csc_array
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Rows, Sampling
 from fdiv.parallel import thread_map
 
-Singles = NDArray[np.float32]
-Mask = NDArray[np.bool_]
+Float32Array = NDArray[np.float32]
 # From rows in batches, shape (batches, size, columns), to each batch's mean features.
 Featurize = Callable[[FloatArray], FloatArray]
 # From a count and a generator to so many labellings, shape (count, atoms).
-Null = Callable[[int, np.random.Generator], FloatArray]
+Labellings = Callable[[int, np.random.Generator], FloatArray]
 _MAX_ATOMS = 4000  # every permutation is a product with all of them
-_ENOUGH_BATCHES = 1000  # more give the same observed contrast, and nearly the same null
-_MAX_CELLS = 5_000_000  # atoms times columns
-_LEAST_BATCHES = 50  # in the smaller sample, so that its permutations stay many
+_MIN_BATCHES = 50  # in the smaller sample, so that its permutations stay many
 _BLOCK_ROWS = 512  # a row has up to thousands of features
-_MAX_ROWS = 200_000  # of a dependent sample, each of whose rows needs its own features
 _SHARED_UNITS = 12  # with so many, swapping each one's two sides gives permutations enough
-_MOST_PIECES = 8  # that the larger side of a shared unit is cut into, which bounds the atoms
-_ALIKE = 1.25  # units whose typical sizes are within this factor leave the level as it is
 
 
 class Relabelling(Protocol):
     """`pilot` has rows of both samples to learn features from. `observed` is the true labelling.
 
-    A difference counts only as far as it stands out under each of the `nulls`. Each has a
-    counterpart in `nulls_given_seen`, which moves only the atoms whose rows are all unseen.
+    A difference counts only as far as it stands out under each of the `nulls`.
     """
 
     pilot: Rows
     rows_used: tuple[int, ...]
     observed: FloatArray
-    nulls: list[Null]
-    nulls_given_seen: list[Null]
+    nulls: list[Labellings]
 
     def contrasts(
         self, samples: Sequence[NDArray[Any]], featurize: Featurize, width: int
-    ) -> Callable[[FloatArray], Singles]:
+    ) -> Callable[[FloatArray], Float32Array]:
         """The map from labellings to contrasts, shape (labellings, width)."""
         ...
 
 
-def relabelling(
-    sampling: PairSampling, n_columns: int, rng: np.random.Generator, unseen: Rows | None = None
-) -> Relabelling:
-    """`unseen` has random units of both samples, which are kept in atoms of their own."""
-    is_seen = [np.ones(side.n_rows, bool) for side in sampling]
-    for own, rows in zip(is_seen, unseen or (), strict=False):
-        own[rows] = False
-    most = max(4 * _LEAST_BATCHES, min(_MAX_ATOMS, _MAX_CELLS // n_columns))
+def relabelling(sampling: PairSampling, n_columns: int, rng: np.random.Generator) -> Relabelling:
+    most = max(4 * _MIN_BATCHES, min(_MAX_ATOMS, 5_000_000 // n_columns))
     is_plain = all(side.is_plain for side in sampling)
-    return (_Batches if is_plain else _Units)(sampling, is_seen, most, rng)
-
-
-def _unseen_first(is_seen: Mask, rng: np.random.Generator) -> IntArray:
-    """A random order, since the unseen are a random part."""
-    order = Sampling(len(is_seen)).order(rng)
-    return order[np.argsort(is_seen[order], kind="stable")]
-
-
-def _shuffled_among(
-    values: FloatArray, is_free: Mask, count: int, rng: np.random.Generator
-) -> FloatArray:
-    """`count` copies of the values, in each of which the free ones change places."""
-    moved = Sampling(int(is_free.sum())).shuffled(values[is_free], count, rng)
-    if is_free.all():
-        return moved
-    copies = np.tile(values, (count, 1))
-    copies[:, is_free] = moved
-    return copies
+    return (_Batches if is_plain else _Units)(sampling, most, rng)
 
 
 class _Batches:
@@ -89,26 +57,22 @@ class _Batches:
     Under the null, batches are as exchangeable as rows, and their mean features lose nothing.
     """
 
-    def __init__(
-        self, sampling: PairSampling, is_seen: list[Mask], most: int, rng: np.random.Generator
-    ) -> None:
-        sizes, wanted = [side.n_rows for side in sampling], min(most, _ENOUGH_BATCHES)
-        size = max(1, min(math.ceil(sum(sizes) / wanted), min(sizes) // _LEAST_BATCHES))
-        orders = (_unseen_first(own, rng)[: min(len(own) // size, most) * size] for own in is_seen)
+    def __init__(self, sampling: PairSampling, most: int, rng: np.random.Generator) -> None:
+        # More batches would give the same observed contrast, and nearly the same null.
+        sizes, wanted = [side.n_rows for side in sampling], min(most, 1000)
+        size = max(1, min(math.ceil(sum(sizes) / wanted), min(sizes) // _MIN_BATCHES))
+        orders = (side.order(rng)[: min(side.n_rows // size, most) * size] for side in sampling)
         self._batches = [order.reshape(-1, size) for order in orders]
         n, m = map(len, self._batches)
         # As many rows from every batch, so that the pilot tells no batch's label.
         self.pilot = Rows(*(own[:, : -(-most // (n + m))].ravel() for own in self._batches))
         self.rows_used: tuple[int, ...] = n * size, m * size
         self.observed = np.repeat([1 / n, -1 / m], [n, m]) * math.sqrt(n * size * m / (n + m))
-        self.nulls: list[Null] = [partial(Sampling(n + m).shuffled, self.observed)]
-        sides = zip(is_seen, self._batches, strict=True)
-        is_free = ~np.concatenate([own[batches].any(axis=1) for own, batches in sides])
-        self.nulls_given_seen: list[Null] = [partial(_shuffled_among, self.observed, is_free)]
+        self.nulls: list[Labellings] = [partial(Sampling(n + m).shuffled, self.observed)]
 
     def contrasts(
         self, samples: Sequence[NDArray[Any]], featurize: Featurize, width: int
-    ) -> Callable[[FloatArray], Singles]:
+    ) -> Callable[[FloatArray], Float32Array]:
         features = np.empty((len(self.observed), width), dtype=np.float32)
         sides = np.split(features, [len(self._batches[0])])
         step = max(1, _BLOCK_ROWS // self._batches[0].shape[1])
@@ -138,14 +102,13 @@ class _Units:
     Whole units change places between the samples. A unit that both have stays, and pieces of it
     change places within it. That is exact if the units are alike in both samples. Where their sizes
     or weights are not, a second null leaves each unit in its sample and changes its sign. That is
-    right for any sizes, but too bold with skewed features, which the first allows for.
+    right for any sizes, but liberal with skewed features, which the first allows for.
     """
 
-    def __init__(
-        self, sampling: PairSampling, is_seen: list[Mask], most: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, sampling: PairSampling, most: int, rng: np.random.Generator) -> None:
         kept = (side.separated() for side in sampling)
-        self._rows = Rows(*(rows[Sampling(len(rows)).subsample(_MAX_ROWS, rng)] for rows in kept))
+        # Each row needs its own features here, so their number is bounded.
+        self._rows = Rows(*(rows[Sampling(len(rows)).subsample(200_000, rng)] for rows in kept))
         sampling = sampling.take(self._rows)
         self.rows_used: tuple[int, ...] = tuple(map(len, self._rows))
         # Each sample has its share of the pilot. Features that favoured one would tell its label.
@@ -154,8 +117,7 @@ class _Units:
         self.pilot = Rows(*map(np.take, self._rows, few))
         self._weights = np.concatenate([side.row_weights for side in sampling])
         is_first = np.repeat([1, 0], self.rows_used)
-        seen = np.concatenate(list(map(np.take, is_seen, self._rows)))
-        units, n_shared = _merged(sampling, seen, most, rng)
+        units, n_shared = _merged(sampling, most, rng)
         n_units, inner = units.max() + 1, np.flatnonzero(units < n_shared)
         shares = np.bincount(units, self._weights * is_first) / np.bincount(units, self._weights)
         if n_shared:  # how a shared unit's rows happen to fall is no difference
@@ -166,7 +128,7 @@ class _Units:
         if any(side.steps is not None for side in sampling):
             size = sides.max(axis=1)  # rows that follow one another stay together
         elif n_shared >= _SHARED_UNITS:
-            size = np.maximum(sides.min(axis=1), -(-sides.max(axis=1) // _MOST_PIECES))
+            size = np.maximum(sides.min(axis=1), -(-sides.max(axis=1) // 8))
         else:
             size = np.full(n_shared, -(-len(inner) // most))
         keys = cells * (len(units) + 1) + _pieces(cells, size.repeat(2))
@@ -190,31 +152,29 @@ class _Units:
             np.average(self._masses, weights=self._masses * share)
             for share in (self._labels, 1 - self._labels)
         ]
-        are_alike = not (n_shared or sampling.is_weighted) and max(typical) <= _ALIKE * min(typical)
-        kinds = [self._permuted] if are_alike else [self._permuted, self._flipped]
-        is_free = np.bincount(atoms, seen[rows]) == 0
-        is_free[n_units:] = is_free[self._strata[n_units:] - 1]  # a piece goes with its unit
-        self.nulls: list[Null] = [partial(kind, np.ones_like(is_free)) for kind in kinds]
-        self.nulls_given_seen: list[Null] = [partial(kind, is_free) for kind in kinds]
+        # Units whose typical sizes are this close leave the level as it is.
+        are_alike = not (n_shared or sampling.is_weighted) and max(typical) <= 1.25 * min(typical)
+        self.nulls: list[Labellings] = (
+            [self._permuted] if are_alike else [self._permuted, self._flipped]
+        )
 
     def _centred(self, labels: FloatArray) -> FloatArray:
         """Along the last axis, each atom's value less the weighted mean of its stratum."""
         totals = np.add.reduceat(labels * self._masses, self._starts, axis=-1)
         return labels - (totals / np.add.reduceat(self._masses, self._starts))[..., self._strata]
 
-    def _flipped(self, is_free: Mask, count: int, rng: np.random.Generator) -> FloatArray:
-        return self._centred(self.observed * np.where(is_free, self._signed.signs(count, rng), 1.0))
+    def _flipped(self, count: int, rng: np.random.Generator) -> FloatArray:
+        return self._centred(self.observed * self._signed.signs(count, rng))
 
-    def _permuted(self, is_free: Mask, count: int, rng: np.random.Generator) -> FloatArray:
+    def _permuted(self, count: int, rng: np.random.Generator) -> FloatArray:
         outer, inner = np.split(self._labels, [self._n_units])
         order = np.argsort(self._strata[self._n_units :] + rng.random((count, len(inner))))
-        units = _shuffled_among(outer, is_free[: self._n_units], count, rng)
-        pieces = np.where(is_free[self._n_units :], inner[order], inner)
-        return self._centred(np.hstack([units, pieces]))
+        units = Sampling(self._n_units).shuffled(outer, count, rng)
+        return self._centred(np.hstack([units, inner[order]]))
 
     def contrasts(
         self, samples: Sequence[NDArray[Any]], featurize: Featurize, width: int
-    ) -> Callable[[FloatArray], Singles]:
+    ) -> Callable[[FloatArray], Float32Array]:
         totals, squares, offset = np.zeros((len(self._masses), width)), np.zeros(width), 0
         for values, rows in zip(samples, self._rows, strict=True):
             for start in range(0, len(rows), _BLOCK_ROWS):
@@ -231,7 +191,7 @@ class _Units:
         parts = (self._centred(totals.T / self._masses) * self._masses).T.astype(np.float32)
         sizes = np.square(parts, dtype=float).sum(axis=1)
 
-        def contrast(labellings: FloatArray) -> Singles:
+        def contrast(labellings: FloatArray) -> Float32Array:
             # One standard error for all features: that of each alone is too noisy in a few units.
             # The second term is for features that no labelling moves, which leave only rounding.
             spread = np.square(labellings) @ sizes + 1e-6 * variance + 1e-30
@@ -241,17 +201,14 @@ class _Units:
         return contrast
 
 
-def _merged(
-    sampling: PairSampling, is_seen: Mask, most: int, rng: np.random.Generator
-) -> tuple[IntArray, int]:
+def _merged(sampling: PairSampling, most: int, rng: np.random.Generator) -> tuple[IntArray, int]:
     """Each row's unit, the shared ones first, and their number. Too many are joined at random."""
     sides, n_shared = sampling.units()
     ends = np.maximum.accumulate([0, n_shared, *(int(side.max()) + 1 for side in sides)])
     counts, numbers = np.diff(ends), [np.zeros(0, np.intp)]
     # A shared unit makes at least three atoms.
     size = -(-(ends[-1] + 2 * n_shared) // most)
-    joined = np.minimum(counts, np.maximum(counts // size, _LEAST_BATCHES))
-    kinds = np.split(np.bincount(np.concatenate(sides), is_seen) > 0, ends[1:-1])
-    for own, kept, first in zip(kinds, joined, joined.cumsum() - joined, strict=True):
-        numbers.append(first + _unseen_first(own, rng).argsort() * kept // max(len(own), 1))
+    joined = np.minimum(counts, np.maximum(counts // size, _MIN_BATCHES))
+    for count, kept, first in zip(counts, joined, joined.cumsum() - joined, strict=True):
+        numbers.append(first + Sampling(count).order(rng) * kept // max(count, 1))
     return np.concatenate(numbers)[np.concatenate(sides)], int(joined[0])

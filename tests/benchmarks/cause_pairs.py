@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.datasets import load_diabetes
 
 # The odd-numbered Tübingen pairs by source. Every third source, from the second, is in the second
-# part, which only the rules for floors and for two values were tuned on.
+# part, which only the rule for floors was tuned on.
 SOURCES = [
     (1, 3, 21), (5, 7, 9, 11), (13, 15), (17,), (19,), (23,), (25, 27, 29, 31), (33, 35, 37),
     (39, 41), (43, 45), (47,), (49, 51), (57, 59, 61, 63, 73, 75), (65, 67), (69,), (77,),
@@ -63,7 +63,7 @@ def from_tables(data):
 
 
 def later_pairs(data):
-    """More of the same, fixed before any was scored, and never tuned on. Many have two values."""
+    """More of the same, which no number was fitted to. Many have two values."""
     table = pd.read_csv(data / "tables/penguins_raw.csv")
     table = table[table["Sex"].isin(["MALE", "FEMALE"])].rename(columns=lambda c: c.split(" (")[0])
     table = table.assign(male=table["Sex"] == "MALE", gentoo=table["Species"].str[0] == "G")
@@ -100,6 +100,32 @@ def later_pairs(data):
     yield from of_table(table, "bmi>target", "bp>target", "age>bp", "age>s1", "sex>s3", "bmi>s3")
     table = pd.read_csv(data / "shift/parkinsons_updrs.data")
     yield from of_table(table, "sex>Jitter(Abs)", "total_UPDRS>PPE", "total_UPDRS>HNR")
+
+
+def latest_pairs(data):
+    """From three further tables, which no number was fitted to either."""
+    table = pd.read_csv(data / "streams/flights.csv.gz")
+    table["day"] = pd.to_datetime(table["when"]).dt.dayofyear
+    yield from of_table(
+        table, "distance>air_time", "dep_delay>arr_delay", "hour>dep_delay", "visib>arr_delay",
+        "wind_speed>arr_delay", "precip>dep_delay",
+    )  # fmt: skip
+    yield from of_table(
+        table, "day>temp", "hour>temp", "hour>humid", "hour>wind_speed", "humid>visib",
+        "precip>visib", "day>wind_speed",
+    )  # fmt: skip
+    table = pd.read_csv(data / "outcomes/airfoil.csv")
+    yield from of_table(
+        table, "frequency>sound", "angle>sound", "chord>sound", "velocity>sound",
+        "angle>thickness", "chord>thickness",
+    )  # fmt: skip
+    table = pd.read_csv(data / "outcomes/employment.csv.gz").query("year == 2018")
+    table = table.assign(married=table["MAR"] == 1, disabled=table["DIS"] == 1)
+    yield from of_table(
+        table, "AGEP>SCHL", "AGEP>employed", "SCHL>employed", "AGEP>married", "AGEP>disabled",
+        "AGEP>DEAR", "AGEP>predicted_probability", "SCHL>predicted_probability",
+        "SEX>predicted_probability",
+    )  # fmt: skip
 
 
 LAWS = {

@@ -14,7 +14,15 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from cause_pairs import DIRECTED, UNDIRECTED, from_tables, generated, later_pairs, tuebingen
+from cause_pairs import (
+    DIRECTED,
+    UNDIRECTED,
+    from_tables,
+    generated,
+    later_pairs,
+    latest_pairs,
+    tuebingen,
+)
 from printing import header, row
 
 import fdiv
@@ -97,6 +105,7 @@ def real(options):
     show("Tübingen, all", *map(np.hstack, zip(*parts, strict=True)))
     accuracies("from tables", list(from_tables(options.data)), options.methods)
     accuracies("from tables, held out", list(later_pairs(options.data)), options.methods)
+    accuracies("from further tables", list(latest_pairs(options.data)), options.methods)
 
 
 def synthetic(options):

@@ -21,7 +21,7 @@ quick = settings(max_examples=40, derandomize=True, deadline=None)
 def test_the_cells_add_up_to_the_g_statistic(cells):
     counts = np.array(cells, float).T
     expected = chi2_contingency(counts, correction=False, lambda_="log-likelihood").statistic
-    assert evidence.cell_evidence(counts).sum() == pytest.approx(expected, abs=1e-6)
+    assert evidence.g_by_cell(counts).sum() == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_trend_is_the_squared_correlation_of_sample_and_position():
@@ -37,7 +37,7 @@ def test_a_trend_is_the_squared_correlation_of_sample_and_position():
 def test_a_condition_holds_for_exactly_its_cells(values):
     values, rule = np.array(values), Column("x")
     cells = ColumnCells.of(rule, values[::2], values[1::2])
-    own = cells.aspect(values).cells
+    own = cells.view(values).cells
     for subset in cells.subsets:
         np.testing.assert_array_equal(cells.condition(subset).holds(rule, values), subset[own])
 

@@ -30,7 +30,7 @@ def test_any_table_has_finite_statistics_whose_shares_add_up(n, d, form):
     assert values.shape == (1, len(statistics.shares))
     assert np.isfinite(values).all()
     assert np.isfinite(list(statistics.loadings(own).values())).all()
-    assert sum(statistics.shares.values()) == pytest.approx(1)
+    assert statistics.shares.sum() == pytest.approx(1)
 
 
 def test_the_third_moments_statistic_is_a_norm_of_the_residual_tensor():
@@ -47,7 +47,7 @@ def test_the_third_moments_statistic_is_a_norm_of_the_residual_tensor():
 
 
 @pytest.mark.parametrize("correlation", [0.0, 0.95])
-def test_a_grids_statistic_is_standard_under_equal_laws(correlation):
+def test_a_grids_statistic_is_standard_under_equal_distributions(correlation):
     rng = np.random.default_rng(0)
     rows = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 800)
     grid = PairGrid(rows, np.arange(2), 4)

@@ -82,7 +82,9 @@ def test_a_conditional_density_is_as_it_was(method, labels, tmp_path):
 def test_a_model_that_cannot_be_stored_writes_nothing(tmp_path):
     method = {"model": {"name": "classifier", "classifier": LogisticRegression()}}
     model = fdiv.outlier_model(table(40), table(40, 1, 1), method)
-    with pytest.raises(fdiv.StorageError, match=r"^cannot save this fit: its model cannot be stored"):
+    with pytest.raises(
+        fdiv.StorageError, match=r"^cannot save this fit: its model cannot be stored"
+    ):
         model.save(tmp_path / "model.nc")
     assert not list(tmp_path.iterdir())
 

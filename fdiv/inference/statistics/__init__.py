@@ -1,6 +1,6 @@
 """Two-sample statistics that cost one matrix product to refit under any relabelling of the rows.
 
-Weigh the relative Pearson divergence by the samples' sizes, and its mixture is the pooled sample,
+Weight the relative Pearson divergence by the samples' sizes, and its mixture is the pooled sample,
 whatever the labels. For a model that is linear in features φ, the fitted divergence is then
 δᵀ(H + λI)⁻¹δ up to a constant, where H is the pooled covariance of φ and δ the difference of its
 means. So the features are whitened once, and each relabelling needs only its own δ.
@@ -15,12 +15,6 @@ from fdiv.inference.statistics.columns import PairGrid, SingleColumns, pair_grid
 from fdiv.inference.statistics.kernels import Neighbourhoods
 from fdiv.inference.statistics.moments import Covariances, Means, ThirdMoments, WhiteAxes
 from fdiv.numerics.ranks import NormalScores
-
-# Claims on the level. A shift is the commonest difference, and needs its share most. Halving any
-# other share costs its cases about 0.07 of power, so the rest need no finer tuning.
-_MEANS, _COVARIANCES, _COLUMNS = 4.4, 1.1, 1.0
-_THIRD, _EACH_KERNEL, _ALL_GRIDS = 0.6, 0.4, 1.4  # these make no claim where they cannot see
-_LEAST_COVERAGE = 0.2  # third moments that cover less are not worth their time
 
 
 class Family(Protocol):
@@ -48,8 +42,10 @@ class Statistics:
     """The features and the statistics, learnt from pooled `rows` in an order that hides the labels.
 
     Attributes:
-        shares: Each statistic's name, and its share of the test's level. Where several have one
-            name before a colon, they are reported together.
+        names: Each statistic's.
+        parts: The part of the test that each belongs to.
+        shares: Each one's share of the level. The means have half, since a shift is the commonest
+            difference, and the others divide the rest equally.
         width: The number of features.
     """
 
@@ -58,22 +54,25 @@ class Statistics:
         scores = self._scores(rows)
         axes, grids = WhiteAxes(scores), pair_grids(scores)
         self._columns, third = SingleColumns(scores), ThirdMoments(axes, scores)
-        families: list[tuple[Family, dict[str, float]]] = [
-            (Means(axes), {"means": _MEANS}),
-            (Covariances(axes), {"covariances": _COVARIANCES}),
-            (self._columns, {"columns": _COLUMNS}),
-            (Neighbourhoods(scores), {f"kernel:{k}": _EACH_KERNEL for k in Neighbourhoods.names}),
-            *((grid, {f"kernel:grid {grid.cells}": _ALL_GRIDS / len(grids)}) for grid in grids),
+        families: list[tuple[Family, list[str]]] = [
+            (Means(axes), ["means"]),
+            (Covariances(axes), ["covariances"]),
+            (self._columns, ["columns"]),
+            (Neighbourhoods(scores), [f"kernel:{name}" for name in Neighbourhoods.names]),
+            *((grid, [f"kernel:grid {grid.cells}"]) for grid in grids),
         ]
-        if third.coverage >= _LEAST_COVERAGE:
-            families.append((third, {"covariances:third": _THIRD * third.coverage}))
+        if third.coverage >= 0.2:  # less is not worth their time
+            families.append((third, ["covariances:third"]))
 
         self._families: dict[str, tuple[Family, slice]] = {}
-        self.width, claims = 0, dict[str, float]()
-        for family, own in families:
-            self._families[next(iter(own))] = family, slice(self.width, self.width + family.width)
-            self.width, claims = self.width + family.width, claims | own
-        self.shares = {name: claim / sum(claims.values()) for name, claim in claims.items()}
+        self.width = 0
+        for family, names in families:
+            self._families[names[0]] = family, slice(self.width, self.width + family.width)
+            self.width += family.width
+        self.names = [name for _, names in families for name in names]
+        self.parts = [name.partition(":")[0] for name in self.names]
+        others = len(self.names) - 1
+        self.shares = np.array([0.5] + [0.5 / others] * others)
 
     def _scores(self, rows: FloatArray) -> FloatArray:
         pairs = zip(rows.T, self._maps, strict=True)

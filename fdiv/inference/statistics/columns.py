@@ -9,15 +9,7 @@ from fdiv.numerics.gaussian import gaussian
 from fdiv.numerics.whitening import spectrum
 
 _DEGREE = 4  # a column's location, spread, skew and tails
-# What each further degree must add to a column's chi-square to be worth its noise.
-_DEGREE_PRICE = 2.0
-# Cells along a column, in the order in which they are afforded. They are a factor of 1.5 or less
-# apart, since a grid that is off by more misses a pattern.
-_RESOLUTIONS = (4, 6, 3, 8)
-_GRID_FEATURES = 600  # in all grids; twelve columns fit, and more would slow every permutation
-_CELL_WIDTH = 0.4  # of a soft cell, in cells: neighbours then add up to nearly a constant
 _REACH, _STEPS = 3.0, 512  # the cells are tabulated over ± so many scores, 25 steps to the finest
-_PAIR_ROWS = 1000  # twenty for each feature of the finest grid, which is enough to whiten it
 _CELL_RIDGE = 0.05  # of a feature's variance; cells that hold almost no rows are silenced
 
 
@@ -50,7 +42,8 @@ class SingleColumns:
 
     def by_column(self, contrasts: FloatArray) -> FloatArray:
         gains = np.square(contrasts).reshape(len(contrasts), -1, _DEGREE).cumsum(axis=2)
-        return np.asarray((gains - _DEGREE_PRICE * np.arange(_DEGREE)).max(axis=2))
+        # Akaike's criterion chooses the degree.
+        return np.asarray((gains - 2.0 * np.arange(_DEGREE)).max(axis=2))
 
     def evaluate(self, contrasts: FloatArray) -> FloatArray:
         return np.asarray(self.by_column(contrasts).max(axis=1))
@@ -74,16 +67,17 @@ class PairGrid:
         within = np.indices((cells - 1, cells - 1)).reshape(2, 1, -1)
         self._entries = (self._pairs[:, :, None] * (cells - 1) + within).reshape(2, -1)
         self.width = self._entries.shape[1]
-        # How much a row at each step of the scores belongs to each cell.
+        # How much a row at each step of the scores belongs to each cell. At this width,
+        # neighbouring cells add up to nearly a constant.
         places = cells * ndtr(np.linspace(-_REACH, _REACH, _STEPS)) - 0.5
-        table = gaussian(np.square(places[:, None] - np.arange(cells)), _CELL_WIDTH)
+        table = gaussian(np.square(places[:, None] - np.arange(cells)), 0.4)
         members = table[self._steps(scores).T]
         variances, axes = _spectra(members)
         ridge = _CELL_RIDGE * variances.mean(axis=1, keepdims=True) + 1e-12
         whiten = (axes / np.sqrt(variances + ridge)[:, None])[:, :, 1:]
         self._margins = np.concatenate((table - members.mean(axis=1, keepdims=True)) @ whiten)
         # Columns that are related fill their grid unevenly, so each pair is whitened again.
-        variances, axes = _spectra(self._products(scores[:_PAIR_ROWS, None]))
+        variances, axes = _spectra(self._products(scores[:1000, None]))
         self._whiten = axes / np.sqrt(variances + _CELL_RIDGE)[:, None]
         kept = variances / (variances + _CELL_RIDGE)
         self._mean, self._spread = kept.sum(axis=1), np.sqrt(2 * np.square(kept).sum(axis=1) + 1)
@@ -123,8 +117,10 @@ def pair_grids(scores: FloatArray) -> list[PairGrid]:
     """
     inside = (scores > scores.min(axis=0)) & (scores < scores.max(axis=0))
     columns = np.flatnonzero(inside.any(axis=0))
-    pairs, left, grids = len(columns) * (len(columns) - 1) // 2, _GRID_FEATURES, []
-    for cells in _RESOLUTIONS:
+    pairs, grids = len(columns) * (len(columns) - 1) // 2, []
+    left = 600  # features in all grids; more would slow every permutation
+    # Sizes are at most a factor of 1.5 apart, since a grid that is off by more misses a pattern.
+    for cells in (4, 6, 3, 8):
         if 0 < pairs * (cells - 1) ** 2 <= left:
             grids.append(PairGrid(scores, columns, cells))
             left -= grids[-1].width

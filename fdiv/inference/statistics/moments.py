@@ -9,7 +9,6 @@ from fdiv.inference.statistics.products import mean_products
 from fdiv.numerics.whitening import pooled_moments
 
 _AXES = 100  # the covariance statistic has a feature for each pair of them
-_THIRD_AXES = 12  # and the third moments have one for each triple: 364 in all
 _SHRINKAGE = 0.02  # at least; an estimated covariance is worth less, the more columns it has
 
 
@@ -34,7 +33,7 @@ class WhiteAxes:
 
     Attributes:
         whiten: From the columns to the axes, shape (columns, axes).
-        gentler: Each axis's factor for the means, which lose power to a needless whitening.
+        mean_factors: Each axis's factor for the means, which lose power to a needless whitening.
         directions: From the axes back to the columns. It does not undo the whitening, so that a
             column is blamed neither for its neighbours' shift nor for their noise.
     """
@@ -48,16 +47,16 @@ class WhiteAxes:
         self.whiten = np.zeros((scores.shape[1], len(factors)))
         self.whiten[varying] = (moments.axes.T * factors)[:, ::-1]
         shrinkage = _SHRINKAGE + max(noise, _spread_shrinkage(moments.variances, noise))
-        self.gentler = (moments.whitening(shrinkage) / factors)[::-1]
+        self.mean_factors = (moments.whitening(shrinkage) / factors)[::-1]
         self.directions = self.whiten / np.linalg.norm(self.whiten, axis=0)
 
 
 class Means:
     def __init__(self, axes: WhiteAxes) -> None:
-        self._axes, self.width = axes, len(axes.gentler)
+        self._axes, self.width = axes, len(axes.mean_factors)
 
     def features(self, scores: FloatArray) -> FloatArray:
-        return np.asarray(scores.mean(axis=1) @ self._axes.whiten * self._axes.gentler)
+        return np.asarray(scores.mean(axis=1) @ self._axes.whiten * self._axes.mean_factors)
 
     def evaluate(self, contrasts: FloatArray) -> FloatArray:
         return np.asarray(np.square(contrasts, dtype=float).sum(axis=1))
@@ -97,7 +96,7 @@ class ThirdMoments:
     """
 
     def __init__(self, axes: WhiteAxes, scores: FloatArray) -> None:
-        m = min(_THIRD_AXES, len(axes.variances))
+        m = min(12, len(axes.variances))  # a feature for each triple of axes: 364 at most
         self.coverage = float(axes.variances[:m].sum() / axes.variances.sum()) ** 3 if m else 0.0
         self._whiten, self._directions = axes.whiten[:, :m], axes.directions[:, :m]
         self._pairs, pair = _symmetric(m, 2)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from fdiv.contracts import FloatArray, Paired
+from fdiv.fitting.verdict import LEVEL
 from fdiv.parallel import threads
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
@@ -21,13 +22,9 @@ from fdiv.tables.declarations import Lookup, RowOptions, check_counts
 from fdiv.tasks.causes.direction import weigh_directions
 from fdiv.tasks.paired_rows import check_paired, order_warnings, wanted_columns
 
-_LEVEL = 0.05  # of each test, as of every verdict
-_LEAST_ROWS = 30  # with fewer, a curve and a spread fit anything
-_MOST_ROWS = 5000  # a sample; by then the models' flaws outweigh its error
-_LEAST_VARIED = 5  # rows apart from the commonest value; fewer show no law
-_FEW_UNITS = 10  # whose signs give so few patterns that a test can hardly reject
-_COARSE = 0.1  # the chance that two rows tie: as with ten values, whose steps alone refute a model
-_COLLINEAR = 1e-12  # of 1 - |correlation|: noise of about a millionth, which is rounding
+_MIN_ROWS = 30  # with fewer, a curve and a spread fit anything
+_MAX_ROWS = 5000  # by then the models' flaws outweigh the sampling error
+_MIN_VARIED = 5  # rows apart from the commonest value
 
 
 def _quantity(table: Table, ignore: Sequence[str]) -> tuple[FloatArray, list[str]]:
@@ -40,7 +37,7 @@ def _quantity(table: Table, ignore: Sequence[str]) -> tuple[FloatArray, list[str
             f"{name} has {counted(len(names), 'column')} ({listed(names)}), but a direction is "
             "found between two single variables; pass one column"
         )
-    encoding, (encoded,) = encode_samples({name: table}, columns=names, min_rows=_LEAST_ROWS)
+    encoding, (encoded,) = encode_samples({name: table}, columns=names, min_rows=_MIN_ROWS)
     if encoding.rules[0].kind == "text":
         raise InputError(
             f"{name} holds labels, which have no order or distance; pass a quantity, or use "
@@ -56,10 +53,10 @@ def _two_valued(x: FloatArray, y: FloatArray) -> str | None:
     binary = []
     for name, column in (("x", x), ("y", y)):
         counts = np.unique(column, return_counts=True)[1]
-        if len(column) - counts.max() < _LEAST_VARIED:
+        if len(column) - counts.max() < _MIN_VARIED:
             raise InputError(
                 f"{name} is constant in {counts.max()} of the {len(column)} rows used; a direction "
-                f"shows only in how both vary, so give at least {_LEAST_VARIED} rows that differ"
+                f"shows only in how both vary, so give at least {_MIN_VARIED} rows that differ"
             )
         binary += [name] * (len(counts) == 2)
     if len(binary) == 2:
@@ -67,7 +64,7 @@ def _two_valued(x: FloatArray, y: FloatArray) -> str | None:
             "x and y have only two values each, and every such table fits both directions; use "
             "mutual_information to measure the dependence"
         )
-    if 1 - abs(np.corrcoef(x / np.abs(x).max(), y / np.abs(y).max())[0, 1]) < _COLLINEAR:
+    if 1 - abs(np.corrcoef(x / np.abs(x).max(), y / np.abs(y).max())[0, 1]) < 1e-12:
         raise InputError(
             "x and y are one variable in two units, with no noise to show a direction; check that "
             "they are different columns"
@@ -75,16 +72,16 @@ def _two_valued(x: FloatArray, y: FloatArray) -> str | None:
     return binary[0] if binary else None
 
 
-def _tie_chance(column: FloatArray) -> float:
+def _tie_probability(column: FloatArray) -> float:
     return float(np.square(np.unique(column, return_counts=True)[1] / len(column)).sum())
 
 
 def _verdict(score: float, p_values: FloatArray, independence: float, is_coarse: bool) -> str:
-    if independence > _LEVEL:
+    if independence > LEVEL:
         return "independent"
     if np.isnan(p_values).any():
         return "unclear"
-    forward, backward = p_values > _LEVEL
+    forward, backward = p_values > LEVEL
     if forward == backward:
         return "both directions fit" if forward else "neither direction fits"
     if is_coarse or forward != (score > 0):
@@ -121,26 +118,26 @@ def causal_direction(
     seed, tables = whole_number("seed", seed), (as_table(x, "x"), as_table(y, "y"))
     check_paired(len(tables[0].index), len(tables[1].index))
     options = RowOptions(groups, time, sample_weight)
-    (declared,), named = options.read([Lookup.of(tables[0])], None, (), _LEAST_ROWS)
+    (declared,), named = options.read([Lookup.of(tables[0])], None, (), _MIN_ROWS)
     (left, notes), (right, more) = _quantity(tables[0], named), _quantity(tables[1], ())
     known = ~(np.isnan(left) | np.isnan(right))
     remarks = list(order_warnings((x, y), [table.index for table in tables]))
-    if known.sum() < _LEAST_ROWS:
+    if known.sum() < _MIN_ROWS:
         raise InputError(
-            f"x and y are both known in {counted(known.sum(), 'row')}; the minimum is {_LEAST_ROWS}"
+            f"x and y are both known in {counted(known.sum(), 'row')}; the minimum is {_MIN_ROWS}"
         )
     if gaps := int((~known).sum()):
         remarks.append(f"x or y is missing in {counted(gaps, 'row')}, which are left out")
     kept = declared.counted[known[declared.counted]]
     declared, columns = declared.take(kept), [left[kept, None], right[kept, None]]
-    check_counts("x, where both are known,", declared, _LEAST_ROWS, MIN_GROUPS)
+    check_counts("x, where both are known,", declared, _MIN_ROWS, MIN_GROUPS)
     dependence = find_dependence(["x and y"], [declared], [columns], None)
     notes += [*more, *dependence.notes]
 
     # Rows are drawn by position and never by value, so that swapping x and y draws the same ones.
     (given,) = dependence.sampling
-    rows, sampling = given.representative([seed, 7], min(len(kept), _MOST_ROWS))
-    some = sampling.subsample(_MOST_ROWS, [seed, 20])
+    rows, sampling = given.representative([seed, 7], min(len(kept), _MAX_ROWS))
+    some = sampling.subsample(_MAX_ROWS, [seed, 20])
     if len(some) < len(kept):
         notes.append(f"the models were fitted on {len(some)} random rows")
     first, second = (without_wild(column[rows[some]]) for column in columns)
@@ -157,17 +154,18 @@ def causal_direction(
             f"{binary} has only two values, so it can be tested only as the cause, and the verdict "
             "names no direction; the score is weak evidence"
         )
-    if data.sampling.n_units < _FEW_UNITS:
+    if data.sampling.n_units < 10:
         remarks.append(
             f"only {data.sampling.n_units} sets of rows are independent, so the tests can hardly "
             "reject anything, and the verdict says little"
         )
     with threads(n_jobs):
-        score, remaining, p_values, independence = weigh_directions(data, _LEVEL, seed)
+        score, remaining, p_values, independence = weigh_directions(data, seed)
     name, *pair = ("x", first, second) if score > 0 else ("y", second, first)
-    of_cause, of_effect = map(_tie_chance, pair)
-    is_coarse = of_cause > max(_COARSE, of_effect)
-    if is_coarse and not binary and independence <= _LEVEL:
+    of_cause, of_effect = map(_tie_probability, pair)
+    # With ten values or fewer, the steps alone refute a model.
+    is_coarse = of_cause > max(0.1, of_effect)
+    if is_coarse and not binary and independence <= LEVEL:
         remarks.append(
             f"the score favours {name}, but most of its rows share a few values, and a count or a "
             "rating looks like a cause even when it is the effect; the verdict names no direction"

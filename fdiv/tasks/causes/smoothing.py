@@ -7,18 +7,14 @@ from scipy.interpolate import BSpline
 from fdiv.contracts import FloatArray
 from fdiv.numerics.scales import quantiles
 
-_ROWS_PER_KNOT, _LEAST_KNOTS, _MOST_KNOTS = 8, 4, 30  # ample, since the penalty does the smoothing
-_TAILS = (0.01, 0.99)  # two more knots, since the outermost intervals are by far the widest
-_CLOSEST_KNOTS = 1e-4  # deviations; closer ones would leave the penalty ill-conditioned
-_PENALTIES = np.logspace(-7, 6, 40)  # from interpolation to a straight line
-_MOST_LEVERAGE = 0.95  # a row that is fitted exactly still has a residual to scale
-_STRAIGHT = 2  # functions that cost nothing: the constant and the variable itself
+_UNPENALISED = 2  # functions that cost nothing: the constant and the variable itself
 
 
 def _knots(x: FloatArray) -> FloatArray:
-    count = int(np.clip(len(x) // _ROWS_PER_KNOT, _LEAST_KNOTS, _MOST_KNOTS))
-    inner = np.unique(quantiles(np.sort(x), np.r_[np.linspace(0, 1, count), _TAILS]))
-    inner = inner[np.diff(inner, prepend=-np.inf) > _CLOSEST_KNOTS]
+    count = int(np.clip(len(x) // 8, 4, 30))  # ample, since the penalty does the smoothing
+    # Two more in the tails, since the outermost intervals are by far the widest.
+    inner = np.unique(quantiles(np.sort(x), np.r_[np.linspace(0, 1, count), 0.01, 0.99]))
+    inner = inner[np.diff(inner, prepend=-np.inf) > 1e-4]  # or the penalty is ill-conditioned
     return np.pad(np.append(inner[:-1], x.max()), 3, mode="edge")
 
 
@@ -47,13 +43,14 @@ class Smoother:
         gram = self._splines.T @ (self._splines * weights[:, None])
         both = gram + self._penalty
         # In these axes both matrices are diagonal, so every penalty is tried at once.
-        seen, axes = scipy.linalg.eigh(gram, both + np.diag(1e-10 * np.diag(both) + 1e-10))
-        seen, functions = seen.clip(1e-12, 1), self._splines @ axes
-        priors = _PENALTIES[:, None] * np.maximum(1 - seen, 1e-14)
-        priors[:, -_STRAIGHT:] = 0
-        moments, precisions = functions.T @ (weights * target), seen + priors
-        left = np.maximum(weights @ target**2 - (moments**2 / precisions).sum(axis=1), 1e-12)
-        complexity = np.log(precisions[:, :-_STRAIGHT] / priors[:, :-_STRAIGHT]).sum(axis=1)
-        best = precisions[np.argmin((len(target) - _STRAIGHT) * np.log(left) + complexity)]
+        eigenvalues, axes = scipy.linalg.eigh(gram, both + np.diag(1e-10 * np.diag(both) + 1e-10))
+        eigenvalues, functions = eigenvalues.clip(1e-12, 1), self._splines @ axes
+        priors = np.logspace(-7, 6, 40)[:, None] * np.maximum(1 - eigenvalues, 1e-14)
+        priors[:, -_UNPENALISED:] = 0
+        moments, precisions = functions.T @ (weights * target), eigenvalues + priors
+        residual = np.maximum(weights @ target**2 - (moments**2 / precisions).sum(axis=1), 1e-12)
+        complexity = np.log(precisions[:, :-_UNPENALISED] / priors[:, :-_UNPENALISED]).sum(axis=1)
+        best = precisions[np.argmin((len(target) - _UNPENALISED) * np.log(residual) + complexity)]
         leverage = weights * (np.square(functions) @ (1 / best))
-        return functions @ (moments / best), leverage.clip(0, _MOST_LEVERAGE)
+        # A row that is fitted exactly still needs a residual to scale.
+        return functions @ (moments / best), leverage.clip(0, 0.95)

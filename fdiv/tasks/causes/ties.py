@@ -8,11 +8,6 @@ import numpy as np
 from fdiv.contracts import FloatArray
 from fdiv.numerics.scales import standardised
 
-# A floor, such as the zero of an amount, holds this share of the rows and so many times that of any
-# inner value. The lowest value of a count or of a rounded exponential stays far below that.
-_FLOOR_SHARE, _FLOOR_FACTOR = 0.02, 4
-_LEAST_INNER = 10  # values; with fewer, the variable is a grade and its ends are grades too
-
 
 def spread_ties(values: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Undo rounding: tied values are spread evenly, up to halfway to the nearest other value."""
@@ -28,9 +23,10 @@ def uncensored(values: FloatArray, rng: np.random.Generator) -> FloatArray:
     The result is standardised, if the values were.
     """
     distinct, counts = np.unique(values, return_counts=True)
-    if len(inner := counts[1:-1]) < _LEAST_INNER:
+    if len(inner := counts[1:-1]) < 10:  # a rating, whose ends are ordinary values
         return values
-    least, moved = max(_FLOOR_FACTOR * inner.max(), _FLOOR_SHARE * len(values)), values.copy()
+    # The lowest value of a count or of a rounded exponential stays far below this.
+    least, moved = max(4 * inner.max(), 0.02 * len(values)), values.copy()
     middle = np.median(values[(values > distinct[0]) & (values < distinct[-1])])
     for end in (0, -1):
         if counts[end] > least:

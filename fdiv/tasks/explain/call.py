@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from fdiv._estimator import Estimator, Method
-from fdiv.findings.discovery import MOST_LEADS
+from fdiv.findings.discovery import MAX_FINDINGS
 from fdiv.findings.explanation import Explainer
 from fdiv.findings.finding import to_json
 from fdiv.fitting.following import check_able
@@ -22,8 +22,8 @@ from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.two_tables import TwoTables
 
 _CUT_SHORT = (
-    f"the search stops at {MOST_LEADS} changes, so there may be more; leave these columns out with "
-    "--ignore (ignore=) to see them"
+    f"the search stops at {MAX_FINDINGS} changes, so there may be more; leave these columns out "
+    "with --ignore (ignore=) to see them"
 )
 
 
@@ -84,7 +84,7 @@ def explain(
         "feature_importance": ("feature", found.importance),
     }
     coordinates = {"finding": np.arange(len(members))} | row_coordinate(pair.samples[0].index)
-    notes = [_CUT_SHORT] * (len(members) >= MOST_LEADS)
+    notes = [_CUT_SHORT] * (len(members) >= MAX_FINDINGS)
     fit = attrs.evolve(fit, warnings=cautions)
     result = pair.dataset("explain", variables, coordinates, fit, notes)
     return result.assign_attrs(findings=to_json(found.findings))

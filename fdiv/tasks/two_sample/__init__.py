@@ -1,4 +1,4 @@
-"""Whether two samples come from one law."""
+"""Whether two samples come from one distribution."""
 
 from fdiv.storage.pickles import moved_from
 

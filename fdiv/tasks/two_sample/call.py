@@ -1,4 +1,4 @@
-"""A permutation test of whether two samples come from one law."""
+"""A permutation test of whether two samples come from one distribution."""
 
 from collections.abc import Sequence
 
@@ -16,8 +16,6 @@ from fdiv.support.errors import warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.two_tables import TwoTables, divergence_of
-
-_NEARLY_ALL = 0.99  # of the rows; the few that fill no batch are not worth a note
 
 
 def two_sample_test(
@@ -63,9 +61,8 @@ def two_sample_test(
         notes.append(
             f"no ratio is fitted, since that takes {RATIO_UNITS} {pair.dependence.units} a sample"
         )
-    if any(
-        n < _NEARLY_ALL * len(own) for n, own in zip(outcome.rows_used, pair.counted, strict=True)
-    ):
+    # The few rows that fill no batch are not worth a note.
+    if any(n < 0.99 * len(own) for n, own in zip(outcome.rows_used, pair.counted, strict=True)):
         which = "of the" if sampling.is_grouped else "random"
         notes.append("the permutations used {} and {} {} rows".format(*outcome.rows_used, which))
     inputs = pair.inputs(estimator.max_rows)
@@ -87,9 +84,9 @@ def two_sample_test(
 
 def _importance(pair: TwoTables, verdict: Verdict) -> FloatArray:
     """The columns' shares, averaged over the test's statistics in proportion to their 1/p."""
-    blame = verdict.refitted.blame
+    importance = verdict.refitted.importance
     if verdict.tested is not None:
         own = column_measures(verdict.tested)[0]
         p_value = max(verdict.parts["ratio"], 1 / len(verdict.refitted.combined))
-        blame = blame + own / (own.sum() or 1.0) / p_value
-    return pair.encoding.shares(blame)
+        importance = importance + own / (own.sum() or 1.0) / p_value
+    return pair.encoding.shares(importance)

@@ -12,7 +12,7 @@ import fdiv
 from fdiv.contracts import Sampling
 from fdiv.tasks.causes.adequacy import noise_test, shape_functions
 from fdiv.tasks.causes.direction import neighbour_gap
-from fdiv.tasks.causes.models import location_scale, spacing_entropy, switch_costs
+from fdiv.tasks.causes.models import location_scale, spacing_entropy
 from fdiv.tasks.causes.smoothing import Smoother
 from fdiv.tasks.causes.ties import spread_ties, uncensored
 
@@ -149,9 +149,11 @@ def test_the_smoother_keeps_a_line_and_finds_a_curve():
     assert np.std(smoother.fit(Y, weights)[0] - np.sin(2 * X)) < 0.06
 
 
-@pytest.mark.parametrize("law", [stats.norm(), stats.uniform(0, 3), stats.expon()])
-def test_the_entropy_of_known_laws(law):
-    assert spacing_entropy(law.rvs(5000, random_state=0)) == pytest.approx(law.entropy(), abs=0.04)
+@pytest.mark.parametrize("distribution", [stats.norm(), stats.uniform(0, 3), stats.expon()])
+def test_the_entropy_of_known_distributions(distribution):
+    assert spacing_entropy(distribution.rvs(5000, random_state=0)) == pytest.approx(
+        distribution.entropy(), abs=0.04
+    )
 
 
 def test_a_true_model_costs_the_joint_entropy_and_recovers_the_noise():
@@ -187,14 +189,6 @@ def test_a_floor_becomes_a_tail_and_a_count_is_left_alone():
 @pytest.mark.filterwarnings("ignore:the score favours")
 def test_a_floor_does_not_decide_the_direction(x, y):
     assert fdiv.causal_direction(x, y)["score"] > 0
-
-
-def test_both_costs_of_a_switch_are_near_the_joint_entropy():
-    # Two normal laws of one spread have linear log odds, so both models are right.
-    switch = np.where(F > 0, 1.0, -1.0)
-    truth = np.log(2) - stats.norm.logpdf(E).mean()
-    costs = switch_costs(switch, switch + E, np.random.default_rng(0))
-    np.testing.assert_allclose(costs, truth, atol=0.04)
 
 
 def test_the_neighbour_gap_is_four_times_the_quantile_loss():

@@ -7,9 +7,8 @@ import pytest
 from scipy.stats import binom
 
 import fdiv
-from fdiv.contracts import PairSampling, RatioFit, Sampling, Scores
-from fdiv.fitting.verdict import Halves, either
-from fdiv.inference.permutation import Unseen, refitted_test, score_test, stand_in
+from fdiv.contracts import PairSampling, RatioFit, Sampling
+from fdiv.inference.permutation import refitted_test, score_test
 from fdiv.parallel import threads
 from fdiv.rows import relabelling
 from fdiv.search import random_basis
@@ -31,7 +30,7 @@ def normal(n=200, d=5, seed=0):
 @pytest.mark.parametrize("batched", [False, True])
 def test_refitted_p_values_are_uniform_under_ties_tails_and_unequal_sizes(batched, monkeypatch):
     if batched:
-        monkeypatch.setattr(relabelling, "_LEAST_BATCHES", 3)
+        monkeypatch.setattr(relabelling, "_MIN_BATCHES", 3)
         monkeypatch.setattr(relabelling, "_MAX_ATOMS", 12)
     rng = np.random.default_rng(0)
     p_values = np.array(
@@ -50,77 +49,27 @@ def test_refitted_p_values_are_uniform_under_ties_tails_and_unequal_sizes(batche
         assert low <= np.sum(p_values <= level) <= high
 
 
-@pytest.mark.parametrize("tied", [False, True])
-def test_each_labelling_is_the_stand_in_of_exactly_one(tied):
-    refitted, ratio = np.random.default_rng(0).exponential(size=(2, 30))
-    ratio = ratio.round() if tied else ratio
-    orders = (np.roll(np.arange(30), -k) for k in range(30))
-    chosen = [at[stand_in(refitted[at], ratio[at], np.random.default_rng(0))] for at in orders]
-    assert sorted(chosen) == list(range(30))
-    assert refitted[chosen][ratio == ratio.max()].mean() > refitted[ratio == ratio.max()].mean()
-
-
-@pytest.mark.parametrize("labellings", [20, 200])
-def test_the_two_p_values_never_spend_more_than_the_level(labellings):
-    shares, draws = (np.arange(1, 1 + n) / n for n in (labellings, 10 * labellings))
-    first = np.array([either(share, 1.0, labellings) for share in shares])
-    second = np.array([either(1.0, share, labellings) for share in draws])
-    for level in np.union1d(first, second)[:-1]:
-        assert np.mean(first <= level) + np.mean(second <= level) <= level + 1e-12
-
-
-def sampled(kind, n, rng):
-    units = {"groups": (0, n), "shared groups": (0, 0)}.get(kind, (None, None))
-    return PairSampling(
-        *(
-            Sampling(
-                n,
-                rng.uniform(1, 2, n) if kind == "weights" else None,
-                None if first is None else first + np.arange(n) // 3,
-            )
-            for first in units
-        )
-    )
-
-
-@pytest.mark.parametrize("kind", ["rows", "groups", "shared groups", "weights"])
-@pytest.mark.parametrize("n", [60, 9001])
-def test_permutations_given_the_seen_rows_move_the_unseen_rows_only(kind, n):
-    rng = np.random.default_rng(0)
-    sampling = sampled(kind, n, rng)
-    halves = Halves.of(sampling, n, rng)
-    # The first column is 0 in the unseen rows, and the second in the seen ones.
-    samples = rng.standard_normal((2, n, 2))
-    for rows, seen, unseen in zip(samples, *halves, strict=True):
-        rows[unseen, 0], rows[seen, 1] = 0, 0
-    labels = relabelling.relabelling(sampling, 2, rng, halves.unseen)
-    contrasts = labels.contrasts(samples, lambda rows: rows.mean(axis=1), 2)
-    for null, given_seen in zip(labels.nulls, labels.nulls_given_seen, strict=True):
-        seen, unseen = contrasts(given_seen(300, rng)).std(0) / contrasts(null(300, rng)).std(0)
-        assert seen < 0.15  # not 0, since weights move the labellings' mean and scale
-        assert unseen == pytest.approx(1, abs=0.25)
-
-
-@pytest.mark.parametrize("kind", ["rows", "groups"])
-def test_p_values_stay_uniform_when_the_seen_rows_decide_whether_a_ratio_joins(kind):
-    rng, p_values = np.random.default_rng(0), []
-    sampling = sampled(kind, 30, rng)
+@pytest.mark.parametrize("kind", ["groups", "shared groups", "weights"])
+def test_refitted_p_values_keep_their_level_on_dependent_rows(kind):
+    rng, units, rejected = np.random.default_rng(0), np.arange(45) // 3, 0
+    if kind == "weights":
+        sampling = PairSampling(*(Sampling(45, rng.uniform(1, 2, 45)) for _ in "ab"))
+    else:
+        other = units + 15 * (kind == "groups")
+        sampling = PairSampling(Sampling(45, units=units), Sampling(45, units=other))
     for _ in range(120):
-        a, b = samples = rng.standard_normal((2, 30, 1))
-        seen, unseen = Halves.of(sampling, 30, rng)
-        gap = a[seen[0]].mean() - b[seen[1]].mean()
-        scores = Scores(gap * a[unseen[0], 0], gap * b[unseen[1], 0]) if abs(gap) > 0.1 else None
-        p_values.append(refitted_test(samples, sampling, 19, rng, Unseen(unseen, scores)).p_value)
-    for level in (0.05, 0.5):
-        low, high = binom.interval(0.995, 120, level)
-        assert low <= np.sum(np.array(p_values) <= level) <= high
+        effects = rng.standard_normal((30, 1)) * (kind != "weights")
+        samples = [effects[side.labels % 30] + rng.standard_normal((45, 1)) for side in sampling]
+        rejected += refitted_test(samples, sampling, 19, rng).p_value <= 0.2
+    low, high = binom.interval(0.995, 120, 0.2)
+    assert low <= rejected <= high
 
 
-def test_a_ratio_that_found_nothing_leaves_the_level_to_the_others():
+def test_a_ratio_that_found_nothing_leaves_nine_tenths_of_the_level_to_the_others():
     result = fdiv.two_sample_test(*normal(60, 2, seed=1), FAST)
     as_large = int((result["null_statistic"] >= result["statistic"]).sum())
     assert 100 < as_large < 900
-    assert result["p_value"] == (2 + as_large) / 1000
+    assert result["p_value"] == pytest.approx((1 + as_large) / 1000 / 0.9)
 
 
 def test_trees_that_the_fit_passed_over_find_stripes_and_their_column():
@@ -138,7 +87,7 @@ def test_a_fine_pattern_in_two_columns_among_others_is_found_and_named():
     rng = np.random.default_rng(0)
     rows = rng.random((1000, 6))
     is_first = rng.random(1000) < 0.5 + 0.3 * np.sin(14 * rows[:, [1, 4]]).prod(axis=1)
-    result = fdiv.two_sample_test(rows[is_first], rows[~is_first], FAST, permutations=199)
+    result = fdiv.two_sample_test(rows[is_first], rows[~is_first], FAST)
     assert result["p_value"] < 0.02
     assert result["part_p_value"].idxmin() == "kernel"
     assert set(np.argsort(result["feature_importance"].values)[-2:]) == {1, 4}

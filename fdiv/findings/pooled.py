@@ -7,32 +7,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Rows
-from fdiv.findings.bins import Aspect, ColumnCells
+from fdiv.findings.bins import ColumnCells, View
 from fdiv.findings.finding import Mask, Subgroup, rows_in
 from fdiv.inference.permutation import score_test
 from fdiv.tables.columns import Column
 
-_PERMUTATIONS = 1999  # a p-value can then stay under 0.01 when it is adjusted for every finding
 
-
-class Sheet:
-    """The first sample's rows, then the second's. Those that are not `seen` only ever confirm.
+class PooledSample:
+    """The first sample's rows, then the second's. The search sees only the training rows.
 
     `weights` are on the scale of counts: they add up to the equal rows that they are worth.
     """
 
     def __init__(
-        self, rules: Sequence[Column], values: FloatArray, sampling: PairSampling, seen: Mask
+        self, rules: Sequence[Column], values: FloatArray, sampling: PairSampling, is_train: Mask
     ) -> None:
-        self.rules, self.values, self.sampling, self.seen = rules, values, sampling, seen
+        self.rules, self.values, self.sampling, self.is_train = rules, values, sampling, is_train
         self.names = [rule.name for rule in rules]
         self.side = np.repeat([0, 1], [own.n_rows for own in sampling])
         self.weights = np.concatenate(
             [own.row_weights * own.effective_rows() / own.n_rows for own in sampling]
         )
         columns = list(zip(rules, values.T, strict=True))
-        self.bins = [ColumnCells.of(rule, *self.sides(own, seen)) for rule, own in columns]
-        self.alone = list(map(ColumnCells.aspect, self.bins, values.T))
+        self.bins = [ColumnCells.of(rule, *self.sides(own, is_train)) for rule, own in columns]
+        self.marginals = list(map(ColumnCells.view, self.bins, values.T))
 
     def inside(self, subgroup: Subgroup) -> Mask:
         return rows_in(subgroup, self.rules, self.values)
@@ -49,16 +47,16 @@ class Sheet:
         each = zip(sampling, self.sides(factors, rows), strict=True)
         return PairSampling(*(own.reweighted(factor) for own, factor in each))
 
-    def typical(self, rows: Mask) -> tuple[IntArray, IntArray]:
+    def unweighted_rows(self, rows: Mask) -> tuple[IntArray, IntArray]:
         """Each sample's positions among `rows`, repeated or dropped so as to need no weights."""
         each = zip(self.sides(np.arange(len(rows)), rows), self.sampling_of(rows), strict=True)
         first, second = (at[own.representative(0)[0]] for at, own in each)
         return first, second
 
-    def counts(self, aspect: Aspect, weights: FloatArray) -> FloatArray:
+    def counts(self, view: View, weights: FloatArray) -> FloatArray:
         """Each sample's weight in each cell, shape (2, cells)."""
-        keys = self.side * aspect.size + aspect.cells
-        return np.bincount(keys, weights, 2 * aspect.size).reshape(2, -1).astype(float)
+        keys = self.side * view.size + view.cells
+        return np.bincount(keys, weights, 2 * view.size).reshape(2, -1).astype(float)
 
     def gap(self, score: FloatArray, rows: Mask, factors: FloatArray | None = None) -> float:
         """The first sample's mean score less the second's."""
@@ -71,11 +69,11 @@ class Sheet:
     def confirm(
         self, score: FloatArray, rows: Mask, factors: FloatArray, rng: np.random.Generator
     ) -> float:
-        """The p-value of the first sample's higher score, among the `rows` that were not seen.
+        """The p-value of the first sample's higher score, among the held-out `rows`.
 
         It must hold both as the rows are, and with earlier findings weighted away by the `factors`.
         """
-        rows = rows & ~self.seen
+        rows = rows & ~self.is_train
         first, second = self.sides(score, rows)
         if min(len(first), len(second)) < 2:
             return 1.0
@@ -83,4 +81,5 @@ class Sheet:
         if min(len(own.separated()) for own in each[0]) < 2:
             return 1.0
         each += [self.sampling_of(rows, factors)] if (factors[rows] != 1).any() else []
-        return max(score_test(first, second, own, _PERMUTATIONS, rng) for own in each)
+        # So many that a p-value can stay under 0.01 when it is adjusted for every finding.
+        return max(score_test(first, second, own, 1999, rng) for own in each)

@@ -1,0 +1,93 @@
+"""The finding of the whole ratio: what no one column accounts for."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from fdiv.contracts import FloatArray, PairSampling
+from fdiv.findings.discovery import Step
+from fdiv.findings.finding import Finding, Mask
+from fdiv.findings.novelty import Novelty, novelty
+from fdiv.findings.pooled import PooledSample
+from fdiv.findings.subgroups import Candidate
+from fdiv.support.wording import joined, percent
+
+
+class RatioCandidate(NamedTuple):
+    """A finding, with the scores and the weights' factors that are to confirm it."""
+
+    finding: Finding
+    score: FloatArray
+    factors: FloatArray
+
+
+class MultivariateSearch:
+    """`rescore(candidates)` gives the log ratios with those candidates' cells shuffled."""
+
+    def __init__(
+        self,
+        pooled: PooledSample,
+        rescore: Callable[[tuple[Candidate, ...]], FloatArray],
+        importance: FloatArray,
+    ) -> None:
+        self._pooled, self._rescore, self._score = pooled, rescore, rescore(())
+        order = np.argsort(-importance, kind="stable")[:3]
+        order = order[importance[order] >= importance.max() / 10]
+        self._columns = [pooled.names[k] for k in order]
+        is_spread = importance[order].sum() < 0.5
+        self._named = "many columns, led by " * int(is_spread) + joined(self._columns)
+
+    def novelty(self, side: int, steps: Sequence[Step] = ()) -> Novelty:
+        """That of either sample, apart from what the `steps` explain."""
+        pooled, order = self._pooled, slice(None, None, -1 if side else 1)
+        score = self._rescore(tuple(own.candidate for own in steps))
+        scores = pooled.sides(-score if side else score, ~pooled.is_train)[order]
+        sampling = pooled.sampling_of(~pooled.is_train)
+        return novelty(scores[0], scores[1], PairSampling(sampling[side], sampling[1 - side]))
+
+    def novel_rows(self, side: int) -> Mask:
+        return np.asarray((-self._score if side else self._score) >= self.novelty(side).cut)
+
+    def new_kind(self, side: int, steps: Sequence[Step]) -> RatioCandidate | None:
+        """A minority that only one `side` has, unless the `steps` say what half of it is."""
+        pooled, found = self._pooled, self.novelty(side)
+        if not 0 < found.share < 0.5 or self.novelty(side, steps).share < found.share / 2:
+            return None
+        share = f"about {percent(found.share)}"
+        words = (
+            f"{share} of the rows are new in kind",
+            f"a kind of row that is {share} of the other sample is absent",
+        )
+        rows = self.novel_rows(side) & ~pooled.is_train & (pooled.side == side)
+        log_ratio = abs(np.average(self._score[rows], weights=pooled.weights[rows]))
+        finding = Finding(
+            kind=("new rows", "lost rows")[side],
+            words=f"{words[side]}, standing out in {self._named}",
+            partners=self._columns,
+            cut=-found.cut if side else found.cut,
+            # Normal rows that lie d deviations away have a mean log ratio of d²/2.
+            severity=float(np.sqrt(2 * found.share * log_ratio)),
+        )
+        return RatioCandidate(finding, expit(self._score), np.ones(len(rows)))
+
+    def combination(self, steps: Sequence[Step]) -> RatioCandidate | None:
+        """Whatever else the ratio sees, if the `steps` leave much of it."""
+        pooled, left = self._pooled, self._rescore(tuple(own.candidate for own in steps))
+        factors = steps[-1].after if steps else np.ones(len(left))
+        whole = pooled.gap(expit(self._score), ~pooled.is_train)
+        # Findings in round numbers always leave a little of the ratio's separation.
+        if pooled.gap(expit(left), ~pooled.is_train, factors) <= max(0.25 * whole, 1e-9):
+            return None
+        first = pooled.sides(self._score, ~pooled.is_train)[0]
+        how = "a combination of {}" if len(self._columns) > 1 else "{}, in no simple way"
+        finding = Finding(
+            kind="combination",
+            words=f"the samples differ in {how.format(self._named)}",
+            partners=self._columns,
+            # Members are twice as common in the first sample, or a weak ratio's highest tenth.
+            cut=float(np.clip(np.quantile(first, 0.9), 0.0, np.log(2.0))),
+            severity=float(np.sqrt(max(pooled.gap(left, ~pooled.is_train, factors), 0.0))),
+        )
+        return RatioCandidate(finding, expit(left), factors)
