@@ -45,10 +45,8 @@ def _balancing_factors(
     pooled: PooledSample, state: SearchState, candidate: Candidate
 ) -> tuple[FloatArray, float]:
     """Factors that make the candidate's column alike in both samples, and the share they keep."""
-    view, weights = (
-        pooled.marginals[candidate.column],
-        pooled.weights * state.factors * candidate.rows,
-    )
+    view = pooled.marginals[candidate.column]
+    weights = pooled.weights * state.factors * candidate.rows
     log_ratio = smoothed_log_ratios(pooled.counts(view, weights * pooled.is_train))[view.cells]
     factors = np.exp(np.minimum(np.where(pooled.side, log_ratio, -log_ratio), 0.0) * candidate.rows)
     return state.factors * factors, float(np.average(factors, weights=weights))
@@ -67,10 +65,8 @@ def _state_after(
     if candidate.view.side is not None or kept < 0.3:
         return corrupted, 0
     selected = reported._replace(factors=factors)
-    if_corrupted, if_selected = (
-        _remaining_evidence(pooled, corrupted, candidate),
-        _remaining_evidence(pooled, selected, candidate, kept),
-    )
+    if_corrupted = _remaining_evidence(pooled, corrupted, candidate)
+    if_selected = _remaining_evidence(pooled, selected, candidate, kept)
     n_explained = int(np.count_nonzero(if_selected < if_corrupted / 4))
     # Labels whose shares drift a little must still mark the subgroups of later candidates.
     is_mild = pooled.rules[candidate.column].kind == "text" and kept > 0.75

@@ -87,10 +87,8 @@ class Explainer:
     def _rescore(self, candidates: tuple[Candidate, ...]) -> FloatArray:
         rows = self._rows.copy()
         for candidate in candidates:
-            features, at = (
-                self._encoding.split(rows)[self._columns[candidate.column]],
-                candidate.rows,
-            )
+            features = self._encoding.split(rows)[self._columns[candidate.column]]
+            at = candidate.rows
             features[at] = features[at][Sampling(int(at.sum())).order(self._rng)]
         return self._log_ratio(rows)
 

@@ -1,7 +1,7 @@
 """A condition's levels or ends, moved to where a change really stops, and said in round numbers."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -95,19 +95,3 @@ def refined(
     elif not condition.missing and (rows := ~np.isnan(values) & (weights > 0)).any():
         yield from filter(None, [_range(condition.column, values[rows], gains[rows])])
         yield rounded_ends(condition, values[rows], 0.005 * rows.sum())
-
-
-def substitute(
-    pooled: PooledSample, taken: Sequence[int], score: FloatArray, weights: FloatArray
-) -> Condition | None:
-    """The range of any number, but for those `taken`, that gains most."""
-    if not all(np.bincount(pooled.side, weights)):
-        return None
-    gains, most, best = _gains(pooled, score, weights), 0.0, None
-    for at, (rule, values) in enumerate(zip(pooled.rules, pooled.values.T, strict=True)):
-        rows = ~np.isnan(values) & (weights > 0)
-        if rule.kind != "text" and at not in taken and rows.any():
-            condition = _range(rule.name, values[rows], gains[rows])
-            if condition and (gain := float(gains @ condition.holds(rule, values))) > most:
-                most, best = gain, condition
-    return best

@@ -1,4 +1,4 @@
-"""The search for the column and the subgroup in which two samples differ most clearly.
+"""A beam search for the column and the subgroup in which two samples differ most clearly.
 
 Every starting condition is tried with every column at once, as one product of indicator matrices.
 The best few are then refined, and given a second condition.
@@ -17,19 +17,11 @@ from fdiv.findings import evidence
 from fdiv.findings.bins import View
 from fdiv.findings.finding import Condition, Mask, Subgroup
 from fdiv.findings.pooled import PooledSample
-from fdiv.findings.refining import refined, substitute
+from fdiv.findings.refining import refined
 
-_BEAM, _BEAM_A_COLUMN = 6, 2  # subgroups that are refined, which may change their order
-_RIVAL = 0.5  # of the best candidate's value, for a simpler account of the same rows to replace it
-# Of it in the rows that it leaves out, for them to share its change. Where a partner gives
-# the column exactly in some rows, those hold nine tenths of the evidence.
-_REST = 0.05
-_RELATED = 0.8  # of what a relation adds counts, so that the column that itself moved is blamed
-# Where a change touches few rows, naming their subgroup adds little evidence, but is what a reader
-# needs. So a small subgroup is preferred, and each condition must earn a margin.
-_SMALL, _MARGIN = 0.15, 1.08
-_CHANCE = 4.0  # in χ²: the usual 5% point
-_IMPLIED = 0.9  # a condition that holds for so many of the changed cells' rows says nothing
+_RELATED = 0.8  # of what a relation adds counts, so that the column that itself moved is named
+_MARGIN = 1.08  # the factor by which each condition must raise a candidate's value
+_CRITICAL_G = 4.0  # the usual 5% point of χ²
 
 
 @attrs.frozen(eq=False)
@@ -83,7 +75,7 @@ class SubgroupSearch:
         self._owners = np.repeat(np.arange(len(subsets)), list(map(len, subsets)))
         # What the best of so many tries would show by chance.
         self._condition_cost = 2 * math.log(len(self._owners))
-        self.least = 2 * math.log(sum(map(len, state.views))) + _CHANCE
+        self.least = 2 * math.log(sum(map(len, state.views))) + _CRITICAL_G
 
     def _weights_of(self, column: int) -> FloatArray:
         return np.asarray(self._weights * ~self._state.reported[:, column])
@@ -98,10 +90,9 @@ class SubgroupSearch:
         One that has itself grown or shrunk is more likely a symptom of the change than its place.
         """
         totals = np.bincount(self._pooled.side, self._weights_of(column)).astype(float)[:, None]
-        uneven = np.maximum(evidence.g_statistic(sizes, totals) - _CHANCE, 0.0)
-        share = (sizes.sum(axis=0) + 1) / (totals.sum() + 1)
+        uneven = np.maximum(evidence.g_statistic(sizes, totals) - _CRITICAL_G, 0.0)
         net = found - uneven - self.least - depth * self._condition_cost
-        return np.asarray(net * np.where(net > 0, share**-_SMALL / _MARGIN**depth, 1.0))
+        return np.asarray(net * np.where(net > 0, _MARGIN**-depth, 1.0))
 
     def evidence_in(self, column: int, rows: Mask) -> tuple[float, View, FloatArray]:
         """A column's evidence in some rows, with its best view and that one's counts."""
@@ -115,7 +106,7 @@ class SubgroupSearch:
         rows = self._rows(where) & ~self._state.reported[:, column]
         found, view, counts = self.evidence_in(column, rows)
         score = evidence.log_ratios(counts, view.positions)[view.cells]
-        found -= _CHANCE * sum(max(len(own.levels) + own.missing - 1, 0) for own in where)
+        found -= _CRITICAL_G * sum(max(len(own.levels) + own.missing - 1, 0) for own in where)
         if self._pooled.sampling.is_grouped and counts.sum(axis=1).all():
             found *= self._independent_share(score, rows & self._pooled.is_train)
         value = self._value(column, np.array(found), counts.sum(axis=1)[:, None], len(where))
@@ -130,10 +121,8 @@ class SubgroupSearch:
         """The best few ways to add a condition, for each of the `columns`, the best first."""
         pooled, state = self._pooled, self._state
         rows = np.flatnonzero(self._rows(where) & pooled.is_train)
-        cells, sizes = (
-            [own.cells[rows] for own in pooled.marginals],
-            [own.size for own in pooled.marginals],
-        )
+        cells = [own.cells[rows] for own in pooled.marginals]
+        sizes = [own.size for own in pooled.marginals]
         inside = _indicators(cells, sizes, (~state.corrupted[rows]).astype(float)).T.tocsr()
         used, found = [pooled.names.index(own.column) for own in where], []
         for column in columns:
@@ -150,7 +139,7 @@ class SubgroupSearch:
             own = (
                 _Start(v.max(), column, k, int(v.argmax())) for k, v in by_owner if k not in used
             )
-            found += sorted(each for each in own if each.owner != column)[-_BEAM_A_COLUMN:]
+            found += sorted(each for each in own if each.owner != column)[-2:]
         return sorted(found, reverse=True)
 
     def _started(self, start: _Start, where: Subgroup) -> Candidate:
@@ -168,20 +157,9 @@ class SubgroupSearch:
                 pooled, candidate.where[k], candidate.score, weights * self._rows(others)
             ):
                 tried = self._candidate(candidate.column, (*others[:k], condition, *others[k:]))
-                if tried.value >= candidate.value - _CHANCE:
+                if tried.value >= candidate.value - _CRITICAL_G:
                     candidate = tried
                     break
-        return candidate
-
-    def _substituted(self, candidate: Candidate) -> Candidate:
-        """Of several numbers that go together, the one that marks the subgroup most exactly."""
-        for k in range(len(candidate.where)):
-            others = candidate.where[:k] + candidate.where[k + 1 :]
-            taken = [candidate.column, *(self._pooled.names.index(own.column) for own in others)]
-            weights = self._weights_of(candidate.column) * self._rows(others)
-            if condition := substitute(self._pooled, taken, candidate.score, weights):
-                tried = self._candidate(candidate.column, (*others[:k], condition, *others[k:]))
-                candidate = max(candidate, tried, key=lambda own: own.value)
         return candidate
 
     def _is_implied(self, candidate: Candidate, condition: Condition) -> bool:
@@ -193,16 +171,17 @@ class SubgroupSearch:
             tuple(own for own in candidate.where if own is not condition)
         )
         changed = (weights * (sign * score[view.cells] > 1) for sign in (1, -1))
-        return all(own[candidate.rows].sum() > _IMPLIED * own.sum() for own in changed)
+        return all(own[candidate.rows].sum() > 0.9 * own.sum() for own in changed)
 
     def _is_symptom(self, candidate: Candidate, rival: Candidate) -> bool:
         """A condition on a column's partner can show part of a broken relation at its sharpest."""
         is_simpler = rival.view.side is not None and len(rival.where) < len(candidate.where)
-        if not is_simpler or rival.value < _RIVAL * candidate.value:
+        if not is_simpler or rival.value < 0.5 * candidate.value:
             return False
         if rival.column == candidate.column:
             rest = self.evidence_in(candidate.column, rival.rows & ~candidate.rows)[0]
-            return rest > max(self.least, _REST * candidate.value)
+            # Where a partner gives the column exactly, those rows hold most of the evidence.
+            return rest > max(self.least, 0.05 * candidate.value)
         named = {self._pooled.names[rival.column], *(own.column for own in rival.where)}
         is_same = bool(rival.where) and named == {own.column for own in candidate.where}
         return is_same and candidate.view.side is not None
@@ -213,7 +192,7 @@ class SubgroupSearch:
         if not columns:
             return None
         candidates = [self._candidate(column, ()) for column in columns]
-        for start in self._narrowed(columns, ())[:_BEAM]:
+        for start in self._narrowed(columns, ())[:6]:
             if start.value > -self._condition_cost:
                 candidates.append(candidate := self._started(start, ()))
                 for second in self._narrowed([candidate.column], candidate.where)[:1]:
@@ -225,6 +204,5 @@ class SubgroupSearch:
         candidate = next(
             (rival for rival in candidates if self._is_symptom(candidates[0], rival)), candidates[0]
         )
-        candidate = self._substituted(candidate)
         where = tuple(own for own in candidate.where if not self._is_implied(candidate, own))
         return candidate if where == candidate.where else self._candidate(candidate.column, where)
