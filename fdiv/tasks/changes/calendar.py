@@ -22,7 +22,6 @@ _UNITS = {
 }
 _UNIT_OF = {name: unit for unit, others in _UNITS.items() for name in (unit, *others)}
 _OF_A_DATE = ["year", "month", "day", "hour", "minute"]
-_LARGEST = 1e9  # no count of time is larger, and infinity is left for the encoding to refuse
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
@@ -39,7 +38,8 @@ def calendar_columns(table: Table, free: list[int]) -> list[CalendarColumn]:
         if unit := _UNIT_OF.get(fold(name := table.names[position])):
             source = RawColumn(table, position, table.spelling)
             numbers = source.numbers() if source.numeric else _month_numbers(source.series)
-            if (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < _LARGEST:
+            # No count of time is so large, and infinity is left for the encoding to refuse.
+            if (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 1e9:
                 found.append(CalendarColumn(unit, name, numbers.astype(np.intp)))
     return sorted(found, key=lambda column: list(_UNITS).index(column.unit))
 

@@ -6,7 +6,6 @@ import numbers
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -19,13 +18,12 @@ from fdiv.rows.scaling import scaled_series
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MAX_CHANGES, MIN_ROWS, whole_number
 from fdiv.support.wording import brief, counted, listed
+from fdiv.tasks.changes.channels import interpolated
 from fdiv.tasks.changes.detector import Changes, find_changes
 from fdiv.tasks.changes.growth import relative_channels
-from fdiv.tasks.changes.scores import contrast, sliding_scores
+from fdiv.tasks.changes.scores import fit_sides, sliding_scores
 from fdiv.tasks.changes.series import TimeSeries, open_series
 
-_WINDOW = 50  # as in Liu, Yamada, Collier and Sugiyama (2013)
-_LAG = 10  # theirs too
 _SHORTEST = 3  # rows in any segment; fewer are a spike
 
 
@@ -55,7 +53,7 @@ def change_points(
         window: How many vectors the score compares on each side of a step; 50, or fewer if the
             series is short.
         lag: How many consecutive steps make such a vector; a fifth of the window, at most 10.
-        method: As in `fdiv.fit`. Its ratio between the two sides of a change settles the position,
+        method: As in `fdiv.fit`. Its ratio between the two sides of a change refines the position,
             and its divergence between two windows is the score.
         top: Keep only so many of the changes found, the strongest.
         n_changes: Exactly so many: the strongest, then further cuts, significant or not.
@@ -85,11 +83,10 @@ def change_points(
     if len(relative := relative_channels(opened.values)):
         searched[np.ix_(ticks, relative)] = scaled_series(np.log(opened.values[:, relative]))
     with threads(jobs(estimator, n_jobs)):
-        observed = pd.DataFrame((scaled if estimator.scale else opened.values)[rows])
-        filled = observed.interpolate(limit_direction="both").to_numpy()
+        filled = interpolated((scaled if estimator.scale else opened.values)[rows])
         vectors = sliding_window_view(np.ascontiguousarray(filled), lag, axis=0)
         boundaries, scores = sliding_scores(estimator, vectors, window, seed)
-        ratio = functools.partial(contrast, estimator, seed)
+        ratio = functools.partial(fit_sides, estimator, seed)
         found = find_changes(searched, ratio, seed, least, period, count)
     # The vectors on the two sides of a boundary overlap, and its step is in the middle of that.
     steps = rows[boundaries + (lag - 1) // 2]
@@ -167,8 +164,9 @@ def _sizes(n: int, window: object, lag: object) -> tuple[int, int]:
     given_window = None if window is None else whole_number("window", window, MIN_ROWS)
     given_lag = None if lag is None else whole_number("lag", lag, 1)
     room = n - (given_lag or 1) + 1
-    size = given_window or max(MIN_ROWS, min(_WINDOW, n // 4, room // 2))
-    depth = given_lag or max(1, min(_LAG, size // 5, n - 2 * size + 1))
+    # 50 and 10 are the sizes of Liu, Yamada, Collier and Sugiyama (2013).
+    size = given_window or max(MIN_ROWS, min(50, n // 4, room // 2))
+    depth = given_lag or max(1, min(10, size // 5, n - 2 * size + 1))
     if (needed := 2 * size + depth - 1) > n:
         raise ConfigError(
             f"window {size} and lag {depth} need {needed} rows with values, but the series has "

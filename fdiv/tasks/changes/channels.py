@@ -18,19 +18,8 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.ranks import normal_scores
 from fdiv.numerics.scales import standardised
 
-# A wholly smooth channel is taken to be known to this share of its standard deviation.
-_RESOLUTION = 0.03
-_ROUNDING = 1e-4  # of a standard deviation: no noise is taken to be less
-_MEDIAN_ROWS = 11  # a run of up to five rows is a spike, and a longer one a level
-_SPOTLESS = 0.95  # so smooth that a running median would bend its ends by more than its noise
 _MAX_PARENTS = 3  # each adds terms to every segment's regression
 MIN_OBSERVED = 8  # a channel with fewer values cannot show a level on each side
-_STEADY_SHARE = 0.9  # of the steps; the rest may be jumps
-_UNIT_STEP = 0.93  # the typical step of unit Gaussian noise
-_FAR_LAG = 8  # rows over which a trend outgrows noise, and few changes fall
-_ORDINARY = 0.99  # of the steps; a larger one would tilt the line
-_QUIETEST = 0.4  # of the usual noise, so that no row counts for very many
-_SHARED_ROWS = 0.75  # a parent's gaps become its child's, so it must have few that the child lacks
 
 
 @attrs.frozen(eq=False)
@@ -61,8 +50,8 @@ class Channels:
 
     @functools.cached_property
     def floor(self) -> FloatArray:
-        """Each channel's least noise variance."""
-        return (_RESOLUTION * self.smoothness**2) ** 2 + _ROUNDING**2
+        """Each channel's least noise variance. A wholly smooth one is known to 3% of its spread."""
+        return (0.03 * self.smoothness**2) ** 2 + 1e-4**2
 
     def backward(self) -> "Channels":
         return self.rows(slice(None, None, -1))
@@ -105,8 +94,8 @@ def prepare(
         untied = np.lexsort((rng.random(len(y)), y)).argsort()
         scores[:, channel] = normal_scores(untied)[latest]
         # What a running median cuts off a smooth series are its turning points, not spikes.
-        kept = 1.0 if smoothness[channel] > _SPOTLESS else smoothness[channel] ** 4
-        values[:, channel] = standardised(kept * y + (1 - kept) * _without_spikes(y))[latest]
+        kept = 1.0 if smoothness[channel] > 0.95 else smoothness[channel] ** 4
+        values[:, channel] = standardised(kept * y + (1 - kept) * _winsorised(y))[latest]
     parents = _parents(values, present)
     observed = present & (present[:, parents] | (parents < 0)).all(axis=2)
     if season is not None:
@@ -119,20 +108,15 @@ def prepare(
 def _seasonal_weights(values: FloatArray, season: FloatArray) -> FloatArray:
     """One over the size of the noise, as a line in the season: busy hours are noisier."""
     sizes, height = np.abs(np.diff(values, axis=0)), (season[1:] + season[:-1]) / 2
-    sizes = np.minimum(sizes, np.quantile(sizes, _ORDINARY, axis=0))
+    sizes = np.minimum(sizes, np.quantile(sizes, 0.99, axis=0))  # a jump would tilt the line
     height, usual = height - height.mean(axis=0), sizes.mean(axis=0) + 1e-12
     slope = (sizes * height).sum(axis=0) / (np.square(height).sum(axis=0) + 1e-12)
-    return np.asarray(1 / np.maximum(1 + season * slope / usual, _QUIETEST))
+    return np.asarray(1 / np.maximum(1 + season * slope / usual, 0.4))
 
 
 def interpolated(series: FloatArray) -> FloatArray:
     """With straight lines across its gaps. An empty channel is 0."""
     return pd.DataFrame(series).interpolate(limit_direction="both").fillna(0).to_numpy()
-
-
-def unit_channels(values: FloatArray) -> FloatArray:
-    """Each with mean 0 and deviation 1. A constant one is 0."""
-    return np.asarray((values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12))
 
 
 def running_sums(rows: FloatArray) -> FloatArray:
@@ -154,23 +138,26 @@ def _dither(y: FloatArray, rng: np.random.Generator) -> FloatArray:
 def typical_step(y: FloatArray, lag: int = 1) -> FloatArray:
     """The mean size of a difference over `lag` rows, without the largest tenth, which has jumps."""
     sizes = np.sort(np.abs(y[lag:] - y[:-lag]), axis=0)
-    return np.asarray(sizes[: int(_STEADY_SHARE * len(sizes))].mean(axis=0))
+    return np.asarray(sizes[: int(0.9 * len(sizes))].mean(axis=0))
 
 
 def white_noise(y: FloatArray) -> FloatArray:
     """The deviation of each channel's noise, if that has no memory. Jumps hardly enter it."""
-    return typical_step(y) / _UNIT_STEP
+    # 0.93 is the typical step of unit Gaussian noise.
+    return typical_step(y) / 0.93
 
 
 def smoothness_of(y: FloatArray) -> float:
     """0 for white noise, with or without jumps; near 1 for a trend or a random walk."""
-    near, far = typical_step(y), typical_step(y, min(_FAR_LAG, len(y) // 3))
+    # Over 8 rows a trend outgrows noise, and few changes fall.
+    near, far = typical_step(y), typical_step(y, min(8, len(y) // 3))
     return float(1 - (near / far) ** 2) if far > near else 0.0
 
 
-def _without_spikes(y: FloatArray) -> FloatArray:
+def _winsorised(y: FloatArray) -> FloatArray:
     """Shrink each deviation from a running median to at most the Gaussian one of its rank."""
-    width = min(_MEDIAN_ROWS, len(y) // 8 * 2 + 1)
+    # A run of up to five rows is a spike, and a longer one a level.
+    width = min(11, len(y) // 8 * 2 + 1)
     level = median_filter(y, width, mode="mirror")
     size = np.abs(y - level)
     # The local scale takes over in a loud stretch, whose rows are not spikes.
@@ -189,9 +176,8 @@ def _parents(values: FloatArray, present: NDArray[np.bool_]) -> IntArray:
     overlap = present.T.astype(float) @ present
     parents = np.full((count, min(count - 1, _MAX_PARENTS)), -1)
     for channel in range(1, count):
-        able = np.flatnonzero(
-            overlap[channel, :channel] >= _SHARED_ROWS * overlap[channel, channel]
-        )
+        # A parent's gaps become its child's, so it must have few that the child lacks.
+        able = np.flatnonzero(overlap[channel, :channel] >= 0.75 * overlap[channel, channel])
         chosen = able[np.argsort(-strength[channel, able], kind="stable")][:_MAX_PARENTS]
         parents[channel, : len(chosen)] = chosen
     return parents

@@ -17,27 +17,19 @@ from fdiv.numerics.gaussian import blocks
 from fdiv.tasks.changes.channels import Channels, running_sums, white_noise
 from fdiv.tasks.changes.kinds import Kind
 
-# The j-th change among n rows must have a p-value below _LEVEL j^1.5 / n, and below _LOOSEST. As in
-# control of the false discovery rate, a series that has many changes needs less evidence for each.
-_LEVEL = 0.02
-_LOOSEST = 0.002
-# A slope fits part of any step, so it pays this much more than its degree of freedom.
-_SLOPE_PRICE = 2.0
 _RIDGE = 1e-8  # only so that a term that is unused in a segment can be solved for
-_BATCH_CELLS = 50_000  # few enough to stay in cache
-_ROWS_FOR_ORDER = 40  # a shorter series can spare only one lag
 
 
 class Regression:
     """One kind of change on one series. `edges` are always 0, the change points, and the length.
 
-    The first change is tested as if the series were `rarity` times as long.
+    The first change is tested as if the series were `multiplicity` times as long.
     """
 
-    def __init__(self, channels: Channels, kind: Kind, rarity: float = 1.0) -> None:
-        self.channels, self.kind, self.rarity = channels, kind, rarity
+    def __init__(self, channels: Channels, kind: Kind, multiplicity: float = 1.0) -> None:
+        self.channels, self.kind, self.multiplicity = channels, kind, multiplicity
         self.n_rows, n_channels = channels.values.shape
-        self.order = kind.order if self.n_rows >= _ROWS_FOR_ORDER else min(kind.order, 1)
+        self.order = kind.order if self.n_rows >= 40 else min(kind.order, 1)
         terms = _terms(channels, self.order)
         own = [terms[name] for name in kind.terms]
         unshared = (*kind.terms, "slope", "bend", *["time"] * (not kind.sloped))
@@ -49,25 +41,28 @@ class Regression:
         self.counts = running_sums(channels.observed.astype(float))
         in_use = np.asarray(self.design[..., :-1].any(axis=0))
         self.n_parameters = int(in_use.sum()) + n_channels
-        self.freedom = int(in_use[:, : self.n_own].sum()) + n_channels * kind.variance
+        self.dof = int(in_use[:, : self.n_own].sum()) + n_channels * kind.variance
         self.min_size = kind.least_rows(channels)
         # A jump passes through shared lags, so the rows just after it say nothing about them.
         self.transient = 0 if "past" in kind.terms else self.order
-        self.transient_price = 2 * np.log(self.n_rows)
-        levels = np.minimum(_LEVEL * np.arange(1, self.n_rows + 1) ** 1.5 / self.n_rows, _LOOSEST)
-        levels[0] /= rarity
+        self.transient_penalty = 2 * np.log(self.n_rows)
+        # The j-th change among n rows must have a p-value below 0.02 j^1.5 / n. As in control of
+        # the false discovery rate, a series that has many changes needs less evidence for each.
+        levels = np.minimum(0.02 * np.arange(1, self.n_rows + 1) ** 1.5 / self.n_rows, 0.002)
+        levels[0] /= multiplicity
         distinct, position = np.unique(levels, return_inverse=True)
-        surcharge = _SLOPE_PRICE * ("time" in kind.terms)
-        self.penalties: FloatArray = chdtri(self.freedom, distinct)[position] + surcharge
+        # A slope fits part of any step, so it pays more than its degree of freedom.
+        extra_penalty = 2.0 * ("time" in kind.terms)
+        self.penalties: FloatArray = chdtri(self.dof, distinct)[position] + extra_penalty
 
-    def description(self, changes: int) -> float:
-        """The price of the parameters and of that many changes."""
+    def total_penalty(self, changes: int) -> float:
+        """The penalty for the parameters and of that many changes."""
         used = (changes + 1) * (self.n_own + self.kind.variance) + changes + self.order
         if used >= self.n_rows - 1:
             return np.inf
-        price = self.penalties[:changes].sum() + self.n_parameters * np.log(self.n_rows)
+        penalty = self.penalties[:changes].sum() + self.n_parameters * np.log(self.n_rows)
         # As in the corrected AIC, parameters cost more when few rows are left to check them.
-        return float(price * self.n_rows / (self.n_rows - used))
+        return float(penalty * self.n_rows / (self.n_rows - used))
 
     def fitted(self, edges: IntArray) -> "Costs":
         """The costs under the shared terms and variance that fit these segments best."""
@@ -106,13 +101,14 @@ class Costs:
 
     def __call__(self, starts: IntArray, ends: IntArray) -> FloatArray:
         """The cost of each segment [start, end)."""
-        size = max(1, _BATCH_CELLS // self._moments[0].size)
+        # A batch stays in the cache.
+        size = max(1, 50_000 // self._moments[0].size)
         batches = blocks(max(len(starts), 1), size)
         return np.concatenate([self._cost(starts[at], ends[at]) for at in batches])
 
     def total(self, edges: IntArray) -> float:
         """The cost of all the segments and of describing them, comparable between kinds."""
-        return float(self(edges[:-1], edges[1:]).sum() + self.model.description(len(edges) - 2))
+        return float(self(edges[:-1], edges[1:]).sum() + self.model.total_penalty(len(edges) - 2))
 
     def coefficients(self, start: int, end: int) -> FloatArray:
         """A segment's own terms, fitted after its transient. Shape (channels, terms)."""
@@ -120,17 +116,17 @@ class Costs:
         return _solve(moments[:, :-1, :-1], moments[:, :-1, -1:])[..., 0]
 
     def _cost(self, starts: IntArray, ends: IntArray) -> FloatArray:
-        cost = self._plain(starts, ends)
+        cost = self._summed(starts, ends)
         if not self.transient:
             return cost
-        # A segment may leave its first rows unexplained, at a price unless the series opens there.
+        # A segment may leave its first rows unexplained, at a penalty unless it opens the series.
         model, later = self.model, np.minimum(starts + self.transient, ends)
         skipped = _between(model.counts, starts, later) @ (np.log(self.variance) + 1)
-        price = np.where(starts > 0, model.transient_price, 0.0)
-        excused = self._plain(later, ends) + skipped + price
+        penalty = np.where(starts > 0, model.transient_penalty, 0.0)
+        excused = self._summed(later, ends) + skipped + penalty
         return np.where(ends - later > model.n_own + 1, np.minimum(cost, excused), cost)
 
-    def _plain(self, starts: IntArray, ends: IntArray) -> FloatArray:
+    def _summed(self, starts: IntArray, ends: IntArray) -> FloatArray:
         return np.asarray(self.by_channel(starts, ends).sum(axis=1))
 
     def by_channel(self, starts: IntArray, ends: IntArray) -> FloatArray:

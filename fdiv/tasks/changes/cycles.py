@@ -1,4 +1,4 @@
-"""A series read as cycles: changes of shape, and of each cycle's level, size and roughness."""
+"""Changes between cycles: of shape, and of each cycle's level, size and roughness."""
 
 import functools
 
@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.tasks.changes import kinds
-from fdiv.tasks.changes.account import Account, Compared, shares_of, triples
-from fdiv.tasks.changes.analogues import Shapes, subsequences, unit_shapes
+from fdiv.tasks.changes.description import Description, RatioInput, channel_shares, triples
+from fdiv.tasks.changes.recurrence import Shapes, subsequences, z_normalised
 from fdiv.tasks.changes.seasons import Season
 from fdiv.tasks.changes.shapes import (
     PARTS,
@@ -17,23 +17,14 @@ from fdiv.tasks.changes.shapes import (
     find_shape_changes,
     piece_rows,
 )
-from fdiv.tasks.changes.steps import Steps
+from fdiv.tasks.changes.steps import StepSegmenter
 
-_WIDTHS = (12, 24, 48)  # rows: from a detail of a cycle to most of one
 LEAST_ROWS = 96  # two segments that hold the least width four times
-_CYCLE_ROWS = 80  # longer cycles stretch the widths in proportion
-_SHAPE_ROWS = 32  # and so do shapes that need a longer subsequence to show
-_SEEN = 0.75  # of a block's rows, for it to be summarised
 _JITTER = 0.03  # of the channel's deviation: a smaller move between cycles is no change
-_SAME_BLOCKS = 3  # so near a change of shape, a move in the summaries is that change again
-_STRONG_MOVE = 14.0  # in log likelihood; real cycles without a change reach about 10
-_FEW_BLOCKS = 40  # too few to pay for the terms of the search, so the best split is put forward
-_TRUST = 2.0  # subsequences that are half a width apart already tell different things
-_POINTS = 12  # of a vector that the method compares
 _SUMMARIES = ("level", "amplitude", "spread")
 
 
-class Cycles:
+class CycleSegmenter:
     """`values` are `series` standardised, with its gaps filled."""
 
     def __init__(
@@ -48,22 +39,23 @@ class Cycles:
         self._seen = np.isnan(series[:, shapes.channels]).sum(axis=1) == 0
         cycle = season.cycle if season else 0
         typical = _typical_period(values[:, shapes.channels])
-        stretch = max(1, typical / _CYCLE_ROWS, shapes.width / _SHAPE_ROWS)
-        self._widths = [4 * round(width * stretch / 4) for width in _WIDTHS]
+        stretch = max(1, typical / 80, shapes.width / 32)
+        # From a detail of a cycle to most of one.
+        self._widths = [4 * round(width * stretch / 4) for width in (12, 24, 48)]
         self.width = self._widths[1]
         self.least, self._cycle = self.width, cycle
         # Whole cycles, and enough rows to measure a spread.
         self._block = cycle * -(-self._widths[0] // cycle) if cycle else self._widths[-1]
         summaries = _summaries(values, ~np.isnan(series), self._block, rng)
         only = kinds.LEVEL, kinds.TREND
-        self._blocks = Steps(summaries, rng, only=only)
+        self._blocks = StepSegmenter(summaries, rng, only=only)
         self._cuts = functools.lru_cache(maxsize=1)(self._cuts_of)
 
     def _apart(self, changes: IntArray, others: IntArray) -> IntArray:
         distance = np.abs(changes[:, None] - others).min(axis=1, initial=2 * len(self.rows))
-        return np.asarray(changes[distance > max(_SAME_BLOCKS * self._block, self.least)])
+        return np.asarray(changes[distance > max(3 * self._block, self.least)])
 
-    def sees_more(self, changes: IntArray) -> bool:
+    def changes_apart_from(self, changes: IntArray) -> bool:
         """Whether the cycles also change away from these `changes`."""
         return bool(len(self._apart(self.found, changes)))
 
@@ -75,19 +67,21 @@ class Cycles:
         edges = np.union1d([0, *cuts, len(self.rows)], moves).tolist()
         moved = functools.cache(self._moved)
         # Cycles vary by more than noise does, so a move must be strong among its neighbours.
-        while doubtful := [
-            (account.strength if (account := moved(*around)) else 0.0, around[1])
+        while weak := [
+            (description.strength if (description := moved(*around)) else 0.0, around[1])
             for around in triples(edges)
             if around[1] in moves
         ]:
-            if min(doubtful)[0] >= _STRONG_MOVE:
+            # Real cycles without a change reach about 10.
+            if min(weak)[0] >= 14.0:
                 break
-            edges.remove(min(doubtful)[1])
+            edges.remove(min(weak)[1])
         return np.array(edges[1:-1], dtype=np.intp)
 
     def _proposed_moves(self) -> list[int]:
         moves, count = self._blocks.search().tolist(), len(self._blocks.rows)
-        if moves or count >= _FEW_BLOCKS:
+        # So few blocks cannot pay for the terms of the search, so the best split is put forward.
+        if moves or count >= 40:
             return list(moves)
         best = self._blocks.best_split(0, count, self._blocks.least)
         return [] if best is None else [best]
@@ -96,7 +90,7 @@ class Cycles:
         values = self._values[start:stop, channels]
         return Cuts(values, self._seen[start:stop], self._widths, least)
 
-    def account(self, start: int, split: int, stop: int) -> Account:
+    def describe(self, start: int, split: int, stop: int) -> Description:
         reach = piece_rows(self._widths) // 4
         first, last = max(start, split - reach), min(stop, split + reach)
 
@@ -107,24 +101,26 @@ class Cycles:
         if moved and whole < SIGNIFICANT and whole**2 / 2 < moved.strength:
             return moved
         shares = np.zeros(self._values.shape[1])
-        shares[self._shaped] = shares_of(np.array([score(k) ** 2 for k in self._shaped]), 1)
-        return Account(
+        shares[self._shaped] = channel_shares(np.array([score(k) ** 2 for k in self._shaped]), 1)
+        return Description(
             "shape", whole**2 / 2, shares, max(self.width / 3, (last - first) / PARTS / 2)
         )
 
-    def _moved(self, start: int, split: int, stop: int) -> Account | None:
+    def _moved(self, start: int, split: int, stop: int) -> Description | None:
         edges = np.searchsorted(self._blocks.rows, np.rint(np.r_[start, split, stop] / self._block))
         if np.diff(edges).min() < self._blocks.least or not self._blocks.varies:
             return None
-        moved = self._blocks.account(*edges)
+        moved = self._blocks.describe(*edges)
         shares = moved.shares.reshape(len(_SUMMARIES), -1)
         kind = _SUMMARIES[shares.sum(axis=1).argmax()]
-        doubt = self._block * max(moved.doubt, 0.4)  # it may lie anywhere in the block beside it
+        uncertainty = self._block * max(
+            moved.uncertainty, 0.4
+        )  # it may lie anywhere in the block beside it
         kind = moved.kind if kind == _SUMMARIES[0] else kind
         # The likelihood ratio with the variance unknown, since few blocks leave it uncertain.
         count = edges[2] - edges[0]
         strength = float(count / 2 * np.log1p(2 * moved.strength / count))
-        return Account(kind, strength, shares.sum(axis=0), doubt)
+        return Description(kind, strength, shares.sum(axis=0), uncertainty)
 
     def best_split(self, start: int, stop: int, least: int) -> int | None:
         length, best = piece_rows(self._widths), []
@@ -139,10 +135,11 @@ class Cycles:
         middle = (start + stop) // 2 if stop - start >= 2 * least else None
         return max(best)[1] if best else middle
 
-    def compared(self, start: int, stop: int, account: Account) -> Compared:
-        windows = subsequences(self._values[start:stop, account.channels], self.width, _POINTS)
-        shaped = unit_shapes(windows).astype(float) if account.kind == "shape" else windows
-        return Compared(shaped, self.width, _TRUST)
+    def ratio_input(self, start: int, stop: int, description: Description) -> RatioInput:
+        windows = subsequences(self._values[start:stop, description.channels], self.width, 12)
+        shaped = z_normalised(windows).astype(float) if description.kind == "shape" else windows
+        # Subsequences that are half a width apart already tell different things.
+        return RatioInput(shaped, self.width, 2.0)
 
 
 def _typical_period(values: FloatArray) -> float:
@@ -162,4 +159,4 @@ def _summaries(
     sizes = blocks.std(axis=1), np.abs(np.diff(blocks, axis=1)).mean(axis=1)
     each = np.array([blocks.mean(axis=1), *(np.log(size + _JITTER) for size in sizes)])
     each += _JITTER * rng.standard_normal(each.shape)
-    return np.hstack([*np.where(present.mean(axis=1) >= _SEEN, each, np.nan)])
+    return np.hstack([*np.where(present.mean(axis=1) >= 0.75, each, np.nan)])

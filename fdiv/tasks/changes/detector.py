@@ -1,13 +1,13 @@
-"""Change points from end to end: read the series, place the changes, keep those asked for."""
+"""Change points from end to end: segment, refine the positions, keep those asked for."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes.placing import Contrast, Placer
-from fdiv.tasks.changes.readings import strands
-from fdiv.tasks.changes.settling import merged, settled
+from fdiv.tasks.changes.refinement import FitRatio, Refiner
+from fdiv.tasks.changes.routing import channel_groups
+from fdiv.tasks.changes.selection import merge_groups, select_changes
 
 
 class Changes(NamedTuple):
@@ -25,7 +25,7 @@ class Changes(NamedTuple):
 
 def find_changes(
     series: FloatArray,
-    contrast: Contrast,
+    fit_ratio: FitRatio,
     seed: int,
     least: int,
     period: float | None,
@@ -37,18 +37,18 @@ def find_changes(
     count as recurring. `count` is the number of changes, if it is known.
     """
     # A stream of its own, so that dither cannot echo data that was generated from the same seed.
-    read = strands(series, np.random.default_rng([seed, 0xD17E]), period)
+    groups = channel_groups(series, np.random.default_rng([seed, 0xD17E]), period)
     observed = np.flatnonzero(~np.isnan(series).all(axis=1))
-    placers = [Placer(strand, observed, series.shape[1], contrast) for strand in read]
-    found = merged([placer.found() for placer in placers])
-    changes = settled(found, placers, len(observed), least, count)
+    refiners = [Refiner(group, observed, series.shape[1], fit_ratio) for group in groups]
+    found = merge_groups([refiner.found() for refiner in refiners])
+    changes = select_changes(found, refiners, len(observed), least, count)
     return Changes(
         observed[[change.position for change in changes]],
-        [change.account.kind for change in changes],
-        np.array([change.account.strength for change in changes]),
+        [change.description.kind for change in changes],
+        np.array([change.description.strength for change in changes]),
         np.array([change.divergence for change in changes]),
-        np.reshape([change.account.shares for change in changes], (-1, series.shape[1])),
+        np.reshape([change.description.shares for change in changes], (-1, series.shape[1])),
         len(found),
-        read[0].periods,
-        any(strand.cycle for strand in read),
+        groups[0].periods,
+        any(group.cycle for group in groups),
     )

@@ -10,11 +10,7 @@ from scipy.stats import linregress
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.support.limits import MIN_ROWS
 
-_WANDERING = 0.5  # the rank correlation of neighbouring rows; skewed noise alone has far less
 _ROUNDING = 1e-12  # of the largest value
-# Noise grows as a power of the level: 0 if it is added, a half for counts, and 1 if it is relative.
-_COUNTS = 0.5
-_STRAIGHTER = 3.0  # in log likelihood: odds of twenty to one
 
 
 def relative_channels(values: FloatArray) -> IntArray:
@@ -27,7 +23,8 @@ def _is_relative(channel: FloatArray) -> bool:
     logs = np.log(channel[~np.isnan(channel)])
     if len(logs) < 2 * MIN_ROWS or np.ptp(logs[1:]) == 0 or np.ptp(logs[:-1]) == 0:
         return False
-    if pd.Series(logs).rank().autocorr() < _WANDERING:
+    # Skewed noise alone has far less rank correlation.
+    if pd.Series(logs).rank().autocorr() < 0.5:
         return False
     logs -= logs.max()
     # On a log scale, a few jumps count for little among the second differences.
@@ -35,10 +32,11 @@ def _is_relative(channel: FloatArray) -> bool:
     if np.ptp(noise) == 0 or np.ptp(level) == 0:
         return False
     power = linregress(level, noise)
-    if power.slope - power.stderr > _COUNTS:
+    # Noise grows as a power of the level: 0 if it is added, a half for counts, 1 if it is relative.
+    if power.slope - power.stderr > 0.5:
         return True
     # Over a narrow range the noise cannot tell, but the logarithms may be plainly straighter.
     rows = np.arange(len(logs))
     plain, relative = (linregress(rows, y).stderr + _ROUNDING for y in (np.exp(logs), logs))
     gain = len(logs) * (np.log(plain / relative) - logs.mean())
-    return bool(power.slope + 2 * power.stderr > 1 and gain > _STRAIGHTER)
+    return bool(power.slope + 2 * power.stderr > 1 and gain > 3.0)

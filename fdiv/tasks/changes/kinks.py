@@ -14,26 +14,24 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.tasks.changes import kinds
 from fdiv.tasks.changes.channels import Channels, smoothness_of, typical_step
 from fdiv.tasks.changes.costs import Costs, Regression
+from fdiv.tasks.changes.heavy_tails import residuals
 from fdiv.tasks.changes.partition import improve
-from fdiv.tasks.changes.tails import residuals
 
-_SMOOTH = 0.3  # below this the floor is under 0.3% of the standard deviation, and hides nothing
-_ROUGH = 0.7  # the smoothness of noise whose memory is 0.7
 _PIECE_ROWS = 25  # on average; any curve can be cut into shorter straight pieces
-_CHANCE = 0.01  # that straight lines are taken for a curve
 _JUMP = 15.0  # in -2 log likelihood: what a free jump gains by chance, at its best row
-_SURCHARGE = 4.0  # times the noise's variance, so that its memory is not cut into pieces
 
 
-def without_needless_floor(channels: Channels) -> Channels:
+def without_floor_on_lines(channels: Channels) -> Channels:
     """A channel that is a few straight lines in noise is only as smooth as that noise."""
     smoothness, n = channels.smoothness.copy(), len(channels.values)
-    for k in np.flatnonzero(smoothness > _SMOOTH) if n >= 2 * _PIECE_ROWS else ():
+    # Below 0.3 the floor is under 0.3% of the standard deviation, and hides nothing.
+    for k in np.flatnonzero(smoothness > 0.3) if n >= 2 * _PIECE_ROWS else ():
         seen, y = channels.observed[:, k], channels.values[:, [k]]
         alone = Channels.plain(y, seen)
         # 1.62 is the typical second difference of unit Gaussian noise.
         noise = (typical_step(np.diff(y, axis=0)) / 1.62) ** 2
-        lines = Costs(Regression(alone, kinds.TREND), y * alone.observed, _SURCHARGE * noise, 0)
+        # The variance is inflated, so that the noise's memory is not cut into pieces.
+        lines = Costs(Regression(alone, kinds.TREND), y * alone.observed, 4.0 * noise, 0)
         edges = improve(lines, np.array([0, n]))
         if not 2 < len(edges) <= n / _PIECE_ROWS + 1:
             continue
@@ -52,11 +50,11 @@ def _are_straight(left: FloatArray, edges: IntArray) -> bool:
     noise = left.var() * (1 + memory) / (1 - memory)
     # A random walk also falls into straight pieces, but then they explain no more than it does.
     gain = -len(left) * np.log((1 + memory) / 2)
-    is_rough = smoothness_of(left) < _ROUGH and gain > _JUMP * len(pieces)
-    return bool(is_rough) and bowing < noise * chdtri(len(pieces), _CHANCE)
+    is_rough = smoothness_of(left) < 0.7 and gain > _JUMP * len(pieces)
+    return bool(is_rough) and bowing < noise * chdtri(len(pieces), 0.01)
 
 
-def joined(costs: Costs, edges: IntArray) -> IntArray:
+def to_intersections(costs: Costs, edges: IntArray) -> IntArray:
     """Move each change of trend to where its two lines cross, if that fits about as well.
 
     Lines that are free to jump place a kink only vaguely, and their crossing is far more exact.

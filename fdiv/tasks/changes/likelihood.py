@@ -19,20 +19,14 @@ from fdiv.numerics.ranks import normal_scores
 from fdiv.tasks.changes import kinds
 from fdiv.tasks.changes.channels import Channels, prepare
 from fdiv.tasks.changes.costs import Costs, Regression
+from fdiv.tasks.changes.heavy_tails import heavy_tailed_total, residuals
 from fdiv.tasks.changes.kinds import FEW_CHANNELS, ROWS_FOR_VARIANCE, Kind, kinds_for
-from fdiv.tasks.changes.kinks import joined, without_needless_floor
+from fdiv.tasks.changes.kinks import to_intersections, without_floor_on_lines
 from fdiv.tasks.changes.partition import improve, in_pieces, prune, relocate
+from fdiv.tasks.changes.screening import ChannelView, views
 from fdiv.tasks.changes.seasons import Season
-from fdiv.tasks.changes.tails import heavy_tailed_total, residuals
-from fdiv.tasks.changes.wide import ChannelView, views
 
 _PIECE_ROWS = 8192  # about 20 rows for each candidate position that a piece may have
-_PIECE_CELLS = 2**17  # rows times channels, each with running sums to hold
-_ROUNDS = 6  # a bound; the descent stops once it gains under one unit
-_ROWS_FOR_SHAPE = 100  # four segments of the least size
-_SHAPE_CENTERS = np.linspace(-1.2, 1.2, 4)  # across the bulk of normal scores
-_SHAPE_WIDTH = 0.5  # neighbouring kernels overlap by about half
-_SERIAL_LEVEL = 0.005  # strict, since rows that fail it go without two safeguards
 
 
 class Partition(NamedTuple):
@@ -62,34 +56,36 @@ def find_steps(
             if prepared is None:
                 return np.zeros(0, dtype=np.intp)
             tried = only or kinds_for(prepared[0], season.cycle if season else 0)
-            found = _in_piece(*prepared, list(tried), view.rarity / share)
+            found = _in_piece(*prepared, list(tried), view.multiplicity / share)
             if len(found) or only:
                 return found
-            return _of_distribution(prepared[1], view.rarity / share)
+            return _of_distribution(prepared[1], view.multiplicity / share)
 
-        length = int(np.clip(_PIECE_CELLS // view.series.shape[1], 512, _PIECE_ROWS))
+        length = int(np.clip(2**17 // view.series.shape[1], 512, _PIECE_ROWS))
         return in_pieces(in_piece, len(series), length)
 
     found = (search(view) for view in views(series, season.pattern if season else None))
     return next((changes for changes in found if len(changes)), np.zeros(0, dtype=np.intp))
 
 
-def _in_piece(channels: Channels, scores: Channels, tried: list[Kind], rarity: float) -> IntArray:
-    channels = without_needless_floor(channels)
+def _in_piece(
+    channels: Channels, scores: Channels, tried: list[Kind], multiplicity: float
+) -> IntArray:
+    channels = without_floor_on_lines(channels)
     best = Partition(np.inf, np.array([0, len(channels.values)]), kinds.LEVEL)
     for kind in tried:
-        model = Regression(channels, kind, rarity)
+        model = Regression(channels, kind, multiplicity)
         unchanged, *changed = _partitions(model, best.edges)
         # A longer memory may explain changes away, but only if it leaves none to be seen.
-        if len(best.edges) == 2 or kind.order <= best.kind.order or _is_steady(model):
+        if len(best.edges) == 2 or kind.order <= best.kind.order or _is_homoscedastic(model):
             best = min(best, unchanged, key=_total)
         rival = min([best, *changed], key=_total)
         if rival is not best and _is_confirmed(model, scores, rival.edges):
             best = rival
-    return _placed(channels, best) if len(best.edges) > 2 else best.edges[1:-1]
+    return _final_positions(channels, best) if len(best.edges) > 2 else best.edges[1:-1]
 
 
-def _is_steady(model: Regression) -> bool:
+def _is_homoscedastic(model: Regression) -> bool:
     """Whether, without a change, large shocks do not come in bursts."""
     whole = np.array([0, model.n_rows])
     sizes = np.abs(residuals(model.fitted(whole), whole))
@@ -97,13 +93,13 @@ def _is_steady(model: Regression) -> bool:
     return all(_looks_independent(normal_scores(y[seen])) for y, seen in each)
 
 
-def _of_distribution(scores: Channels, rarity: float) -> IntArray:
+def _of_distribution(scores: Channels, multiplicity: float) -> IntArray:
     n, width = scores.values.shape
     for _, kernels in kernel_channels(scores):
-        model = Regression(kernels, kinds.DISTRIBUTION, rarity * width)
+        model = Regression(kernels, kinds.DISTRIBUTION, multiplicity * width)
         best = min(_partitions(model, np.array([0, n])), key=_total)
         if len(best.edges) > 2:
-            return _placed(kernels, best)
+            return _final_positions(kernels, best)
     return np.zeros(0, dtype=np.intp)
 
 
@@ -124,7 +120,7 @@ def _partitions(model: Regression, best_so_far: IntArray) -> Iterator[Partition]
 
 def _descent(costs: Costs, edges: IntArray) -> Iterator[Partition]:
     model, previous = costs.model, np.inf
-    for _ in range(_ROUNDS):
+    for _ in range(6):
         edges = improve(costs, edges)
         if len(edges) == 2:
             return
@@ -145,7 +141,7 @@ def _is_confirmed(model: Regression, scores: Channels, edges: IntArray) -> bool:
     # The ranks of a few rows cannot show even a plain jump.
     if model.n_rows < ROWS_FOR_VARIANCE or not all(map(_looks_independent, _observed(scores))):
         return True
-    ranked = Regression(scores, model.kind, model.rarity)
+    ranked = Regression(scores, model.kind, model.multiplicity)
     return ranked.fitted(edges).total(edges) < ranked.fitted(whole).total(whole)
 
 
@@ -155,17 +151,18 @@ def _observed(channels: Channels) -> list[FloatArray]:
 
 def _looks_independent(z: FloatArray) -> bool:
     """Whether normal scores pass the Box-Pierce test on two lags."""
-    return bool((z[1:] @ z[:-1]) ** 2 + (z[2:] @ z[:-2]) ** 2 <= len(z) * chdtri(2, _SERIAL_LEVEL))
+    # The level is strict, since rows that fail go without two safeguards.
+    return bool((z[1:] @ z[:-1]) ** 2 + (z[2:] @ z[:-2]) ** 2 <= len(z) * chdtri(2, 0.005))
 
 
-def _placed(channels: Channels, partition: Partition) -> IntArray:
+def _final_positions(channels: Channels, partition: Partition) -> IntArray:
     """The final positions of the changes that are kept."""
 
-    def settle(view: Channels, edges: IntArray) -> IntArray:
+    def medians(view: Channels, edges: IntArray) -> IntArray:
         return relocate(Regression(view, partition.kind).fitted(edges), edges, median=True)[1:-1]
 
     edges = prune(Regression(channels, partition.kind).fitted(partition.edges), partition.edges)
-    forward, n = settle(channels, edges), len(channels.values)
+    forward, n = medians(channels, edges), len(channels.values)
     if "past" not in partition.kind.terms:
         # A segment may excuse its first rows, so a large jump costs no more if placed a row early.
         edges, model = np.r_[0, forward, n], Regression(channels, partition.kind)
@@ -175,9 +172,11 @@ def _placed(channels: Channels, partition: Partition) -> IntArray:
         edges[1:-1] = np.where(
             (later > forward) & (later <= forward + excusing.transient), later, forward
         )
-        return (joined(excusing, edges) if "time" in partition.kind.terms else edges)[1:-1]
-    # Lags reach back across a change and make it look late; read backward, it looks as early.
-    backward = n - settle(channels.backward(), n - edges[::-1])[::-1]
+        return (to_intersections(excusing, edges) if "time" in partition.kind.terms else edges)[
+            1:-1
+        ]
+    # Lags reach back across a change and make it look late; in reverse, it looks as early.
+    backward = n - medians(channels.backward(), n - edges[::-1])[::-1]
     return np.asarray((forward + backward + 1) // 2)
 
 
@@ -187,13 +186,13 @@ def kernel_channels(scores: Channels) -> Iterator[tuple[int, Channels]]:
     A level change in these is a change of density: the squares that a split explains are the
     least-squares estimate of the Pearson divergence of its parts from the whole, on these kernels.
     """
-    n, count = len(scores.values), len(_SHAPE_CENTERS)
+    centers = np.linspace(-1.2, 1.2, 4)  # across the bulk of normal scores
     if scores.values.shape[1] > FEW_CHANNELS:
         return
     for channel, (z, seen) in enumerate(zip(_observed(scores), scores.observed.T, strict=True)):
-        if len(z) < _ROWS_FOR_SHAPE or not _looks_independent(z):
+        if len(z) < 100 or not _looks_independent(z):
             continue
-        kernels = gaussian((z[:, None] - _SHAPE_CENTERS) ** 2, _SHAPE_WIDTH)
-        features = np.zeros((n, count))
+        kernels = gaussian((z[:, None] - centers) ** 2, 0.5)
+        features = np.zeros((len(seen), len(centers)))
         features[seen] = np.linalg.qr(kernels - kernels.mean(axis=0))[0] * np.sqrt(len(z))
         yield channel, Channels.plain(features, seen)

@@ -12,12 +12,9 @@ from scipy.linalg import toeplitz
 from scipy.special import rel_entr
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes.analogues import closeness, subsequences, unit_shapes
+from fdiv.tasks.changes.recurrence import closeness, subsequences, z_normalised
 
 POINTS = 24  # of a subsequence; finer detail costs time and is mostly noise
-_NEIGHBOURS = 3  # a shape must be seen several times in a segment, but not many
-_BALANCING_ROUNDS = 4  # the start is nearly right
-_CLUMP = 3  # widths: overlapping subsequences have overlapping neighbours over about so many
 _NEVER = -1e9  # a closeness below any other
 
 
@@ -29,7 +26,7 @@ class Graph:
 
     def __init__(self, values: FloatArray, seen: NDArray[np.bool_], width: int) -> None:
         self.width, cell = width, width // 2
-        shapes = unit_shapes(subsequences(values, width, POINTS))
+        shapes = z_normalised(subsequences(values, width, POINTS))
         shapes = shapes.reshape(len(shapes), -1)
         usable = np.convolve(seen, np.ones(width), "valid") > width / 2
         queries = np.arange(0, len(shapes), width // 4)
@@ -44,22 +41,21 @@ class Graph:
         near[:, ~usable[middles]] = _NEVER
         near[np.abs(queries[:, None] - middles) < width + cell // 2] = _NEVER
         self._near, self._queries, self._cells = near, queries + cell, middles + cell
-        found, expected = self._counts(0, len(values), max(6, len(values) // (_CLUMP * width)))
+        # Overlapping subsequences have overlapping neighbours over about three widths.
+        found, expected = self._counts(0, len(values), max(6, len(values) // (3 * width)))
         excess = found - expected
         # How many links count as one, from how unevenly they fill blocks of the graph.
-        self.clumping = max(1.0, np.square(excess + excess.T).sum() / 2 / (found.sum() + 1))
+        self.overdispersion = max(1.0, np.square(excess + excess.T).sum() / 2 / (found.sum() + 1))
 
     def _links(self, start: int, stop: int) -> tuple[IntArray, IntArray]:
         """Each subsequence of these rows with its nearest among them, as rows from `start`."""
         ends = [start + self.width // 2, stop - self.width // 2]
         queries, cells = (slice(*np.searchsorted(x, ends)) for x in (self._queries, self._cells))
         near = self._near[queries, cells].copy()
-        rows, sources, targets = (
-            np.arange(len(near)),
-            [np.zeros(0, np.intp)],
-            [np.zeros(0, np.intp)],
-        )
-        for _ in range(_NEIGHBOURS if near.size else 0):
+        rows = np.arange(len(near))
+        sources, targets = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
+        # Three neighbours: a shape must be seen several times in a segment, but not many.
+        for _ in range(3 if near.size else 0):
             best = near.argmax(axis=1)
             real = near[rows, best] > _NEVER
             sources.append(self._queries[queries][real])
@@ -79,17 +75,18 @@ class Graph:
         apart, reach = np.arange(parts, dtype=float), 1.25 * self.width * parts / (stop - start)
         allowed = toeplitz(1 - _triangle(reach - apart) + _triangle(-reach - apart) + 1e-9)
         # Some parts attract more links than others, the least noisy for one. That is no change.
-        pull = np.ones(parts)
-        for _ in range(_BALANCING_ROUNDS):
-            push = found.sum(axis=1) / (allowed @ pull + 1e-12)
-            pull = found.sum(axis=0) / (push @ allowed + 1e-12)
-        return found, push[:, None] * allowed * pull
+        # So the expected table is fitted to the margins, by iterative proportional fitting.
+        column_factors = np.ones(parts)
+        for _ in range(4):
+            row_factors = found.sum(axis=1) / (allowed @ column_factors + 1e-12)
+            column_factors = found.sum(axis=0) / (row_factors @ allowed + 1e-12)
+        return found, row_factors[:, None] * allowed * column_factors
 
     def separation(self, start: int, stop: int, parts: int, runs: IntArray) -> FloatArray:
         """How far each run of parts keeps to itself, as a normal score. `runs` is (2, count)."""
         found, expected = (_sides(table, runs) for table in self._counts(start, stop, parts))
         divergence = rel_entr(found, expected + 1e-9).sum(axis=0)
-        score = np.sqrt(2 * np.maximum(divergence, 0) / self.clumping)
+        score = np.sqrt(2 * np.maximum(divergence, 0) / self.overdispersion)
         return np.asarray(np.sign(found[0] - expected[0]) * score)
 
     def abruptness(self, start: int, split: int, stop: int) -> float:
@@ -101,7 +98,7 @@ class Graph:
         n, at, lags = stop - start, split - start, np.abs(source - target)
         chance = np.minimum(np.minimum(lags, n - lags), min(at, n - at)) / (n - lags)
         missing = chance.sum() - np.count_nonzero((source < at) != (target < at))
-        return float(missing / np.sqrt(self.clumping * (chance * (1 - chance)).sum() + 1))
+        return float(missing / np.sqrt(self.overdispersion * (chance * (1 - chance)).sum() + 1))
 
 
 def _triangle(x: FloatArray) -> FloatArray:

@@ -12,11 +12,7 @@ from scipy.ndimage import maximum_filter1d
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.tasks.changes.costs import Costs
 
-_EXHAUSTIVE_ROWS = 64  # in so short a series, every row can be a candidate
-_MAX_CANDIDATES = 400  # the best subset costs their square
 _POSITIONS_PER_SCALE = 8  # a coarse scan will do, since each pick is then moved
-_PENALTY_ROUNDS = 5  # a bound on a loop that could alternate
-_MAX_STRENGTH = 30.0  # so that one huge jump cannot price out the ordinary ones
 
 
 def in_pieces(search: Callable[[slice, float], IntArray], n: int, length: int) -> IntArray:
@@ -45,7 +41,7 @@ def improve(costs: Costs, edges: IntArray) -> IntArray:
 def candidates(costs: Costs) -> IntArray:
     """The rows where splitting a surrounding stretch gains most, over stretches of all lengths."""
     n, least = costs.model.n_rows, costs.model.min_size
-    if n <= _EXHAUSTIVE_ROWS:
+    if n <= 64:
         return np.arange(least, n - least + 1)
     shortest = max(least, 6)
     reaches = [shortest << doubling for doubling in range((n // shortest).bit_length())]
@@ -54,14 +50,15 @@ def candidates(costs: Costs) -> IntArray:
     starts, ends = np.maximum(splits - reach, 0), np.minimum(splits + reach, n)
     gain = costs(starts, ends) - costs(starts, splits) - costs(splits, ends)
     peaks = gain == maximum_filter1d(gain, _POSITIONS_PER_SCALE + 1)
-    peaks &= gain > costs.model.freedom + 1
+    peaks &= gain > costs.model.dof + 1
     ranked = splits[peaks][np.argsort(-gain[peaks], kind="stable")]
     first = np.sort(np.unique(ranked, return_index=True)[1])
-    return np.asarray(ranked[first][: min(_MAX_CANDIDATES, 40 + n // 16)])
+    # The best subset costs the square of their number.
+    return np.asarray(ranked[first][: min(400, 40 + n // 16)])
 
 
 def best_subset(
-    costs: Costs, positions: IntArray, expected: int, surcharge: float = 0.0
+    costs: Costs, positions: IntArray, expected: int, extra_penalty: float = 0.0
 ) -> IntArray:
     """The cheapest edges among sorted `positions`, which run from 0 to the length.
 
@@ -73,9 +70,10 @@ def best_subset(
     ends, starts = np.nonzero(positions[:, None] - positions >= costs.model.min_size)
     table = np.full((len(positions), len(positions)), np.inf)
     table[ends, starts] = costs(positions[starts], positions[ends])
-    penalties = costs.model.penalties + surcharge
+    penalties = costs.model.penalties + extra_penalty
     penalty = penalties[max(expected - 1, 0)]
-    for _ in range(_PENALTY_ROUNDS):
+    # It could alternate for ever.
+    for _ in range(5):
         path = cheapest_path(table, penalty)
         previous, penalty = penalty, penalties[max(len(path) - 3, 0)]
         if penalty == previous:
@@ -88,7 +86,8 @@ def prune(costs: Costs, edges: IntArray) -> IntArray:
     changes = len(edges) - 2
     before, at, after = edges[:-2], edges[1:-1], edges[2:]
     gains = costs(before, after) - costs(before, at) - costs(at, after)
-    strength = np.clip(np.median(gains) / costs.model.penalties[changes - 1], 1.0, _MAX_STRENGTH)
+    # Capped, so that one huge jump cannot price out the ordinary ones.
+    strength = np.clip(np.median(gains) / costs.model.penalties[changes - 1], 1.0, 30.0)
     return best_subset(costs, edges, changes, 2 * float(np.log(strength)))
 
 

@@ -13,12 +13,6 @@ from fdiv.support.errors import ConfigWarning, FdivWarning, OverlapWarning, Poor
 from fdiv.support.limits import MIN_ROWS
 from fdiv.support.progress import progress_bar
 
-# A method that cannot share work is fitted this many times in the length of a window.
-_FITS_PER_WINDOW = 5
-_SURE = 3.0  # no vector counts for more log odds, so one odd row cannot drag a change
-# Sides that do not overlap are what is being looked for, and most windows do not differ.
-_USUAL = OverlapWarning, PoorFitWarning
-
 
 def sliding_scores(
     estimator: Estimator, vectors: FloatArray, window: int, seed: int
@@ -30,7 +24,8 @@ def sliding_scores(
         if shared is not None:
             return shared
     last = len(vectors) - window
-    boundaries = np.append(np.arange(window, last, max(1, window // _FITS_PER_WINDOW)), last)
+    # A method that cannot share work is fitted five times in a window's length.
+    boundaries = np.append(np.arange(window, last, max(1, window // 5)), last)
 
     def score(boundary: int) -> float:
         pair = vectors[boundary - window : boundary + window].reshape(2, window, -1)
@@ -43,7 +38,7 @@ def sliding_scores(
         return boundaries, np.array(thread_map(score, boundaries.tolist()))
 
 
-def contrast(
+def fit_sides(
     estimator: Estimator, seed: int, before: FloatArray, after: FloatArray, between: FloatArray
 ) -> tuple[FloatArray, float]:
     """The log ratio of `before` to `after` at the vectors `between`, and their mean divergence."""
@@ -61,7 +56,8 @@ def contrast(
     divergence = sum(estimates(fit)["divergence"] for fit in fits) / 2
     if not len(between):
         return np.zeros(0), divergence
-    forth, back = (fit.predictor.plain_log_ratio(between).clip(-_SURE, _SURE) for fit in fits)
+    # Clipped, so that one odd row cannot drag a change.
+    forth, back = (fit.predictor.plain_log_ratio(between).clip(-3.0, 3.0) for fit in fits)
     return (forth - back) / 2, divergence
 
 
@@ -69,5 +65,7 @@ def _fitted(
     estimator: Estimator, sides: list[FloatArray], seed: int, *quiet: type[FdivWarning]
 ) -> Outcome:
     fit = fit_arrays(estimator, sides, seed)
-    warn_of({text: kind for text, kind in fit.warnings.items() if kind not in (*_USUAL, *quiet)})
+    # Sides that do not overlap are what is being looked for, and most windows do not differ.
+    quiet = (OverlapWarning, PoorFitWarning, *quiet)
+    warn_of({text: kind for text, kind in fit.warnings.items() if kind not in quiet})
     return fit

@@ -15,22 +15,13 @@ from scipy import sparse
 from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 
 from fdiv.contracts import FloatArray
-from fdiv.tasks.changes.spectrum import CYCLES, TINY, likeliest_period, stands_out
+from fdiv.tasks.changes.spectrum import CYCLES, TINY, is_significant, likeliest_period
 
 MANY_CYCLES = 16  # with fewer, a loose rhythm is a run of episodes, like the turns of a dance
 PATTERN_FLOOR = 0.02  # of a pattern's deviation: it is not taken to be known better
 _LOOSE = 0.1  # of the pattern's variance: cycles that stray by a third of its size
 _MATTERS = 0.25  # of another pattern's size
 _ROUNDING = 0.03  # of a pattern's size: what its fold may miss
-_MAX_PERIODS = 3  # a week, a year and one to spare
-_LEAST_ROWS = 36  # three years of months
-_PARTS = 24  # a pattern that shows in half of so many still passes
-_AGREEMENT = 3.5  # standard errors; random levels of even length reach 3
-_CLIMBS = 1.5  # a staircase has 1
-_FINE_BINS = 256  # of phase: a sine is then interpolated to 1 part in 10,000
-_FOLD_ROUNDS = 4  # of trend and pattern in turn; more change nothing that shows
-_CLIP = 2.5  # times the median residual's size, as Huber's 1.7 deviations
-_HARMONIC = 3.0  # times the power of noise: one empty harmonic in twenty passes
 
 
 @attrs.frozen(eq=False)
@@ -50,13 +41,13 @@ def find_season(values: FloatArray, known: float | None) -> Season | None:
     n, periods, pattern, cycle = len(values), [], np.zeros_like(values), known or 0.0
     if known:
         periods, pattern = [known], fold(values, known)
-    while len(periods) < _MAX_PERIODS and n >= _LEAST_ROWS:
+    while len(periods) < 3 and n >= 36:
         rest = values - pattern
         if (period := likeliest_period(rest)) is None:
             break
         found = fold(rest, period)
-        real = stands_out(rest, found, period) & _comes_back(rest, found, period)
-        real &= (n / period >= MANY_CYCLES) | _is_firm(rest, found, period)
+        real = is_significant(rest, found, period) & _cross_validates(rest, found, period)
+        real &= (n / period >= MANY_CYCLES) | _is_regular(rest, found, period)
         real &= _is_new(found, pattern)
         if not real.any():
             break
@@ -81,9 +72,10 @@ def fold(values: FloatArray, period: float) -> FloatArray:
     """The pattern of that period, about a moving level. Steps and spikes hardly enter it."""
     mean_by_phase = _PhaseMean(len(values), period)
     pattern = mean_by_phase.medians(values - _level(values, period))
-    for _ in range(_FOLD_ROUNDS):
+    for _ in range(4):
         residual = values - pattern - _level(values - pattern, period, median_filter)
-        limit = _CLIP * np.median(np.abs(residual), axis=0)
+        # Huber's weights, at 1.7 deviations.
+        limit = 2.5 * np.median(np.abs(residual), axis=0)
         pattern = pattern + mean_by_phase(np.clip(residual, -limit, limit))
     noise = np.diff(np.clip(residual, -2 * limit, 2 * limit), axis=0).var(axis=0) / 2
     return mean_by_phase(pattern, noise)
@@ -95,7 +87,8 @@ class _PhaseMean:
     def __init__(self, n: int, period: float) -> None:
         rows = np.arange(n)
         whole = period == round(period)
-        bins = round(period) if whole else int(max(period, min(n // CYCLES, _FINE_BINS)))
+        # 256 bins interpolate a sine to 1 part in 10,000.
+        bins = round(period) if whole else int(max(period, min(n // CYCLES, 256)))
         phase = rows % period * (bins / period)
         _, member, counts = np.unique(np.floor(phase + 1e-9), False, True, True)
         self._member = member
@@ -117,7 +110,8 @@ class _PhaseMean:
         means = np.asarray(self._mean @ values)
         if noise is not None:
             harmonics = np.fft.rfft(means, axis=0)
-            chance = _HARMONIC * noise * len(means) ** 2 / len(values)
+            # One empty harmonic in twenty has three times the power of noise.
+            chance = 3.0 * noise * len(means) ** 2 / len(values)
             harmonics *= np.maximum(1 - (chance / (np.abs(harmonics) ** 2 + TINY)) ** 2, 0)
             harmonics[0] = 0
             means = np.fft.irfft(harmonics, len(means), axis=0)
@@ -134,26 +128,30 @@ def _level(
     return np.asarray(means[np.arange(len(values)).clip(width // 2, last)])
 
 
-def _comes_back(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:
-    """For each channel, whether the even parts of the series foretell the odd ones, and back.
+def _cross_validates(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:
+    """For each channel, whether the even parts of the series predict the odd ones, and back.
 
     A staircase of even steps passes that, as a sawtooth, but climbs by as much in each cycle.
     """
     n, width, level = len(values), round(period), _level(values, period)
     swings, mean_by_phase = values - level, _PhaseMean(n, period)
-    length = period * np.ceil(n / period / _PARTS)
+    # With 24 parts, a pattern that shows in only half of the series still passes.
+    length = period * np.ceil(n / period / 24)
     odd = (np.arange(n) // length % 2 == 1)[:, None]
-    foretold = np.where(odd, mean_by_phase(swings * ~odd), mean_by_phase(swings * odd))
+    predicted = np.where(odd, mean_by_phase(swings * ~odd), mean_by_phase(swings * odd))
     starts = np.arange(0, n - length / 2, length).astype(np.intp)
-    both, own, other = np.add.reduceat([swings * foretold, swings**2, foretold**2], starts, axis=1)
+    both, own, other = np.add.reduceat(
+        [swings * predicted, swings**2, predicted**2], starts, axis=1
+    )
     match = both / np.sqrt(own * other + TINY)
-    agree = match.mean(axis=0) * np.sqrt(len(match) - 1) > _AGREEMENT * match.std(axis=0)
+    # Random levels of even length reach 3 standard errors.
+    agree = match.mean(axis=0) * np.sqrt(len(match) - 1) > 3.5 * match.std(axis=0)
     climb = np.median(np.abs(level[width:] - level[:-width]), axis=0)
     swing = np.ptp(uniform_filter1d(pattern, max(1, width // 16), axis=0), axis=0)
-    return np.asarray(agree & (swing > _CLIMBS * climb))
+    return np.asarray(agree & (swing > 1.5 * climb))
 
 
-def _is_firm(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:
+def _is_regular(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:
     """For each channel, whether the pattern holds most of the steps, or cycles keep close to it."""
     left = values - pattern - _level(values, period)
     steps, own_steps = (np.diff(x, axis=0).var(axis=0) for x in (left, pattern))

@@ -24,8 +24,6 @@ from fdiv.tasks.changes.calendar import (
 
 MIN_STEPS = 2 * MIN_ROWS  # a sample on each side of one step
 MAX_CHANNELS = 1_000  # at the usual lag, a scored vector then has the most features allowed
-_UNEVEN = 0.2  # of a tick; February is a twelfth short
-_SKIPPED = 0.15  # of the rows; with more, as with weekends, the rows are a clock of their own
 _CLOCK_NAMES = frozenset({"t", "time", "timestamp", "date", "year", "month", "week", "day", "step"})
 
 
@@ -57,10 +55,11 @@ class TimeSeries:
             return rows
         # Months, and days where clocks change, are only about even.
         counts = steps / steps[steps < 1.5 * np.quantile(steps, 0.5, method="lower")].mean()
-        if np.abs(counts - np.maximum(np.rint(counts), 1)).max() > _UNEVEN:
+        if np.abs(counts - np.maximum(np.rint(counts), 1)).max() > 0.2:
             return rows
         ticks = np.append(0, np.rint(counts).cumsum()).astype(np.intp)
-        return ticks if ticks[-1] < (1 + _SKIPPED) * len(rows) else rows
+        # With more skipped, as with weekends, the rows are a clock of their own.
+        return ticks if ticks[-1] < (1 + 0.15) * len(rows) else rows
 
 
 def open_series(

@@ -12,20 +12,13 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.parallel import thread_map
-from fdiv.tasks.changes.account import triples
+from fdiv.tasks.changes.description import triples
 from fdiv.tasks.changes.neighbours import Graph
 from fdiv.tasks.changes.partition import in_pieces
 
-_PIECE_WIDTHS = 800  # of the least width; the graph's size is their square
 _SEGMENT_WIDTHS = 3  # a segment holds a subsequence and two neighbours
-_COARSE_PARTS = 100  # of a stretch, while every run of them is tried
-PARTS = 160  # while only one cut is; the method places it more finely
-_AGREEMENT = 0.6  # the correlation between the scores at different widths, where nothing changes
-_PROPOSED = 3.5  # a cut that hides another looks weaker than it is
+PARTS = 160  # while only one cut is; the method refines it more finely
 SIGNIFICANT = 4.5  # generated steady series stay below 3.5, and real ones mostly below this
-_TWO_CUTS = 0.5  # the best of so many more runs is higher by chance
-_ABRUPT = 0.35  # of a cut's score; a sudden change has about 0.6, and a drift none
-_AMONG_STRONG = 0.25  # of the median score: a weaker cut is the variety within a kind of shape
 
 
 class Cuts:
@@ -44,10 +37,11 @@ class Cuts:
         if not self._graphs:
             return 0.0, []
         finest = max(2, (stop - start) // (self._graphs[0].width // 4))
-        parts = min(_COARSE_PARTS if twice else PARTS, finest)
+        parts = min(100 if twice else PARTS, finest)
         runs = np.array(np.triu_indices(parts + 1, 1))
         runs = runs[:, (runs[0] > 0) & ((runs[1] == parts) | twice)]
-        scores = self._scores(start, stop, parts, runs) - _TWO_CUTS * (runs[1] < parts)
+        # There are many more pairs of cuts than single ones, so their best is higher by chance.
+        scores = self._scores(start, stop, parts, runs) - 0.5 * (runs[1] < parts)
         if scores.max() <= 0:
             return 0.0, []
         cuts = [start + (stop - start) * k // parts for k in runs[:, scores.argmax()] if k < parts]
@@ -78,11 +72,13 @@ class Cuts:
 
 def _combined(total: FloatArray, count: FloatArray) -> FloatArray:
     """A sum of `count` correlated normal scores, as one."""
-    return np.asarray(total / np.sqrt(np.maximum(count * (1 + _AGREEMENT * (count - 1)), 1)))
+    # Where nothing changes, the scores at different widths have a correlation of 0.6.
+    return np.asarray(total / np.sqrt(np.maximum(count * (1 + 0.6 * (count - 1)), 1)))
 
 
 def piece_rows(widths: list[int]) -> int:
-    return _PIECE_WIDTHS * widths[0]
+    """The length of a piece, whose square is the size of its graph."""
+    return 800 * widths[0]
 
 
 def find_shape_changes(
@@ -99,7 +95,8 @@ def find_shape_changes(
 
 def _proposed(cuts: Cuts, start: int, stop: int) -> list[int]:
     score, found = cuts.best(start, stop, True)
-    if score < _PROPOSED:
+    # A cut that hides another looks weaker than it is.
+    if score < 3.5:
         return []
     parts = itertools.pairwise([start, *found, stop])
     return sorted([*found, *(cut for part in parts for cut in _proposed(cuts, *part))])
@@ -114,9 +111,10 @@ def _pruned(cuts: Cuts, edges: list[int]) -> list[int]:
             edges[k] = better if abs(better - cut) * PARTS > stop - start else cut
         around = triples(edges)
         scores = np.array([cuts.best(start, stop)[0] for start, _, stop in around])
-        if scores.min() > max(SIGNIFICANT, _AMONG_STRONG * np.median(scores)):
+        if scores.min() > max(SIGNIFICANT, 0.25 * np.median(scores)):
             scores = np.array([cuts.abruptness(*each) for each in around]) / scores
-            if scores.min() > _ABRUPT:
+            # The ratio is about 0.6 for a sudden change, and 0 for a drift.
+            if scores.min() > 0.35:
                 break
         del edges[1 + scores.argmin()]
     return edges

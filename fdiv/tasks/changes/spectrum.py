@@ -9,30 +9,22 @@ from scipy.special import chdtrc
 from fdiv.contracts import FloatArray
 
 CYCLES = 6  # a pattern seen fewer times is a run of changes
-_NESTED_CYCLES = 3  # enough for a multiple of a period that is seen often, as a week is of a day
-_BACKGROUND_BINS = 21  # their median is as steady as the mean of ten
-_STEADINESS = 10.0  # that ten: a line's ratio to its background has 2 and 20 degrees of freedom
-_LINE = 8.0  # times its background: a line worth folding at; the fold has its own test
 _CLEAR_LINE = 40.0  # times its background: beyond chance in any series
-_TAPER = 0.25  # of the rows: enough to stop leaks, and the lines stay narrow
 _PADDING = 16  # points of the spectrum to a bin
-_MULTIPLES = 32  # the strongest line is one of so many first harmonics
-_TEETH = 256  # later harmonics add little
-_TOOTH_PRICE = 2.5  # an empty tooth scores 1, so a needless multiple of the period loses
-_MULTIPLE_PRICE = 8.0  # more than the luckiest of many empty teeth gives
-_POLISHING_TEETH = 8  # the strongest fix the period
+_MAX_HARMONICS = 256  # later harmonics add little
+_HARMONIC_PENALTY = 2.5  # an empty one scores 1, so a needless multiple of the period loses
 # Periods are mostly whole. One is kept unless it loses this much of the lines' power, which is a
 # slip of a fortieth of a cycle, and then this much log likelihood.
 _WHOLE_SHARE, _WHOLE_MARGIN = 0.998, 5.0
-_LEVEL = 1e-3  # the chance of a false season, over all periods and channels
 TINY = 1e-12  # of a standardised channel's variance: rounding
 
 
-def _steps(values: FloatArray) -> FloatArray:
+def _tapered_differences(values: FloatArray) -> FloatArray:
     """Differences with tapered ends, in whose spectrum no trend or line leaks far."""
     steps = np.diff(values, axis=0)
+    # Tukey's window, written out since scipy.signal is slow to import.
     inward = 1 - np.abs(np.linspace(-1, 1, len(steps)))
-    taper = np.sin(np.pi / 2 * np.minimum(inward / _TAPER, 1)) ** 2
+    taper = np.sin(np.pi / 2 * np.minimum(inward / 0.25, 1)) ** 2
     return np.asarray((steps - steps.mean(axis=0)) * taper[:, None])
 
 
@@ -46,18 +38,19 @@ def _power_at(steps: FloatArray, frequencies: FloatArray) -> FloatArray:
 
 
 def _background(power: FloatArray) -> FloatArray:
-    medians = [median_filter(each, _BACKGROUND_BINS, mode="mirror") for each in power.T]
+    medians = [median_filter(each, 21, mode="mirror") for each in power.T]
     return np.asarray(np.transpose(medians) / np.log(2) + TINY * power.max(axis=0) + TINY)
 
 
-def _surprise(ratio: FloatArray) -> FloatArray:
+def _neg_log_p(ratio: FloatArray) -> FloatArray:
     """Minus the log of the chance of such a ratio of power to background."""
-    return np.asarray(_STEADINESS * np.log1p(ratio / _STEADINESS))
+    # The median of 21 bins is as steady as the mean of 10, so the ratio is F(2, 20).
+    return np.asarray(10.0 * np.log1p(ratio / 10.0))
 
 
 def has_lines(values: FloatArray, floor: FloatArray) -> NDArray[np.bool_]:
     """For each channel, whether a line stands out, beside white noise of the variance `floor`."""
-    power = _power(_steps(values))
+    power = _power(_tapered_differences(values))
     white = 4 * np.sin(np.pi * np.arange(len(power)) / len(values))[:, None] ** 2 * len(values)
     return np.asarray(
         (power / (_background(power) + white * floor))[CYCLES:].max(axis=0, initial=0) > _CLEAR_LINE
@@ -66,14 +59,14 @@ def has_lines(values: FloatArray, floor: FloatArray) -> NDArray[np.bool_]:
 
 def likeliest_period(values: FloatArray) -> float | None:
     """The period whose comb best covers the lines of the channel that has the sharpest one."""
-    n, steps = len(values), _steps(values)
+    n, steps = len(values), _tapered_differences(values)
     background = _background(coarse := _power(steps))
     lead = int((coarse / background)[CYCLES - 1 :].max(axis=0).argmax())
     power = _power(steps[:, lead], _PADDING)
     bins = np.arange(len(power)) / _PADDING
     noise = np.interp(bins, range(len(background)), background[:, lead])
     peaks = power == maximum_filter1d(power, 4 * _PADDING + 1)
-    lines = np.flatnonzero(peaks & (power > _LINE * noise) & (bins > CYCLES - 0.5))
+    lines = np.flatnonzero(peaks & (power > 8.0 * noise) & (bins > CYCLES - 0.5))
     if not len(lines):
         return None
     # Of the lines that are about as strong as any, the lowest is the nearest to the fundamental.
@@ -81,21 +74,26 @@ def likeliest_period(values: FloatArray) -> float | None:
     lines = lines[clear >= min(clear.max() / 2, _CLEAR_LINE)]
     strength = power[lines] / np.sin(np.pi * bins[lines] / n) ** 2
     line = bins[lines[np.argmax(strength >= strength.max() / 4)]]
-    fewest = _NESTED_CYCLES if line > _NESTED_CYCLES * CYCLES else CYCLES
-    multiples = np.arange(1, min(int(line / (fewest - 0.5)), _MULTIPLES) + 1)
+    # Three cycles are enough for a multiple of a period that is seen often, as a week is of a day.
+    fewest = 3 if line > 3 * CYCLES else CYCLES
+    multiples = np.arange(1, min(int(line / (fewest - 0.5)), 32) + 1)
     cycles = ((line + np.linspace(-0.25, 0.25, 51)) / multiples[:, None]).ravel()
-    teeth = np.rint(np.outer(cycles, np.arange(1, _TEETH + 1)) * _PADDING).astype(np.intp)
+    orders = np.arange(1, _MAX_HARMONICS + 1)
+    comb = np.rint(np.outer(cycles, orders) * _PADDING).astype(np.intp)
     # A line's flanks and side lobes are not lines.
-    worth = _surprise(power / noise) * maximum_filter1d(peaks, _PADDING + 1) - _TOOTH_PRICE
-    worth = np.append(worth, 0.0)[np.minimum(teeth, len(worth))]
+    worth = _neg_log_p(power / noise) * maximum_filter1d(peaks, _PADDING + 1) - _HARMONIC_PENALTY
+    worth = np.append(worth, 0.0)[np.minimum(comb, len(worth))]
     is_multiple = np.repeat(multiples > 1, len(cycles) // len(multiples))
-    best = (worth.cumsum(axis=1).max(axis=1) - _MULTIPLE_PRICE * is_multiple).argmax()
-    used = np.argsort(-worth[best], kind="stable")[:_POLISHING_TEETH]
-    used = used[worth[best, used] >= min(worth[best].max(), _TOOTH_PRICE)]
-    return _polished(steps[:, lead], n / cycles[best], used + 1.0, noise[teeth[best, used]])
+    # A multiple of the period must gain more than the luckiest of many empty harmonics gives.
+    best = (worth.cumsum(axis=1).max(axis=1) - 8.0 * is_multiple).argmax()
+    used = np.argsort(-worth[best], kind="stable")[:8]
+    used = used[worth[best, used] >= min(worth[best].max(), _HARMONIC_PENALTY)]
+    return _refined_period(steps[:, lead], n / cycles[best], used + 1.0, noise[comb[best, used]])
 
 
-def _polished(steps: FloatArray, rough: float, harmonics: FloatArray, noise: FloatArray) -> float:
+def _refined_period(
+    steps: FloatArray, rough: float, harmonics: FloatArray, noise: FloatArray
+) -> float:
     """The likeliest period nearby. A whole number wins unless it is clearly worse."""
 
     def misfit(period: float) -> float:
@@ -108,13 +106,14 @@ def _polished(steps: FloatArray, rough: float, harmonics: FloatArray, noise: Flo
     return whole if misfit(whole) < best.fun * _WHOLE_SHARE + _WHOLE_MARGIN else float(best.x)
 
 
-def stands_out(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:
+def is_significant(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:
     """For each channel, whether the first so many harmonics are more than noise would give."""
     n, width = values.shape
-    frequencies = np.arange(1, min(int(period / 2), _TEETH) + 1) / period
+    frequencies = np.arange(1, min(int(period / 2), _MAX_HARMONICS) + 1) / period
     # The fold has taken noise with it, from one bin in as many as there are cycles.
-    background = _background(_power(_steps(values - pattern))) / (1 - 2 * period / n)
+    background = _background(_power(_tapered_differences(values - pattern))) / (1 - 2 * period / n)
     noise = background[np.minimum(np.rint(n * frequencies).astype(np.intp), len(background) - 1)]
-    totals = _surprise(_power_at(_steps(values), frequencies) / noise).cumsum(axis=0)
+    totals = _neg_log_p(_power_at(_tapered_differences(values), frequencies) / noise).cumsum(axis=0)
     chance = chdtrc(2 * np.arange(1, len(totals) + 1)[:, None], 2 * totals).min(axis=0)
-    return np.asarray(chance < _LEVEL / (n * width))
+    # One false season in a thousand series, over all periods and channels.
+    return np.asarray(chance < 1e-3 / (n * width))

@@ -1,4 +1,4 @@
-"""A series read as steps: the kind, strength and channels of a change, by likelihood."""
+"""Changes as steps in a regression: the kind, strength and channels of each, by likelihood."""
 
 import functools
 
@@ -7,29 +7,22 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.scales import standardised
 from fdiv.tasks.changes import kinds
-from fdiv.tasks.changes.account import Account, Compared, shares_of
-from fdiv.tasks.changes.channels import Channels, interpolated, prepare, unit_channels
+from fdiv.tasks.changes.channels import Channels, interpolated, prepare
 from fdiv.tasks.changes.costs import Regression
+from fdiv.tasks.changes.description import Description, RatioInput, channel_shares
 from fdiv.tasks.changes.kinds import FEW_CHANNELS, Kind, at_least, kinds_for
-from fdiv.tasks.changes.kinks import without_needless_floor
+from fdiv.tasks.changes.kinks import without_floor_on_lines
 from fdiv.tasks.changes.likelihood import find_steps, kernel_channels
 from fdiv.tasks.changes.partition import relocate
+from fdiv.tasks.changes.screening import moment_series, views
 from fdiv.tasks.changes.seasons import Season
-from fdiv.tasks.changes.wide import signs_of_change, views
 
-_REACH = 4096  # rows on each side of a change, as in one piece of the search
-_REACH_CELLS = 2**20  # and rows times channels, each with running sums to hold
-_WORDINESS = 2.0  # for each term that changes: a kind that says more must be clearly better
-_WANDERS = 0.7  # in smoothness, as noise whose memory is 0.7
-_EXACT = 0.1  # rows of doubt, which allow no move
 _PRIOR_ROWS = 2  # enough to rule out an exact fit, and lost among twenty
-_TRUST = 0.3  # the likelihood fits fewer terms; at a half the ratio's noise costs accuracy
-_RIVAL = 0.7  # of the largest move; the next largest of many channels is chance
-_MEMORY = 4  # rows in a vector that shows dynamics
 
 
-class Steps:
+class StepSegmenter:
     """The rows of `series` that have values, less any `season`. `only` limits the kinds."""
 
     def __init__(
@@ -64,35 +57,36 @@ class Steps:
         tried = self._only or kinds_for(channels, self._season.cycle if self._season else 0)
         return [kind for kind in tried if kind.least_rows(channels) <= shortest]
 
-    def account(self, start: int, split: int, stop: int) -> Account:
+    def describe(self, start: int, split: int, stop: int) -> Description:
         assert self._prepared is not None, "a series without a varying channel has no change"
-        reach = min(_REACH, _REACH_CELLS // self._series.shape[1])
+        # Memory is bounded as in one piece of the search.
+        reach = min(4096, 2**20 // self._series.shape[1])
         near = slice(max(start, split - reach), min(stop, split + reach))
         channels, scores = (each.rows(near) for each in self._prepared)
         edges = np.array([0, split - near.start, near.stop - near.start])
         kind, is_clear = self._likeliest(_most_changed(channels, edges[1]), edges)
-        bare = without_needless_floor(channels) if "time" in kind.terms else channels
-        gains, freedom, is_jump = _gains(bare, kind, edges)
+        bare = without_floor_on_lines(channels) if "time" in kind.terms else channels
+        gains, dof, is_jump = _gains(bare, kind, edges)
         kind = kinds.LEVEL if is_jump else kind
         is_short = np.diff(edges).min() < kinds.DISTRIBUTION.min_size
         for k, kernels in () if is_clear or is_short or self._only else kernel_channels(scores):
             whole, parted = _totals(Regression(kernels, kinds.DISTRIBUTION), edges)
             if parted < whole:
                 kind = kinds.DISTRIBUTION
-                each, freedom, _ = _gains(kernels, kind, edges)
+                each, dof, _ = _gains(kernels, kind, edges)
                 gains = each.sum() * (np.arange(len(gains)) == k)
         shares = np.zeros(self._series.shape[1])
-        shares[channels.columns] = shares_of(gains, freedom)
-        strength = max(gains.sum() - freedom * (len(gains) - 1), gains.max(), 0.0) / 2
+        shares[channels.columns] = channel_shares(gains, dof)
+        strength = max(gains.sum() - dof * (len(gains) - 1), gains.max(), 0.0) / 2
         # Each row on the wrong side costs the divergence between the segments.
         rate = strength * edges[2] / (edges[1] * (edges[2] - edges[1]))
         # A wandering channel's rows are no sample of its segment, so a ratio cannot weigh them.
-        wanders = channels.smoothness[gains.argmax()] > _WANDERS and "past" not in kind.terms
-        return Account(kind.name, strength, shares, _EXACT if wanders else 1 / (rate + 1e-9))
+        is_persistent = channels.smoothness[gains.argmax()] > 0.7 and "past" not in kind.terms
+        return Description(kind.name, strength, shares, 0.1 if is_persistent else 1 / (rate + 1e-9))
 
     def _likeliest(self, channels: Channels, edges: IntArray) -> tuple[Kind, bool]:
         """The kind that describes the change most briefly, and whether it beats no change."""
-        bare = without_needless_floor(channels)
+        bare = without_floor_on_lines(channels)
         tried = [
             kinds.LEVEL,
             *self._kinds(channels, np.diff(edges).min())[1:],
@@ -103,7 +97,8 @@ class Steps:
             tried = [attrs.evolve(kind, order=0) for kind in (kinds.TREND, kinds.LEVEL_IN_TREND)]
         models = [Regression(bare, kind) for kind in tried]
         unchanged, changed = np.transpose([_totals(model, edges) for model in models])
-        best = np.argmin(changed + [_WORDINESS * model.freedom for model in models])
+        # A kind that changes more terms must be clearly better.
+        best = np.argmin(changed + [2.0 * model.dof for model in models])
         if changed[best] >= unchanged[best] and np.isfinite(changed[best]):
             # The briefest kind is then one that sees nothing, so the one that sees most is taken.
             best = np.argmax(
@@ -129,12 +124,17 @@ class Steps:
                 tried.append((fitted.total(edges), misfit, start + int(edges[1])))
         return min(tried)[-1]
 
-    def compared(self, start: int, stop: int, account: Account) -> Compared:
-        values = self._filled[start:stop, account.channels]
-        if self._pattern is not None and account.kind in (kinds.AMPLITUDE.name, kinds.TIMING.name):
-            values = np.hstack([values, self._pattern[start:stop, account.channels]])
-        span = _MEMORY if account.kind == kinds.DYNAMICS.name else 1
-        return Compared(sliding_window_view(values, span, axis=0), span, _TRUST)
+    def ratio_input(self, start: int, stop: int, description: Description) -> RatioInput:
+        values = self._filled[start:stop, description.channels]
+        if self._pattern is not None and description.kind in (
+            kinds.AMPLITUDE.name,
+            kinds.TIMING.name,
+        ):
+            values = np.hstack([values, self._pattern[start:stop, description.channels]])
+        span = 4 if description.kind == kinds.DYNAMICS.name else 1
+        # The likelihood fits fewer terms than the ratio, whose noise would cost accuracy at full
+        # weight.
+        return RatioInput(sliding_window_view(values, span, axis=0), span, 0.3)
 
 
 def _most_changed(channels: Channels, split: int) -> Channels:
@@ -143,10 +143,10 @@ def _most_changed(channels: Channels, split: int) -> Channels:
         return channels
     moves = [
         np.abs(sign[:split].mean(axis=0) - sign[split:].mean(axis=0)) / (sign.std(axis=0) + 1e-12)
-        for sign in signs_of_change(unit_channels(values))
+        for sign in moment_series(standardised(values))
     ]
     order = np.argsort(-(largest := np.max(moves, axis=0)), kind="stable")[:FEW_CHANNELS]
-    return channels.apart(order[largest[order] >= _RIVAL * largest.max()])
+    return channels.apart(order[largest[order] >= 0.7 * largest.max()])
 
 
 def _totals(model: Regression, edges: IntArray) -> list[float]:
@@ -162,18 +162,18 @@ def _gains(channels: Channels, kind: Kind, edges: IntArray) -> tuple[FloatArray,
     model = Regression(channels if related else channels.apart(np.arange(width)), kind)
     costs, (_, split, n) = model.fitted(edges), edges
     # A few rows can be fitted exactly, so their variance leans on that without the change.
-    spare = max(n - 2 * model.transient - (model.n_parameters + model.freedom) / width, 0)
+    spare = max(n - 2 * model.transient - (model.n_parameters + model.dof) / width, 0)
     unchanged = model.fitted(edges[[0, -1]]).variance
     costs.variance = (spare * costs.variance + _PRIOR_ROWS * unchanged) / (spare + _PRIOR_ROWS)
     later = min(split + model.transient, n)
     starts, ends = np.r_[0, 0, split, later], np.r_[n, split, n, n]
-    whole, before, after, settled = costs.by_channel(starts, ends)
+    whole, before, after, stationary = costs.by_channel(starts, ends)
     # In a wandering channel a jump shows only in its first rows, which the segment may excuse.
     skipped = (model.counts[later] - model.counts[split]) * (np.log(costs.variance) + 1)
-    jumps = np.maximum(after - settled - skipped - model.transient_price, 0.0)
+    jumps = np.maximum(after - stationary - skipped - model.transient_penalty, 0.0)
     gains = np.maximum(whole - before - after + jumps, 0.0)
     if related:
         # A relation has two ends, and the first parent is the closest.
         other = np.where(channels.parents[:, 0] < 0, np.arange(width), channels.parents[:, 0])
         gains = (gains + np.bincount(other, gains, width)) / 2
-    return gains, model.freedom / width, bool(jumps.sum() > gains.sum() / 2)
+    return gains, model.dof / width, bool(jumps.sum() > gains.sum() / 2)

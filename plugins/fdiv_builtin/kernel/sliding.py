@@ -13,11 +13,6 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.gaussian import kernels_at, median_distance
 from fdiv.parallel import thread_map
 
-_RIDGE = 0.1  # the middle of their code's grid, on a log scale
-_PROBES = 15  # pairs of windows; their median then ignores the few that span a change
-# The kernel values gathered for one batch: few enough to stay in the processor's cache.
-_BATCH_CELLS = 160_000
-
 
 def sliding_scores(
     vectors: FloatArray,
@@ -33,10 +28,12 @@ def sliding_scores(
     vector t. A window longer than `n_centers` takes every k-th vector as a centre, and is moved k
     steps at a time.
     """
-    sigma, ridge = sigma or local_width(vectors, window), ridge or _RIDGE
+    # 0.1 is the middle of their code's grid, on a log scale.
+    sigma, ridge = sigma or local_width(vectors, window), ridge or 0.1
     step = -(-window // n_centers)
     boundaries = np.arange(window, len(vectors) - window + 1, step)
-    size = max(1, min(_BATCH_CELLS * step // (2 * window**2), 256))
+    # A batch's kernel values stay in the processor's cache.
+    size = max(1, min(160_000 * step // (2 * window**2), 256))
 
     def score(first: int) -> FloatArray:
         batch = boundaries[first : first + size]
@@ -55,7 +52,8 @@ def sliding_scores(
 
 def local_width(vectors: FloatArray, window: int) -> float:
     """The typical median distance within a pair of windows, which a trend does not inflate."""
-    starts = np.unique(np.linspace(0, len(vectors) - 2 * window, _PROBES).astype(int))
+    # The median of 15 pairs ignores the few that span a change.
+    starts = np.unique(np.linspace(0, len(vectors) - 2 * window, 15).astype(int))
     pairs = (_flat(vectors[start : start + 2 * window]) for start in starts)
     widths = [median_distance(rows) for rows in pairs if np.ptp(rows, axis=0).any()]
     return float(np.median(widths)) if widths else 1.0

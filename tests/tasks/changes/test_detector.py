@@ -9,8 +9,8 @@ STEPS = np.arange(400)
 LATE = STEPS >= 200
 
 
-def remembered(shocks, memory):
-    return lfilter([1], [1, -memory], shocks, axis=0)
+def remembered(innovations, memory):
+    return lfilter([1], [1, -memory], innovations, axis=0)
 
 
 def blind(before, after, between):

@@ -6,8 +6,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 from scipy.stats import chi2_contingency
 
-from fdiv.tasks.changes.analogues import find_shapes, subsequences, unit_shapes
 from fdiv.tasks.changes.neighbours import POINTS, Graph
+from fdiv.tasks.changes.recurrence import find_shapes, subsequences, z_normalised
 from fdiv.tasks.changes.seasons import find_season, fold
 from fdiv.tasks.changes.shapes import find_shape_changes
 
@@ -79,7 +79,7 @@ def test_a_subsequence_holds_the_means_of_its_parts():
 def test_the_first_link_is_to_the_nearest_subsequence_that_does_not_overlap():
     values, width = noise(306)[:, None], 12
     source, target = Graph(values, np.ones(306, bool), width)._links(0, 306)
-    shapes = unit_shapes(subsequences(values, width, POINTS))[:294, 0]
+    shapes = z_normalised(subsequences(values, width, POINTS))[:294, 0]
     hits = []
     for query, cell in zip(source[: len(source) // 3] - 6, target - 6, strict=False):
         assert abs(query - cell) >= width
@@ -99,7 +99,7 @@ def test_the_separation_is_a_likelihood_ratio_test_of_the_links():
     table = np.histogram2d(*graph._links(0, n), [[0, half, n]] * 2)[0]
     statistic = chi2_contingency(table, correction=False, lambda_="log-likelihood").statistic
     score = graph.separation(0, n, 100, np.array([[50], [100]])).item()
-    assert score == pytest.approx(np.sqrt(statistic / graph.clumping), rel=0.03)
+    assert score == pytest.approx(np.sqrt(statistic / graph.overdispersion), rel=0.03)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from scipy.signal import lfilter
 from fdiv.tasks.changes import kinds
 from fdiv.tasks.changes.channels import Channels
 from fdiv.tasks.changes.costs import Costs, Regression
+from fdiv.tasks.changes.heavy_tails import heavy_tailed_total
 from fdiv.tasks.changes.partition import cheapest_path
-from fdiv.tasks.changes.tails import heavy_tailed_total
 
 
 def one_channel(y, observed=None):
@@ -37,10 +37,10 @@ def test_a_segment_costs_its_gaussian_likelihood_on_the_observed_rows(kind):
 
 
 def test_shared_memory_is_estimated_across_a_large_jump():
-    shocks = np.random.default_rng(0).standard_normal(2000)
-    y = lfilter([1], [1, -0.7], shocks) + 100 * (np.arange(2000) >= 1000)
+    innovations = np.random.default_rng(0).standard_normal(2000)
+    y = lfilter([1], [1, -0.7], innovations) + 100 * (np.arange(2000) >= 1000)
     costs = Regression(one_channel(y), kinds.LEVEL).fitted(np.array([0, 1000, 2000]))
-    assert costs.variance[0] == pytest.approx(shocks.var(), rel=0.01)
+    assert costs.variance[0] == pytest.approx(innovations.var(), rel=0.01)
 
 
 def test_the_heavy_tailed_total_is_the_t_likelihood():
@@ -50,7 +50,7 @@ def test_the_heavy_tailed_total_is_the_t_likelihood():
     residuals = costs.response[2:, 0] - costs.response[2:, 0].mean()
     best = stats.t.fit(residuals, fdf=4, floc=0)
     expected = -2 * stats.t.logpdf(residuals, *best).sum() - len(residuals) * np.log(2 * np.pi)
-    total = heavy_tailed_total(costs, whole) - model.description(0)
+    total = heavy_tailed_total(costs, whole) - model.total_penalty(0)
     assert total == pytest.approx(expected, abs=0.05)
 
 

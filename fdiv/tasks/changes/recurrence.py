@@ -1,8 +1,8 @@
-"""Whether a series is made of recurring shapes, judged by each subsequence's nearest analogue.
+"""Whether a series is made of recurring shapes, judged by each subsequence's nearest neighbour.
 
-Any series with memory has analogues. But noise, a trend, a sine and a run of steps all look the
-same upside down and backward, so their analogues are as near in that image as in the series itself.
-A shape's are not.
+Any series with memory has near neighbours. But noise, a trend, a sine and a run of steps all look
+the same upside down and backward, so their neighbours are as near in that image as in the series
+itself. A shape's are not.
 """
 
 from typing import NamedTuple
@@ -17,16 +17,10 @@ from fdiv.contracts import FloatArray, IntArray
 Vectors = NDArray[np.float32]
 
 _POINTS = 16  # of a subsequence; a longer one is averaged down to them
-_FLAT = 0.02  # of the channel's deviation: a smaller wiggle is not blown up to a shape
 _WIDTHS_IN_SERIES = 20  # with fewer, no two segments could each hold a shape several times
 _QUERIES = 300  # subsequences tried at each width
-_MOST_POINTS = 16_384  # searched for analogues at each width
-_ASYMMETRY = 3.5  # standard errors; the processes above stay under 2
-_FORESIGHT = 0.08  # correlation with what followed the analogue; skewed shocks have none
+_MOST_POINTS = 16_384  # searched for neighbours at each width
 MANY_CHANGES = 10  # one fewer than six cycles of a square wave have
-_EVENT_WIDTH = 64  # with changes further apart, an event is long enough to be a segment
-_MOST = 0.75  # of the changes must be foretold at all; the ends of random pulses are only half
-_FORETOLD = 0.5  # of the variance around a change
 
 
 class Shapes(NamedTuple):
@@ -43,10 +37,11 @@ def subsequences(values: FloatArray, width: int, points: int) -> FloatArray:
     return sliding_window_view(means, width, axis=0)[:, :, : width // step * step : step]
 
 
-def unit_shapes(windows: FloatArray) -> Vectors:
+def z_normalised(windows: FloatArray) -> Vectors:
     """Each window without its level and size, so that only its shape is left."""
     centred = windows - windows.mean(axis=-1, keepdims=True)
-    size = np.square(centred).sum(axis=-1, keepdims=True) + windows.shape[-1] * _FLAT**2
+    # A wiggle under 2% of the channel's deviation is not blown up to a shape.
+    size = np.square(centred).sum(axis=-1, keepdims=True) + windows.shape[-1] * 0.02**2
     return np.asarray(centred / np.sqrt(size), dtype=np.float32)
 
 
@@ -87,32 +82,35 @@ def _nearest(
 
 
 def _has_shapes(y: FloatArray, width: int, *, events: bool = False) -> bool:
-    """`events` need not foretell anything, but must also differ backward, as a decay does."""
+    """`events` need not predict anything, but must also differ backward, as a decay does."""
     past, future, _ = _pairs(y, width)
-    shapes = unit_shapes(past)
+    shapes = z_normalised(past)
     queries = np.arange(0, len(past), max(_POINTS // 2, len(past) // _QUERIES))
-    analogue, distance = _nearest(queries, shapes, shapes)
-    # Any slope continues, so only what follows besides a slope counts as foreseen.
+    neighbour, distance = _nearest(queries, shapes, shapes)
+    # Any slope continues, so only what follows besides a slope counts as predicted.
     line = np.linalg.qr(np.vander(np.arange(_POINTS), 2))[0]
-    own, theirs = (unit_shapes(future[k] - future[k] @ line @ line.T) for k in (queries, analogue))
-    foreseen = np.vdot(own, theirs) > _FORESIGHT * np.linalg.norm(own) * np.linalg.norm(theirs)
-    if not (foreseen or events):
+    own, theirs = (
+        z_normalised(future[k] - future[k] @ line @ line.T) for k in (queries, neighbour)
+    )
+    predictive = np.vdot(own, theirs) > 0.08 * np.linalg.norm(own) * np.linalg.norm(theirs)
+    if not (predictive or events):
         return False
-    independent = min(len(queries), len(past) / _POINTS) / 2  # analogues come in pairs
+    independent = min(len(queries), len(past) / _POINTS) / 2  # neighbours come in pairs
 
     def leads(image: Vectors) -> bool:
         # Distances under 0.002 are equal but for rounding.
         lead = np.log((_nearest(queries, shapes, image)[1] + 0.002) / (distance + 0.002))
-        return bool(lead.mean() * np.sqrt(independent) > _ASYMMETRY * lead.std())
+        # Noise, trends, sines and steps stay under 2 standard errors.
+        return bool(lead.mean() * np.sqrt(independent) > 3.5 * lead.std())
 
     return leads(-shapes[:, ::-1]) and (not events or leads(shapes[:, ::-1]))
 
 
-def recurring(values: FloatArray, channels: IntArray, changes: IntArray) -> Shapes | None:
-    """Shapes, if most of many `changes` can be foretold from what went before them elsewhere.
+def recurring_changes(values: FloatArray, channels: IntArray, changes: IntArray) -> Shapes | None:
+    """Shapes, if most of many `changes` can be predicted from what went before them elsewhere.
 
     That is so of a square wave whose period wanders or changes, which is symmetric and no season.
-    Events that come at random cannot be foretold, and count if they are short and have a shape.
+    Events that come at random cannot be predicted, and count if they are short and have a shape.
     """
     if len(changes) < MANY_CHANGES:
         return None
@@ -120,22 +118,24 @@ def recurring(values: FloatArray, channels: IntArray, changes: IntArray) -> Shap
     width = _POINTS * max(1, round(2 * float(np.median(np.diff(changes))) / _POINTS))
     if len(values) < _WIDTHS_IN_SERIES * width // 2:
         return None
-    found = [k for k in channels if _foretold(values[:, k], changes, width)]
-    if width <= _EVENT_WIDTH:
+    found = [k for k in channels if _are_predictable(values[:, k], changes, width)]
+    # With changes further apart, an event is long enough to be a segment.
+    if width <= 64:
         found = found or [k for k in channels if _has_shapes(values[:, k], _POINTS, events=True)]
     return Shapes(width // 2, np.array(found)) if found else None
 
 
-def _foretold(y: FloatArray, changes: IntArray, width: int) -> bool:
+def _are_predictable(y: FloatArray, changes: IntArray, width: int) -> bool:
     past, future, first = _pairs(y, width)
     queries = changes // (width // _POINTS) - first - _POINTS - _POINTS // 4
     queries = queries[(queries >= 0) & (queries < len(past))]
     queries = queries[:: len(queries) // _QUERIES + 1]
     if not len(queries):
         return False
-    # With their levels left in, so that the steps of a staircase are no analogues of each other.
+    # With their levels left in, so that the steps of a staircase are no neighbours of each other.
     vectors = past.astype(np.float32)
-    analogue, _ = _nearest(queries, vectors, vectors)
-    missed = np.square(future[queries] - future[analogue]).mean(axis=1)
-    half, most = np.quantile(missed / (future[queries].var(axis=1) + 1e-12), [0.5, _MOST])
-    return bool(half < 1 - _FORETOLD and most < 1)
+    neighbour, _ = _nearest(queries, vectors, vectors)
+    missed = np.square(future[queries] - future[neighbour]).mean(axis=1)
+    # Half is not enough: the ends of random pulses are predictable, though their starts are not.
+    half, most = np.quantile(missed / (future[queries].var(axis=1) + 1e-12), [0.5, 0.75])
+    return bool(half < 0.5 and most < 1)

@@ -13,7 +13,7 @@ _UNEVEN = 2.0  # times the unevenness of Gaussian noise; Student's t with 3 degr
 _DOMINANT = 0.6  # of the variance within cycles: noise of up to 0.8 of the pattern's size
 
 
-def _left(values: FloatArray, season: Season) -> tuple[FloatArray, FloatArray, IntArray]:
+def _remainders(values: FloatArray, season: Season) -> tuple[FloatArray, FloatArray, IntArray]:
     """For the seasonal channels, each block of whole cycles less its own line, and less its own
     size and timing of the pattern too. Shape (channels, blocks, rows)."""
     channels = np.flatnonzero(season.pattern.any(axis=0))
@@ -29,21 +29,23 @@ def _left(values: FloatArray, season: Season) -> tuple[FloatArray, FloatArray, I
     return y - parts[..., :2].sum(axis=3), y - parts.sum(axis=3), channels
 
 
-def is_plain(values: FloatArray, seen: NDArray[np.bool_], season: Season) -> bool:
+def remainder_is_noise(values: FloatArray, seen: NDArray[np.bool_], season: Season) -> bool:
     """Whether what is left neither repeats from cycle to cycle nor comes in bursts."""
-    _, left, channels = _left(values, season)
+    _, left, channels = _remainders(values, season)
     if not len(channels):  # a period that was given may show in none
         return True
     floor = (PATTERN_FLOOR * season.pattern[:, channels].std(axis=0)[:, None]) ** 2
     count, block = left.shape[1:]
     memory = (left[..., 1:] * left[..., :-1]).sum(axis=(1, 2)) / np.square(left).sum(axis=(1, 2))
-    shocks = left[..., 1:] - memory[:, None, None] * left[..., :-1]
+    innovations = left[..., 1:] - memory[:, None, None] * left[..., :-1]
     # A cell that was filled in is no evidence, and a spike is no burst.
     present = seen[: count * block, channels].T.reshape(left.shape)[..., 1:]
-    limit = 3 * shocks.std(axis=(1, 2), keepdims=True)
-    shocks = np.clip(shocks, -limit, limit) * present
-    power = np.square(shocks).sum(axis=2) / np.maximum(present.sum(axis=2), 1) + floor
-    echo = (shocks[:, 1:] * shocks[:, :-1]).mean(axis=2) / np.sqrt(power[:, 1:] * power[:, :-1])
+    limit = 3 * innovations.std(axis=(1, 2), keepdims=True)
+    innovations = np.clip(innovations, -limit, limit) * present
+    power = np.square(innovations).sum(axis=2) / np.maximum(present.sum(axis=2), 1) + floor
+    echo = (innovations[:, 1:] * innovations[:, :-1]).mean(axis=2) / np.sqrt(
+        power[:, 1:] * power[:, :-1]
+    )
     repeats = echo.mean(axis=1) > max(_ECHO, _ECHO_ERRORS / np.sqrt(count * block))
     repeats |= has_lines(left.reshape(len(channels), count * block).T, floor[:, 0])
     # The log of a variance of Gaussian noise moves by about this much from block to block.
@@ -52,9 +54,9 @@ def is_plain(values: FloatArray, seen: NDArray[np.bool_], season: Season) -> boo
     return bool(np.mean(repeats | (uneven > _UNEVEN)) < 0.5)
 
 
-def dominated(values: FloatArray, season: Season, known: bool) -> IntArray:
+def strongly_seasonal(values: FloatArray, season: Season, known: bool) -> IntArray:
     """The channels that are mostly their season, the most so first; all if it is `known`."""
-    swings, left, channels = _left(values, season)
+    swings, left, channels = _remainders(values, season)
     share = 1 - np.square(left).sum(axis=(1, 2)) / np.square(swings).sum(axis=(1, 2))
     many = len(values) >= MANY_CYCLES * season.cycle
     order = np.argsort(-share, kind="stable")

@@ -12,28 +12,24 @@ import numpy as np
 from scipy.linalg import eigh
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.scales import standardised
 from fdiv.tasks.changes.channels import (
     MIN_OBSERVED,
     interpolated,
     running_sums,
-    unit_channels,
     white_noise,
 )
 
 _JOINT = 24  # channels that are searched together: about a second for each thousand rows
 _COMPONENTS = 3  # a change that many channels share is among the first
-_BLOCKS = 64  # the scan compares every run of them with the rest
-_CHANCE = 0.05  # of a suspect where nothing changes; it must still pass the search
-_CLIP = 4.0  # deviations, so that one spike makes no suspect
-_EXTRA_GAPS = 0.1  # a row with so many more gaps than is usual would seem quiet
 
 
 class ChannelView(NamedTuple):
-    """`rarity` is the number of channels from which these were picked for looking changed."""
+    """`multiplicity` is the number of channels from which these were picked for looking changed."""
 
     series: FloatArray
     pattern: FloatArray | None
-    rarity: float
+    multiplicity: float
 
 
 def views(series: FloatArray, pattern: FloatArray | None) -> Iterator[ChannelView]:
@@ -43,13 +39,14 @@ def views(series: FloatArray, pattern: FloatArray | None) -> Iterator[ChannelVie
         yield ChannelView(series, pattern, 1.0)
     if width == 1 or len(series) < MIN_OBSERVED:
         return
-    filled = unit_channels(interpolated(series))
-    picked = suspects(filled)[: _JOINT - _COMPONENTS - 1]
+    filled = standardised(interpolated(series))
+    picked = screen_channels(filled)[: _JOINT - _COMPONENTS - 1]
     parts = [series[:, picked]]
     if width > _JOINT:
         gaps = np.isnan(series).mean(axis=1, keepdims=True)
         rest = _summary(np.delete(filled, picked, axis=1))
-        parts.append(np.where(gaps > np.median(gaps) + _EXTRA_GAPS, np.nan, rest))
+        # A row with more gaps than is usual would seem quiet.
+        parts.append(np.where(gaps > np.median(gaps) + 0.1, np.nan, rest))
     elif len(picked) in (0, width):
         return
     reduced = np.hstack(parts)
@@ -58,14 +55,14 @@ def views(series: FloatArray, pattern: FloatArray | None) -> Iterator[ChannelVie
     yield ChannelView(reduced, pattern, width if len(picked) else 1.0)
 
 
-def suspects(values: FloatArray) -> IntArray:
+def screen_channels(values: FloatArray) -> IntArray:
     """The standardised channels in which some run of rows stands out, the clearest first."""
     n, width = values.shape
-    edges = np.unique(np.linspace(0, n, min(_BLOCKS, n // 2) + 1).astype(np.intp))
+    edges = np.unique(np.linspace(0, n, min(64, n // 2) + 1).astype(np.intp))
     starts, ends = np.triu_indices(len(edges), 1)
     lengths = (edges[ends] - edges[starts])[:, None]
     best = np.zeros(width)
-    for sign in signs_of_change(values):
+    for sign in moment_series(values):
         sums = np.add.reduceat(sign - sign.mean(axis=0), edges[:-1])
         # Neighbouring blocks show the noise with its memory.
         noise = white_noise(sums) / np.sqrt(n / len(sums))
@@ -74,25 +71,26 @@ def suspects(values: FloatArray) -> IntArray:
         runs = np.abs(running[ends] - running[starts]) / np.sqrt(lengths * (1 - lengths / n) + 1)
         best = np.maximum(best, runs.max(axis=0) / noise)
     order = np.argsort(-best, kind="stable")
-    return np.asarray(order[best[order] ** 2 > 2 * np.log(width * len(edges) / _CHANCE)])
+    # A 5% chance of a pick where nothing changes; it must still pass the search.
+    return np.asarray(order[best[order] ** 2 > 2 * np.log(width * len(edges) / 0.05)])
 
 
-def signs_of_change(values: FloatArray) -> list[FloatArray]:
+def moment_series(values: FloatArray) -> list[FloatArray]:
     """Series whose means move with the level, spread and memory of standardised channels."""
-    shocks = _shocks(values)
-    return [values, np.abs(shocks), np.tanh(shocks * np.roll(shocks, 1, axis=0))]
+    innovations = _innovations(values)
+    return [values, np.abs(innovations), np.tanh(innovations * np.roll(innovations, 1, axis=0))]
 
 
-def _shocks(values: FloatArray) -> FloatArray:
+def _innovations(values: FloatArray) -> FloatArray:
     """What the row before does not explain, at unit size."""
     memory = (values[1:] * values[:-1]).mean(axis=0)
-    shocks = np.vstack([np.zeros(values.shape[1]), values[1:] - memory * values[:-1]])
-    shocks[0] = shocks[len(shocks) // 2]
-    return np.asarray(np.clip(shocks / (shocks.std(axis=0) + 1e-12), -_CLIP, _CLIP))
+    innovations = np.vstack([np.zeros(values.shape[1]), values[1:] - memory * values[:-1]])
+    innovations[0] = innovations[len(innovations) // 2]
+    return np.asarray(np.clip(innovations / (innovations.std(axis=0) + 1e-12), -4.0, 4.0))
 
 
 def _summary(values: FloatArray) -> FloatArray:
-    # The components of the shocks, since those of independent wandering channels are smooth waves.
-    shocks, width = _shocks(values), values.shape[1]
-    _, axes = eigh(shocks.T @ shocks, subset_by_index=(width - _COMPONENTS, width - 1))
-    return np.column_stack([values @ axes, np.sqrt(np.square(shocks).mean(axis=1))])
+    # Of the innovations, since the components of independent random walks are smooth waves.
+    innovations, width = _innovations(values), values.shape[1]
+    _, axes = eigh(innovations.T @ innovations, subset_by_index=(width - _COMPONENTS, width - 1))
+    return np.column_stack([values @ axes, np.sqrt(np.square(innovations).mean(axis=1))])
