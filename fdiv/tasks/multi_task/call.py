@@ -26,11 +26,9 @@ from fdiv.tables.declarations import row_labels
 from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
 from fdiv.tasks.multi_task.chain import task_densities
 
-_OWN = "hierarchical"
-_MOST_FEATURES = 300  # of the default, which regresses each on the others
-_MOST_WEIGHTS = MAX_DENSE_CELLS // 4  # a few arrays of their size are held at once
-_LEAST_LOG = -30.0  # below a row's likeliest task: as good as 0, and every ratio stays finite
-_ROWS_A_TASK = 2  # on average; with fewer, the labels are likelier a measurement or an id
+_DEFAULT_METHOD = "hierarchical"
+_MAX_FEATURES = 300  # of the default, which regresses each on the others
+_MAX_WEIGHTS = MAX_DENSE_CELLS // 4  # a few arrays of their size are held at once
 
 
 def consistent_weights(logs: FloatArray, shares: FloatArray) -> FloatArray:
@@ -38,21 +36,22 @@ def consistent_weights(logs: FloatArray, shares: FloatArray) -> FloatArray:
 
     The constants are the likeliest, at which each task's mean probability is its share.
     """
-    logs = np.maximum(logs - logs.max(axis=1, keepdims=True), _LEAST_LOG)
+    # The floor is as good as 0, and keeps every ratio finite.
+    logs = np.maximum(logs - logs.max(axis=1, keepdims=True), -30.0)
 
     def loss(offsets: FloatArray) -> tuple[float, FloatArray]:
         totals = logsumexp(logs + offsets, axis=1, keepdims=True)
         slope = np.exp(logs + offsets - totals).mean(axis=0) - shares
         return float(totals.mean() - shares @ offsets), slope
 
-    def curvature(offsets: FloatArray) -> FloatArray:
+    def hessian(offsets: FloatArray) -> FloatArray:
         chances = softmax(logs + offsets, axis=1)
         # Adding one number to every offset changes nothing, so that direction is pinned.
         own = np.diag(chances.mean(axis=0) + 1e-12)
         return np.asarray(own - chances.T @ chances / len(logs) + 1)
 
     found = scipy.optimize.minimize(
-        loss, np.log(shares), method="trust-exact", jac=True, hess=curvature, tol=1e-11
+        loss, np.log(shares), method="trust-exact", jac=True, hess=hessian, tol=1e-11
     )
     return np.asarray(softmax(logs + found.x, axis=1) / shares)
 
@@ -60,19 +59,20 @@ def consistent_weights(logs: FloatArray, shares: FloatArray) -> FloatArray:
 def _check_tasks(n_tasks: int, n_rows: int) -> None:
     if n_tasks < 2:
         raise InputError("task has the same label in every row; give rows of at least two tasks")
-    if n_tasks > min(MAX_LEVELS, n_rows // _ROWS_A_TASK):
+    # With under two rows each, the labels are likelier a measurement or an id.
+    if n_tasks > min(MAX_LEVELS, n_rows // 2):
         raise InputError(
             f"task has {n_tasks} different labels in {counted(n_rows, 'row')}; give at most "
             f"{MAX_LEVELS} tasks with several rows each"
         )
-    if n_tasks * n_rows > _MOST_WEIGHTS:
+    if n_tasks * n_rows > _MAX_WEIGHTS:
         raise InputError(
             f"{n_rows} rows and {n_tasks} tasks need {n_tasks * n_rows} weights, and the limit is "
-            f"{_MOST_WEIGHTS}; give fewer rows or merge tasks"
+            f"{_MAX_WEIGHTS}; give fewer rows or merge tasks"
         )
 
 
-def _markers(encoding: Encoding, rows: NDArray[Any], codes: IntArray) -> list[Note]:
+def _task_level_columns(encoding: Encoding, rows: NDArray[Any], codes: IntArray) -> list[Note]:
     """A doubt about any columns that describe the tasks, and not their rows."""
     firsts = np.unique(codes, return_index=True)[1][codes]
     names = [
@@ -112,7 +112,7 @@ def task_weights(
     table: object,
     task: object,
     *,
-    method: Method = _OWN,
+    method: Method = _DEFAULT_METHOD,
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
@@ -132,19 +132,19 @@ def task_weights(
         `n_rows` and the `effective_sample_size` of its weights; and `borrowed(task, lender)`, the
         share of a task's weight that lies on each task's rows.
     """
-    estimator, seed = ratio_method(method, _OWN), whole_number("seed", seed)
+    estimator, seed = ratio_method(method, _DEFAULT_METHOD), whole_number("seed", seed)
     view = as_table(table, "table")
     codes, labels, ignore = row_labels("task", task, view, columns, ignore)
     encoding, (encoded,) = encode_samples({"table": view}, columns=columns, ignore=ignore)
     _check_tasks(len(labels), len(codes))
     if not np.ptp(encoded.values, axis=0).any():
         raise InputError("the rows of table are all the same; give columns that vary")
-    if estimator is None and len(encoding.features) > _MOST_FEATURES:
+    if estimator is None and len(encoding.features) > _MAX_FEATURES:
         raise InputError(
             f"table encodes to {len(encoding.features)} features, and the limit is "
-            f"{_MOST_FEATURES}; leave some columns out (ignore=), or use method='auto'"
+            f"{_MAX_FEATURES}; leave some columns out (ignore=), or use method='auto'"
         )
-    doubts = _markers(encoding, encoded.values, codes)
+    doubts = _task_level_columns(encoding, encoded.values, codes)
     warn_of(dict.fromkeys(doubts, FdivWarning))
     rows, sources = without_wild(encoded.values), np.array(encoding.sources)
     data = Paired(rows, codes[:, None].astype(float), (True,), sources, Sampling(len(codes)))
@@ -159,5 +159,5 @@ def task_weights(
     return xr.Dataset(
         variables,
         row_coordinate(encoded.index) | {name: labels.rename(name) for name in ("task", "lender")},
-        {"task": "task_weights", **own_stamp(estimator, _OWN, seed, notes)},
+        {"task": "task_weights", **own_stamp(estimator, _DEFAULT_METHOD, seed, notes)},
     )

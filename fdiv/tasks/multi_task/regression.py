@@ -8,9 +8,9 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.tasks.multi_task.effects import Effects, TaskSums, averaged
 from fdiv.tasks.multi_task.terms import ColumnTerms
 
-# The kinds of effect that compete, as the variance that each block of terms brings: the intercept,
+# The priors that compete, as the variance that each block of terms brings: the intercept,
 # every feature, the picked features, the picked products and curves, and the kernels.
-_KINDS = np.array(
+_PRIORS = np.array(
     [
         (1.0, 0, 0, 0, 0),
         (0.1, 1, 0, 0, 0),
@@ -22,8 +22,6 @@ _KINDS = np.array(
         (0.2, 0.3, 0, 0.3, 1),
     ]
 )
-_RIVALS = 4  # the best kinds, in which clusters are sought; these make many terms cheaper
-_ROUNDS = 2  # of refitting the shared mean, whose first fit takes the departures for noise
 
 
 class TaskRegression:
@@ -39,10 +37,10 @@ class TaskRegression:
         self._terms, self._edges, self._offset = terms, edges, y.mean()
         self._means = np.concatenate([[0.0], *(block.mean(axis=0) for block in blocks)])
         variances = np.array([1.0, *(block.var(axis=0).sum() for block in blocks)])
-        kinds = np.sqrt(_KINDS / np.where(variances > 1e-12, variances, np.inf))
-        scales = np.repeat(kinds, [1, *(block.shape[1] for block in blocks)], axis=1)
+        priors = np.sqrt(_PRIORS / np.where(variances > 1e-12, variances, np.inf))
+        scales = np.repeat(priors, [1, *(block.shape[1] for block in blocks)], axis=1)
         self._scales = np.unique(scales / scales.max(axis=1, keepdims=True), axis=0)
-        self._departures = np.zeros(len(y))
+        self._task_effects = np.zeros(len(y))
         self._fit(self._design(rows), y - self._offset, is_clustered=False)
 
     def _design(self, rows: FloatArray) -> FloatArray:
@@ -52,7 +50,7 @@ class TaskRegression:
     def _effects(
         self, x: FloatArray, y: FloatArray, edges: IntArray, *, is_clustered: bool
     ) -> Effects:
-        """The average of the kinds with most evidence, as coefficients of every term."""
+        """The average of the priors with most evidence, as coefficients of every term."""
         parts = [slice(*ends) for ends in pairwise(edges)]
         grams = np.array([x[at].T @ x[at] for at in parts])
         moments = np.array([y[at] @ x[at] for at in parts])
@@ -62,8 +60,9 @@ class TaskRegression:
             scaled = grams[:, at[:, None], at] * np.outer(own, own)
             return TaskSums(scaled, moments[:, at] * own, float(y @ y), len(y))
 
-        kinds, fits = [(sums(scale), scale) for scale in self._scales], []
-        for own, scale in sorted(kinds, key=lambda kind: -kind[0].unclustered.gain)[:_RIVALS]:
+        priors, fits = [(sums(scale), scale) for scale in self._scales], []
+        # Clusters are costly, so they are sought only in the best few.
+        for own, scale in sorted(priors, key=lambda prior: -prior[0].unclustered.gain)[:4]:
             effects = own.clustered() if is_clustered else own.unclustered
             coefficients = np.zeros_like(moments)
             coefficients[:, scale > 0] = effects.coefficients * scale[scale > 0]
@@ -72,18 +71,20 @@ class TaskRegression:
 
     def _fit(self, x: FloatArray, y: FloatArray, *, is_clustered: bool) -> None:
         as_one = self._edges[[0, -1]]
-        (shared,) = self._effects(x, y - self._departures, as_one, is_clustered=False).coefficients
+        (shared,) = self._effects(
+            x, y - self._task_effects, as_one, is_clustered=False
+        ).coefficients
         own = self._effects(x, y - x @ shared, self._edges, is_clustered=is_clustered)
         self.gain, self.noise, self._coefficients = own.gain, own.noise, shared + own.coefficients
         by_row = np.repeat(own.coefficients, np.diff(self._edges), axis=0)
-        self._departures = np.sum(x * by_row, axis=1)
-        self.residuals: FloatArray = y - x @ shared - self._departures
+        self._task_effects = np.sum(x * by_row, axis=1)
+        self.residuals: FloatArray = y - x @ shared - self._task_effects
 
     def refine(self, rows: FloatArray, y: FloatArray) -> None:
-        """Refit the shared mean without the departures, and look for clusters of tasks."""
+        """Refit the shared mean without the tasks' effects, and look for clusters of tasks."""
         x = self._design(rows)
-        for turn in range(_ROUNDS):
-            self._fit(x, y - self._offset, is_clustered=turn == _ROUNDS - 1)
+        self._fit(x, y - self._offset, is_clustered=False)
+        self._fit(x, y - self._offset, is_clustered=True)
 
     def pool(self) -> None:
         """Give every task the same mean."""

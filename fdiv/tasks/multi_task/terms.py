@@ -9,15 +9,7 @@ from scipy.special import chdtrc
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.gaussian import choose_centers, kernels_at, median_distance
 
-_MOST_LINEAR = 48  # the features that matter most; a fit costs their cube for each task
-_MOST_PAIRED = 32  # of those, whose products are screened
-_MOST_PICKED = 12  # single features and products, and then columns with curves
-_MOST_CURVED = 4  # each brings a term for every knot
 _KNOTS = np.linspace(-2.4, 2.4, 7)  # deviations; the bumps on them are as wide as their spacing
-_LEVEL = 0.05  # the chance that any term is picked in vain
-_KERNEL_FEATURES = 8  # in more, so few kernels add nothing to the linear terms
-_CENTERS = 40  # about the rows of a task
-_WIDTH = 0.6  # median distances: smooth, yet clearly not linear
 
 
 def _bumps(columns: FloatArray) -> FloatArray:
@@ -28,7 +20,7 @@ def _bumps(columns: FloatArray) -> FloatArray:
     )
 
 
-def _chances(terms: FloatArray, residuals: FloatArray, edges: IntArray) -> FloatArray:
+def _p_values(terms: FloatArray, residuals: FloatArray, edges: IntArray) -> FloatArray:
     """Each term's p-value for going with the residuals, in all the tasks alike or in each its way.
 
     The scores are divided by their own spread, so uneven noise does not mislead them.
@@ -42,9 +34,9 @@ def _chances(terms: FloatArray, residuals: FloatArray, edges: IntArray) -> Float
     return np.asarray(np.minimum(alike, chdtrc(len(sums), (np.square(sums) / squares).sum(axis=0))))
 
 
-def _least(chances: FloatArray, most: int, level: float = np.inf) -> IntArray:
-    order = np.argsort(chances, kind="stable")[:most]
-    return order[chances[order] < level]
+def _most_significant(p_values: FloatArray, most: int, level: float = 0.05) -> IntArray:
+    order = np.argsort(p_values, kind="stable")[:most]
+    return order[p_values[order] < level]
 
 
 class ColumnTerms(NamedTuple):
@@ -64,30 +56,33 @@ class ColumnTerms(NamedTuple):
         """The terms for `y` from the `given` features. A task's rows lie between two `edges`."""
         if not len(given):
             return cls(given, given, np.zeros((2, 0), np.intp), given, None, 1.0)
-        linear = given[_least(_chances(rows[:, given], y - y.mean(), edges), _MOST_LINEAR)]
+        # A fit costs the cube of the terms for each task, so each kind of term is limited.
+        p_values = _p_values(rows[:, given], y - y.mean(), edges)
+        linear = given[_most_significant(p_values, 48, level=np.inf)]
         x = np.column_stack([rows[:, linear], np.ones(len(y))])
-        unmixing = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T)
-        residuals = y - x @ (unmixing @ y)
-        pairs = linear[np.array(np.triu_indices(min(len(linear), _MOST_PAIRED)))]
+        pseudo_inverse = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T)
+        residuals = y - x @ (pseudo_inverse @ y)
+        pairs = linear[np.array(np.triu_indices(min(len(linear), 32)))]
         bumps = _bumps(x[:, :-1])
+        # With Bonferroni's correction over the three kinds.
         single, paired, curved = (
-            _chances(terms, residuals, edges) * 3 * terms.shape[1]
+            _p_values(terms, residuals, edges) * 3 * terms.shape[1]
             for terms in (
                 x[:, :-1],
                 rows[:, pairs[0]] * rows[:, pairs[1]],
-                bumps - x @ (unmixing @ bumps),
+                bumps - x @ (pseudo_inverse @ bumps),
             )
         )
         centers = None
-        if len(linear) <= _KERNEL_FEATURES:
-            centers = x[choose_centers(len(x), _CENTERS, seed), :-1]
+        if len(linear) <= 8:  # in more dimensions, so few kernels add nothing
+            centers = x[choose_centers(len(x), 40, seed), :-1]
         return cls(
             linear,
-            linear[_least(single, _MOST_PICKED, _LEVEL)],
-            pairs[:, _least(paired, _MOST_PICKED, _LEVEL)],
-            linear[_least(curved.reshape(len(linear), -1).min(axis=1), _MOST_CURVED, _LEVEL)],
+            linear[_most_significant(single, 12)],
+            pairs[:, _most_significant(paired, 12)],
+            linear[_most_significant(curved.reshape(len(linear), -1).min(axis=1), 4)],
             centers,
-            _WIDTH * median_distance(x),
+            0.6 * median_distance(x),
         )
 
     def blocks(self, rows: FloatArray) -> list[FloatArray]:

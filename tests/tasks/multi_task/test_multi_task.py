@@ -26,14 +26,14 @@ def weights_of(*args, **options):
 
 @pytest.mark.parametrize(("method", "most"), [("hierarchical", 0.12), ("ulsif", 0.25)])
 def test_the_weights_are_the_known_ratio_of_normal_tasks(method, most):
-    laws = [
+    covariances = [
         multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]]),
         multivariate_normal([0.5, 0], [[2, -0.5], [-0.5, 0.5]]),
         multivariate_normal([0, 1]),
     ]
     sizes = np.array([400, 300, 200])
-    x = np.vstack([law.rvs(size, size) for law, size in zip(laws, sizes, strict=True)])
-    densities = np.column_stack([law.pdf(x) for law in laws])
+    x = np.vstack([cov.rvs(size, size) for cov, size in zip(covariances, sizes, strict=True)])
+    densities = np.column_stack([cov.pdf(x) for cov in covariances])
     found = weights_of(x, np.repeat(range(3), sizes), method=method)
     assert np.abs(found - densities / (densities @ sizes / 900)[:, None]).mean() < most
 
@@ -85,14 +85,17 @@ def test_the_evidence_and_the_effects_are_those_of_the_normal_model():
     )
     sums = TaskSums(x.swapaxes(1, 2) @ x, np.einsum("tij,ti->tj", x, y), np.square(y).sum(), 40)
     gain, coefficients, noise = sums.unclustered
-    laws = np.eye(20) + sums._spread * x @ x.swapaxes(1, 2)
+    covariances = np.eye(20) + sums._variance * x @ x.swapaxes(1, 2)
     own = sum(
-        multivariate_normal(cov=noise * law).logpdf(v) for law, v in zip(laws, y, strict=True)
+        multivariate_normal(cov=noise * cov).logpdf(v)
+        for cov, v in zip(covariances, y, strict=True)
     )
     alike = multivariate_normal(cov=np.square(y).mean()).logpdf(y.ravel()).sum()
     assert gain > 1
     assert gain == pytest.approx(own - alike, abs=1e-2)
-    assert coefficients[0] == pytest.approx(sums._spread * x[0].T @ np.linalg.solve(laws[0], y[0]))
+    assert coefficients[0] == pytest.approx(
+        sums._variance * x[0].T @ np.linalg.solve(covariances[0], y[0])
+    )
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -123,7 +126,7 @@ def test_a_column_that_names_the_task_is_warned_of():
 
 
 def test_a_large_table_is_fitted_on_some_rows_and_a_lone_row_is_kept(monkeypatch):
-    monkeypatch.setattr(chain, "_MOST_ROWS", 121)
+    monkeypatch.setattr(chain, "_MAX_ROWS", 121)
     result = fdiv.task_weights(TABLE, np.append(TASK[:-1] % 2, 2))
     assert json.loads(result.attrs["notes"]) == ["the model was fitted on 121 of the rows"]
     assert result["weight"].mean("row").to_numpy() == pytest.approx(1)
