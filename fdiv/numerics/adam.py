@@ -1,27 +1,39 @@
-"""Adam, with clipped gradients, weight decay and a running mean of the weights."""
+"""Adam, with clipped gradients, decoupled weight decay and a moving average of the weights."""
+
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from fdiv.numerics.network import Array
 
-_DECAYS, _SMOOTHING = (0.9, 0.99), 0.97  # Adam's two; and that of the weights' mean, which is kept
-_WEIGHT_DECAY = 0.05  # times the learning rate, each step: it draws the ratio toward 1
 
+def adam(
+    gradient: Callable[[Array], Array],
+    start: Array,
+    rate: float | Array,
+    *,
+    max_steps: int,
+    yield_every: int,
+    weight_decay: float = 0.05,
+    lower_bounds: Array | None = None,
+) -> Iterator[Array]:
+    """Descend a loss, and yield checkpoints for `early_stopping` to choose among.
 
-class Adam:
-    """Moves `weights` in place. `smooth` follows them, free of the batches' noise."""
-
-    def __init__(self, weights: Array, rate: float) -> None:
-        self._weights, self._rate, self._steps = weights, rate, 0
-        self._mean, self._square = np.zeros_like(weights), np.zeros_like(weights)
-        self.smooth = weights.copy()
-
-    def step(self, gradient: Array) -> None:
-        self._steps += 1
-        gradient = gradient / max(1.0, float(np.linalg.norm(gradient.astype(float))))
-        self._mean += (1 - _DECAYS[0]) * (gradient - self._mean)
-        self._square += (1 - _DECAYS[1]) * (gradient * gradient + 1e-20 - self._square)
-        first, second = (1 - decay**self._steps for decay in _DECAYS)
-        move = self._mean / first / (np.sqrt(self._square / second) + 1e-8)
-        self._weights -= self._rate * (move + _WEIGHT_DECAY * self._weights)
-        self.smooth += max(1 - _SMOOTHING, 1 / self._steps) * (self._weights - self.smooth)
+    `gradient(weights)` is that of the loss on a fresh batch. A checkpoint is an average of the
+    recent weights, which is free of their batches' noise. The last step always yields one.
+    """
+    beta1, beta2, averaging = 0.9, 0.99, 0.97
+    weights, average = start.copy(), start.copy()
+    mean, square = np.zeros_like(start), np.zeros_like(start)
+    for step in range(1, max_steps + 1):
+        slope = gradient(weights)
+        slope = slope / max(1.0, float(np.linalg.norm(slope.astype(float))))
+        mean += (1 - beta1) * (slope - mean)
+        square += (1 - beta2) * (slope * slope + 1e-20 - square)  # never subnormal
+        move = mean / (1 - beta1**step) / (np.sqrt(square / (1 - beta2**step)) + 1e-8)
+        weights -= rate * (move + weight_decay * weights)
+        if lower_bounds is not None:
+            np.maximum(weights, lower_bounds, out=weights)
+        average += max(1 - averaging, 1 / step) * (weights - average)
+        if step % yield_every == 0 or step == max_steps:
+            yield average.copy()

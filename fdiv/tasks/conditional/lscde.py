@@ -15,11 +15,6 @@ from fdiv.numerics.gaussian import (
 from fdiv.numerics.newton import solve
 from fdiv.tasks.conditional.mixture import Experts
 
-_X_WIDTHS = (0.04, 0.08, 0.16, 0.32, 0.64, 1.3)  # multiples of the median distance, doubling
-_Y_WIDTHS = (0.02, 0.04, 0.08, 0.15, 0.27, 0.45, 0.7)  # of the residuals' deviation
-_RIDGES = (0.03, 0.3, 3.0)  # coarse, since the polish takes over
-_LEFT_BY_TREND = 0.7  # of y's variance; a weaker trend is not worth its noise
-
 
 def coefficients(
     gram: FloatArray, moments: FloatArray, v: FloatArray, sigma: float, ridges: tuple[float, ...]
@@ -38,11 +33,12 @@ def _trend(x: FloatArray, y: FloatArray) -> FloatArray:
     """The slopes of each y column on x, shape (y columns, x features), where they explain most."""
     x, y = x - x.mean(axis=0), y - y.mean(axis=0)
     slopes = solve(x.T @ x + 1e-6 * np.eye(x.shape[1]), x.T @ y) if x.shape[1] else x.T @ y
-    left = np.square(y - x @ slopes).sum(axis=0) / max(len(x) - x.shape[1] - 1, 1e-9)
-    return np.asarray((slopes * (left < _LEFT_BY_TREND * y.var(axis=0))).T)
+    residual_variance = np.square(y - x @ slopes).sum(axis=0) / max(len(x) - x.shape[1] - 1, 1e-9)
+    # A weaker trend is not worth its noise.
+    return np.asarray((slopes * (residual_variance < 0.7 * y.var(axis=0))).T)
 
 
-def _spread_rows(rows: FloatArray, count: int, seed: int) -> IntArray:
+def _covering_rows(rows: FloatArray, count: int, seed: int) -> IntArray:
     """The rows nearest the means of k-means, which cover the data with few centres."""
     means = kmeans(rows, rows[choose_centers(len(rows), count, seed)], thresh=1e-3)[0]
     # A cluster of two rows is a tie, which the order of the rows decides, and not rounding.
@@ -59,27 +55,27 @@ def fit_lscde(
 ) -> Experts:
     """Fit to (x, y) less a linear trend, choosing the widths and ridge by held-out likelihood.
 
-    `floor` is the least log width of each y column.
+    The grids are coarse, as `polish` takes over. `floor` is the least log width of each y column.
     """
     slopes = _trend(*train)
     x, y = train
     residuals, held_residuals = y - x @ slopes.T, held[1] - held[0] @ slopes.T
     unit = np.maximum(residuals.std(axis=0), np.exp(floor))
-    at = _spread_rows(np.hstack([x, residuals / unit]), n_centers, seed)
+    at = _covering_rows(np.hstack([x, residuals / unit]), n_centers, seed)
     u, v = x[at], residuals[at] / unit
     x_near, x_held = squared_distances(x, u), squared_distances(held[0], u)
     y_near, y_held = (squared_distances(part / unit, v) for part in (residuals, held_residuals))
     least = float(np.max(np.exp(floor) / unit))
-    y_widths = sorted({max(width, least) for width in _Y_WIDTHS})
+    y_widths = sorted({max(width, least) for width in (0.02, 0.04, 0.08, 0.15, 0.27, 0.45, 0.7)})
     y_kernels = [(gaussian(y_near, width), gaussian(y_held, width)) for width in y_widths]
     trials = []
-    for x_width in np.array(_X_WIDTHS) * median_distance(x):
+    for x_width in np.array([0.04, 0.08, 0.16, 0.32, 0.64, 1.3]) * median_distance(x):
         near, gates = gaussian(x_near, x_width), normalize(x_held / (-2 * x_width**2))[0]
         gram = near.T @ near / len(x)
         for y_width, (own, fresh) in zip(y_widths, y_kernels, strict=True):
             moments = np.einsum("il,il->l", near, own) / len(x)
-            theta = coefficients(gram, moments, v, y_width, _RIDGES)
-            # A zero would leave some x with no expert, and could never be polished away.
+            theta = coefficients(gram, moments, v, y_width, ridges=(0.03, 0.3, 3.0))
+            # A zero would leave some x with no expert, and no gradient could raise it.
             theta += 1e-3 * theta.mean(axis=0) + 1e-100
             density = (gates * fresh) @ theta / (gates @ theta) / y_width ** y.shape[1]
             scores = np.log(density + 1e-4).mean(axis=0)

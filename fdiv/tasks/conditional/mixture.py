@@ -4,23 +4,21 @@ LSCDE's solution has this form. Each expert l has a centre u_l in x, and
 
     p(y | x) = Σ_l softmax_l(b_l - |x - u_l|² / 2σ²) N(y; v_l + B_l (x - u_l), s_l²),
 
-which integrates to 1 whatever the parameters, so they can be polished by maximum likelihood.
+which integrates to 1 whatever the parameters, so they can be refined by maximum likelihood.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from fdiv.contracts import FloatArray
-from fdiv.numerics.gaussian import normalize
+from fdiv.numerics.adam import adam
+from fdiv.numerics.mixture import WhitenedRows
+from fdiv.numerics.stopping import early_stopping
 
-_LOG_ROOT_TAU = 0.5 * np.log(2 * np.pi)  # the normal density's constant
 _BATCH = 256  # rows a step: large enough that NumPy's overhead is small
-_CHECK_EVERY = 25  # steps; a check costs as much as a few of them
-_PATIENCE = 3  # checks without a gain, since one alone may be noise
-_RATES = 0.02, 0.03, 0.03, 0.05, 0.015  # a step moves each part a few percent of its own scale
-_STEPS = 600  # at those rates, enough for any part to cross its range
 
 
 class Experts(NamedTuple):
@@ -33,83 +31,78 @@ class Experts(NamedTuple):
     slopes: FloatArray  # (y columns, x features, experts)
     log_spread: FloatArray  # (y columns, experts)
 
-    def _gates(self, x: FloatArray) -> FloatArray:
+    def _whiten(self, x: FloatArray, y: FloatArray, bounds: FloatArray | None) -> WhitenedRows:
         # |x|² is the same for every expert, so the softmax does not need it.
         pull = self.centers * np.exp(-2 * self.log_width)[:, None]
-        return np.asarray(x @ pull + (self.bias - np.sum(pull * self.centers, axis=0) / 2))
-
-    def _residuals(self, x: FloatArray, y: FloatArray, reach: FloatArray | None) -> FloatArray:
+        logits = x @ pull + (self.bias - np.sum(pull * self.centers, axis=0) / 2)
         means = x @ self.slopes + (self.means - np.sum(self.slopes * self.centers, axis=1))[:, None]
-        if reach is not None:
-            means = np.clip(means, reach[0][:, None, None], reach[1][:, None, None])
-        return np.asarray((y.T[:, :, None] - means) * np.exp(-self.log_spread)[:, None])
-
-    def _joint(self, gates: FloatArray, residuals: FloatArray) -> FloatArray:
-        heights = gates - np.sum(self.log_spread + _LOG_ROOT_TAU, axis=0)
-        return np.asarray(heights - np.einsum("kil,kil->il", residuals, residuals) / 2)
+        if bounds is not None:
+            means = np.clip(means, bounds[0][:, None, None], bounds[1][:, None, None])
+        z = (y.T[:, :, None] - means) * np.exp(-self.log_spread)[:, None]
+        return WhitenedRows(logits, self.log_spread.T[None], z.transpose(1, 2, 0))
 
     def log_density(
-        self, x: FloatArray, y: FloatArray, reach: FloatArray | None = None
+        self, x: FloatArray, y: FloatArray, bounds: FloatArray | None = None
     ) -> FloatArray:
-        """`reach`, the least and greatest y, keeps the means from extrapolating past them."""
-        gates = self._gates(x)
-        joint = self._joint(gates, self._residuals(x, y, reach))
-        return normalize(joint)[1] - normalize(gates)[1]
+        """`bounds`, the least and greatest y, keep the means from extrapolating past them."""
+        return self._whiten(x, y, bounds).log_density()
 
     def gradient(self, x: FloatArray, y: FloatArray) -> "Experts":
         """Of the summed log density, by every parameter but the centres."""
-        gates, residuals = self._gates(x), self._residuals(x, y, None)
-        owners = normalize(self._joint(gates, residuals))[0]
-        surplus = owners - normalize(gates)[0]
-        by_bias = surplus.sum(axis=0)
-        squares = np.sum(self.centers * (self.centers * by_bias - 2 * x.T @ surplus), axis=1)
-        pulls = owners * residuals
-        by_mean = pulls.sum(axis=1)
-        precision = np.exp(-self.log_spread)
+        by = self._whiten(x, y, None).gradient()
+        by_bias, by_z = by.logits.sum(axis=0), by.z.transpose(2, 0, 1)
+        squares = np.sum(self.centers * (self.centers * by_bias - 2 * x.T @ by.logits), axis=1)
+        by_shift, precision = by_z.sum(axis=1), np.exp(-self.log_spread)
         return Experts(
             centers=np.zeros_like(self.centers),
             log_width=squares * np.exp(-2 * self.log_width),
             bias=by_bias,
-            means=by_mean * precision,
-            slopes=(x.T @ pulls - by_mean[:, None] * self.centers) * precision[:, None],
-            log_spread=np.einsum("kil,kil->kl", pulls, residuals) - owners.sum(axis=0),
+            means=-by_shift * precision,
+            slopes=(by_shift[:, None] * self.centers - x.T @ by_z) * precision[:, None],
+            log_spread=by.log_scales.sum(axis=0).T,
         )
+
+
+def _flatten(parts: Iterable[FloatArray]) -> FloatArray:
+    return np.concatenate([part.ravel() for part in parts])
+
+
+def _unflatten(vector: FloatArray, like: Experts) -> Experts:
+    parts = zip(like, accumulate(part.size for part in like), strict=True)
+    return Experts(*(vector[end - part.size : end].reshape(part.shape) for part, end in parts))
 
 
 def polish(
     start: Experts,
     draw: Callable[[int], tuple[FloatArray, FloatArray]],
-    judge: Callable[[Experts], float],
+    score: Callable[[Experts], float],
     n_rows: int,
     floor: FloatArray,
 ) -> Experts:
-    """Climb the likelihood by Adam on batches from `draw`, and keep what `judge` scores best.
+    """Climb the likelihood on batches from `draw`, and keep the experts with the best `score`.
 
     It makes at least one pass over the rows. `floor` is the least log spread of each y column.
     """
+
+    def gradient(vector: FloatArray) -> FloatArray:
+        return _flatten(_unflatten(vector, start).gradient(*draw(_BATCH))) / -_BATCH
+
+    # A step moves each parameter by a few percent of its own unit.
     spread, width = np.exp(start.log_spread), np.exp(start.log_width)
-    of_width, of_bias, of_mean, of_slope, of_spread = _RATES
-    tilt = of_slope * spread[:, None] / width[:, None]
-    rates = (0.0, of_width, of_bias, of_mean * spread, tilt, of_spread)
-    first, second = ([np.zeros_like(part) for part in start] for _ in range(2))
-    current = smooth = best = start
-    score, stale, one_pass = judge(start), 0, n_rows // _BATCH
-    interval = max(_CHECK_EVERY, one_pass // 20)
-    for step in range(1, max(_STEPS, one_pass) + 1):
-        moved = []
-        for k, slope in enumerate(current.gradient(*draw(_BATCH))):
-            first[k] += 0.1 * (slope - first[k])
-            second[k] += (slope**2 - second[k]) / min(step, 100)
-            moved.append(current[k] + rates[k] * first[k] / (np.sqrt(second[k]) + 1e-2))
-        current = Experts(*moved)._replace(log_spread=np.maximum(moved[-1], floor[:, None]))
-        # An average of the recent steps is free of their batches' noise.
-        smooth = Experts(
-            *(a + 2 / interval * (b - a) for a, b in zip(smooth, current, strict=True))
-        )
-        if step % interval == 0:
-            stale += 1
-            if (reached := judge(smooth)) > score:
-                best, score, stale = smooth, reached, 0
-            if stale >= _PATIENCE and step >= one_pass:
-                break
-    return best
+    ones = Experts(*(np.ones_like(part) for part in start))
+    units = ones._replace(means=spread, slopes=spread[:, None] / width[:, None])
+    lower_bounds = Experts(*(np.full_like(part, -np.inf) for part in start))
+    lower_bounds.log_spread[:] = floor[:, None]
+    one_pass = n_rows // _BATCH
+    interval = max(25, one_pass // 20)
+    vectors = adam(
+        gradient,
+        _flatten(start),
+        0.03 * _flatten(units),
+        max_steps=max(600, one_pass),
+        yield_every=interval,
+        weight_decay=0.0,
+        lower_bounds=_flatten(lower_bounds),
+    )
+    checkpoints = (_unflatten(vector, start) for vector in vectors)
+    return early_stopping(start, checkpoints, score, patience=max(3, one_pass // interval))

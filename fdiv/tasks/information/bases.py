@@ -13,30 +13,23 @@ from fdiv.numerics.ranks import NormalScores
 from fdiv.numerics.scales import Scaler
 from fdiv.numerics.whitening import covariance, principal_whitening
 
-_KERNELS = 200  # centres: about twice the components that are kept
-_PILOT_ROWS = 10_000  # as a fit's `max_rows`
-_PILOT_CELLS = 10**7  # 80 MB
-_LEAST_PILOT_ROWS = 1000  # however wide they are
-_RARE = 5  # times less than an even share; a label with more rows limits no fit
-_STRETCH = 1.3  # of the ranks, so that the tails are resolved too
-_WIDTH, _AXES_ROWS = 0.7, 2000  # a middling width, since it is not tuned; ten rows to a centre
 ROWS_PER_WAVE = 50  # of y's functions: each adds noise, so their number grows with the rows
 
 
-def pilot(data: Paired, seed: int, most: int = _PILOT_ROWS) -> IntArray:
+def pilot(data: Paired, seed: int, most: int = 10_000) -> IntArray:
     """The rows to learn from, in random order: `most`, or fewer if they are wide."""
-    count = min(most, max(_LEAST_PILOT_ROWS, _PILOT_CELLS // data.x.shape[1]))
+    count = min(most, max(1000, 10**7 // data.x.shape[1]))  # 80 MB
     return data.sampling.pilot(count, seed, [seed, 1])
 
 
 def with_rare(rows: IntArray, labels: FloatArray, seed: int) -> IntArray:
-    """`rows` and more of each label that they hold too few of, in random order.
+    """`rows` and more of each label that has under a fifth of an even share, in random order.
 
-    Sampling by label changes only the labels' shares, and not the law of x under each.
+    Sampling by label changes only the labels' shares, and not the distribution of x under each.
     """
     codes = np.unique(labels, return_inverse=True)[1]
     counts = np.bincount(codes[rows], minlength=codes.max() + 1)
-    wanted = max(len(rows) // (_RARE * len(counts)), 1) - counts
+    wanted = max(len(rows) // (5 * len(counts)), 1) - counts
     is_spare = wanted[codes] > 0
     is_spare[rows] = False
     if not len(spare := np.flatnonzero(is_spare)):
@@ -79,14 +72,15 @@ class Basis:
         return np.asarray((self.dictionary(rows) - self.mean) @ self.rotation)
 
 
-def _waves(
-    scores: Callable[[FloatArray], FloatArray], plain: Scaler | None, count: int, rows: FloatArray
+def _cosines(
+    scores: Callable[[FloatArray], FloatArray], scaler: Scaler | None, count: int, rows: FloatArray
 ) -> FloatArray:
     z = scores(rows[:, 0])
-    waves = np.cos(np.outer(np.pi * ndtr(z / _STRETCH), np.arange(1, count + 1)))
-    if plain is None:
+    # The ranks are stretched, so that the tails are resolved too.
+    waves = np.cos(np.outer(np.pi * ndtr(z / 1.3), np.arange(1, count + 1)))
+    if scaler is None:
         return np.asarray(waves)
-    value = plain(rows)[:, 0]
+    value = scaler(rows)[:, 0]
     return np.column_stack([z, z**2, value, value**2, waves])
 
 
@@ -95,8 +89,8 @@ def wave_basis(column: FloatArray, most: int, *, powers: bool = False) -> Basis:
 
     `powers` puts first the linear and quadratic terms, in which a Gaussian's log density is exact.
     """
-    plain = Scaler.learn(column) if powers else None
-    return Basis.learn(partial(_waves, NormalScores.learn(column[:, 0]), plain, most), column, most)
+    scores, scaler = NormalScores.learn(column[:, 0]), Scaler.learn(column) if powers else None
+    return Basis.learn(partial(_cosines, scores, scaler, most), column, most)
 
 
 def class_basis(column: FloatArray, most: int) -> Basis:
@@ -124,10 +118,10 @@ def _components(
 
 def kernel_basis(rows: FloatArray, most: int, seed: int, *, linear: bool = False) -> Basis:
     """The principal components of Gaussian kernels on scaled rows, after linear terms if asked."""
-    few = rows[choose_centers(len(rows), _AXES_ROWS, seed)]
-    centers, sigma = distinct_centers(few, _KERNELS, seed), _WIDTH * median_distance(few)
-    axes = _principal_axes(kernels_at(few, centers, sigma), most)
-    slopes = _principal_axes(few, most // 2) if linear else np.zeros((rows.shape[1], 0))
+    subsample = rows[choose_centers(len(rows), 2000, seed)]
+    centers, sigma = distinct_centers(subsample, 200, seed), 0.7 * median_distance(subsample)
+    axes = _principal_axes(kernels_at(subsample, centers, sigma), most)
+    slopes = _principal_axes(subsample, most // 2) if linear else np.zeros((rows.shape[1], 0))
     return Basis.learn(partial(_components, slopes, centers, sigma, axes), rows, most)
 
 
@@ -153,7 +147,7 @@ def target_features(
     return Basis.learn(np.asarray, stacked, max(4 * waves, classes))(stacked)
 
 
-def spelt_out(y: FloatArray, labels: Sequence[bool]) -> tuple[FloatArray, IntArray]:
+def one_hot(y: FloatArray, labels: Sequence[bool]) -> tuple[FloatArray, IntArray]:
     """y as features, with an indicator for each label, and the column that each comes from."""
     columns = [
         y[:, [j]] == np.unique(y[:, j]) if label else y[:, [j]] for j, label in enumerate(labels)

@@ -1,4 +1,4 @@
-"""Mutual information: how far the joint law of x and y is from the product of its marginals."""
+"""Mutual information: how far p(x, y) is from the product of its marginals."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,15 +18,13 @@ from fdiv.tasks.information.independence import independence_test
 from fdiv.tasks.joint_ratio import information_by_method, ratio_method
 from fdiv.tasks.paired_rows import open_paired
 
-# The two kinds are equal for a label and itself, where chance alone decides which is ahead.
-_CLEARLY_BELOW, _NEGLIGIBLE = 0.9, 0.01
-
 
 def _consistent(shannon: float, squared: float) -> tuple[float, list[str]]:
     """The squared-loss information, at least (exp(shannon) - 1) / 2 by Jensen's inequality."""
     with np.errstate(over="ignore"):
         least = float(np.expm1(shannon) / 2)
-    if squared >= _CLEARLY_BELOW * least - _NEGLIGIBLE:
+    # The two kinds are equal for a label and itself, where chance alone decides which is ahead.
+    if squared >= 0.9 * least - 0.01:
         return max(squared, least), []
     return least, [
         f"the squared-loss information was estimated at {squared:.3g}, which {shannon:.3g} nats "

@@ -1,6 +1,6 @@
 """Both kinds of mutual information: reduce x to what informs on y, then fit the ratio there.
 
-The log-linear ratio makes the most of few rows and weak dependence. Its rivals then get their turn.
+The log-linear ratio makes the most of few rows and weak dependence. Other candidates follow it.
 """
 
 import numpy as np
@@ -12,24 +12,17 @@ from fdiv.numerics.scales import Scaler
 from fdiv.parallel import thread_map
 from fdiv.tasks.information.bases import (
     ROWS_PER_WAVE,
+    one_hot,
     pilot,
-    spelt_out,
     target_features,
     with_rare,
 )
+from fdiv.tasks.information.candidates import best_gain, critics, joint_distributions
 from fdiv.tasks.information.counts import cells_of
-from fdiv.tasks.information.log_linear import Reader, chained, log_linear
+from fdiv.tasks.information.log_linear import Reader, chain_rule, log_linear
 from fdiv.tasks.information.lsmi import regress
 from fdiv.tasks.information.reduction import SEARCH_ROWS, View, find_view
-from fdiv.tasks.information.rivals import best_gain, critics, joint_laws
 from fdiv.tasks.information.starts import screen
-
-_JOINT_WAVES, _JOINT_CLASSES, _JOINT_CENTERS = 16, 200, 100  # fitted once, so they can be many
-_COLUMN_WAVES, _COLUMN_CLASSES, _COLUMN_CENTERS = 8, 50, 24  # fitted for each column, so few
-# Columns of y in the chain, and those times the rows. Each costs two searches, and with many rows
-# the rivals do as well.
-_CHAIN_COLUMNS, _CHAIN_CELLS = 5, 10_000
-_CELLS, _ROWS_PER_CELL = 30, 100  # distinct rows of y that are so few need no order among them
 
 
 def _squared_loss(
@@ -42,26 +35,29 @@ def _squared_loss(
     return regress(rows, targets, seed, centers, sampling).information
 
 
-def _several(
+def _several_columns(
     read: Reader, view: View, data: Paired, rows: IntArray, seed: int
 ) -> tuple[FloatArray, float]:
     """As `log_linear`, for several columns of y. The squared loss takes them all at once."""
-    few = data.take(rows)._replace(x=read(rows) @ view.basis.T)
-    waves = int(np.clip(len(rows) // 40, 2, _JOINT_WAVES))
-    targets = target_features(few.y, few.labels, waves, _JOINT_CLASSES, seed)
-    squared = _squared_loss(few.x, targets, few.sampling, seed, _JOINT_CENTERS)
-    if (count := min(_CHAIN_COLUMNS, _CHAIN_CELLS // len(rows))) < 2:
+    subsample = data.take(rows)._replace(x=read(rows) @ view.basis.T)
+    waves = int(np.clip(len(rows) // 40, 2, 16))
+    targets = target_features(subsample.y, subsample.labels, waves, classes=200, seed=seed)
+    squared = _squared_loss(subsample.x, targets, subsample.sampling, seed, centers=100)
+    # Each column in the chain costs two searches, and with many rows other models do as well.
+    if (count := min(5, 10_000 // len(rows))) < 2:
         return np.zeros(len(data.y)), squared
-    scores = screen(few.y, target_features(few.x, [False] * len(view.basis), waves, 0, seed))
+    of_x = target_features(subsample.x, [False] * len(view.basis), waves, classes=0, seed=seed)
+    scores = screen(subsample.y, of_x)
     kept = np.sort(np.argsort(-scores, kind="stable")[:count])
-    telling = data._replace(y=data.y[:, kept], labels=tuple(data.labels[k] for k in kept))
-    return chained(read, telling, rows, seed), squared
+    informative = data._replace(y=data.y[:, kept], labels=tuple(data.labels[k] for k in kept))
+    return chain_rule(read, informative, rows, seed), squared
 
 
 def _simplest(data: Paired) -> Paired:
     """The same information, with one column or one label as y wherever either side is so."""
     x, y, labels, sources, sampling, _ = data
-    most = int(np.clip(len(y) // _ROWS_PER_CELL, 2, _CELLS)) if len(labels) > 1 else 2
+    # Distinct rows of y that are so few need no order among them.
+    most = int(np.clip(len(y) // 100, 2, 30)) if len(labels) > 1 else 2
     if labels == (True,):
         return data
     # The first rows are enough to see that y has many values.
@@ -74,7 +70,7 @@ def _simplest(data: Paired) -> Paired:
     if not (is_label or x.shape[1] == 1 < y.shape[1]):
         return data
     column = is_high @ np.arange(1, x.shape[1] + 1) if is_label else x[:, 0]
-    features, origins = spelt_out(y, labels)
+    features, origins = one_hot(y, labels)
     return Paired(features, column[:, None].astype(float), (is_label,), origins, sampling)
 
 
@@ -94,12 +90,15 @@ def estimate_information(data: Paired, seed: int) -> tuple[float, float, int]:
     if len(view.basis) == 0 or y.shape[1] == 1:
         logs, squared = log_linear(read, view, y[:, 0], labels[0], fitted, sampling.take(fitted))
     else:
-        logs, squared = _several(read, view, data, rows, seed)
-    few, scaled = data.take(rows), read(rows)
-    rivals = [*critics(few._replace(x=scaled), seed), *joint_laws(few.x, few.y, seed)]
+        logs, squared = _several_columns(read, view, data, rows, seed)
+    subsample, scaled = data.take(rows), read(rows)
+    candidates = [
+        *critics(subsample._replace(x=scaled), seed),
+        *joint_distributions(subsample.x, subsample.y, seed),
+    ]
     if 0 < len(view.basis) < x.shape[1]:
-        rivals += joint_laws(scaled @ view.basis.T, few.y, seed)
-    shannon = float(logs.mean()) + best_gain(rivals, logs[rows], few.sampling)
+        candidates += joint_distributions(scaled @ view.basis.T, subsample.y, seed)
+    shannon = float(logs.mean()) + best_gain(candidates, logs[rows], subsample.sampling)
     if labels == (True,):  # nothing says more about a label than the label itself
         shannon = min(shannon, float(entr(np.unique(y, return_counts=True)[1] / len(y)).sum()))
     return shannon, squared, len(fitted)
@@ -109,18 +108,11 @@ def column_information(data: Paired, seed: int) -> FloatArray:
     """The squared-loss information of each column of x on its own."""
     x, y, labels, sources, sampling, _ = data
     rows = pilot(data._replace(x=y), seed)  # x is read a column at a time, so its width is free
-    targets = target_features(
-        y[rows],
-        labels,
-        int(np.clip(len(rows) // ROWS_PER_WAVE, 2, _COLUMN_WAVES)),
-        _COLUMN_CLASSES,
-        seed,
-    )
+    waves = int(np.clip(len(rows) // ROWS_PER_WAVE, 2, 8))
+    targets = target_features(y[rows], labels, waves, classes=50, seed=seed)
 
     def score(column: int) -> float:
         own = np.asarray(x[np.ix_(rows, sources == column)], dtype=float)
-        return _squared_loss(
-            own, targets, sampling.take(rows), seed, max(_COLUMN_CENTERS, own.shape[1])
-        )
+        return _squared_loss(own, targets, sampling.take(rows), seed, max(24, own.shape[1]))
 
     return np.array(thread_map(score, range(sources.max() + 1)))

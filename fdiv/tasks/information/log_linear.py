@@ -11,10 +11,7 @@ from fdiv.numerics.scales import Scaler
 from fdiv.parallel import thread_map
 from fdiv.tasks.information.bases import kernel_basis, wave_basis
 from fdiv.tasks.information.reduction import View, find_view
-from fdiv.tasks.information.shannon import SURPRISE, bin_target, fit_log_ratio
-
-_SMOOTHEST = 3  # functions a side; rougher ones vary within a unit, and would hide its effect
-_PARAMETERS = 900  # of the log-linear model, whose Newton step costs their cube
+from fdiv.tasks.information.shannon import MIN_LOG_RATIO, bin_target, fit_log_ratio
 
 Reader = Callable[[IntArray | slice], FloatArray]
 
@@ -28,31 +25,33 @@ def log_linear(
     """
     if len(view.basis) == 0:
         return np.zeros(len(column)), 0.0
-    bins, seen = bin_target(column, is_label, rows), read(rows) @ view.basis.T
-    most = min(_PARAMETERS // int(np.clip(bins.functions.shape[1], 9, 30)), max(2, len(rows) // 8))
+    bins, projected = bin_target(column, is_label, rows), read(rows) @ view.basis.T
+    # A Newton step costs the cube of the parameters, so they are at most 900.
+    most = min(900 // int(np.clip(bins.functions.shape[1], 9, 30)), max(2, len(rows) // 8))
     if len(view.basis) == 1:
-        basis = wave_basis(seen, min(most, 32), powers=True)
+        basis = wave_basis(projected, min(most, 32), powers=True)
     else:
-        basis = kernel_basis(seen, most, 0, linear=True)
-    features, functions = basis(seen), bins.functions[bins.codes[rows]]
+        basis = kernel_basis(projected, most, 0, linear=True)
+    features, functions = basis(projected), bins.functions[bins.codes[rows]]
     # The evidence lies in products of x's and y's functions, and above all in the smoothest.
-    products = features[:, :_SMOOTHEST, None] * functions[:, None, :_SMOOTHEST]
-    worth = sampling.effective_rows(products.reshape(len(rows), -1)) / len(rows)
-    log_ratio = fit_log_ratio(features, bins, rows, worth)
+    # Rougher ones vary within a unit, and would hide its effect.
+    products = features[:, :3, None] * functions[:, None, :3]
+    row_weight = sampling.effective_rows(products.reshape(len(rows), -1)) / len(rows)
+    log_ratio = fit_log_ratio(features, bins, rows, row_weight)
     log_ratio = attrs.evolve(log_ratio, shares=np.bincount(bins.codes) / len(column))
     logs = np.empty(len(column))
 
     def squares(block: slice) -> float:
         own, square = log_ratio(basis(read(block) @ view.basis.T), bins.codes[block])
         # One row far outside the fitted ones must not decide the mean.
-        logs[block] = np.maximum(own, SURPRISE)
+        logs[block] = np.maximum(own, MIN_LOG_RATIO)
         return float(square.sum())
 
     mean_square = sum(thread_map(squares, blocks(len(column)))) / len(column)
     optimism = (
-        (log_ratio.freedom + view.freedom)
+        (log_ratio.degrees_of_freedom + view.degrees_of_freedom)
         / (2 * len(column))
-        * (1 + (1 / worth - 1) * len(column) / len(rows))
+        * (1 + (1 / row_weight - 1) * len(column) / len(rows))
     )
     logs -= optimism
     return _unless_negative(logs), max((mean_square - 1) / 2 - optimism, 0.0)
@@ -79,7 +78,7 @@ def _conditioned(
     return joined, np.concatenate([sources, added])
 
 
-def chained(read: Reader, data: Paired, rows: IntArray, seed: int) -> FloatArray:
+def chain_rule(read: Reader, data: Paired, rows: IntArray, seed: int) -> FloatArray:
     """By the chain rule, I(x; y) = Σ_k I(x, y_<k; y_k) - I(y_<k; y_k)."""
     _, y, labels, sources, sampling, _ = data
     logs, sampling = np.zeros(len(y)), sampling.take(rows)

@@ -20,11 +20,7 @@ from fdiv.numerics.ridge import ridge_solutions
 from fdiv.numerics.whitening import spectrum
 from fdiv.tasks.information.bases import distinct_centers
 
-_FOLDS = 4  # where units are left out whole; each costs an eigendecomposition
-CENTERS = 48  # a search refits the model at every step, so they are few
-_CHANCE = 8.0  # a χ² gain that noise alone seldom reaches
-_WIDTHS = (0.15, 0.35, 0.8, 1.8)  # multiples of the median distance
-_RIDGES = (1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 30.0)  # of the top eigenvalue; 30 is as if none
+_CENTERS = 48  # a search refits the model at every step, so they are few
 
 
 @attrs.frozen(eq=False)
@@ -64,16 +60,16 @@ def _left_out(
         slack = np.maximum(1 - (np.square(rotated) @ inverse + 1) / n, 1e-6)
         residuals = targets - rotated @ (inverse.T[:, :, None] * (rotated.T @ targets / n))
         return np.square(targets * (n / (n - 1))), np.square(residuals / slack.T[:, :, None])
-    plain, fitted = np.empty_like(targets), np.empty((len(ridges), *targets.shape))
-    for train, held in sampling.splits(_FOLDS):
+    centred, fitted = np.empty_like(targets), np.empty((len(ridges), *targets.shape))
+    for train, held in sampling.splits(4):
         origin, level = rotated[train].mean(axis=0), targets[train].mean(axis=0)
         own = rotated[train] - origin
         variances, axes = spectrum(own.T @ own / len(own))
         moments = axes.T @ (own.T @ targets[train]) / len(own)
-        plain[held] = targets[held] - level
+        centred[held] = targets[held] - level
         solutions = moments / (variances + ridges[:, None])[:, :, None]
-        fitted[:, held] = plain[held] - (rotated[held] - origin) @ axes @ solutions
-    return np.square(plain), np.square(fitted)
+        fitted[:, held] = centred[held] - (rotated[held] - origin) @ axes @ solutions
+    return np.square(centred), np.square(fitted)
 
 
 def _ridge_path(
@@ -90,7 +86,8 @@ def _ridge_path(
     kernels -= mean
     variances, axes = spectrum(kernels.T @ kernels / n)
     rotated = kernels @ axes
-    ridges = np.array(_RIDGES) * max(variances[-1], 1e-12)
+    # Relative to the top eigenvalue. The last is as good as no fit.
+    ridges = np.array([1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 30.0]) * max(variances[-1], 1e-12)
     inverse = 1 / (variances[:, None] + ridges)
     baseline, errors = _left_out(rotated, inverse, targets, ridges, sampling)
     best = errors.sum(axis=1).argmin(axis=0)
@@ -98,10 +95,10 @@ def _ridge_path(
     squares, residuals = np.square(targets), np.square(targets - rotated @ solution)
     gains = (baseline - errors[best, :, np.arange(len(best))].T) / 2
     # The left-out SMI is too low by about as much as the training rows' is too high. A target
-    # counts only as far as its gain, in units of χ², stands out from chance.
-    left_out, seen = gains.mean(axis=0), np.mean(squares - residuals, axis=0) / 2
+    # counts only as far as its gain, in units of χ², stands out from noise, which seldom reaches 8.
+    left_out, in_sample = gains.mean(axis=0), np.mean(squares - residuals, axis=0) / 2
     evidence = np.maximum(2 * sampling.effective_rows(gains) * left_out, 0.0) ** 4
-    information = float((left_out + seen) / 2 @ (evidence / (evidence + _CHANCE**4)))
+    information = float((left_out + in_sample) / 2 @ (evidence / (evidence + 8.0**4)))
     coefficients = axes @ solution
     offset = mean @ coefficients
     return RidgeFit(
@@ -113,7 +110,7 @@ def regress(
     rows: FloatArray,
     targets: FloatArray,
     seed: int,
-    centers: FloatArray | int = CENTERS,
+    centers: FloatArray | int = _CENTERS,
     sampling: Sampling | None = None,
 ) -> RidgeFit:
     """Tune the width and the ridges. `centers` gives the centres, or their number."""
@@ -122,7 +119,7 @@ def regress(
     targets, sampling = targets - targets.mean(axis=0), sampling or Sampling(len(rows))
     distances, unit = squared_distances(rows, centers), median_distance(rows)
     # Narrow kernels need more neighbours than several dimensions leave.
-    widths = _WIDTHS[1:] if rows.shape[1] > 2 else _WIDTHS
+    widths = (0.35, 0.8, 1.8) if rows.shape[1] > 2 else (0.15, 0.35, 0.8, 1.8)
     fits = (_ridge_path(distances, targets, sampling, centers, width * unit) for width in widths)
     return max(fits, key=lambda fit: fit.validation)
 
@@ -139,7 +136,7 @@ class InformationObjective(Objective):
         sampling: Sampling | None = None,
     ) -> None:
         self._x, self._targets = x, targets - targets.mean(axis=0)
-        self._centers = choose_centers(len(x), CENTERS, seed)
+        self._centers = choose_centers(len(x), _CENTERS, seed)
         rows = x @ basis.T
         self._tuned = regress(rows, targets, seed, rows[self._centers], sampling)
         self._last: tuple[FloatArray, FloatArray, FloatArray, float] | None = None

@@ -27,21 +27,11 @@ from fdiv.search import fix_signs, orthonormalize
 from fdiv.support.errors import InputError
 from fdiv.tasks.information.bases import ROWS_PER_WAVE, pilot, target_features
 from fdiv.tasks.information.lsmi import InformationObjective, regress
-from fdiv.tasks.information.starts import extend, moment_axes, screen, wave_axes
+from fdiv.tasks.information.starts import extend, fourier_axes, moment_axes, screen
 
 SEARCH_ROWS = 3000  # a search fits hundreds of kernel models to them
-_SEARCH_FEATURES = 300  # whitening costs their cube
-_SHORTLIST = 10  # columns that get a kernel fit, after the quick screen
-_WHITENING_RIDGE = 1e-3  # keeps a collinear direction from being blown up
-_MOST_COLUMNS = 6  # kernels resolve little in more dimensions
-_MOST_DIMENSIONS = 4  # fewer than the columns, as each must also be searched for
-_MOST_CHOSEN = 8  # dimensions that a projection picks for itself; each is validated in turn
-_WHOLE_CENTERS = 100  # for the fit on all of x, which is made only once and so can have more
-_LEAST_ROWS = 30  # ten held out in each fold; fewer cannot tell a subspace from chance
-_FOLDS = 3  # each reruns the search
-_WAVES, _CLASSES = 6, 30  # a search needs only y's smoothest functions and commonest classes
-_TO_START, _TO_GROW = 0.5, 1.5  # standard errors; the best of many useless options gains a little
-_CLIMB = {"name": "rotation", "starts": 1, "max_steps": 40}  # short, as its start is a good guess
+_MAX_DIMENSIONS = 4  # each must be searched for, and kernels resolve little in more
+_ERRORS_TO_GROW = 1.5  # standard errors; the best of many useless options gains a little
 Search = Callable[[SearchProblem, np.random.Generator], SearchResult]
 
 
@@ -53,23 +43,24 @@ class Searcher(NamedTuple):
 
 
 class View(NamedTuple):
-    """`basis` (components, features) projects scaled rows. `freedom` counts what choosing it
-    spent, in parameters, by which a likelihood on the same rows is flattered.
+    """`basis` (components, features) projects scaled rows.
+
+    Choosing it spent `degrees_of_freedom`, by which a likelihood on the same rows is too high.
     """
 
     basis: FloatArray
-    freedom: float = 0.0
+    degrees_of_freedom: float = 0.0
 
 
 def _search_targets(y: FloatArray, labels: Sequence[bool], seed: int) -> FloatArray:
-    return target_features(
-        y, labels, int(np.clip(len(y) // ROWS_PER_WAVE, 2, _WAVES)), _CLASSES, seed
-    )
+    """A search needs only y's smoothest functions and commonest classes."""
+    waves = int(np.clip(len(y) // ROWS_PER_WAVE, 2, 6))
+    return target_features(y, labels, waves, classes=30, seed=seed)
 
 
-def _improves(gains: FloatArray, rival: FloatArray, sampling: Sampling, errors: float) -> bool:
-    """Whether row gains beat a rival's by that many standard errors."""
-    difference = gains - rival
+def _improves(gains: FloatArray, baseline: FloatArray, sampling: Sampling, errors: float) -> bool:
+    """Whether row gains beat the baseline's by that many standard errors."""
+    difference = gains - baseline
     return bool(difference.mean() > errors * sampling.standard_error(difference) + 1e-9)
 
 
@@ -83,16 +74,16 @@ def _subspaces(
 ) -> Iterator[FloatArray]:
     """A basis of each size in turn, over x's own features; its projections are uncorrelated."""
     scores = screen(x, targets)
-    count = max(min(len(x) // 4, _SEARCH_FEATURES), max(sizes))
+    count = max(min(len(x) // 4, 300), max(sizes))  # whitening costs their cube
     kept = np.argsort(-scores, kind="stable")[:count]
     whitening = np.zeros((len(kept), x.shape[1]))
-    whitening[:, kept] = symmetric_whitening(covariance(x[:, kept]), _WHITENING_RIDGE)
+    whitening[:, kept] = symmetric_whitening(covariance(x[:, kept]), ridge=1e-3)
     white = (x - x.mean(axis=0)) @ whitening.T
     objective_at = partial(InformationObjective, white, targets, seed, sampling=sampling)
     # Row j of the inverse is the whitened direction whose projection is feature j.
     columns = orthonormalize(np.linalg.inv(whitening[:, kept]).astype(float))
     basis, rng = np.zeros((0, len(kept))), np.random.default_rng([seed, 2])
-    guesses = [*moment_axes(white, targets), columns, wave_axes(white, targets[:, 0], rng)]
+    guesses = [*moment_axes(white, targets), columns, fourier_axes(white, targets[:, 0], rng)]
 
     def best(bases: list[FloatArray]) -> FloatArray:
         return max(bases, key=lambda basis: objective_at(basis).validation)
@@ -122,7 +113,7 @@ def _validated_sizes(
     x: FloatArray, targets: FloatArray, sampling: Sampling, most: int, searcher: Searcher, seed: int
 ) -> Iterator[FloatArray]:
     """Each row's gain from a subspace found without it, for sizes 1, 2, ... while they help."""
-    folds, sizes = sampling.splits(_FOLDS), range(1, most + 1)
+    folds, sizes = sampling.splits(3), range(1, most + 1)
     searches = [
         _subspaces(x[train], targets[train], sampling.take(train), sizes, searcher, seed)
         for train, _ in folds
@@ -155,19 +146,19 @@ def _forward_columns(
         return regress(x[:, np.isin(sources, columns)], targets, seed, sampling=sampling).gains
 
     ranked = sources[np.argsort(-screen(x, targets), kind="stable")]
-    shortlist = list(dict.fromkeys(ranked.tolist()))[:_SHORTLIST]
+    shortlist = list(dict.fromkeys(ranked.tolist()))[:10]
     chosen: list[int] = []
     gains = np.zeros(len(x))
-    while shortlist and len(chosen) < _MOST_COLUMNS:
+    while shortlist and len(chosen) < 6:
         trials = thread_map(lambda column: gains_of(*chosen, column), shortlist)
         best = int(np.argmax([trial.mean() for trial in trials]))
-        if not _improves(trials[best], gains, sampling, _TO_GROW if chosen else _TO_START):
+        if not _improves(trials[best], gains, sampling, _ERRORS_TO_GROW if chosen else 0.5):
             break
         chosen.append(shortlist[best])
         gains = trials[best]
         # The worse a column has done so far, the sooner it is given up.
         order = np.argsort([-trial.mean() for trial in trials], kind="stable")[1:]
-        shortlist = [shortlist[k] for k in order[: _SHORTLIST - 2 * len(chosen) + 1]]
+        shortlist = [shortlist[k] for k in order[: 11 - 2 * len(chosen)]]
     return chosen, gains
 
 
@@ -183,22 +174,19 @@ def find_view(data: Paired, seed: int) -> View:
     columns, gains = _forward_columns(x, targets, sampling, sources, seed)
     # Picking the best of d is worth about 2 log d parameters, unless the choice is obvious.
     view = View(identity[np.isin(sources, columns)], 2 * np.log(n_columns) * bool(columns))
-    if _improves(
-        whole := regress(x, targets, seed, _WHOLE_CENTERS, sampling).gains,
-        gains,
-        sampling,
-        _TO_GROW,
-    ):
+    whole = regress(x, targets, seed, centers=100, sampling=sampling).gains
+    if _improves(whole, gains, sampling, _ERRORS_TO_GROW):
         view, gains = View(identity), whole
-    if n_columns == 1 or len(x) < _LEAST_ROWS:
+    if n_columns == 1 or len(x) < 30:  # fewer rows cannot tell a subspace from chance
         return view
-    rotation = component("optimizer", _CLIMB)
+    # The search is short, as its start is a good guess.
+    rotation = component("optimizer", {"name": "rotation", "starts": 1, "max_steps": 40})
     searcher = Searcher(rotation.search, climbs=True)
-    most = min(_MOST_DIMENSIONS, x.shape[1] - 1)
+    most = min(_MAX_DIMENSIONS, x.shape[1] - 1)
     validated = list(_validated_sizes(x, targets, sampling, most, searcher, seed))
     # Fewer dimensions are fitted more finely afterwards, so a near tie goes to them.
     simpler = len(validated) < len(view.basis)
-    if _improves(validated[-1], gains, sampling, -1.0 if simpler else _TO_GROW):
+    if _improves(validated[-1], gains, sampling, -1.0 if simpler else _ERRORS_TO_GROW):
         *_, basis = _subspaces(x, targets, sampling, range(1, len(validated) + 1), searcher, seed)
         return View(basis, len(basis) * (int(basis.any(axis=0).sum()) - len(basis)))
     return view
@@ -217,9 +205,9 @@ def supervised_subspace(
     if targets.shape[1] == 0:
         raise InputError("y is constant, so no direction of x can inform on it")
     if size is None:
-        most = min(x.shape[1], _MOST_CHOSEN)
+        most = min(x.shape[1], 8)
         size = sum(1 for _ in _validated_sizes(scaled, targets, sampling, most, searcher, seed))
     # Each dimension found is a start for the next.
-    sizes = [*range(1, min(size, _MOST_DIMENSIONS)), size]
+    sizes = [*range(1, min(size, _MAX_DIMENSIONS)), size]
     *_, basis = _subspaces(scaled, targets, sampling, sizes, searcher, seed)
     return scaler.center, fix_signs(basis) / scaler.scale

@@ -6,6 +6,7 @@ variance, set by MacKay's evidence updates, which switch off the functions that 
 support. The training mean is too high by about half the effective number of parameters over n.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import attrs
@@ -15,22 +16,14 @@ from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics import newton
 from fdiv.numerics.gaussian import blocks, normalize
 from fdiv.numerics.ranks import normal_scores
 from fdiv.tasks.information.bases import wave_basis
 
-SURPRISE = -10.0  # the least log ratio of a row: about 1 in 20,000, past any pilot's reach
+MIN_LOG_RATIO = -10.0  # the least log ratio of a row: about 1 in 20,000, past any pilot's reach
 _BINS = 96  # each Newton step costs rows × bins; sharper relations are left to a mixture
-_WAVES = 14  # smooth functions of y; the Hessian grows as their square
 _CONTRASTS = 30  # with more classes than this, only the predicted contrasts are kept
-_STEPS = 40  # a bound; the updates stop once the evidence is calm
-_VAGUEST = 1e6  # a prior variance that is as good as none, and still factorises
-# Parameters that a function must earn to stay: more while few nats are found, as those are chance.
-_EARN, _EARN_IF_FEW, _FEW_NATS = 0.3, 2.5, 25
-_DAMPING = 0.6  # rows and columns share one correction, so each takes about its root
-_ALIVE = 0.05  # of a parameter; a function with less, and falling, is dropped to save time
-_CACHED_ROWS = 512  # whose products of pairs stay in the cache, which saves a fifth
-_MISSED = 5.0  # nats of likelihood; functions that lose more were no idle ones, and stay
 
 
 class TargetBins(NamedTuple):
@@ -61,7 +54,8 @@ def bin_target(column: FloatArray, is_label: bool, rows: IntArray) -> TargetBins
         return TargetBins(codes, shares, contrasts)
     middles = np.bincount(codes, column / counts[codes]).astype(float)[:, None]
     # A few distinct values may be codes in no order, so each gets a function.
-    waves = int(np.clip(len(rows) // 20, 2, _CONTRASTS if len(counts) <= _CONTRASTS else _WAVES))
+    # Others get fewer, as the Hessian grows with their square.
+    waves = int(np.clip(len(rows) // 20, 2, _CONTRASTS if len(counts) <= _CONTRASTS else 14))
     return TargetBins(codes, shares, wave_basis(middles[codes[rows]], waves, powers=True)(middles))
 
 
@@ -71,7 +65,7 @@ class LogRatio:
 
     table: FloatArray
     shares: FloatArray
-    freedom: float = 0.0
+    degrees_of_freedom: float = 0.0
 
     def __call__(self, features: FloatArray, codes: IntArray) -> FloatArray:
         """Each row's log r, and the mean of r² over y at its x; shape (2, rows)."""
@@ -86,7 +80,7 @@ def curvature(phi: FloatArray, psi: FloatArray, posterior: FloatArray) -> FloatA
     p, q = phi.shape[1], psi.shape[1]
     (a, b), (k, m) = np.triu_indices(p), np.triu_indices(q)
     packed, pairs = np.zeros((len(a), len(k))), psi[:, k] * psi[:, m]
-    for block in blocks(len(phi), _CACHED_ROWS):
+    for block in blocks(len(phi), 512):  # whose products of pairs stay in the cache
         means, own = (posterior[block] @ psi).T, np.ascontiguousarray(phi[block].T)
         packed += (own[a] * own[b]) @ (posterior[block] @ pairs - (means[k] * means[m]).T)
     rows, columns = np.zeros((p, p), int), np.zeros((q, q), int)
@@ -100,7 +94,7 @@ def _likelihood(phi: FloatArray, table: FloatArray, codes: IntArray, shares: Flo
     return float(np.sum(scores[np.arange(len(codes)), codes] - normalize(scores, shares)[1]))
 
 
-def _newton_step(
+def _toward_mode(
     phi: FloatArray,
     psi: FloatArray,
     codes: IntArray,
@@ -108,28 +102,44 @@ def _newton_step(
     a: FloatArray,
     prior: FloatArray,
 ) -> tuple[FloatArray, FloatArray, float]:
-    """A damped step: the new A, each entry's share of a parameter, and the log likelihood."""
-    observed = phi.T @ psi[codes]
+    """A likelier A, each entry's effective share of a parameter, and the log likelihood.
 
-    def evaluate(a: FloatArray) -> tuple[FloatArray, float, float]:
-        posterior, log_z = normalize(phi @ (a @ psi.T), shares)
-        likelihood = float(np.vdot(observed, a) - log_z.sum())
-        return posterior, likelihood, likelihood - float(np.sum(a**2 / prior)) / 2
+    The prior changes next, so a rough solution will do, and its steps share one costly Hessian.
+    """
+    # In units of the prior's standard deviations, the penalised Hessian is at least the identity.
+    root, observed = np.sqrt(prior).ravel(), phi.T @ psi[codes]
 
-    posterior, likelihood, value = evaluate(a)
-    gradient = observed - phi.T @ (posterior @ psi) - a / prior
-    # In units of the prior's standard deviations, the Hessian is at least the identity.
-    root = np.sqrt(prior).ravel()
+    @lru_cache(maxsize=1)
+    def evaluate(theta: bytes) -> tuple[float, FloatArray, FloatArray]:
+        """The loss, its gradient, and the posterior of the bins."""
+        trial = (root * np.frombuffer(theta)).reshape(a.shape)
+        posterior, log_z = normalize(phi @ (trial @ psi.T), shares)
+        gradient = root * (phi.T @ (posterior @ psi) - observed).ravel()
+        return float(log_z.sum() - np.vdot(observed, trial)), gradient, posterior
+
+    start = a.ravel() / root
+    _, gradient, posterior = evaluate(start.tobytes())
     hessian = curvature(phi, psi, posterior) * np.outer(root, root)
-    hessian[np.diag_indices_from(hessian)] += 1 + 1e-10 * hessian.diagonal()
-    inverse = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(hessian), lower=1)[0]
-    step = (root * (inverse.T @ (inverse @ (root * gradient.ravel())))).reshape(a.shape)
+    hessian[np.diag_indices_from(hessian)] *= 1 + 1e-10
+    inverse = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(hessian + np.eye(a.size)), lower=1)[0]
+    first_decrement = np.linalg.norm(inverse @ (gradient + start))
+
+    def find_step(_hessian: FloatArray, gradient: FloatArray, _theta: FloatArray) -> FloatArray:
+        # The solver does not check its last step, which overshoots if classes are separable.
+        white = inverse @ gradient
+        is_done = np.linalg.norm(white) < first_decrement * 0.5
+        return np.zeros(a.size) if is_done else -(inverse.T @ white)
+
+    theta, _ = newton.minimize(
+        lambda theta: newton.pack(*evaluate(theta.tobytes())[:2], hessian),
+        1.0,
+        start,
+        find_step=find_step,
+        max_evaluations=12,
+        advice=None,
+    )
     determined = np.maximum(1 - np.square(inverse).sum(axis=0), 1e-12).reshape(a.shape)
-    for length in 0.4 ** np.arange(12):
-        _, reached, penalised = evaluate(a + length * step)
-        if penalised >= value:
-            return a + length * step, determined, reached
-    return a, determined, likelihood
+    return (root * theta).reshape(a.shape), determined, -evaluate(theta.tobytes())[0]
 
 
 def _few_contrasts(
@@ -143,45 +153,62 @@ def _few_contrasts(
     return useful, psi @ np.linalg.svd(moments[useful], full_matrices=False)[2].T
 
 
-def fit_log_ratio(features: FloatArray, bins: TargetBins, rows: IntArray, worth: float) -> LogRatio:
-    """Fit to orthonormal `features` of x at these `rows`, each `worth` so many independent ones."""
-    n, codes, psi, spent = len(rows) * worth, bins.codes[rows], bins.functions, 0.0
+def _variance_factors(
+    a: FloatArray, prior: FloatArray, determined: FloatArray, gain: float
+) -> tuple[FloatArray, FloatArray]:
+    """MacKay's update, as a factor on the prior variances of each row and each column of A.
+
+    `gain` is the log likelihood less the effective parameters.
+    """
+    # Parameters that a function must earn to stay: more while few nats are found, as by chance.
+    penalty = 0.3 + 2.5 / (1 + (max(gain, 0.0) / 25) ** 2)
+    by_row, by_column = (
+        np.clip((a**2 / prior).sum(axis) / (determined.sum(axis) + penalty), 0.01, 50.0)
+        for axis in (1, 0)
+    )
+    # Rows and columns share one correction, so each takes about its root.
+    return by_row**0.6, by_column**0.6
+
+
+def fit_log_ratio(
+    features: FloatArray, bins: TargetBins, rows: IntArray, row_weight: float
+) -> LogRatio:
+    """Fit to orthonormal `features` of x at these `rows`, each of which counts `row_weight`."""
+    n, codes, psi, n_parameters = len(rows) * row_weight, bins.codes[rows], bins.functions, 0.0
     useful = np.ones(features.shape[1], dtype=bool)
     if psi.shape[1] > _CONTRASTS:
-        useful, psi = _few_contrasts(features * np.sqrt(worth), psi, codes)
+        useful, psi = _few_contrasts(features * np.sqrt(row_weight), psi, codes)
     phi, kept = np.column_stack([np.ones(len(rows)), features]), np.flatnonzero([True, *useful])
     prior = np.outer(1 / (1 + kept), 1 / (1 + np.arange(psi.shape[1])))
     hidden = bins.functions.shape[1] - psi.shape[1]
-    a, last, calm = np.zeros_like(prior), -np.inf, 0
-    for _ in range(_STEPS if a[1:].size else 0):
+    a, last, stalled = np.zeros_like(prior), -np.inf, 0
+    for _ in range(40 if a[1:].size else 0):
         # Weighing the likelihood down is the same as tightening the prior.
-        step = _newton_step(phi[:, kept], psi, codes, bins.shares, a, prior * worth)
-        a, determined, likelihood, spent = *step[:2], step[2] * worth, float(step[1].sum())
-        calm = calm + 1 if abs(likelihood - spent / 2 - last) < 0.1 + 2e-4 * n else 0
-        if calm == 2:
-            break
-        last = likelihood - spent / 2
-        must_earn = _EARN + _EARN_IF_FEW / (1 + (max(likelihood - spent, 0.0) / _FEW_NATS) ** 2)
-        by_row, by_column = (
-            np.clip((a**2 / prior).sum(axis) / (determined.sum(axis) + must_earn), 0.01, 50.0)
-            ** _DAMPING
-            for axis in (1, 0)
+        a, determined, likelihood = _toward_mode(
+            phi[:, kept], psi, codes, bins.shares, a, prior * row_weight
         )
-        prior = np.clip(prior * np.outer(by_row, by_column), 1e-14, _VAGUEST)
-        alive_rows = (determined.sum(axis=1) > _ALIVE) | (by_row > 1) | (kept == 0)
-        alive = (determined.sum(axis=0) > _ALIVE) | (by_column > 1)
+        likelihood, n_parameters = likelihood * row_weight, float(determined.sum())
+        stalled = stalled + 1 if abs(likelihood - n_parameters / 2 - last) < 0.1 + 2e-4 * n else 0
+        if stalled == 2:
+            break
+        last = likelihood - n_parameters / 2
+        by_row, by_column = _variance_factors(a, prior, determined, likelihood - n_parameters)
+        prior = np.clip(prior * np.outer(by_row, by_column), 1e-14, 1e6)
+        # A function that is worth next to no parameters, and falling, is dropped to save time.
+        alive_rows = (determined.sum(axis=1) > 0.05) | (by_row > 1) | (kept == 0)
+        alive = (determined.sum(axis=0) > 0.05) | (by_column > 1)
         if alive_rows.all() and alive.all():
             continue
         # A function that tells classes apart without error has no curvature, and so looks idle.
         rest = (a * np.outer(alive_rows, alive)) @ psi.T
-        if _likelihood(phi[:, kept], rest, codes, bins.shares) * worth < likelihood - _MISSED:
+        if _likelihood(phi[:, kept], rest, codes, bins.shares) * row_weight < likelihood - 5:
             continue
         kept, psi = kept[alive_rows], psi[:, alive]
         a, prior = a[np.ix_(alive_rows, alive)], prior[np.ix_(alive_rows, alive)]
         if a[1:].size == 0:
-            a, spent = np.zeros_like(a), 0.0
+            a, n_parameters = np.zeros_like(a), 0.0
             break
     table = np.zeros((phi.shape[1], len(psi)))
     table[kept] = a @ psi.T
     # Choosing a contrast among the classes spends parameters too.
-    return LogRatio(table, bins.shares, spent + hidden * min(psi.shape[1], len(kept) - 1))
+    return LogRatio(table, bins.shares, n_parameters + hidden * min(psi.shape[1], len(kept) - 1))

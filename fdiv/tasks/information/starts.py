@@ -10,11 +10,6 @@ from fdiv.numerics.scales import unit_rows
 from fdiv.search import orthonormalize, tangent
 from fdiv.tasks.information.bases import wave_basis
 
-_WAVE_ROWS = 1500  # every step takes a sine for each row and start
-_WAVE_STARTS = 384  # a peak is narrow, so few starts land near one
-_WAVE_STEPS = 8  # a start that is near a peak reaches it in a few
-_FREQUENCIES = 1.5, 3.5  # moments see slower waves, and faster ones have too narrow a peak
-
 
 def screen(x: FloatArray, targets: FloatArray) -> FloatArray:
     """A quick score of each feature on its own."""
@@ -45,17 +40,20 @@ def extend(basis: FloatArray, directions: FloatArray, size: int) -> FloatArray:
     return orthonormalize(np.vstack([basis, np.zeros((size - len(basis), basis.shape[1]))]))
 
 
-def wave_axes(x: FloatArray, target: FloatArray, rng: np.random.Generator) -> FloatArray:
+def fourier_axes(x: FloatArray, target: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Directions of whitened x along which a target oscillates, which moments miss; best first.
 
     They are the peaks of c(ω) = |mean target · exp(i ω·x)|. Near one, log c falls as half the
     squared distance for Gaussian x, so its gradient is the whole way to the top.
     """
-    rows, weights = x[:_WAVE_ROWS].astype(np.float32), target[:_WAVE_ROWS] - target.mean()
+    # A peak is narrow, so the starts are many, and every step takes a sine for each row and start.
+    n_rows, n_starts = 1500, 384
+    rows, weights = x[:n_rows].astype(np.float32), target[:n_rows] - target.mean()
     weighted = (np.column_stack([np.ones(len(rows)), rows]).T * weights).astype(np.float32)
-    omega = rng.standard_normal((x.shape[1], _WAVE_STARTS))
-    omega *= rng.uniform(*_FREQUENCIES, _WAVE_STARTS) / np.linalg.norm(omega, axis=0)
-    for _ in range(_WAVE_STEPS):
+    omega = rng.standard_normal((x.shape[1], n_starts))
+    # Moments see slower waves, and faster ones have too narrow a peak.
+    omega *= rng.uniform(1.5, 3.5, n_starts) / np.linalg.norm(omega, axis=0)
+    for _ in range(8):
         phase = rows @ omega.astype(np.float32)
         real, imaginary = weighted @ np.cos(phase), weighted @ np.sin(phase)
         power = real[0] ** 2 + imaginary[0] ** 2 + 1e-6

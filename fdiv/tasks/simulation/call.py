@@ -22,10 +22,6 @@ from fdiv.tasks.simulation.reach import Reach
 from fdiv.tasks.simulation.scorers import ByEngine, ByMethod, Scorer
 from fdiv.tasks.simulation.stack import fit_simulations
 
-_LEAST_SIMULATIONS = 50  # the fewest that leave ten to stop and check a fit by
-# A tenth of many simulations is watched, and a fifth of few. More would stop a fit no better.
-_WATCHED_SHARES, _ENOUGH_WATCHED, _MOST_WATCHED = (0.1, 0.2), 200, 4000
-
 
 def _check_parameters(tables: PairedTables) -> None:
     names = tables.target.encoding.columns
@@ -44,9 +40,9 @@ def _check_parameters(tables: PairedTables) -> None:
         raise InputError("data is constant, so it says nothing about the parameters")
 
 
-def _n_watched(n: int) -> int:
-    least, most = (share * n for share in _WATCHED_SHARES)
-    return int(min(max(least, _ENOUGH_WATCHED), most, _MOST_WATCHED))
+def _n_validation(n: int) -> int:
+    """A tenth of many simulations, and a fifth of few. More would stop a fit no better."""
+    return int(min(max(0.1 * n, 200), 0.2 * n, 4000))
 
 
 def _by_method(pairs: Paired, estimator: Estimator, seed: int) -> ByMethod:
@@ -79,22 +75,23 @@ def likelihood_ratio(
     """
     estimator, seed = ratio_method(method, "mixtures"), whole_number("seed", seed)
     n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight)
-    given = data, parameters, False, options, seed, columns, ignore, _LEAST_SIMULATIONS
+    min_rows = 50  # the fewest that leave ten for validation
+    given = data, parameters, False, options, seed, columns, ignore, min_rows
     tables = open_paired(*given, names=("data", "parameters"), tame=False)
     _check_parameters(tables)
     pairs = tables.rows._replace(x=np.asarray(tables.rows.x, float))
-    halves = pairs.sampling.divide(_n_watched(len(pairs.y)), [seed, 13])
-    watched, train = (rows[Sampling(len(rows)).order([seed, 14])] for rows in halves)
+    halves = pairs.sampling.divide(_n_validation(len(pairs.y)), [seed, 13])
+    validation, train = (rows[Sampling(len(rows)).order([seed, 14])] for rows in halves)
     notes = list(tables.notes)
     with threads(n_jobs):
         scorer: Scorer
         if estimator is None:
-            scorer = ByEngine(fit_simulations(pairs, train, watched, seed))
+            scorer = ByEngine(fit_simulations(pairs, train, validation, seed))
         else:
             scorer = _by_method(pairs.take(train), estimator, seed)
             if estimator.max_rows < len(train):
                 notes.append(f"the ratio was fitted on {estimator.max_rows} random rows (max_rows)")
-        checked, cautions = check_coverage(scorer, pairs.take(watched), pairs.y[train], seed)
+        checked, cautions = check_coverage(scorer, pairs.take(validation), pairs.y[train], seed)
     warn_of(dict.fromkeys(cautions, FdivWarning))
     stamp = own_stamp(estimator, "mixtures", seed, notes, [*tables.warnings, *cautions])
     result: xr.Dataset = checked.assign(n_rows=tables.n_rows)

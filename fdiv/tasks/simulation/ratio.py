@@ -23,15 +23,11 @@ from fdiv.support.limits import MAX_DRAWS, MAX_OBSERVATIONS, whole_number
 from fdiv.support.wording import counted, listed, number, percent, quoted
 from fdiv.tables import Encoded, Encoding
 from fdiv.tasks.paired_rows import order_warnings, row_by_row
+from fdiv.tasks.simulation.importance_sampling import posterior_draws
 from fdiv.tasks.simulation.reach import Reach
-from fdiv.tasks.simulation.refinement import refined_draws
 from fdiv.tasks.simulation.scorers import ByEngine, ByMethod, Scorer
 
 KIND = "simulations"
-_ENOUGH_DRAWS = 100  # effective ones give a mean to a tenth of the posterior's deviation
-_SPARE = 2  # effective draws for each one asked for, so that few are repeats
-_STRAYED = 0.02  # of the posterior, which may lie outside the simulations before that is warned of
-_OBSERVED_AT_ONCE = 256  # rows, for which a block of prior draws then takes 8 MB
 
 
 def _depth(table: Any) -> int:
@@ -94,7 +90,8 @@ class LikelihoodRatio:
         return xr.DataArray(logs, row_coordinate(index), "row", "log_ratio")
 
     def _joint_log_ratio(self, observed: FloatArray, draws: FloatArray) -> FloatArray:
-        pieces = np.array_split(observed, -(-len(observed) // _OBSERVED_AT_ONCE))
+        # With 256 observations, a block of prior draws takes 8 MB.
+        pieces = np.array_split(observed, -(-len(observed) // 256))
 
         def of_block(block: FloatArray) -> FloatArray:
             sums = [self._scorer.crossed(block, own).sum(axis=1) for own in pieces]
@@ -132,17 +129,18 @@ class LikelihoodRatio:
             )
         n_given, logs = len(draws), partial(self._joint_log_ratio, observed)
         with threads(self._n_jobs):
-            draws, weights, effective = refined_draws(logs, draws, _SPARE * n, seed)
-        if effective < min(n, _ENOUGH_DRAWS):
+            # Two effective draws for each one asked for, so that few are repeats.
+            draws, weights, effective = posterior_draws(logs, draws, 2 * n, seed)
+        if effective < min(n, 100):  # 100 give a mean to a tenth of the posterior's deviation
             cautions.append(
                 f"the {n_given} prior draws are worth only {number(effective, 2)} from the "
                 "posterior; give more, or draw them from the part of the prior near the result"
             )
-        strayed = weights @ self._reach.strays(draws)
-        if strayed.max() > _STRAYED:
+        outside = weights @ self._reach.is_extrapolated(draws)
+        if outside.max() > 0.02:
             cautions.append(
-                f"{percent(strayed.max())} of the posterior of "
-                f"{quoted(self._parameters.columns[strayed.argmax()])} lies outside the "
+                f"{percent(outside.max())} of the posterior of "
+                f"{quoted(self._parameters.columns[outside.argmax()])} lies outside the "
                 "simulations, where the ratio is a guess; simulate from that prior"
             )
         warn_of(dict.fromkeys(cautions, FdivWarning))

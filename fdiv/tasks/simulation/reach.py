@@ -12,13 +12,9 @@ from fdiv.contracts import FloatArray, Paired
 from fdiv.support.errors import InputError
 from fdiv.support.wording import number, quoted
 
-_KEPT_ROWS, _KEPT_CELLS = 2000, 500_000  # of the data; a saved ratio holds them
 # Of a column's range. A fresh simulation is beyond the extremes once in n times, and this far
 # beyond only if its tails are heavy.
 _MARGIN = 0.5
-_NEAR = 0.05  # of a parameter's range; that far beyond it, a ratio is still about right
-# Times the farthest that any kept simulation is from its nearest: to warn, and to refuse.
-_UNUSUAL, _UNLIKE = 1.5, 3.0
 
 
 def _beyond(rows: FloatArray, bounds: FloatArray, margin: float) -> NDArray[np.bool_]:
@@ -37,13 +33,13 @@ class Reach:
 
     @classmethod
     def learn(cls, pairs: Paired, seed: int) -> "Reach":
-        most = min(_KEPT_ROWS, _KEPT_CELLS // pairs.x.shape[1])
+        max_rows = min(2000, 500_000 // pairs.x.shape[1])  # a saved ratio holds them
         parameters, data = (np.array([v.min(axis=0), v.max(axis=0)]) for v in (pairs.y, pairs.x))
-        return cls(parameters, data, pairs.x[pairs.sampling.subsample(most, [seed, 16])])
+        return cls(parameters, data, pairs.x[pairs.sampling.subsample(max_rows, [seed, 16])])
 
-    def strays(self, parameters: FloatArray) -> NDArray[np.bool_]:
-        """Whether each cell is clearly outside the simulated range."""
-        return _beyond(parameters, self.parameters, _NEAR)
+    def is_extrapolated(self, parameters: FloatArray) -> NDArray[np.bool_]:
+        """Whether each cell is too far outside the simulated range for a ratio to be right."""
+        return _beyond(parameters, self.parameters, 0.05)
 
     def is_beyond(self, parameters: FloatArray, data: FloatArray) -> NDArray[np.bool_]:
         """Whether each pair of rows has a cell far outside the simulated range."""
@@ -58,7 +54,7 @@ class Reach:
         span = np.ptp(self.data, axis=0)
         return np.asarray((data - self.data[0]) / np.where(span > 0, span, 1.0))
 
-    def _remoteness(self, data: FloatArray) -> FloatArray:
+    def _relative_distance(self, data: FloatArray) -> FloatArray:
         """Each row's distance to the nearest simulation, over the greatest among those.
 
         Ranks hide the gaps within a column, and heavy tails hide the rest, so both scales are used.
@@ -82,12 +78,12 @@ class Reach:
                 f"{number(data[row, column])} in row {row}, and they run from {least} to {most}; "
                 f"{advice}"
             )
-        remoteness = self._remoteness(data)
-        for row in np.flatnonzero(remoteness > _UNLIKE)[:1]:
+        distance = self._relative_distance(data)
+        for row in np.flatnonzero(distance > 3.0)[:1]:
             raise InputError(
                 f"observation is outside the simulations: none comes near row {row}; {advice}"
             )
-        at_edge = (remoteness > _UNUSUAL) | _beyond(data, self.data, 0.0).any(axis=1)
+        at_edge = (distance > 1.5) | _beyond(data, self.data, 0.0).any(axis=1)
         return [
             f"row {row} of the observation is at the edge of the simulations, where the ratio is "
             f"poorly known; {advice}"

@@ -12,13 +12,7 @@ from scipy.optimize import LinearConstraint, minimize
 from fdiv.contracts import FloatArray, IntArray, Paired, State
 from fdiv.numerics.gaussian import normalize
 from fdiv.parallel import thread_map
-from fdiv.tasks.simulation.quotient import Quotient, by_rank, by_size
-
-_LIKELIHOOD_COLUMNS = 16  # of the data; a likelihood costs their square, and wider ones fit poorly
-_COARSE = 0.15  # share of the rows with one value; below it, a density is flat across each value
-_JUDGED, _RIVALS = 1000, 2000  # watched simulations, and other parameters: enough for four weights
-_LEAST_WEIGHT = 0.05  # a lighter member is not worth its time on a million prior draws
-_FLOOR = -50.0  # nats below a simulation's own parameters: as good as impossible
+from fdiv.tasks.simulation.quotient import Quotient, by_rank, by_value
 
 
 def _log_ratio(
@@ -29,25 +23,27 @@ def _log_ratio(
     return member.log_ratio(data, parameters, crossed).T
 
 
-def _is_coarse(rows: FloatArray) -> bool:
+def _is_discrete(rows: FloatArray) -> bool:
+    """Whether some value is too common for a density to be flat across it."""
     most = max(int(np.unique(column, return_counts=True)[1].max()) for column in rows.T)
-    return most > _COARSE * len(rows) + 1
+    return most > 0.15 * len(rows) + 1
 
 
 def _directions(parameters: FloatArray, data: FloatArray) -> list[bool]:
     """True for the likelihood. A density suits discrete values poorly, so they are rather given."""
-    if data.shape[1] > _LIKELIHOOD_COLUMNS:
+    # A likelihood costs the square of the columns, and a wide one fits poorly.
+    if data.shape[1] > 16:
         return [False]
-    coarse = _is_coarse(parameters), _is_coarse(data)
-    return [True, False] if coarse[0] == coarse[1] else [coarse[0]]
+    discrete = _is_discrete(parameters), _is_discrete(data)
+    return [True, False] if discrete[0] == discrete[1] else [discrete[0]]
 
 
 def stack_weights(gaps: FloatArray) -> FloatArray:
-    """The convex weights under which the own parameters are likeliest among their rivals.
+    """The convex weights under which the own parameters are likeliest among other draws.
 
-    `gaps` (members, simulations, rivals) holds each rival's log ratio less that of the own.
+    `gaps` (members, simulations, contrasts) holds each other draw's log ratio less that of the own.
     """
-    gaps = np.pad(gaps.clip(_FLOOR, -_FLOOR), ((0, 0), (0, 0), (0, 1)))
+    gaps = np.pad(gaps.clip(-50.0, 50.0), ((0, 0), (0, 0), (0, 1)))
 
     def loss(weights: FloatArray) -> tuple[float, FloatArray]:
         chances, totals = normalize(np.tensordot(weights, gaps, 1))
@@ -57,22 +53,24 @@ def stack_weights(gaps: FloatArray) -> FloatArray:
     whole = LinearConstraint(np.ones(len(gaps)), 1, 1)
     bounds = [(0.0, 1.0)] * len(gaps)
     found = minimize(loss, even, jac=True, bounds=bounds, constraints=whole, tol=1e-4).x
-    kept = np.where(found >= _LEAST_WEIGHT, found, 0.0)
+    # A light member is not worth its time on a million prior draws.
+    kept = np.where(found >= 0.05, found, 0.0)
     return np.asarray(kept / kept.sum())
 
 
-def fit_simulations(pairs: Paired, train: IntArray, watched: IntArray, seed: int) -> State:
+def fit_simulations(pairs: Paired, train: IntArray, validation: IntArray, seed: int) -> State:
     """x holds the data, and y the parameters. Both sets of positions are in random order."""
     directions = _directions(pairs.y, pairs.x)
-    plans = list(itertools.product(directions, (by_size, by_rank)))
-    judged, rivals = watched[:_JUDGED], pairs.y[train[:_RIVALS]]
+    plans = list(itertools.product(directions, (by_value, by_rank)))
+    scored, contrasts = validation[:1000], pairs.y[train[:2000]]
 
     def learn(k: int) -> tuple[Quotient, FloatArray]:
         forward, scale = plans[k]
         sides = (pairs.y, pairs.x) if forward else (pairs.x, pairs.y)
-        member = Quotient.learn(sides, scale, train, watched, np.random.default_rng([seed, 14, k]))
-        own = _log_ratio(member, forward, pairs.y[judged], pairs.x[judged], False)
-        return member, (_log_ratio(member, forward, rivals, pairs.x[judged], True) - own).T
+        rng = np.random.default_rng([seed, 14, k])
+        member = Quotient.learn(sides, scale, train, validation, rng)
+        own = _log_ratio(member, forward, pairs.y[scored], pairs.x[scored], False)
+        return member, (_log_ratio(member, forward, contrasts, pairs.x[scored], True) - own).T
 
     members, gaps = zip(*thread_map(learn, range(len(plans))), strict=True)
     weights = stack_weights(np.stack(gaps))

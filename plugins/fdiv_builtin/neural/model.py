@@ -31,11 +31,9 @@ from fdiv.numerics import newton
 from fdiv.numerics.held import HeldOptimum
 from fdiv.numerics.network import Network
 from fdiv.numerics.scales import location_and_scale, squash, squash_slope
-from fdiv_builtin.neural.training import link_slope, trained
+from fdiv_builtin.neural.training import link_slope, train_network
 
 _DEFAULT_LOSS: Any = "divergences:jensen-shannon"
-_SEARCH_UNITS = 30  # as many as the kernel model has centres in a search
-_SEARCH_RIDGES = (0.03, 0.3)  # stiff, since a search exploits whatever a model can overfit
 
 
 def _loss(spec: Any) -> Divergence:
@@ -77,7 +75,7 @@ class NeuralFit(RatioFit):
 
 
 @attrs.frozen(kw_only=True)
-class _Climbable(WeightedModel, DifferentiableModel):
+class _Differentiable(WeightedModel, DifferentiableModel):
     def optimum(
         self,
         divergence: Divergence,
@@ -92,12 +90,13 @@ class _Climbable(WeightedModel, DifferentiableModel):
 
 
 @attrs.frozen(kw_only=True)
-class _LastLayer(_Climbable):
+class _LastLayer(_Differentiable):
     """One random hidden layer, and an output that is solved for: quick, and smooth in the rows."""
 
     def grid(self, samples: Samples) -> Grid:
         spread = float(np.sqrt(np.concatenate(samples).var(axis=0).mean())) or 1.0
-        return Grid({"scale": Axis([0.5, 1.0], spread), "regularization": Axis(_SEARCH_RIDGES)})
+        # The ridges are stiff, since a search exploits whatever a model can overfit.
+        return Grid({"scale": Axis([0.5, 1.0], spread), "regularization": Axis([0.03, 0.3])})
 
     def fit(
         self,
@@ -107,20 +106,20 @@ class _LastLayer(_Climbable):
         seed: int,
         weights: Weights | None = None,
     ) -> RatioFit:
-        d, ridge = samples.n_features, params["regularization"]
-        net = Network.random([d, _SEARCH_UNITS], np.random.default_rng(seed))
+        d, units, ridge = samples.n_features, 30, params["regularization"]
+        net = Network.random([d, units], np.random.default_rng(seed))
         center, scale = np.zeros(d), np.full(d, params["scale"])
         hidden = (net.forward(_prepared(center, scale, side))[0][-2] for side in samples)
         first, second = (np.column_stack([own, np.ones(len(own))]) for own in hidden)
         expand = partial(newton.mean_expansion, divergence, (first, second), weights=weights)
-        ridges = np.append(np.full(_SEARCH_UNITS, ridge), 1e-6)
+        ridges = np.append(np.full(units, ridge), 1e-6)
         last = net.weights[-len(ridges) :]
         last[:] = newton.minimize(expand, ridges, last.copy(), quadratic=divergence.quadratic)[0]
         return NeuralFit(None, center, scale, net, float(ridges @ last**2 / 2))
 
 
 @attrs.frozen(kw_only=True)
-class NeuralModel(StoppedModel, _Climbable, StorableModel):
+class NeuralModel(StoppedModel, _Differentiable, StorableModel):
     """A network of `depth` layers of `width` units, trained on the bound of the divergence `loss`.
 
     The default is a GAN's discriminator. `kl` gives the estimator behind MINE, and `pearson` a
@@ -144,7 +143,9 @@ class NeuralModel(StoppedModel, _Climbable, StorableModel):
             scale[own] = np.maximum(np.ptp(np.vstack([x[:, own] for x in fold.train]), axis=0), 1.0)
         start = Network.random([len(center), *[self.width] * self.depth], rng)
         prepare = partial(_prepared, center, scale)
-        network = trained(start, self.loss, fold, prepare, self.learning_rate, self.max_steps, rng)
+        network = train_network(
+            start, self.loss, fold, prepare, self.learning_rate, self.max_steps, rng
+        )
         return NeuralFit(divergence, center, scale, network)
 
     def dump(self, fit: RatioFit) -> State:

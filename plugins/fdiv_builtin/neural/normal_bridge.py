@@ -1,4 +1,4 @@
-"""Two normal laws between two samples, on the scale of each column that makes both most normal."""
+"""Two Gaussians between two samples, on the scale of each column that makes both most normal."""
 
 import attrs
 import numpy as np
@@ -9,11 +9,6 @@ from scipy.stats import norm
 from fdiv.contracts import FloatArray, Samples
 from fdiv.numerics.scales import quantiles
 
-_LEVELS = ndtr(np.linspace(-4, 4, 33))  # of each sample's knots: a quarter of a deviation apart
-_LEAST_ROWS = 5  # on each side of a knot, in both samples, for it to say how they are related
-_LEAST_KNOTS = 3  # of those, for a line
-_RIDGE = 1e-6  # keeps the covariance of indicators, which sum to 1, invertible
-
 
 def _binormal(first: FloatArray, second: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Knots and their values, for an increasing map under which two sorted columns are normal.
@@ -21,7 +16,8 @@ def _binormal(first: FloatArray, second: FloatArray) -> tuple[FloatArray, FloatA
     If there is one, the probits of their two distribution functions lie on a line. Each sample
     then gives the map where it has rows. Samples that hardly meet keep their own scale.
     """
-    knots = np.sort(np.hstack([quantiles(side, _LEVELS) for side in (first, second)]))
+    levels = ndtr(np.linspace(-4, 4, 33))
+    knots = np.sort(np.hstack([quantiles(side, levels) for side in (first, second)]))
     probits, precisions, is_known = [], [], np.diff(knots, prepend=-np.inf) > 0
     for side in (first, second):
         n, below = len(side), (side.searchsorted(knots) + side.searchsorted(knots, "right")) / 2
@@ -29,11 +25,8 @@ def _binormal(first: FloatArray, second: FloatArray) -> tuple[FloatArray, FloatA
         probits.append(ndtri(share))
         is_inside = (below > 0) & (below < n)
         precisions.append(is_inside * n * norm.pdf(probits[-1]) ** 2 / (share * (1 - share)))
-        is_known &= (below >= _LEAST_ROWS) & (below <= n - _LEAST_ROWS)
-    if (
-        is_known.sum() < _LEAST_KNOTS
-        or np.ptp(probits[0][is_known]) * np.ptp(probits[1][is_known]) == 0
-    ):
+        is_known &= np.minimum(below, n - below) >= 5  # rows on each side of the knot
+    if is_known.sum() < 3 or np.ptp(probits[0][is_known]) * np.ptp(probits[1][is_known]) == 0:
         return knots, (knots - knots.mean()) / (knots.std() or 1.0)
     x, y = (own[is_known] for own in probits)
     weights = 1 / (1 / precisions[0][is_known] + 1 / precisions[1][is_known])
@@ -60,7 +53,8 @@ class NormalBridge:
         latent, d, roots = [unfitted.latent(side) for side in samples], samples.n_features, []
         for side in latent:
             # With few rows the least variances are far too small, and would decide the ratio.
-            floor = _RIDGE + (d / len(side)) ** 2 * side.var(axis=0).mean()
+            # The constant keeps the covariance of indicators, which sum to 1, invertible.
+            floor = 1e-6 + (d / len(side)) ** 2 * side.var(axis=0).mean()
             spread = np.atleast_2d(np.cov(side.T, ddof=0)) + floor * np.eye(d)
             roots.append(np.linalg.cholesky(spread))
         means = np.array([side.mean(axis=0) for side in latent])
@@ -70,7 +64,7 @@ class NormalBridge:
         return np.column_stack(list(map(np.interp, rows.T, self.knots, self.values)))
 
     def white(self, side: int, latent: FloatArray) -> FloatArray:
-        """Rows in the coordinates where that sample's normal law is the standard one."""
+        """Rows in the coordinates where that sample's Gaussian is the standard one."""
         return np.asarray(
             solve_triangular(self.roots[side], (latent - self.means[side]).T, lower=True).T
         )

@@ -1,8 +1,8 @@
 """A large ratio as a product of small ones, after Rhodes, Xu and Gutmann (2020).
 
-One classifier learns nothing more once it tells two samples apart. So laws are put between them,
-and the log ratios of neighbours are added. The middle two are normal, with a ratio in closed form.
-Each sample reaches its own normal law by steps of added noise, with a network for each step.
+One classifier learns nothing more once it tells two samples apart. So distributions are put between
+them, and the log ratios of neighbours are added. The middle two are Gaussian, with a ratio in
+closed form. Each sample reaches its own Gaussian by steps of added noise, with a network for each.
 """
 
 from collections.abc import Iterator
@@ -25,16 +25,11 @@ from fdiv.contracts import (
     StorableModel,
     settings,
 )
-from fdiv.numerics.stopping import Watch
+from fdiv.numerics.stopping import validation_gain
 from fdiv_builtin.neural.model import NeuralFit, NeuralModel
 from fdiv_builtin.neural.normal_bridge import NormalBridge
 
 _LINK = NeuralModel()
-# In nats a row, of the ln 2 that there are.
-_LEAST_GAIN = 0.01  # a link that gains less is mostly noise, which grows away from its own rows
-_MOST_GAIN = 0.25  # one that gains more, about 1.3 nats of KL, is cut in two
-_TRUSTED = 0.95  # of one network's gain: a telescope that does worse on the watched rows is wrong
-_NOISE_STEP = 3.0  # from a sample to a noise level, the bridge goes at this fraction of it
 _PARTS = ("direct", "first", "second")
 
 
@@ -66,11 +61,11 @@ class TelescopeFit(RatioFit):
 
 @attrs.frozen(eq=False)
 class _Noising:
-    """One whitened sample, on its way to the standard normal law as its noise goes from 0 to 1."""
+    """One whitened sample, on its way to the standard normal as its noise goes from 0 to 1."""
 
     divergence: Divergence
     train: FloatArray
-    watched: FloatArray
+    validation: FloatArray
     rng: np.random.Generator
 
     def _at(self, rows: FloatArray, noise: float) -> FloatArray:
@@ -79,18 +74,19 @@ class _Noising:
         )
 
     def links(self, low: float, high: float, cuts: int) -> Iterator[NeuralFit]:
-        train, watched = (
+        train, validation = (
             Samples(self._at(rows, low), self._at(rows, high))
-            for rows in (self.train, self.watched)
+            for rows in (self.train, self.validation)
         )
-        fold = Fold(train=train, watched=watched)
+        fold = Fold(train=train, watched=validation)
         link = _LINK.fit_fold(self.divergence, fold, int(self.rng.integers(2**31)))
-        gain = Watch(fold, 1).gain(link.output(np.concatenate(watched)))
-        if gain > _MOST_GAIN and cuts:
-            middle = np.sqrt(low * high) if low else high / _NOISE_STEP
+        gain = validation_gain(fold)(link.output(np.concatenate(validation)))
+        # The gain is in nats a row, of the ln 2 that there are.
+        if gain > 0.25 and cuts:  # about 1.3 nats of KL
+            middle = np.sqrt(low * high) if low else high / 3
             yield from self.links(low, middle, cuts - 1)
             yield from self.links(middle, high, cuts - 1)
-        elif gain > _LEAST_GAIN:
+        elif gain > 0.01:  # a weaker link is mostly noise, which grows away from its own rows
             yield link
 
 
@@ -98,7 +94,7 @@ class _Noising:
 class Telescoping(StoppedModel, StorableModel):
     """A step that is too easy to tell apart is cut in two, up to `cuts` times over.
 
-    The watched rows decide which links to keep, and whether one network does better than them all.
+    Validation rows decide which links to keep, and whether one network does better than them all.
     """
 
     cuts: int = settings.integer(3, minimum=0, maximum=8)
@@ -111,10 +107,9 @@ class Telescoping(StoppedModel, StorableModel):
             ends.append(tuple(_Noising(divergence, first, second, rng).links(0.0, 1.0, self.cuts)))
         chain = TelescopeFit(divergence, bridge, (), *ends)
         direct = TelescopeFit(divergence, bridge, (_LINK.fit_fold(divergence, fold, seed),))
-        watch, rows = Watch(fold, 1), np.concatenate(fold.watched)
-        is_trusted = watch.gain(chain.log_ratio(rows)) > _TRUSTED * watch.gain(
-            direct.log_ratio(rows)
-        )
+        gain, rows = validation_gain(fold), np.concatenate(fold.watched)
+        # Validation rows cannot show how much better a telescope is, only that it is wrong.
+        is_trusted = gain(chain.log_ratio(rows)) > 0.95 * gain(direct.log_ratio(rows))
         return chain if is_trusted else direct
 
     def dump(self, fit: RatioFit) -> State:

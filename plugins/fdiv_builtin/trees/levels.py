@@ -8,9 +8,6 @@ import numpy as np
 from fdiv.contracts import FloatArray, Sampling
 from fdiv.numerics.logistic import Labels
 
-_PARTS = 5  # a training row's figure comes from the other parts, as a new row's does from them all
-_PRIOR = 1.0  # rows' worth of curvature that holds a rare level near 0; trees mend the scale
-
 
 def level_ratios(values: FloatArray, labels: Labels, among: FloatArray | float = 1.0) -> FloatArray:
     """Each distinct value, and one Newton step toward its log ratio on the rows `among` these."""
@@ -18,7 +15,8 @@ def level_ratios(values: FloatArray, labels: Labels, among: FloatArray | float =
     probability = labels.probability(np.zeros(len(values)))
     slope = np.bincount(codes, among * labels.residuals(probability))
     curvature = np.bincount(codes, among * labels.curvatures(probability))
-    return np.column_stack([known, slope / (curvature + _PRIOR)])
+    # The prior holds a rare level near 0, and the trees mend the scale.
+    return np.column_stack([known, slope / (curvature + 1.0)])
 
 
 def looked_up(known: FloatArray, values: FloatArray) -> FloatArray:
@@ -28,9 +26,9 @@ def looked_up(known: FloatArray, values: FloatArray) -> FloatArray:
 
 
 def cross_fitted(values: FloatArray, labels: Labels, seed: int) -> FloatArray:
-    """The training rows' figures, none of which has seen its own row's label."""
+    """The training rows' log ratios, none of which has seen its own row's label."""
     found = np.zeros(len(values))
-    for rest, held in Sampling(len(values)).splits(_PARTS, seed):
+    for rest, held in Sampling(len(values)).splits(5, seed):
         among = np.bincount(rest, minlength=len(values)).astype(float)
         found[held] = looked_up(level_ratios(values, labels, among), values[held])
     return found

@@ -5,6 +5,7 @@ Each booster has one thread, as the folds share the cores. So results do not dep
 
 import functools
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -29,15 +30,12 @@ from fdiv.numerics.links import as_score
 from fdiv.numerics.logistic import Labels
 from fdiv.numerics.scales import squash
 from fdiv.numerics.screening import smooth_test
-from fdiv.numerics.stopping import Watch
+from fdiv.numerics.stopping import early_stopping, validation_gain
 from fdiv.search import Moments
 from fdiv_builtin.trees.levels import cross_fitted, level_ratios
 from fdiv_builtin.trees.table import TreeColumns
 
-# Leaves at so many rows, and twice as many at 16 times those.
-_LEAVES, _LEAVES_AT, _GROWTH = 12, 3000, 0.25
-_LOOK_EVERY, _PATIENCE = 5, 3  # trees, and looks: scoring after each tree would cost a third more
-_SHARED: dict[str, Any] = {
+_BOOSTER_SETTINGS: dict[str, Any] = {
     "objective": "binary:logistic",
     "grow_policy": "lossguide",
     "max_depth": 0,
@@ -46,16 +44,6 @@ _SHARED: dict[str, Any] = {
     "max_cat_to_onehot": 1,
     "max_cat_threshold": 16,  # levels on one side of a split; more fit the noise of rare ones
 }
-# Deviations. A split lies on a value that was seen, which in single precision may fall short of it.
-_NUDGE = np.float32(1e-5)
-_DIRECTIONS = 8  # twice as many do no better
-_FEW_ROWS = 10_000  # a sample, to pick columns and directions by; more would hardly change them
-_ROWS_A_BIN, _LEAST_BINS = 40, 16  # with few rows, a tree's time goes to its columns' bins
-# Trees get each number that differs alone by this χ², and of the rest one for each so many rows.
-_CLEAR, _ROWS_A_NUMBER, _LEAST_NUMBERS = 10.0, 60, 25
-_MOST_NUMBERS, _MOMENT_FEATURES = 1000, 300  # past which either costs more than the rest of a fit
-# Exact whitening shows a tight relation between a few columns, and only noise among many.
-_FEW_FEATURES, _SLIGHT, _STRONG = 50, 0.003, 1.0
 
 
 class Forest:
@@ -85,22 +73,24 @@ class TreesFit(RatioFit):
         log_ratio = np.zeros(len(rows))
         if self.forest.packed and len(rows):
             table = self.columns(rows)
-            table[:, : len(self.columns.numbers)] += _NUDGE
+            # A split lies on a value that was seen, which in single precision may fall short of it.
+            table[:, : len(self.columns.numbers)] += np.float32(1e-5)
             log_ratio += self.forest.booster.inplace_predict(
                 table, predict_type="margin", base_margin=log_ratio
             )
         return as_score(self.divergence, log_ratio)
 
 
-def _few(fold: Fold) -> Samples:
+def _subsample(fold: Fold) -> Samples:
+    """Enough training rows to pick columns and directions by."""
     sides = fold.representative().train
-    return Samples(*(squash(x[choose_centers(len(x), _FEW_ROWS, 0)]) for x in sides))
+    return Samples(*(squash(x[choose_centers(len(x), 10_000, 0)]) for x in sides))
 
 
 def _ranked(samples: Samples, among: IntArray) -> tuple[IntArray, int]:
-    """The features by how much they differ alone, and how many do so clearly."""
+    """The features by how much they differ alone, and how many have a clear χ²."""
     strength = smooth_test(np.vstack([x[:, among] for x in samples]).T, Labels(samples.sizes))
-    return among[np.argsort(-strength, kind="stable")], int((strength > _CLEAR).sum())
+    return among[np.argsort(-strength, kind="stable")], int((strength > 10.0).sum())
 
 
 def _training_table(
@@ -118,7 +108,7 @@ def _training_table(
 
 @attrs.frozen(kw_only=True)
 class Trees(StoppedModel, StorableModel):
-    """Trees are added until the watched rows' loss stops falling, or there are `max_trees`.
+    """Trees are added until the validation loss stops falling, or there are `max_trees`.
 
     By default the `leaves` of a tree grow with the rows.
     """
@@ -129,11 +119,13 @@ class Trees(StoppedModel, StorableModel):
 
     def _columns(self, fold: Fold) -> TreeColumns:
         columns = TreeColumns.of(fold.indicators, fold.train.n_features)
-        room = int(np.clip(sum(fold.train.sizes) // _ROWS_A_NUMBER, _LEAST_NUMBERS, _MOST_NUMBERS))
+        # Trees get each number that differs alone, and of the rest one for each 60 rows.
+        max_numbers = 1000  # more would cost more than the rest of a fit
+        room = int(np.clip(sum(fold.train.sizes) // 60, 25, max_numbers))
         if len(columns.numbers) <= 2 * room:
             return columns
-        ranked, clear = _ranked(_few(fold), columns.numbers)
-        return columns.keeping(ranked[: min(clear + room, _MOST_NUMBERS)])
+        ranked, clear = _ranked(_subsample(fold), columns.numbers)
+        return columns.keeping(ranked[: min(clear + room, max_numbers)])
 
     def _sampling(self) -> dict[str, Any]:
         """A split picks among half the columns, so that the averaged folds err differently."""
@@ -141,12 +133,13 @@ class Trees(StoppedModel, StorableModel):
 
     def fit_fold(self, divergence: Divergence, fold: Fold, seed: int) -> RatioFit:
         xgboost, columns = boosting_library(), self._columns(fold)
-        labels, watch = Labels(fold.train.sizes, fold.weights), Watch(fold, _PATIENCE)
+        labels = Labels(fold.train.sizes, fold.weights)
         columns, table = _training_table(columns, fold, labels, seed)
         n = sum(labels.totals)
-        params = _SHARED | self._sampling()
-        params["max_leaves"] = self.leaves or round(_LEAVES * max(n / _LEAVES_AT, 1) ** _GROWTH)
-        params["max_bin"] = int(np.clip(n // _ROWS_A_BIN, _LEAST_BINS, params["max_bin"]))
+        params = _BOOSTER_SETTINGS | self._sampling()
+        params["max_leaves"] = self.leaves or round(12 * max(n / 3000, 1) ** 0.25)
+        # With few rows, a tree's time goes to its columns' bins.
+        params["max_bin"] = int(np.clip(n // 40, 16, params["max_bin"]))
         params |= {"eta": self.learning_rate, "seed": np.random.default_rng(seed).integers(2**31)}
         given = {"feature_types": columns.kinds, "enable_categorical": True, "nthread": 1}
         train = xgboost.QuantileDMatrix(
@@ -158,16 +151,19 @@ class Trees(StoppedModel, StorableModel):
             **given,
         )
         rows = columns(np.concatenate(fold.watched))
-        watched = xgboost.DMatrix(rows, base_margin=np.zeros(len(rows)), **given)
-        booster, best = xgboost.Booster(params, [train, watched]), 0
-        for count in range(1, self.max_trees + 1):
-            booster.update(train, count - 1)
-            if count % _LOOK_EVERY == 0 or count == self.max_trees:
-                best = (
-                    count if watch.improves(booster.predict(watched, output_margin=True)) else best
-                )
-                if watch.is_over:
-                    break
+        validation = xgboost.DMatrix(rows, base_margin=np.zeros(len(rows)), **given)
+        booster, gain = xgboost.Booster(params, [train, validation]), validation_gain(fold)
+
+        def checkpoints() -> Iterator[tuple[int, FloatArray]]:
+            """The number of trees, and the validation rows' log ratios."""
+            for count in range(1, self.max_trees + 1):
+                booster.update(train, count - 1)
+                # Scoring after each tree would cost a third more.
+                if count % 5 == 0 or count == self.max_trees:
+                    yield count, booster.predict(validation, output_margin=True)
+
+        no_trees: tuple[int, FloatArray] = 0, np.zeros(len(rows))
+        best, _ = early_stopping(no_trees, checkpoints(), lambda each: gain(each[1]), patience=3)
         packed = zlib.compress(booster[:best].save_raw("ubj"), 1) if best else b""
         return TreesFit(divergence, columns, Forest(packed))
 
@@ -186,13 +182,14 @@ class ObliqueTrees(Trees):
     """Trees that may also split along the directions in which means and covariances differ most."""
 
     def _columns(self, fold: Fold) -> TreeColumns:
-        columns, few = super()._columns(fold), _few(fold)
+        columns, few = super()._columns(fold), _subsample(fold)
         used = np.arange(few.n_features)
-        if len(used) > _MOMENT_FEATURES:
-            used = _ranked(few, used)[0][: _MOMENT_FEATURES // 2]
-        shrinkage = _SLIGHT if len(used) < _FEW_FEATURES else _STRONG
+        if len(used) > 300:  # their moments would cost more than the rest of a fit
+            used = _ranked(few, used)[0][:150]
+        # Exact whitening shows a tight relation between a few columns, and only noise among many.
+        shrinkage = 0.003 if len(used) < 50 else 1.0
         moments = Moments(Samples(*(side[:, used] for side in few)))
-        directions = np.zeros((min(len(moments.axes), _DIRECTIONS), few.n_features))
+        directions = np.zeros((min(len(moments.axes), 8), few.n_features))
         directions[:, used] = moments.directions(len(directions), shrinkage, denoise=True)
         return attrs.evolve(columns, directions=directions)
 

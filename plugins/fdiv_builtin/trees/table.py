@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 from fdiv.contracts import FloatArray, Indicators, IntArray
 from fdiv_builtin.trees.levels import looked_up
 
-_FAR = 1e30  # still finite in single precision
-
 
 @attrs.frozen(eq=False, kw_only=True)
 class TreeColumns:
@@ -69,4 +67,4 @@ class TreeColumns:
             known = self.level_ratios[self.level_ratios[:, 0] == feature, 1:]
             parts.append(looked_up(known, rows[:, feature])[:, None])
         table = np.hstack(parts)
-        return table.clip(-_FAR, _FAR, out=table).astype(np.float32, order="C")
+        return table.clip(-1e30, 1e30, out=table).astype(np.float32, order="C")  # finite as float32

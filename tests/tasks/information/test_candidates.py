@@ -2,18 +2,23 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy import stats
 from scipy.special import log_softmax
 
 from fdiv.contracts import Sampling
 from fdiv.numerics.network import Network
 from fdiv.tasks.information.bases import with_rare
+from fdiv.tasks.information.candidates import best_gain
 from fdiv.tasks.information.counts import table_log_ratio
-from fdiv.tasks.information.critic import contrast_gradients, contrasted, critic_log_ratio
-from fdiv.tasks.information.joint_mixture import NormalMixture, mixture_log_ratio
-from fdiv.tasks.information.rivals import best_gain, canonical, untied
+from fdiv.tasks.information.critic import (
+    contrastive_gradients,
+    contrastive_log_ratio,
+    critic_log_ratio,
+)
+from fdiv.tasks.information.joint_mixture import (
+    canonical_variates,
+    mixture_log_ratio,
+    standard_scale,
+)
 
 
 def test_the_critics_ratio_and_gradient_match_their_definitions():
@@ -25,8 +30,8 @@ def test_the_critics_ratio_and_gradient_match_their_definitions():
         scores = networks[0](sides[0]) @ networks[1](sides[1]).T
         return log_softmax(scores, axis=1).diagonal() + np.log(7)
 
-    np.testing.assert_allclose(contrasted(networks, sides, 7), logs())
-    for net, gradient in zip(networks, contrast_gradients(networks, sides), strict=True):
+    np.testing.assert_allclose(contrastive_log_ratio(networks, sides, 7), logs())
+    for net, gradient in zip(networks, contrastive_gradients(networks, sides), strict=True):
         for k, weight in enumerate(net.weights.copy()):
             means = []
             for step in (-1e-6, 1e-6, 0.0):
@@ -42,27 +47,11 @@ def test_networks_follow_what_many_columns_share_only_in_scale():
     assert logs[1600:].mean() == pytest.approx(np.log(2), abs=0.1)
 
 
-def test_a_mixture_has_weighted_moments_and_normal_densities():
-    rng = np.random.default_rng(1)
-    rows, owners = rng.normal(size=(2500, 3)) ** 3, rng.dirichlet([1, 2], 2500)
-    mixture = NormalMixture.of(rows, owners)
-    for own, spread in zip(owners.T, mixture.covariances, strict=True):
-        np.testing.assert_allclose(spread, np.cov(rows.T, aweights=own, ddof=0), atol=1e-8)
-    parts = [
-        own.mean()
-        * stats.multivariate_normal(own @ rows[:, 1:] / own.sum(), c[1:, 1:]).pdf(rows[:, 1:])
-        for own, c in zip(owners.T, mixture.covariances, strict=True)
-    ]
-    found, logs = mixture.margin(slice(1, None)).explain(rows[:, 1:])
-    np.testing.assert_allclose(logs, np.log(2 * np.pi * sum(parts)))
-    np.testing.assert_allclose(found.T, parts / sum(parts), atol=1e-12)
-
-
-def test_a_margin_that_is_not_normal_is_not_taken_for_information():
+def test_a_marginal_that_is_not_normal_is_not_taken_for_information():
     # x and y share only which of two far clusters they are in; their correlation is worth 3.6 nats.
     rng = np.random.default_rng(2)
     x, y = rng.choice([-1, 1], (1000, 1)) + 0.02 * rng.normal(size=(2, 1000, 1))
-    logs = mixture_log_ratio(x, y, np.arange(800), np.arange(800, 1000))
+    logs = mixture_log_ratio(standard_scale, x, y, np.arange(800), np.arange(800, 1000))
     assert logs[800:].mean() == pytest.approx(np.log(2), abs=0.02)
 
 
@@ -78,25 +67,16 @@ def test_a_tables_ratio_averages_to_one_over_y():
     assert (logs[200:].reshape(6, 6).argmax(axis=1) == np.arange(6)).all()
 
 
-@settings(derandomize=True, deadline=None, max_examples=25)
-@given(st.lists(st.sampled_from([-1e6, 0, 1, 2.5]) | st.integers(-50, 50), min_size=2, max_size=40))
-def test_untied_values_differ_and_keep_their_order(values):
-    column = np.array(values, dtype=float)
-    spread = untied(column[:, None], np.random.default_rng(0))[:, 0]
-    assert len(set(spread)) == len(values)
-    assert (np.diff(column[np.argsort(spread)]) >= 0).all()
-
-
 def test_canonical_pairs_are_those_that_stand_out_from_chance():
     x, y = np.random.default_rng(4).normal(size=(2, 2000, 8))
     y[:, :2] += x[:, 3:5] * [3.0, 1.0]
-    left, right = canonical(x, y @ np.triu(np.ones((8, 8))), np.arange(2000))
+    left, right = canonical_variates(x, y @ np.triu(np.ones((8, 8))), np.arange(2000))
     expected = np.diag([3 / 10**0.5, 1 / 2**0.5])
     np.testing.assert_allclose((left.T @ right / 2000)[:2, :2], expected, atol=0.03)
     assert left.shape[1] <= 3
 
 
-def test_a_rival_that_learns_units_by_heart_gains_nothing():
+def test_a_candidate_that_learns_units_by_heart_gains_nothing():
     units, noise = np.repeat(np.arange(20), 10), np.random.default_rng(5).normal(0, 0.1, 200)
 
     def by_heart(train, _):
