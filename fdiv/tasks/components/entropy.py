@@ -8,10 +8,10 @@ wild value only the logarithm of its size. Every entropy here is less that of z.
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import ndtri
 
 from fdiv.contracts import FloatArray
 from fdiv.numerics import newton
-from fdiv.numerics.ranks import normal_positions
 
 _TIED = 1e-4  # added to T' of a source of scale 1, so that a discrete one has a finite entropy
 
@@ -23,7 +23,8 @@ class BinnedEntropy:
     """
 
     def __init__(self, n_rows: int, knots: int, end_gaps: int = 4) -> None:
-        scores = normal_positions(np.ones(n_rows))
+        # Blom's expected order statistics. Van der Waerden's scores would bias n H by a few nats.
+        scores = ndtri((np.arange(n_rows) + 0.625) / (n_rows + 0.25))
         middles = (scores[1:] + scores[:-1]) / 2
         reach = -middles[min(end_gaps, n_rows // 10)]
         self._step = 2 * reach / (knots - 1)

@@ -16,83 +16,64 @@ from fdiv.numerics.whitening import covariance, principal_whitening
 from fdiv.search import random_basis
 from fdiv.tasks.components.entropy import BinnedEntropy, SplineEntropy
 
-_LEAST_VARIANCE = 1e-12  # of the largest; single precision leaves 1e-14 where there is none
-# A row is far if its squared radius passes this quantile by so many times the quantile's lead over
-# the median. Few normal rows in a thousand do.
-_BULK, _FAR = 0.9, 3.0
-_THIN = 1e-6  # a variance in white units; if the other rows have less, the far ones are a source
-_REJECTED = 1.5  # nats for each entry of the unmixing; chance gives about a half
-_REWEIGHTINGS = 4  # of the whitening, which only has to put the search in reach
-_SMOOTH_KNOTS, _ROUGH_KNOTS = 4, 8  # the first has few false minima, and the second sees modes
-_SEARCH_ROWS = 4000  # find the right basin; all the rows then place the minimum
-_ANGLES = 24  # in a plane: 7.5° apart, which is within the basin of any continuous source
-_SWEEPS = 4  # over all planes; the descent between them does the rest
-_LEAST_GAIN = 2.0  # nats over all rows, for a jump in a plane; less is noise
-_STARTS, _START_BUDGET = 4, 24  # at most, and times the sources: many are slow, and need fewer
-_STEPS, _FLAT = 60, 1e-3  # of a descent, and the gain in nats over all rows at which it ends
-_BLURS = (
-    0.03,
-    0.005,
-    0.001,
-)  # of a source of scale 1, in each fine descent; the last costs nothing
+_KNOTS = 8  # of the search's entropy: enough to see modes
 
 
 def _fence(radii: FloatArray) -> float:
-    median, high = np.quantile(radii, [0.5, _BULK])
-    return float(high + _FAR * (high - median) if high > median else radii.max())
+    """The squared radius past which a row is far. Few normal rows in a thousand are."""
+    median, high = np.quantile(radii, [0.5, 0.9])
+    return float(high + 3 * (high - median) if high > median else radii.max())
 
 
 def _whitening(rows: FloatArray, most: int) -> FloatArray:
     """Shape (directions, features): at most so many principal axes, which wild rows cannot turn."""
     center, scale = location_and_scale(np.sort(rows, axis=0))
     white, whitening = (rows - center) / scale, np.diag(1 / scale)
-    for _ in range(_REWEIGHTINGS):
+    for _ in range(4):  # it only has to put the search in reach
         radii = np.square(white).sum(axis=1)
         weights = 1 / np.maximum(radii / _fence(radii), 1)
         white = white - np.average(white, axis=0, weights=weights)
-        axes = principal_whitening(white.T * weights @ white / len(rows), _LEAST_VARIANCE)[
-            :, -most:
-        ]
+        axes = principal_whitening(white.T * weights @ white / len(rows), 1e-12)[:, -most:]
         white, whitening = white @ axes, axes.T @ whitening
     return whitening
 
 
 def _descend(
-    unmixing: FloatArray, white: FloatArray, entropy: BinnedEntropy, blur: FloatArray
+    unmixing: FloatArray, white: FloatArray, entropy: BinnedEntropy, jitter: FloatArray
 ) -> FloatArray:
     """The nearest minimum, over the maps that add to each source some of the others.
 
-    The sources are blurred, since ties make a kink, at which one source would halt them all.
+    The sources are jittered, since ties make a kink, at which one source would halt them all.
     """
     sources, (size, n_rows) = unmixing @ white, white.shape
     sources -= np.median(sources, axis=1, keepdims=True)
-    # Each move is scaled by its Fisher information, which differs a thousandfold between laws.
-    scores = entropy.with_gradient(sources + blur)[1]
+    # Each move is scaled by its Fisher information, which differs a thousandfold between sources.
+    scores = entropy.with_gradient(sources + jitter)[1]
     information = np.outer(np.square(scores).sum(axis=1), np.square(sources.clip(-30, 30)).sum(1))
     units = (1 - np.eye(size)) / np.sqrt(n_rows * np.maximum(information, 1))
 
     def objective(moves: FloatArray) -> tuple[float, FloatArray]:
         change = np.eye(size) + units * moves.reshape(size, size)
-        entropies, gradient = entropy.with_gradient(change @ sources + blur)
+        entropies, gradient = entropy.with_gradient(change @ sources + jitter)
         slope = gradient @ sources.T - np.linalg.pinv(change).T
         value = entropies.sum() - np.linalg.slogdet(change)[1]
         return n_rows * value, n_rows * (units * slope).ravel()
 
     start = np.zeros(size**2)
-    tolerance = _FLAT / max(abs(objective(start)[0]), 1)
+    tolerance = 1e-3 / max(abs(objective(start)[0]), 1)  # in nats over all rows
     found = minimize(
         objective,
         start,
         jac=True,
         method="L-BFGS-B",
-        options={"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": tolerance},
+        options={"maxiter": 60, "maxfun": 120, "ftol": tolerance},
     )
     return unit_rows((np.eye(size) + units * found.x.reshape(size, size)) @ unmixing)
 
 
 def _sweep(unmixing: FloatArray, white: FloatArray, entropy: BinnedEntropy) -> bool:
     """Move each pair of sources to the best two directions in its plane. Did any move?"""
-    angles = np.arange(_ANGLES) * np.pi / _ANGLES
+    angles = np.arange(24) * np.pi / 24  # within the basin of any continuous source
     turns, moved = np.column_stack([np.cos(angles), np.sin(angles)]), False
     for pair in map(list, itertools.combinations(range(len(unmixing)), 2)):
         plane = np.linalg.qr(unmixing[pair].T)[0].T
@@ -101,7 +82,7 @@ def _sweep(unmixing: FloatArray, white: FloatArray, entropy: BinnedEntropy) -> b
         entropies = entropy(directions @ (plane @ white))
         areas = np.abs(directions @ (directions[:, ::-1] * [1, -1]).T)
         values = entropies[:, None] + entropies - np.log(areas + 1e-300)
-        if values.min() < values[-1, -2] - _LEAST_GAIN / white.shape[1]:
+        if values.min() < values[-1, -2] - 2 / white.shape[1]:  # less is noise
             best = list(divmod(int(values.argmin()), len(values)))
             unmixing[pair], moved = directions[best] @ plane, True
     return moved
@@ -110,24 +91,25 @@ def _sweep(unmixing: FloatArray, white: FloatArray, entropy: BinnedEntropy) -> b
 def _search(white: FloatArray, rng: np.random.Generator) -> FloatArray:
     """The best basin that a few starts reach."""
     size, n_rows = white.shape
-    smooth, rough = (BinnedEntropy(n_rows, knots) for knots in (_SMOOTH_KNOTS, _ROUGH_KNOTS))
-    found, blur = [], _BLURS[0] * rng.standard_normal(white.shape)
-    for _ in range(int(np.clip(_START_BUDGET // size, 1, _STARTS))):
-        unmixing = _descend(random_basis(size, size, rng), white, smooth, blur)
-        for sweep in range(_SWEEPS):
-            if not _sweep(unmixing, white, rough) and sweep:
+    entropy = BinnedEntropy(n_rows, _KNOTS)
+    found, jitter = [], 0.03 * rng.standard_normal(white.shape)
+    for _ in range(int(np.clip(24 // size, 1, 4))):  # many sources are slow, and need fewer
+        unmixing = _descend(random_basis(size, size, rng), white, entropy, jitter)
+        for sweep in range(4):
+            if not _sweep(unmixing, white, entropy) and sweep:
                 break
-            unmixing = _descend(unmixing, white, rough, blur)
+            unmixing = _descend(unmixing, white, entropy, jitter)
         found.append(unmixing)
-    return min(found, key=lambda each: rough(each @ white).sum() - np.linalg.slogdet(each)[1])
+    return min(found, key=lambda each: entropy(each @ white).sum() - np.linalg.slogdet(each)[1])
 
 
 def _solve(white: FloatArray, seed: int) -> FloatArray:
     rng = np.random.default_rng(seed)
-    unmixing = _search(white[:, Sampling(white.shape[1]).subsample(_SEARCH_ROWS, rng)], rng)
+    # A subsample finds the right basin, and all the rows then place the minimum.
+    unmixing = _search(white[:, Sampling(white.shape[1]).subsample(4000, rng)], rng)
     noise = rng.standard_normal(white.shape)
-    for blur in (size * noise for size in _BLURS):
-        unmixing = _descend(unmixing, white, SplineEntropy(unmixing @ white + blur), blur)
+    for jitter in (size * noise for size in (0.03, 0.001)):
+        unmixing = _descend(unmixing, white, SplineEntropy(unmixing @ white + jitter), jitter)
     return unmixing
 
 
@@ -138,7 +120,7 @@ def _information(unmixing: FloatArray, white: FloatArray) -> float:
     return float(white.shape[1] * (entropies.sum() - np.linalg.slogdet(unmixing)[1]))
 
 
-def _robustly(white: FloatArray, seed: int) -> tuple[FloatArray, FloatArray]:
+def _solve_robustly(white: FloatArray, seed: int) -> tuple[FloatArray, FloatArray]:
     """The unmixing, and the rows that it rests on.
 
     Far rows say most of all if they are a source's spikes, and mislead if they are faults. They
@@ -146,9 +128,11 @@ def _robustly(white: FloatArray, seed: int) -> tuple[FloatArray, FloatArray]:
     """
     size, radii = len(white), np.square(white).sum(axis=0)
     unmixing, bulk = _solve(white, seed), white[:, radii <= _fence(radii)]
-    if bulk.size < white.size and np.linalg.matrix_rank(covariance(bulk.T), _THIN) == size:
+    # If the other rows do not vary in some direction, the far ones are a source.
+    if bulk.size < white.size and np.linalg.matrix_rank(covariance(bulk.T), 1e-6) == size:
         other = _solve(bulk, seed)
-        if _information(unmixing, bulk) - _information(other, bulk) > _REJECTED * size**2:
+        # Chance gives about half a nat for each entry of the unmixing.
+        if _information(unmixing, bulk) - _information(other, bulk) > 1.5 * size**2:
             return other, bulk
     return unmixing, white
 
@@ -160,7 +144,7 @@ def unmix(rows: FloatArray, most: int, seed: int) -> tuple[FloatArray, FloatArra
     """
     whitening = _whitening(rows, most)
     white = whitening @ (rows - np.median(rows, axis=0)).T
-    unmixing, white = _robustly(white, seed) if len(white) > 1 else (np.eye(1), white)
+    unmixing, white = _solve_robustly(white, seed) if len(white) > 1 else (np.eye(1), white)
     sources = unmixing @ white
-    entropies = BinnedEntropy(white.shape[1], _ROUGH_KNOTS)(sources)
+    entropies = BinnedEntropy(white.shape[1], _KNOTS)(sources)
     return unmixing @ whitening, np.log(sources.std(axis=1)) - entropies, len(rows) - len(white.T)
