@@ -103,14 +103,6 @@ def test_trees_leave_a_difference_along_one_direction_alone():
     xr.testing.assert_allclose(fdiv.fit(*samples).ratio(samples[1]), without.ratio(samples[1]))
 
 
-def test_a_straight_link_gets_the_weight_where_it_is_the_truth():
-    def weight(seed):
-        a, b = np.random.default_rng(seed).normal(size=(2, 400, 12))
-        return fdiv.fit(a + 0.2, b).result["candidate_weight"].sel(candidate="linear")
-
-    assert np.mean([weight(seed) for seed in range(5)]) > 0.2
-
-
 def test_other_models_that_cannot_be_tried_are_noted():
     result = fdiv.fit(*boxes(200), {"preset": "auto", "n_components": 2}).result
     assert "other models are not tried" in result.attrs["notes"]

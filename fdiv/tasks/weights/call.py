@@ -32,17 +32,6 @@ from fdiv.tasks.weights.calibration import (
 )
 from fdiv.tasks.weights.coverage import coverage
 
-# A relative fit cannot tell how far the plain ratio goes once it nears its own bound of 1/α.
-_RELATIVE_REACH = 0.99
-_SHIFT_LEVEL = 0.0005  # strict, since a mean that passes by luck would be matched to its noise
-# What matching noise may add to the weights' log variance, as polynomials in that variance. A mean
-# that really shifted is worth some; any other little, unless the noise is lost among wide weights.
-_SHIFTED_NOISE, _OTHER_NOISE = (0.03, 0.02), (0.005, 0.0, 0.001)
-_LEAST_ROWS, _LEAST_SHARE = 10.0, 0.05  # effective rows that balance is never bought below
-# Of the target. Past it, weights pile onto the few rows at the edge, and a model fitted on those
-# extrapolates worse than one fitted on them all. Samples that overlap well show up to a tenth.
-_MUCH = 0.2
-
 
 @attrs.frozen(kw_only=True)
 class Softening:
@@ -90,7 +79,8 @@ class Shift:
         self._alpha = own_alpha(pair.recipe.divergence)
         self._log_ratio = ArraySource(train).apply(self.fit.predictor.plain_log_ratio)
         if self._alpha > 0:
-            odds = _RELATIVE_REACH / (1 - _RELATIVE_REACH) * (1 - self._alpha) / self._alpha
+            # A relative fit cannot tell the plain ratio once it is within 1% of its bound of 1/α.
+            odds = 99 * (1 - self._alpha) / self._alpha
             self._log_ratio = np.minimum(self._log_ratio, np.log(odds))
 
         inputs = pair.inputs(pair.recipe.max_rows)
@@ -105,20 +95,23 @@ class Shift:
         if d == 0:
             return False
         error = np.sqrt(1 / sizes[0] + 1 / sizes[1])
-        shifted = np.abs(self.rows.mean(self._base) - self._goal) > -ndtri(_SHIFT_LEVEL / d) * error
+        level = 0.0005 / d  # strict, since a mean that passes by luck would be matched to its noise
+        shifted = np.abs(self.rows.mean(self._base) - self._goal) > -ndtri(level) * error
         if not shifted.any() and not is_modelled(self._found):
             self._notes.append("the samples show no difference, so the weights are not calibrated")
             return False
         base = np.log(np.maximum(self._base, 1e-300))
         logs = truncated(self._log_ratio + base)
         size = effective_size(softmax(logs))
-        spread = max(np.log(effective_size(self._base) / size), 0.0)
+        log_variance = max(np.log(effective_size(self._base) / size), 0.0)
+        # What matching noise may add to that variance. A mean that really shifted is worth some;
+        # any other little, unless the noise is lost among widely varying weights.
         tolerance = np.where(
             shifted,
-            noise_tolerance(shifted.sum(), error, float(np.polyval(_SHIFTED_NOISE, spread))),
-            noise_tolerance(d - shifted.sum(), error, float(np.polyval(_OTHER_NOISE, spread))),
+            noise_tolerance(shifted.sum(), error, 0.02 + 0.03 * log_variance),
+            noise_tolerance(d - shifted.sum(), error, 0.001 + 0.005 * log_variance**2),
         )
-        least_size = min(size / 2, max(_LEAST_ROWS, _LEAST_SHARE * min(sizes)))
+        least_size = min(size / 2, max(10.0, 0.05 * min(sizes)))
         tilt = calibrate(self.rows, logs, self._goal, tolerance, least_size)
         tilted = self.rows.tilted(logs, tilt)
         # The relative form needs the ratio's level too, which the tilt must leave as it was.
@@ -145,7 +138,9 @@ class Shift:
         """To `shrink` is to let all rows stand alike for the target that is out of reach."""
         pair, weights = self._pair, self.weights(alpha, tau)
         notes = [*self.doubts, *self._notes]
-        if shrink and tau > 0 and self.uncovered > _MUCH:
+        # Samples that overlap well show up to a tenth uncovered. Past a fifth, weights pile onto
+        # the few rows at the edge, and a model fitted on those extrapolates badly.
+        if shrink and tau > 0 and self.uncovered > 0.2:
             weights = (1 - self.uncovered) * weights + self.uncovered * self._base
             notes.append(
                 f"{percent(self.uncovered)} of the target lies beyond the training rows, so that "

@@ -4,6 +4,8 @@ Taking the smallest held-out loss picks by noise among near equals, and free sta
 noise. So each candidate is first rescaled on held-out rows, which undoes its search's overfitting,
 and then weighted by its held-out likelihood times a prior that falls with its stated complexity.
 Models such as trees err in other ways than subspaces do, so those are then stacked on the average.
+
+All gains are in nats of held-out log-likelihood, summed over the rows.
 """
 
 import attrs
@@ -22,25 +24,7 @@ from fdiv.contracts import (
 )
 from fdiv.numerics import newton
 from fdiv.numerics.logistic import Labels
-from fdiv.numerics.scales import standardised
-from fdiv_builtin.auto.model import LinearModel
 from fdiv_builtin.selection.validation import FoldSelector, out_of_fold_scores
-
-# All gains are in nats of held-out log-likelihood, summed over the rows.
-_COST_OF_LOG_COMPLEXITY = 4.0
-_TEMPERATURE = 2.5  # held-out gains are noisy, so near equals share the weight
-_MIN_SHARE = 0.1  # of the best one's; each member costs a final fit
-_GAIN_TO_JOIN = 6.0  # a χ² of 12, which the best of 16 candidates seldom has by chance
-_MAX_JOINS = 3  # each costs a final fit too
-_FEW_ROWS = 100  # a sample; near this, a search finds most by chance
-_CHANCE, _CHANCE_IF_FEW = 0.3, 1.3  # what a search finds by chance, for each log of the features
-_MIN_SCALE = 0.3  # a member that was shrunk further is mostly noise, and is not stretched back
-# Held-out gains cannot tell a straight link from a curved one that is a little worse. So a model
-# within these nats of the best subspace has this share, which quarters the harm of either error.
-_NEAR_LEAD, _OWN_SHARE = 4.0, 0.5
-_BEND, _LIGHT_TAILS = 3.0, 4.0  # past this χ² or kurtosis, it errs in the tails beyond its loss
-_GAIN_TO_STACK = 4.0  # about what a model gains by being stopped on the rows that score it
-_SHARE_TO_STACK = 0.01  # of the gain so far; less is not worth slower scoring and a rougher ratio
 
 
 def _bounded_step(hessian: FloatArray, gradient: FloatArray, theta: FloatArray) -> FloatArray:
@@ -73,21 +57,14 @@ def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
     return Blend(theta[1:], float(theta[0])), float(labels.null_loss - loss)
 
 
-def _trusted(wider: Blend, first: Blend, gain: float, chance: float) -> Blend:
-    """From its `first` member alone toward a `wider` blend, as its gain goes past that of chance.
-
-    A gain that only just passes is often luck, and full weights would then cost most.
-    """
-    alone = np.pad(first.weights, (0, len(wider.weights) - 1))
-    return Blend(alone, first.offset, wider).diluted((chance / gain) ** 2)
-
-
-def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) -> tuple[Blend, bool]:
-    """Rescale the blend, let in candidates that see what it missed, and say if there were any."""
+def _add_complementary(
+    weights: FloatArray, log_ratios: FloatArray, labels: Labels
+) -> tuple[Blend, bool]:
+    """Rescale the blend, add candidates by forward selection, and say if there were any."""
     blend, _ = fit_blend((weights @ log_ratios)[None], labels)
     weights = weights * blend.weights[0]
-    joined = False
-    for _ in range(_MAX_JOINS):
+    added = False
+    for _ in range(3):  # each costs a final fit
         current = weights @ log_ratios
         probability = labels.probability(blend.offset + current)
         root = np.sqrt(labels.curvatures(probability))
@@ -96,56 +73,30 @@ def _join_others(weights: FloatArray, log_ratios: FloatArray, labels: Labels) ->
         new -= new @ known @ known.T
         slope = np.maximum(new @ (labels.residuals(probability) / root), 0)
         gains = slope**2 / (2 * np.einsum("ij,ij->i", new, new) + 2)
-        if gains.max() < _GAIN_TO_JOIN:
+        if gains.max() < 6:  # a χ² of 12, which the best of 16 candidates seldom has by chance
             break
-        both, _ = fit_blend(np.vstack([current, log_ratios[gains.argmax()]]), labels)
-        blend = _trusted(both, Blend(np.ones(1), blend.offset), gains.max(), _GAIN_TO_JOIN)
+        blend, _ = fit_blend(np.vstack([current, log_ratios[gains.argmax()]]), labels)
         weights = weights * blend.weights[0]
         weights[gains.argmax()] += blend.weights[1]
-        joined = True
-    return Blend(weights, blend.offset), joined
-
-
-def _is_straight(log_ratio: FloatArray, alone: Blend, labels: Labels) -> bool:
-    """Whether it has light tails, and a score test sees no need for it to curve or level off."""
-    z = standardised(log_ratio)
-    probability = labels.probability(alone.offset + alone.weights[0] * log_ratio)
-    root = np.sqrt(labels.curvatures(probability))
-    terms = np.linalg.qr(np.column_stack([root, root * z, root * z**2, root * np.tanh(z)]))[0]
-    bend = np.square(labels.residuals(probability) / root @ terms[:, 2:]).sum()
-    return bool(bend < _BEND and np.mean(z**4) < _LIGHT_TAILS)
-
-
-def _contending(merit: FloatArray, gains: FloatArray) -> FloatArray:
-    return np.where(gains >= gains.max() / 2 - 1e-6, merit, -np.inf)
+        added = True
+    return Blend(weights, blend.offset), added
 
 
 def _averaged(
-    merit: FloatArray,
-    alone: list[tuple[Blend, float]],
-    log_ratios: FloatArray,
-    labels: Labels,
-    straight: IntArray,
-    stopped: IntArray,
+    merit: FloatArray, calibrations: list[Blend], log_ratios: FloatArray, labels: Labels
 ) -> Blend:
-    """The near equals by their merit, and any others that see what they miss."""
-    is_rival = ~np.isin(np.arange(len(merit)), np.r_[straight, stopped])
-    scales = np.array([blend.weights[0] for blend, _ in alone])
-    shares = np.exp((merit - merit.max()) / _TEMPERATURE)
-    shares[shares < _MIN_SHARE] = 0
+    """The near equals by their merit, and any others of finite merit that see what they miss."""
+    scales = np.array([each.weights[0] for each in calibrations])
+    shares = np.exp((merit - merit.max()) / 2.5)  # tempered, since held-out gains are noisy
+    shares[shares < 0.1] = 0  # each member costs a final fit
     shares /= shares.sum()
-    gains = np.array([gain for _, gain in alone])
-    for k in straight:
-        is_near = np.isfinite(merit[k]) and gains[k] >= gains[is_rival].max() - _NEAR_LEAD
-        if is_near and shares[k] < _OWN_SHARE and _is_straight(log_ratios[k], alone[k][0], labels):
-            shares *= (1 - _OWN_SHARE) / (1 - shares[k])
-            shares[k] = _OWN_SHARE
-    offered = log_ratios * (is_rival | (shares > 0))[:, None]
-    blend, joined = _join_others(scales * shares, offered, labels)
+    eligible = log_ratios * np.isfinite(merit)[:, None]
+    blend, added = _add_complementary(scales * shares, eligible, labels)
     limit = Blend(shares)
-    if joined:  # each member's own calibration is taken back out
-        weights = blend.weights / np.maximum(scales, _MIN_SCALE)
-        limit = Blend(weights, blend.offset - weights @ [own.offset for own, _ in alone])
+    if added:
+        # Each member's own calibration is taken back out, unless it is mostly noise.
+        weights = blend.weights / np.maximum(scales, 0.3)
+        limit = Blend(weights, blend.offset - weights @ [each.offset for each in calibrations])
     return attrs.evolve(blend, limit=limit)
 
 
@@ -155,12 +106,12 @@ def _stacked(
     """The blend and the `stopped` candidates under free weights, if that is clearly better."""
     weights = blend.weights if blend else np.zeros(len(log_ratios))
     current = (weights @ log_ratios)[None]
-    own, before = fit_blend(current, labels)
+    _, before = fit_blend(current, labels)
     stack, gain = fit_blend(np.vstack([current, log_ratios[stopped]]), labels)
-    chance = needed + _GAIN_TO_STACK
-    if gain - before <= chance + _SHARE_TO_STACK * before:
+    # A model gains about 4 nats by being stopped on the rows that score it, and under 1% more is
+    # not row_weights slower scoring and a rougher ratio.
+    if gain - before <= needed + 4 + 0.01 * before:
         return None
-    stack = _trusted(stack, own, gain - before, chance)
     weights = weights * stack.weights[0]
     weights[stopped] = stack.weights[1:]
     return Blend(weights, stack.offset)
@@ -185,31 +136,28 @@ class Blending(FoldSelector):
         divergence, scores = tuning.divergence, out_of_fold_scores(tuning, self.folds, rng)
         log_ratios = divergence.plain_log_ratio(np.hstack(scores))
         # Gains count as evidence only as far as the rows' held-out log ratios are independent.
-        worth = tuning.sampling.weights(np.split(log_ratios.T, tuning.sizes[:1]))
-        labels = Labels(tuning.sizes, worth)
+        row_weights = tuning.sampling.weights(np.split(log_ratios.T, tuning.sizes[:1]))
+        labels = Labels(tuning.sizes, row_weights)
         alone = [fit_blend(row[None], labels) for row in log_ratios]
         gains = np.array([gain for _, gain in alone])
         loss = 0.0 - gains / sum(labels.totals)
 
         count = len(gains) - len(tuning.other_models)  # of the subspaces
-        stopped, straight = (
-            count + np.flatnonzero([isinstance(model, kind) for model in tuning.other_models])
-            for kind in (StoppedModel, LinearModel)
-        )
+        is_stopped = [isinstance(model, StoppedModel) for model in tuning.other_models]
+        stopped = count + np.flatnonzero(is_stopped)
         is_constant = np.abs(log_ratios[:count]).max(axis=1) < 1e-12
         log_complexity = np.log(tuning.complexity)
         gains[stopped] = -np.inf
-        scarcity = min(1.0, sum(_FEW_ROWS / size for size in labels.totals))
-        needed = self.evidence + np.log(tuning.n_features) * (_CHANCE + _CHANCE_IF_FEW * scarcity)
+        # A search finds most by chance with many features, and near a hundred rows a sample.
+        scarcity = min(1.0, sum(100 / size for size in labels.totals))
+        needed = self.evidence + np.log(tuning.n_features) * (0.3 + 1.3 * scarcity)
 
         blend, best = None, int(is_constant.argmax())
         if not is_constant.any() or (gains - log_complexity).max() > needed:
-            merit = gains - _COST_OF_LOG_COMPLEXITY * log_complexity
+            merit = gains - 4 * log_complexity
             # The subspace to report is the best of the subspaces, even if another model leads.
-            best = int(_contending(merit[:count], gains[:count]).argmax())
-            blend = _averaged(
-                _contending(merit, gains), alone, log_ratios, labels, straight, stopped
-            )
+            best = int(merit[:count].argmax())
+            blend = _averaged(merit, [each for each, _ in alone], log_ratios, labels)
         blend = _stacked(blend, stopped, log_ratios, labels, needed) or blend
         if blend is None:
             return Selection(loss=loss, best=best, scores=scores.at(best))

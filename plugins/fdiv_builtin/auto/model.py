@@ -189,4 +189,5 @@ class LinearModel(AdaptiveModel):
     _linear_only: ClassVar[bool] = True
 
     def candidate_complexity(self) -> float:
+        """Above any subspace's, since a straight link errs in the tails beyond its loss."""
         return 15.0

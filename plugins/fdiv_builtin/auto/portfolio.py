@@ -31,32 +31,6 @@ from fdiv_builtin.auto.refine import Directions, Link
 from fdiv_builtin.auto.starts import Starts
 
 _LOW_SHRINKAGE, _HIGH_SHRINKAGE = 0.003, 1.0  # near exact whitening, and little: either may win
-_MOMENT_DIMENSIONS = (2, 3, 6)  # few, since each is one more candidate to fit on every fold
-_MAX_COLUMNS = 16  # the most for which the model has steps along each
-_MAX_DENSE_FEATURES = 300  # a dense step costs rows × features²
-_SHAPE_STARTS = 10  # the best few; the rest repeat them or found nothing
-_ROWS_TO_WHITEN = 8  # for each column: whitening is exact only with many more rows than columns
-_SHAPE_CHI2, _SHAPE_CHI2_EACH = 5, 0.3  # the best of many free searches overfits more than moments
-_FREE_CHI2_EACH = 1.5  # a free direction gains about one unit of χ² for each feature by chance
-_STRICT, _LENIENT = 2.0, -3.0  # a column's price in χ², about the 2 log d that the best noise has
-
-# A search's complexity is k if it is about the kth likeliest to be the best, on the accuracy page's
-# generated and real cases. Wider moments than these count as `_WIDE`.
-_COMPLEXITY = {
-    "moments-1": 1,
-    "column": 2,
-    "mean": 3,
-    "sparse": 4,
-    "refined-1": 5,
-    "less-sparse": 6,
-    "shrunk-moments-1": 7,
-    "columns": 8,
-    "pairs": 9,
-    "moments-2": 10,
-    "refined-2": 11,
-    "moments-3": 12,
-}
-_WIDE = 13
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -82,8 +56,8 @@ class _Searches:
 
     def __init__(self, samples: Samples, widest: int, steps: int, rng: np.random.Generator) -> None:
         self._steps, self._rng, self._d = steps, rng, samples.n_features
-        roomy = sum(samples.sizes) > _ROWS_TO_WHITEN * self._d
-        self._usual_shrinkage = _LOW_SHRINKAGE if roomy else _HIGH_SHRINKAGE
+        can_whiten = sum(samples.sizes) > 8 * self._d
+        self._usual_shrinkage = _LOW_SHRINKAGE if can_whiten else _HIGH_SHRINKAGE
         self._samples, self._widest = samples, min(max(widest, 3), self._d)
         self.memo: dict[object, object] = {}
 
@@ -98,14 +72,12 @@ class _Searches:
     def moments(self, count: int, shrinkage: float | None = None) -> Directions:
         return Directions(self._moments(shrinkage or self._usual_shrinkage)[:count])
 
-    def mean(self) -> Directions:
-        return Directions(self.starts().mean_direction())
-
     def columns(self, pick: Callable[[Starts], IntArray], sizes: Sequence[int]) -> Directions:
         """The picked columns, cut or filled up with the next best to one of the allowed sizes."""
         starts = self.starts()
         picked = pick(starts)
-        size = min(sizes, key=lambda size: abs(size - min(len(picked), _MAX_COLUMNS)))
+        wanted = min(len(picked), 16)  # the most for which the model has steps along each
+        size = min(sizes, key=lambda size: abs(size - wanted))
         ordered = list(dict.fromkeys([*picked, *starts.ranked_columns[:size]]))
         return Directions(starts.axes(np.array(ordered[:size])))
 
@@ -114,10 +86,11 @@ class _Searches:
         """Single directions to refine from, and their strengths."""
         starts = self.starts()
         moments = [self._moments(_LOW_SHRINKAGE)[:3], self._moments(_HIGH_SHRINKAGE)[:2]]
-        shapes = starts.shape_directions(self._rng)[:_SHAPE_STARTS]
+        shapes = starts.shape_directions(self._rng)[:10]
         pool = np.vstack([starts.mean_direction(), *moments, shapes])
         strength = starts.strength(pool)
-        strength[-len(shapes) :] -= _SHAPE_CHI2 + _SHAPE_CHI2_EACH * self._d
+        # The best of many free searches overfits more than moments do.
+        strength[-len(shapes) :] -= 5 + 0.3 * self._d
         return pool, strength
 
     def _link(self, directions: FloatArray) -> Link:
@@ -127,7 +100,8 @@ class _Searches:
         return refine.refine(self.starts().rows, self.starts().labels, link, prior, steps)
 
     def _refine_densely(self, link: Link, steps: int) -> Directions:
-        return self._refine(link, refine.dense, steps if self._d <= _MAX_DENSE_FEATURES else 0)
+        # A dense step costs rows × features².
+        return self._refine(link, refine.dense, steps if self._d <= 300 else 0)
 
     @_once
     def _dense_start(self) -> Link:
@@ -137,11 +111,13 @@ class _Searches:
     @_once
     def _sparse_start(self) -> Link:
         starts = self.starts()
-        if starts.column_strength.max() > self._pool()[1].max() - _FREE_CHI2_EACH * self._d:
+        # A free direction gains about one unit of χ² for each feature by chance.
+        if starts.column_strength.max() > self._pool()[1].max() - 1.5 * self._d:
             return self._link(starts.axes(starts.ranked_columns[:1]))
         return self._dense_start()
 
     def sparse(self, allowance: float) -> Directions:
+        """A column must pass the χ² of 2 log d that the best noise has, by this `allowance`."""
         threshold = max(1.0, 2 * np.log(self._d) + allowance)
         return self._refine(self._sparse_start(), partial(refine.sparse, threshold), self._steps)
 
@@ -200,28 +176,29 @@ class Portfolio(FillsDefaults, SubspaceOptimizer):
         self, problem: SearchProblem, dimensions: Sequence[int], rng: np.random.Generator
     ) -> Proposals:
         several = [m for m in dimensions if m > 1]
-        wide = [m for m in several if m in _MOMENT_DIMENSIONS] if len(several) > 3 else several
+        # Few, since each is one more candidate to fit on every fold.
+        wide = [m for m in several if m in (2, 3, 6)] if len(several) > 3 else several
         s = _Searches(problem.representative(), max(wide, default=1), self.steps, rng)
-        searches: dict[str, Callable[[], Directions]] = {}
+
+        def proposal(search: Callable[[], Directions], complexity: float = 1.0) -> Proposal:
+            return Proposal(partial(s.result, search), complexity)
+
+        own: dict[str, Proposal] = {}
         if 1 in dimensions:
-            searches |= {
-                "moments-1": partial(s.moments, 1, _LOW_SHRINKAGE),
-                "column": partial(s.columns, Starts.significant_columns, [1]),
-                "mean": s.mean,
-                "sparse": partial(s.sparse, _STRICT),
-                "refined-1": s.refined,
-                "less-sparse": partial(s.sparse, _LENIENT),
-                "shrunk-moments-1": partial(s.moments, 1, _HIGH_SHRINKAGE),
+            own |= {
+                "moments-1": proposal(partial(s.moments, 1, _LOW_SHRINKAGE)),
+                "column": proposal(partial(s.columns, Starts.significant_columns, [1])),
+                "sparse": proposal(partial(s.sparse, 2.0)),
+                "refined-1": proposal(s.refined),
+                "less-sparse": proposal(partial(s.sparse, -3.0)),
+                "shrunk-moments-1": proposal(partial(s.moments, 1, _HIGH_SHRINKAGE)),
             }
         if several:
-            searches["columns"] = partial(s.columns, Starts.significant_columns, several)
-            searches["pairs"] = partial(s.columns, Starts.paired_columns, several)
+            own["columns"] = proposal(partial(s.columns, Starts.significant_columns, several), 2)
+            own["pairs"] = proposal(partial(s.columns, Starts.paired_columns, several), 2)
         for m in wide:
-            searches[f"moments-{m}"] = partial(s.moments, m)
+            # Along several oblique directions a fit errs in the tails more than its loss shows.
+            own[f"moments-{m}"] = proposal(partial(s.moments, m), 10)
             if m == 2:
-                searches["refined-2"] = s.refined_plane
-        own = {
-            name: Proposal(partial(s.result, search), _COMPLEXITY.get(name, _WIDE))
-            for name, search in searches.items()
-        }
+                own["refined-2"] = proposal(s.refined_plane, 10)
         return own | proposals_of(self.extra or (), problem, dimensions, rng)
