@@ -105,7 +105,9 @@ def null_run(shape, seed):
 
 
 def null_table(args):
-    print("\n### Equal laws\n\n| rows | d | mean error | divergence > 2 SE | any subspace |")
+    print(
+        "\n### Equal distributions\n\n| rows | d | mean error | divergence > 2 SE | any subspace |"
+    )
     print("|---" * 5 + "|")
     for shape in ((60, 200), (200, 10), (500, 50)):
         runs = Parallel(args.jobs)(

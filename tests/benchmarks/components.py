@@ -14,7 +14,7 @@ from importlib.util import find_spec
 import numpy as np
 from printing import header, row
 from sklearn.decomposition import FastICA
-from source_laws import HELD_OUT, TUNED, amari, mixed
+from sources import HELD_OUT, TUNED, amari, mixed
 
 import fdiv
 

@@ -1,4 +1,4 @@
-"""Pairs of real tables that differ in many ways at once, and the `interactions` law.
+"""Pairs of real tables that differ in many ways at once, and the `interactions` distribution.
 
 Each pair is a function of the data folder and a generator, and gives two frames.
 """

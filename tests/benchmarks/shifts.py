@@ -47,7 +47,7 @@ def real_rows(data, name, selection, seed):
 
 
 def _tilted(rng, draw, weight, sizes=(ROWS, ROWS)):
-    """The denominator is `draw`, and the numerator is that law reweighted by `weight`."""
+    """The denominator is `draw`, and the numerator is that distribution reweighted by `weight`."""
     pool = draw(200_000)
     weights = weight(pool)
     numerator = pool[rng.choice(len(pool), sizes[0], p=weights / weights.sum())]

@@ -28,7 +28,7 @@ def test_the_default_is_accurate(name, n_features, most):
 
 
 @pytest.mark.parametrize("shape", [(60, 200), (200, 5), (5, 1)])
-def test_equal_laws_give_the_constant_ratio(shape):
+def test_equal_distributions_give_the_constant_ratio(shape):
     rows = np.random.default_rng(0).standard_normal((2, *shape))
     fit = fdiv.fit(*rows)
     assert fit.n_components == 0

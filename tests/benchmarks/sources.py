@@ -1,4 +1,4 @@
-"""Laws of independent sources, their mixtures, and the Amari index of an unmixing."""
+"""Distributions of independent sources, their mixtures, and the Amari index of an unmixing."""
 
 import numpy as np
 
@@ -25,8 +25,13 @@ FIVE = [
 
 
 def any_skewed(rng, n):
-    laws = rng.gamma(2, size=n), rng.beta(2, 5, n), rng.lognormal(0, 0.5, n), rng.rayleigh(size=n)
-    return laws[rng.integers(len(laws))]
+    distributions = (
+        rng.gamma(2, size=n),
+        rng.beta(2, 5, n),
+        rng.lognormal(0, 0.5, n),
+        rng.rayleigh(size=n),
+    )
+    return distributions[rng.integers(len(distributions))]
 
 
 def any_two_modes(rng, n):
@@ -68,10 +73,12 @@ WAVES = [
 ]
 
 
-def mixed(seed, laws=FIVE, width=3, n=1000, wild=0, reach=5.0, noise=0.0):
+def mixed(seed, distributions=FIVE, width=3, n=1000, wild=0, reach=5.0, noise=0.0):
     """Rows, and the mixing of sources of variance 1. `wild` rows move by `reach` in one column."""
     rng = np.random.default_rng(seed)
-    sources = np.column_stack([laws[k](rng, n) for k in rng.integers(len(laws), size=width)])
+    sources = np.column_stack(
+        [distributions[k](rng, n) for k in rng.integers(len(distributions), size=width)]
+    )
     sources = sources / sources.std(axis=0) + noise * rng.normal(size=sources.shape)
     mixing = rng.normal(size=(width, width))
     x = sources @ mixing.T
@@ -88,22 +95,22 @@ def amari(unmixing, mixing):
 
 
 TUNED = {
-    "five laws, 3 sources": {},
-    "five laws, 8 sources": {"width": 8},
-    "awkward laws": {"laws": AWKWARD},
+    "five kinds, 3 sources": {},
+    "five kinds, 8 sources": {"width": 8},
+    "awkward kinds": {"distributions": AWKWARD},
     "3 wild rows, at 100 deviations": {"wild": 3, "reach": 100},
 }
 HELD_OUT = {
-    "five kinds, other skews and modes": {"laws": [*FIVE[:3], any_skewed, any_two_modes]},
-    "five laws, 2 sources": {"width": 2},
-    "five laws, 16 sources, 4000 rows": {"width": 16, "n": 4000},
-    "five laws, 200 rows": {"n": 200},
-    "five laws, 20,000 rows": {"n": 20_000},
-    "five laws, blurred by 20% noise": {"noise": 0.2},
-    "mixtures of 2 and 4 modes": {"laws": MODES},
-    "Student's t and Pareto": {"laws": HEAVY},
-    "discrete and sparse": {"laws": DISCRETE},
-    "nearly normal": {"laws": NEAR_NORMAL},
-    "waves": {"laws": WAVES},
+    "five kinds, other skews and modes": {"distributions": [*FIVE[:3], any_skewed, any_two_modes]},
+    "five kinds, 2 sources": {"width": 2},
+    "five kinds, 16 sources, 4000 rows": {"width": 16, "n": 4000},
+    "five kinds, 200 rows": {"n": 200},
+    "five kinds, 20,000 rows": {"n": 20_000},
+    "five kinds, blurred by 20% noise": {"noise": 0.2},
+    "mixtures of 2 and 4 modes": {"distributions": MODES},
+    "Student's t and Pareto": {"distributions": HEAVY},
+    "discrete and sparse": {"distributions": DISCRETE},
+    "nearly normal": {"distributions": NEAR_NORMAL},
+    "waves": {"distributions": WAVES},
     "20 wild rows, at 5 deviations": {"wild": 20},
 }
