@@ -38,8 +38,8 @@ def readings(seed, n=500):
     return pd.DataFrame(rows, columns=FEATURES).assign(at=pd.date_range("2020-01-01", periods=n))
 
 
-LAWS = pytest.mark.parametrize(
-    ("law", "options"), [(visits, {"groups": "who"}), (readings, {"time": "at"})]
+DEPENDENT = pytest.mark.parametrize(
+    ("draw", "options"), [(visits, {"groups": "who"}), (readings, {"time": "at"})]
 )
 A, B = visits(0), visits(1)
 
@@ -48,20 +48,20 @@ def result_of(found):
     return getattr(found, "result", found)
 
 
-@LAWS
-def test_equal_laws_seldom_differ_and_a_shift_does(law, options):
+@DEPENDENT
+def test_equal_distributions_seldom_differ_and_a_shift_does(draw, options):
     def differs(seed, shift=0.0):
-        a = law(2 * seed).assign(p=lambda rows: rows["p"] + shift)
-        return bool(fdiv.two_sample_test(a, law(2 * seed + 1), "ulsif", **options)["differ"])
+        a = draw(2 * seed).assign(p=lambda rows: rows["p"] + shift)
+        return bool(fdiv.two_sample_test(a, draw(2 * seed + 1), "ulsif", **options)["differ"])
 
     assert sum(map(differs, range(20))) <= 3
     assert differs(0, 2.0)
 
 
-@LAWS
-def test_independent_columns_seldom_seem_related_and_related_ones_do(law, options):
+@DEPENDENT
+def test_independent_columns_seldom_seem_related_and_related_ones_do(draw, options):
     def p_value(seed, slope=0.0, method="lsmi"):
-        x = law(seed)
+        x = draw(seed)
         y = x.pop("r") + slope * x["p"]
         return fdiv.mutual_information(x, y, method=method, permutations=199, **options)["p_value"]
 
@@ -73,7 +73,7 @@ def test_independent_columns_seldom_seem_related_and_related_ones_do(law, option
 
 
 @pytest.mark.parametrize(
-    ("law", "options"),
+    ("draw", "options"),
     [
         (visits, {"groups": "who"}),
         (readings, {"time": "at"}),
@@ -84,8 +84,8 @@ def test_independent_columns_seldom_seem_related_and_related_ones_do(law, option
         ),
     ],
 )
-def test_a_fits_p_value_is_the_tests(law, options):
-    fit, test = (task(law(0), law(1), **options) for task in (fdiv.fit, fdiv.two_sample_test))
+def test_a_fits_p_value_is_the_tests(draw, options):
+    fit, test = (task(draw(0), draw(1), **options) for task in (fdiv.fit, fdiv.two_sample_test))
     assert fit.result["p_value"] == test["p_value"]
 
 

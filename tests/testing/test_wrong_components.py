@@ -61,7 +61,7 @@ def unweighted(stream):
     return Blocks(stream.samples, stream.block_rows)
 
 
-def heedless(self, tuning, rng):
+def ignoring_sampling(self, tuning, rng):
     return KFold().select(
         attrs.evolve(tuning, sampling=PairSampling.independent(tuning.sizes)), rng
     )
@@ -304,8 +304,8 @@ OPTIMIZERS = [
     ("move", "step of 0", altered(Natural, "move", lambda moved, *_: -moved)),
 ]
 SELECTORS = [
-    ("groups", "group that it also", broken(KFold, select=heedless)),
-    ("weights", "heavy rows", broken(KFold, select=heedless)),
+    ("groups", "group that it also", broken(KFold, select=ignoring_sampling)),
+    ("weights", "heavy rows", broken(KFold, select=ignoring_sampling)),
     ("choice", "prefers a reversed", select_with(best=1)),
     ("choice", "least loss", select_with(loss=np.arange(4.0))),
     ("splits", "also trains on", broken(KFold, select=leaky)),

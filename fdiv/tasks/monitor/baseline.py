@@ -17,9 +17,6 @@ from fdiv.tasks.monitor.features import Features
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.sums import CALENDAR, PeriodSums, period_sums
 
-# The chance of a false alarm in a period, from single columns and from pairs. Day effects have
-# heavier tails than a normal distribution, so these are well under the 5% that is promised.
-_LEVEL_ALONE, _LEVEL_PAIRED = 0.01, 0.004
 # Periods' worth of rows that hold each kind of the calendar's terms at 0: the weekend hardly, a
 # weekday as two of its days would, and an hour as a quarter of one day's.
 _PRIOR_DAYS = np.repeat([0.0, 0.01, 2.0, 0.01, 0.05], [1, 1, 7, 24, 24])
@@ -47,8 +44,7 @@ class Baseline:
         self._features, self._n_columns = Features(reference, periods), reference.frame.shape[1]
         each = np.split(np.arange(len(periods)), np.flatnonzero(np.diff(periods)) + 1)
         span = float(np.median([np.ptp(reference.times[rows]) for rows in each]))
-        self.by_day = is_dated and span >= 2.5
-        self._layout = {"is_dated": is_dated, "by_day": self.by_day}
+        self._layout = {"is_dated": is_dated, "by_day": is_dated and span >= 2.5}
         # Past 20 periods, leaving out a twentieth is like leaving out one.
         n_folds, n_days = min(len(each), 20), len(np.unique(np.floor(reference.times)))
         hours = np.zeros((n_folds, len(CALENDAR)))
@@ -79,11 +75,11 @@ class Baseline:
 
     def _outlying(self, means: FloatArray, noise: FloatArray) -> dict[int, int]:
         """For each column in which one period is far from all the others, that period."""
-        gaps, (first, second) = np.abs(means - np.median(means, axis=0)), self._features.columns.T
+        gaps, columns = np.abs(means - np.median(means, axis=0)), self._features.columns[:, 0]
         deviation = np.sqrt(self._variance + _TINY)
         usual = np.maximum(np.median(gaps, axis=0), deviation * np.sqrt(noise))
-        is_outlying = (gaps > np.maximum(10 * usual, deviation)) & (first == second)
-        return {int(first[feature]): int(at) for at, feature in np.argwhere(is_outlying)[::-1]}
+        is_outlying = (gaps > np.maximum(10 * usual, deviation)) & self._features.is_marginal
+        return {int(columns[feature]): int(at) for at, feature in np.argwhere(is_outlying)[::-1]}
 
     def _within_groups(self, sums: list[PeriodSums]) -> FloatArray:
         """Each feature's intraclass correlation."""
@@ -100,62 +96,57 @@ class Baseline:
         self, sums: list[PeriodSums], errors: list[FloatArray], means: FloatArray
     ) -> None:
         """By an analysis of variance, within the periods and then between them."""
-        rows = [self._variance * self._row_noise(own) for own in sums]
-        excess_squares = sum(
+        sampling = [self._variance * self._row_noise(own) for own in sums]
+        within = sum(
             own.shares @ np.square(error - mean) - (own.shares * (1 - own.shares)) @ noise[:-1]
-            for own, error, mean, noise in zip(sums, errors, means, rows, strict=True)
+            for own, error, mean, noise in zip(sums, errors, means, sampling, strict=True)
         )
-        concentration = np.array([own.shares @ own.shares for own in sums])
-        self._degrees = max(float(np.sum(1 / concentration - 1)), 1.0), len(sums) - 1
-        self._block_variance = np.maximum(excess_squares, 0.0) / max(
-            np.sum(1 - concentration), 1e-6
-        )
-        expected = (
-            np.array([own[-1] for own in rows])
-            + np.outer(concentration, self._block_variance)
-            + _TINY
-        )
-        factor = np.mean(np.square(means) / expected, axis=0)
-        self._period_variance = np.maximum(factor - 1, 0.0) / np.mean(1 / expected, axis=0)
-        # Blocks that differ in the same way in every period, as sorted rows do, are not random.
-        self._block_variance *= np.minimum(
-            factor * self._degrees[1] / chdtri(self._degrees[1], 0.99), 1
-        )
+        concentration = np.array([own.shares @ own.shares for own in sums])  # 1 / blocks, if equal
+        self._degrees = np.array([max(np.sum(1 / concentration - 1), 1.0), len(sums) - 1])
+        of_blocks = np.maximum(within, 0.0) / max(np.sum(1 - concentration), 1e-6)
 
-    def departure(self, rows: Log) -> Departure:
-        sums, (first, second) = (
-            period_sums(rows, self._features, **self._layout),
-            self._features.columns.T,
-        )
-        gap = sums.shares @ (sums.means - sums.calendar @ self._calendar_effects)
+        expected = np.array([own[-1] for own in sampling]) + np.outer(concentration, of_blocks)
+        expected += _TINY
+        f_ratio = np.mean(np.square(means) / expected, axis=0)
+        self._period_variance = np.maximum(f_ratio - 1, 0.0) / np.mean(1 / expected, axis=0)
+        # Blocks that differ in the same way in every period, as sorted rows do, are not random.
+        upper_limit = f_ratio * self._degrees[1] / chdtri(self._degrees[1], 0.99)
+        self._block_variance = of_blocks * np.minimum(upper_limit, 1)
+
+    def _excess(self, sums: PeriodSums, gap: FloatArray, pooled: FloatArray) -> FloatArray:
+        """Each feature's t statistic over its critical value."""
         # A count that has grown is noisier too, and one that the reference never had has only that.
-        both = (self._variance + sums.variance) / 2
-        variance = np.maximum(self._variance, both)
+        variance = np.maximum(self._variance, pooled)
         growth = (variance + _TINY) / (self._variance + _TINY)
-        effects = growth * np.array(
-            [self._block_variance * (sums.shares @ sums.shares), self._period_variance]
-        )
+        of_blocks = self._block_variance * (sums.shares @ sums.shares)
+        effects = growth * np.array([of_blocks, self._period_variance])
         sampling = self._row_noise(sums)[-1] + self._reference_noise
         # Where every row has changed alike, neither side has any variance.
         noise = np.maximum(variance, np.square(gap) / 4) * sampling + effects.sum(axis=0) + _TINY
-        # Satterthwaite's approximation.
-        degrees = 1 / (np.reciprocal(np.array(self._degrees)) @ np.square(effects / noise) + 1e-4)
-        is_marginal = first == second
-        level = (
-            np.where(is_marginal, _LEVEL_ALONE, _LEVEL_PAIRED)
-            / np.bincount(is_marginal)[1 * is_marginal]
-        )
-        by_feature = np.abs(gap) / np.sqrt(noise) / -stdtrit(degrees, level / 2)
+        degrees = 1 / (1 / self._degrees @ np.square(effects / noise) + 1e-4)  # Satterthwaite's
 
-        excess = np.zeros(self._n_columns)
+        # Day effects have heavier tails than a normal distribution, so the levels for single
+        # columns and for pairs add up to well under the 5% that is promised.
+        is_marginal = self._features.is_marginal
+        family_size = np.where(is_marginal, is_marginal.sum(), (~is_marginal).sum())
+        level = np.where(is_marginal, 0.01, 0.004) / family_size
+        return np.asarray(np.abs(gap) / np.sqrt(noise) / -stdtrit(degrees, level / 2))
+
+    def departure(self, rows: Log) -> Departure:
+        sums = period_sums(rows, self._features, **self._layout)
+        gap = sums.shares @ (sums.means - sums.calendar @ self._calendar_effects)
+        pooled = (self._variance + sums.variance) / 2
+        by_feature = self._excess(sums, gap, pooled)
+
+        first, second = self._features.columns.T
+        excess, is_marginal = np.zeros(self._n_columns), self._features.is_marginal
         np.maximum.at(excess, first[is_marginal], by_feature[is_marginal])
         # A column that moved takes its products along, and its partners are not to blame for that.
         counts = is_marginal | (np.maximum(excess[first], excess[second]) <= 1)
-        for owner in (first, second):
-            np.maximum.at(excess, owner[counts], by_feature[counts])
-        # The relative Pearson divergence, at α = ½, of the best ratio linear in one feature.
-        divergence = float(
-            np.max(gap**2 / (8 * both + 2 * gap**2 + _TINY), where=counts, initial=0)
-        )
+        for columns in (first, second):
+            np.maximum.at(excess, columns[counts], by_feature[counts])
+        # The relative Pearson divergence, at α = ½, of the best ratio linear in each feature.
+        divergences = gap**2 / (8 * pooled + 2 * gap**2 + _TINY)
+        divergence = float(divergences.max(where=counts, initial=0))
         is_seen = divergence > _TINY and excess.max() > 0
         return Departure(divergence, divergence / excess.max() ** 2 if is_seen else 0.5, excess)

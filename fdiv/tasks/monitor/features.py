@@ -106,6 +106,7 @@ class Features:
         indicators = places.repeat([len(own.indicators(x, is_reference=False)) for own, x in each])
         alone = np.concatenate([indicators, sources[numbers]])
         self.columns = np.vstack([np.column_stack([alone, alone]), sources[self._products]])
+        self.is_marginal = self.columns[:, 0] == self.columns[:, 1]
 
     def _each(self, frame: pd.DataFrame) -> Iterator[tuple[Any, "pd.Series[Any]"]]:
         return zip(self._by_column, (column for _, column in frame.items()), strict=True)

@@ -152,5 +152,5 @@ def resume(state: State, stream: object, settings: Settings) -> tuple[State, Log
     _check_alike(own, has_time=has_time, is_dated=state.is_dated, has_groups=has_groups)
     found = match(known.inputs, table.names) + match(named, table.names)
     if table.named and (extra := [x for at, x in enumerate(table.names) if at not in found]):
-        notes.append(Note(f"not watched, as the reference lacks it: {listed(extra)}"))
+        notes.append(Note(f"not monitored, as the reference lacks it: {listed(extra)}"))
     return state, Log.read(table, known, own, state.pending.times[-1] + 1), notes
