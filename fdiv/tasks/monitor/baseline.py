@@ -17,9 +17,6 @@ from fdiv.tasks.monitor.features import Features
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.sums import CALENDAR, PeriodSums, period_sums
 
-# Periods' worth of rows that hold each kind of the calendar's terms at 0: the weekend hardly, a
-# weekday as two of its days would, and an hour as a quarter of one day's.
-_PRIOR_DAYS = np.repeat([0.0, 0.01, 2.0, 0.01, 0.05], [1, 1, 7, 24, 24])
 _TINY = 1e-12  # a variance below it is rounding
 
 
@@ -58,8 +55,11 @@ class Baseline:
             moments[k % n_folds] += sizes[k] * own.by_calendar
             sums.append(own._replace(by_calendar=np.zeros(0)))
 
+        # Each term but the constant is shrunk as by one more day of rows in which it is 0.
+        ridge = np.diag(np.r_[0.0, np.ones(CALENDAR.shape[1] - 1)]) / n_days
+
         def calendar_effects(used: FloatArray) -> FloatArray:
-            gram = (CALENDAR.T * (used @ hours)) @ CALENDAR + np.diag(_PRIOR_DAYS / n_days)
+            gram = (CALENDAR.T * (used @ hours)) @ CALENDAR + ridge
             return np.asarray(np.linalg.solve(gram, np.tensordot(used, moments, 1)))
 
         self._calendar_effects = calendar_effects(np.ones(n_folds))
