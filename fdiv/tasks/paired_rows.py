@@ -105,7 +105,7 @@ def open_paired(
     names: tuple[str, str] = ("x", "y"),
     tame: bool = True,
 ) -> PairedTables:
-    """Encode both, which messages call by their `names`. If `tame`, x's wild cells are pulled in.
+    """Encode both, which messages call by their `names`. If `tame`, x's outliers are clipped.
 
     Rows whose y is missing are left out, with a warning that counts them.
     """
