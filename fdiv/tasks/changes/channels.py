@@ -94,7 +94,7 @@ def prepare(
         untied = np.lexsort((rng.random(len(y)), y)).argsort()
         scores[:, channel] = normal_scores(untied)[latest]
         # What a running median cuts off a smooth series are its turning points, not spikes.
-        kept = 1.0 if smoothness[channel] > 0.95 else smoothness[channel] ** 4
+        kept = smoothness[channel] ** 4
         values[:, channel] = standardised(kept * y + (1 - kept) * _winsorised(y))[latest]
     parents = _parents(values, present)
     observed = present & (present[:, parents] | (parents < 0)).all(axis=2)
@@ -130,9 +130,7 @@ def _dither(y: FloatArray, rng: np.random.Generator) -> FloatArray:
     levels = np.unique(y)
     if len(levels) >= len(y) / 2:
         return y
-    # Levels that the series seldom moves between are plateaus, and tell nothing of its resolution.
-    resolution = min(float(np.median(np.diff(levels))), 20 * np.abs(np.diff(y)).mean())
-    return y + resolution * rng.uniform(-0.5, 0.5, len(y))
+    return y + np.median(np.diff(levels)) * rng.uniform(-0.5, 0.5, len(y))
 
 
 def typical_step(y: FloatArray, lag: int = 1) -> FloatArray:

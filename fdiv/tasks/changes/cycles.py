@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.tasks.changes import kinds
 from fdiv.tasks.changes.description import Description, RatioInput, channel_shares, triples
-from fdiv.tasks.changes.recurrence import Shapes, subsequences, z_normalised
+from fdiv.tasks.changes.recurrence import subsequences, z_normalised
 from fdiv.tasks.changes.seasons import Season
 from fdiv.tasks.changes.shapes import (
     PARTS,
@@ -19,27 +19,25 @@ from fdiv.tasks.changes.shapes import (
 )
 from fdiv.tasks.changes.steps import StepSegmenter
 
-LEAST_ROWS = 96  # two segments that hold the least width four times
 _JITTER = 0.03  # of the channel's deviation: a smaller move between cycles is no change
 _SUMMARIES = ("level", "amplitude", "spread")
 
 
 class CycleSegmenter:
-    """`values` are `series` standardised, with its gaps filled."""
+    """`values` are `series` standardised, with its gaps filled. `shaped` channels recur."""
 
     def __init__(
         self,
         series: FloatArray,
         values: FloatArray,
         rng: np.random.Generator,
-        shapes: Shapes,
+        shaped: IntArray,
         season: Season | None,
     ) -> None:
-        self.rows, self._values, self._shaped = np.arange(len(series)), values, shapes.channels
-        self._seen = np.isnan(series[:, shapes.channels]).sum(axis=1) == 0
+        self.rows, self._values, self._shaped = np.arange(len(series)), values, shaped
+        self._seen = np.isnan(series[:, shaped]).sum(axis=1) == 0
         cycle = season.cycle if season else 0
-        typical = _typical_period(values[:, shapes.channels])
-        stretch = max(1, typical / 80, shapes.width / 32)
+        stretch = max(1, _typical_period(values[:, shaped]) / 80)
         # From a detail of a cycle to most of one.
         self._widths = [4 * round(width * stretch / 4) for width in (12, 24, 48)]
         self.width = self._widths[1]
@@ -55,15 +53,19 @@ class CycleSegmenter:
         distance = np.abs(changes[:, None] - others).min(axis=1, initial=2 * len(self.rows))
         return np.asarray(changes[distance > max(3 * self._block, self.least)])
 
-    def changes_apart_from(self, changes: IntArray) -> bool:
+    def finds_more(self, changes: IntArray) -> bool:
         """Whether the cycles also change away from these `changes`."""
         return bool(len(self._apart(self.found, changes)))
 
     @functools.cached_property
-    def found(self) -> IntArray:
+    def shape_changes(self) -> IntArray:
         shaped = self._values[:, self._shaped]
-        cuts = find_shape_changes(shaped, self._seen, self._widths, self._cycle)
-        moves = self._apart(self._blocks.rows[self._proposed_moves()] * self._block, cuts)
+        return find_shape_changes(shaped, self._seen, self._widths, self._cycle)
+
+    @functools.cached_property
+    def found(self) -> IntArray:
+        cuts = self.shape_changes
+        moves = self._apart(self._blocks.rows[self._blocks.search()] * self._block, cuts)
         edges = np.union1d([0, *cuts, len(self.rows)], moves).tolist()
         moved = functools.cache(self._moved)
         # Cycles vary by more than noise does, so a move must be strong among its neighbours.
@@ -77,14 +79,6 @@ class CycleSegmenter:
                 break
             edges.remove(min(weak)[1])
         return np.array(edges[1:-1], dtype=np.intp)
-
-    def _proposed_moves(self) -> list[int]:
-        moves, count = self._blocks.search().tolist(), len(self._blocks.rows)
-        # So few blocks cannot pay for the terms of the search, so the best split is put forward.
-        if moves or count >= 40:
-            return list(moves)
-        best = self._blocks.best_split(0, count, self._blocks.least)
-        return [] if best is None else [best]
 
     def _cuts_of(self, start: int, stop: int, channels: tuple[int, ...], least: int = 0) -> Cuts:
         values = self._values[start:stop, channels]
@@ -113,9 +107,8 @@ class CycleSegmenter:
         moved = self._blocks.describe(*edges)
         shares = moved.shares.reshape(len(_SUMMARIES), -1)
         kind = _SUMMARIES[shares.sum(axis=1).argmax()]
-        uncertainty = self._block * max(
-            moved.uncertainty, 0.4
-        )  # it may lie anywhere in the block beside it
+        # It may lie anywhere in the block beside it.
+        uncertainty = self._block * max(moved.uncertainty, 0.4)
         kind = moved.kind if kind == _SUMMARIES[0] else kind
         # The likelihood ratio with the variance unknown, since few blocks leave it uncertain.
         count = edges[2] - edges[0]

@@ -50,5 +50,5 @@ def find_changes(
         np.reshape([change.description.shares for change in changes], (-1, series.shape[1])),
         len(found),
         groups[0].periods,
-        any(group.cycle for group in groups),
+        any(group.recurs for group in groups),
     )

@@ -15,11 +15,10 @@ from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.gaussian import gaussian
-from fdiv.numerics.ranks import normal_scores
 from fdiv.tasks.changes import kinds
 from fdiv.tasks.changes.channels import Channels, prepare
 from fdiv.tasks.changes.costs import Costs, Regression
-from fdiv.tasks.changes.heavy_tails import heavy_tailed_total, residuals
+from fdiv.tasks.changes.heavy_tails import heavy_tailed_total
 from fdiv.tasks.changes.kinds import FEW_CHANNELS, ROWS_FOR_VARIANCE, Kind, kinds_for
 from fdiv.tasks.changes.kinks import to_intersections, without_floor_on_lines
 from fdiv.tasks.changes.partition import improve, in_pieces, prune, relocate
@@ -76,21 +75,11 @@ def _in_piece(
     for kind in tried:
         model = Regression(channels, kind, multiplicity)
         unchanged, *changed = _partitions(model, best.edges)
-        # A longer memory may explain changes away, but only if it leaves none to be seen.
-        if len(best.edges) == 2 or kind.order <= best.kind.order or _is_homoscedastic(model):
-            best = min(best, unchanged, key=_total)
+        best = min(best, unchanged, key=_total)
         rival = min([best, *changed], key=_total)
         if rival is not best and _is_confirmed(model, scores, rival.edges):
             best = rival
     return _final_positions(channels, best) if len(best.edges) > 2 else best.edges[1:-1]
-
-
-def _is_homoscedastic(model: Regression) -> bool:
-    """Whether, without a change, large shocks do not come in bursts."""
-    whole = np.array([0, model.n_rows])
-    sizes = np.abs(residuals(model.fitted(whole), whole))
-    each = zip(sizes.T, model.channels.observed.T, strict=True)
-    return all(_looks_independent(normal_scores(y[seen])) for y, seen in each)
 
 
 def _of_distribution(scores: Channels, multiplicity: float) -> IntArray:

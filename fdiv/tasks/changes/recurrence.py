@@ -5,8 +5,6 @@ the same upside down and backward, so their neighbours are as near in that image
 itself. A shape's are not.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -21,13 +19,6 @@ _WIDTHS_IN_SERIES = 20  # with fewer, no two segments could each hold a shape se
 _QUERIES = 300  # subsequences tried at each width
 _MOST_POINTS = 16_384  # searched for neighbours at each width
 MANY_CHANGES = 10  # one fewer than six cycles of a square wave have
-
-
-class Shapes(NamedTuple):
-    """The least width at which shapes show, and the channels that have them."""
-
-    width: int
-    channels: IntArray
 
 
 def subsequences(values: FloatArray, width: int, points: int) -> FloatArray:
@@ -52,13 +43,11 @@ def closeness(queries: Vectors, candidates: Vectors) -> Vectors:
     return products
 
 
-def find_shapes(values: FloatArray, channels: IntArray) -> Shapes | None:
-    """Among these `channels` of standardised `values` without gaps."""
+def shaped_channels(values: FloatArray, channels: IntArray) -> IntArray:
+    """Those of these `channels` that have shapes. `values` are standardised, without gaps."""
     doublings = (len(values) // _WIDTHS_IN_SERIES // _POINTS).bit_length()
     widths = [_POINTS << k for k in range(doublings)]
-    least = [next((w for w in widths if _has_shapes(values[:, k], w)), 0) for k in channels]
-    found = np.flatnonzero(least)
-    return Shapes(min(least[k] for k in found), channels[found]) if len(found) else None
+    return channels[[any(_has_shapes(values[:, k], width) for width in widths) for k in channels]]
 
 
 def _pairs(y: FloatArray, width: int) -> tuple[FloatArray, FloatArray, int]:
@@ -106,23 +95,23 @@ def _has_shapes(y: FloatArray, width: int, *, events: bool = False) -> bool:
     return leads(-shapes[:, ::-1]) and (not events or leads(shapes[:, ::-1]))
 
 
-def recurring_changes(values: FloatArray, channels: IntArray, changes: IntArray) -> Shapes | None:
-    """Shapes, if most of many `changes` can be predicted from what went before them elsewhere.
+def recurring_changes(values: FloatArray, channels: IntArray, changes: IntArray) -> IntArray:
+    """The channels in which most of many `changes` can be predicted from what went before them.
 
     That is so of a square wave whose period wanders or changes, which is symmetric and no season.
     Events that come at random cannot be predicted, and count if they are short and have a shape.
     """
     if len(changes) < MANY_CHANGES:
-        return None
+        return channels[:0]
     # A subsequence must reach back to the change before last to tell when the next is due.
     width = _POINTS * max(1, round(2 * float(np.median(np.diff(changes))) / _POINTS))
     if len(values) < _WIDTHS_IN_SERIES * width // 2:
-        return None
+        return channels[:0]
     found = [k for k in channels if _are_predictable(values[:, k], changes, width)]
     # With changes further apart, an event is long enough to be a segment.
     if width <= 64:
         found = found or [k for k in channels if _has_shapes(values[:, k], _POINTS, events=True)]
-    return Shapes(width // 2, np.array(found)) if found else None
+    return np.array(found, dtype=np.intp)
 
 
 def _are_predictable(y: FloatArray, changes: IntArray, width: int) -> bool:
@@ -136,6 +125,6 @@ def _are_predictable(y: FloatArray, changes: IntArray, width: int) -> bool:
     vectors = past.astype(np.float32)
     neighbour, _ = _nearest(queries, vectors, vectors)
     missed = np.square(future[queries] - future[neighbour]).mean(axis=1)
-    # Half is not enough: the ends of random pulses are predictable, though their starts are not.
     half, most = np.quantile(missed / (future[queries].var(axis=1) + 1e-12), [0.5, 0.75])
+    # Half is not enough: the ends of random pulses are predictable, though their starts are not.
     return bool(half < 0.5 and most < 1)

@@ -14,58 +14,52 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 
-from fdiv.contracts import FloatArray
+from fdiv.contracts import FloatArray, IntArray
 from fdiv.tasks.changes.spectrum import CYCLES, TINY, is_significant, likeliest_period
-
-MANY_CYCLES = 16  # with fewer, a loose rhythm is a run of episodes, like the turns of a dance
-PATTERN_FLOOR = 0.02  # of a pattern's deviation: it is not taken to be known better
-_LOOSE = 0.1  # of the pattern's variance: cycles that stray by a third of its size
-_MATTERS = 0.25  # of another pattern's size
-_ROUNDING = 0.03  # of a pattern's size: what its fold may miss
 
 
 @attrs.frozen(eq=False)
 class Season:
-    """The sum of the patterns, shape (rows, channels). It is 0 in a channel that has none.
-
-    `cycle` is the longest period that matters, in whole rows.
-    """
+    """The sum of the patterns, shape (rows, channels). It is 0 in a channel that has none."""
 
     periods: tuple[float, ...]
     pattern: FloatArray
-    cycle: int
+
+    @property
+    def cycle(self) -> int:
+        """The longest period, in whole rows."""
+        return round(max(self.periods))
+
+    @property
+    def channels(self) -> IntArray:
+        """Those that have a pattern, the largest first."""
+        sizes = self.pattern.std(axis=0)
+        return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
 
 
 def find_season(values: FloatArray, known: float | None) -> Season | None:
     """Of standardised `values` without gaps. A `known` period is folded without a test."""
-    n, periods, pattern, cycle = len(values), [], np.zeros_like(values), known or 0.0
+    periods, pattern = [], np.zeros_like(values)
     if known:
         periods, pattern = [known], fold(values, known)
-    while len(periods) < 3 and n >= 36:
+    while len(periods) < 3 and len(values) >= 36:
         rest = values - pattern
         if (period := likeliest_period(rest)) is None:
             break
         found = fold(rest, period)
         real = is_significant(rest, found, period) & _cross_validates(rest, found, period)
-        real &= (n / period >= MANY_CYCLES) | _is_regular(rest, found, period)
-        real &= _is_new(found, pattern)
+        real &= ~_is_side_band(found, pattern)
         if not real.any():
             break
-        if (found.std(axis=0) > _MATTERS * pattern.std(axis=0))[real].any():
-            cycle = max(cycle, period)
         periods, pattern = [*periods, period], pattern + found * real
-    return Season(tuple(periods), pattern, round(cycle)) if periods else None
+    return Season(tuple(periods), pattern) if periods else None
 
 
-def _is_new(found: FloatArray, earlier: FloatArray) -> NDArray[np.bool_]:
-    """Whether `found` is more than what an earlier fold missed by rounding, or its side bands.
-
-    A pattern that grows or fades has lines within two bins of those of its period.
-    """
+def _is_side_band(found: FloatArray, earlier: FloatArray) -> NDArray[np.bool_]:
+    """A pattern that grows or fades has lines within two bins of those of its period."""
     new, old = (np.abs(np.fft.rfft(x, axis=0)) for x in (found, earlier))
     beside = np.take_along_axis(maximum_filter1d(old, 5, axis=0), new.argmax(axis=0)[None], 0)[0]
-    is_large = found.std(axis=0) > _ROUNDING * earlier.std(axis=0)
-    return np.asarray(is_large & (beside < _MATTERS * new.max(axis=0)))
+    return np.asarray(beside >= new.max(axis=0) / 4)
 
 
 def fold(values: FloatArray, period: float) -> FloatArray:
@@ -149,13 +143,3 @@ def _cross_validates(values: FloatArray, pattern: FloatArray, period: float) -> 
     climb = np.median(np.abs(level[width:] - level[:-width]), axis=0)
     swing = np.ptp(uniform_filter1d(pattern, max(1, width // 16), axis=0), axis=0)
     return np.asarray(agree & (swing > 1.5 * climb))
-
-
-def _is_regular(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:
-    """For each channel, whether the pattern holds most of the steps, or cycles keep close to it."""
-    left = values - pattern - _level(values, period)
-    steps, own_steps = (np.diff(x, axis=0).var(axis=0) for x in (left, pattern))
-    # Noise from row to row is no straying.
-    return np.asarray(
-        (own_steps > steps) | (left.var(axis=0) - steps < _LOOSE * pattern.var(axis=0))
-    )

@@ -40,8 +40,7 @@ class Cuts:
         parts = min(100 if twice else PARTS, finest)
         runs = np.array(np.triu_indices(parts + 1, 1))
         runs = runs[:, (runs[0] > 0) & ((runs[1] == parts) | twice)]
-        # There are many more pairs of cuts than single ones, so their best is higher by chance.
-        scores = self._scores(start, stop, parts, runs) - 0.5 * (runs[1] < parts)
+        scores = self._scores(start, stop, parts, runs)
         if scores.max() <= 0:
             return 0.0, []
         cuts = [start + (stop - start) * k // parts for k in runs[:, scores.argmax()] if k < parts]
@@ -95,8 +94,7 @@ def find_shape_changes(
 
 def _proposed(cuts: Cuts, start: int, stop: int) -> list[int]:
     score, found = cuts.best(start, stop, True)
-    # A cut that hides another looks weaker than it is.
-    if score < 3.5:
+    if score < SIGNIFICANT:
         return []
     parts = itertools.pairwise([start, *found, stop])
     return sorted([*found, *(cut for part in parts for cut in _proposed(cuts, *part))])
@@ -111,7 +109,7 @@ def _pruned(cuts: Cuts, edges: list[int]) -> list[int]:
             edges[k] = better if abs(better - cut) * PARTS > stop - start else cut
         around = triples(edges)
         scores = np.array([cuts.best(start, stop)[0] for start, _, stop in around])
-        if scores.min() > max(SIGNIFICANT, 0.25 * np.median(scores)):
+        if scores.min() > SIGNIFICANT:
             scores = np.array([cuts.abruptness(*each) for each in around]) / scores
             # The ratio is about 0.6 for a sudden change, and 0 for a drift.
             if scores.min() > 0.35:

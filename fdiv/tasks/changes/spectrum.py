@@ -9,13 +9,9 @@ from scipy.special import chdtrc
 from fdiv.contracts import FloatArray
 
 CYCLES = 6  # a pattern seen fewer times is a run of changes
-_CLEAR_LINE = 40.0  # times its background: beyond chance in any series
 _PADDING = 16  # points of the spectrum to a bin
 _MAX_HARMONICS = 256  # later harmonics add little
 _HARMONIC_PENALTY = 2.5  # an empty one scores 1, so a needless multiple of the period loses
-# Periods are mostly whole. One is kept unless it loses this much of the lines' power, which is a
-# slip of a fortieth of a cycle, and then this much log likelihood.
-_WHOLE_SHARE, _WHOLE_MARGIN = 0.998, 5.0
 TINY = 1e-12  # of a standardised channel's variance: rounding
 
 
@@ -48,15 +44,6 @@ def _neg_log_p(ratio: FloatArray) -> FloatArray:
     return np.asarray(10.0 * np.log1p(ratio / 10.0))
 
 
-def has_lines(values: FloatArray, floor: FloatArray) -> NDArray[np.bool_]:
-    """For each channel, whether a line stands out, beside white noise of the variance `floor`."""
-    power = _power(_tapered_differences(values))
-    white = 4 * np.sin(np.pi * np.arange(len(power)) / len(values))[:, None] ** 2 * len(values)
-    return np.asarray(
-        (power / (_background(power) + white * floor))[CYCLES:].max(axis=0, initial=0) > _CLEAR_LINE
-    )
-
-
 def likeliest_period(values: FloatArray) -> float | None:
     """The period whose comb best covers the lines of the channel that has the sharpest one."""
     n, steps = len(values), _tapered_differences(values)
@@ -69,10 +56,9 @@ def likeliest_period(values: FloatArray) -> float | None:
     lines = np.flatnonzero(peaks & (power > 8.0 * noise) & (bins > CYCLES - 0.5))
     if not len(lines):
         return None
-    # Of the lines that are about as strong as any, the lowest is the nearest to the fundamental.
-    clear = power[lines] / noise[lines]
-    lines = lines[clear >= min(clear.max() / 2, _CLEAR_LINE)]
+    # Differencing has scaled the power, and that is undone.
     strength = power[lines] / np.sin(np.pi * bins[lines] / n) ** 2
+    # Of the lines that are about as strong as any, the lowest is the nearest to the fundamental.
     line = bins[lines[np.argmax(strength >= strength.max() / 4)]]
     # Three cycles are enough for a multiple of a period that is seen often, as a week is of a day.
     fewest = 3 if line > 3 * CYCLES else CYCLES
@@ -103,7 +89,7 @@ def _refined_period(
     bounds = max(rough - reach, 2), max(rough, 2) + reach
     best = minimize_scalar(misfit, bounds=bounds, options={"xatol": reach / 1000})
     whole = float(max(round(rough), 2))
-    return whole if misfit(whole) < best.fun * _WHOLE_SHARE + _WHOLE_MARGIN else float(best.x)
+    return whole if misfit(whole) < best.fun + 5.0 else float(best.x)
 
 
 def is_significant(values: FloatArray, pattern: FloatArray, period: float) -> NDArray[np.bool_]:

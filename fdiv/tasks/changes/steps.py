@@ -37,6 +37,7 @@ class StepSegmenter:
         self._season = season and attrs.evolve(season, pattern=season.pattern[self.rows])
         self._pattern = self._season.pattern if self._season else None
         self._series = series[self.rows] - (0.0 if self._pattern is None else self._pattern)
+        self._descriptions: dict[tuple[int, int, int], Description] = {}
 
     def search(self) -> IntArray:
         return find_steps(self._series, self._rng, self._season, self._only)
@@ -58,6 +59,11 @@ class StepSegmenter:
         return [kind for kind in tried if kind.least_rows(channels) <= shortest]
 
     def describe(self, start: int, split: int, stop: int) -> Description:
+        if (around := (start, split, stop)) not in self._descriptions:
+            self._descriptions[around] = self._describe(*around)
+        return self._descriptions[around]
+
+    def _describe(self, start: int, split: int, stop: int) -> Description:
         assert self._prepared is not None, "a series without a varying channel has no change"
         # Memory is bounded as in one piece of the search.
         reach = min(4096, 2**20 // self._series.shape[1])
@@ -99,11 +105,6 @@ class StepSegmenter:
         unchanged, changed = np.transpose([_totals(model, edges) for model in models])
         # A kind that changes more terms must be clearly better.
         best = np.argmin(changed + [2.0 * model.dof for model in models])
-        if changed[best] >= unchanged[best] and np.isfinite(changed[best]):
-            # The briefest kind is then one that sees nothing, so the one that sees most is taken.
-            best = np.argmax(
-                np.where(np.isfinite(changed), np.fmin(unchanged, 1e300) - changed, -np.inf)
-            )
         return tried[best], bool(changed.min() < unchanged.min())
 
     def best_split(self, start: int, stop: int, least: int) -> int | None:
@@ -145,8 +146,7 @@ def _most_changed(channels: Channels, split: int) -> Channels:
         np.abs(sign[:split].mean(axis=0) - sign[split:].mean(axis=0)) / (sign.std(axis=0) + 1e-12)
         for sign in moment_series(standardised(values))
     ]
-    order = np.argsort(-(largest := np.max(moves, axis=0)), kind="stable")[:FEW_CHANNELS]
-    return channels.apart(order[largest[order] >= 0.7 * largest.max()])
+    return channels.apart(np.argsort(-np.max(moves, axis=0), kind="stable")[:FEW_CHANNELS])
 
 
 def _totals(model: Regression, edges: IntArray) -> list[float]:

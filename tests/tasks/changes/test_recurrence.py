@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from scipy.stats import chi2_contingency
 
 from fdiv.tasks.changes.neighbours import POINTS, Graph
-from fdiv.tasks.changes.recurrence import find_shapes, subsequences, z_normalised
+from fdiv.tasks.changes.recurrence import shaped_channels, subsequences, z_normalised
 from fdiv.tasks.changes.seasons import find_season, fold
 from fdiv.tasks.changes.shapes import find_shape_changes
 
@@ -62,12 +62,12 @@ LINEAR = {
 @pytest.mark.parametrize("name", LINEAR)
 def test_memory_and_steps_are_neither_seasons_nor_shapes(name):
     assert find_season(column(LINEAR[name]), None) is None
-    assert find_shapes(column(LINEAR[name]), np.arange(1)) is None
+    assert shaped_channels(column(LINEAR[name]), np.arange(1)).size == 0
 
 
 def test_shapes_are_found_in_the_channel_that_has_them():
     values = np.hstack([column(LINEAR["resonance"]), column(lopsided(wandering_phase(0)))])
-    assert find_shapes(values, np.arange(2)).channels.tolist() == [1]
+    assert shaped_channels(values, np.arange(2)).tolist() == [1]
 
 
 def test_a_subsequence_holds_the_means_of_its_parts():
