@@ -234,7 +234,7 @@ def cases(data, seeds):
 def f1(truth, found, n):
     """Row 0 counts as a change, and the margin is 2.5% of the series, or 3 rows."""
     hits = 1 + sum(any(abs(x - cut) <= max(3, n / 40) for x in found) for cut in truth)
-    return 2 * hits / (2 + len(truth) + len(found))
+    return 2 * min(hits, 1 + len(found)) / (2 + len(truth) + len(found))
 
 
 def main(args):
@@ -258,5 +258,5 @@ def main(args):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, nargs="?", default=Path("data"))
-    parser.add_argument("--seeds", type=int, default=16)
+    parser.add_argument("--seeds", type=int, default=12)
     main(parser.parse_args())

@@ -48,7 +48,7 @@ class Segmenter(Protocol):
 
 
 def channel_shares(gains: FloatArray, dof: float) -> FloatArray:
-    """Each channel's part of the gains that are beyond chance, or of all if none is."""
+    """Each channel's part of the gains that are significant at 5%, or of all if none is."""
     clear = gains * (gains > chdtri(max(dof, 1), 0.05 / len(gains)))
     # A change in many channels is faint in each, and the few that pass do not stand for it.
     faint = np.sum(gains - clear) - dof * len(gains)

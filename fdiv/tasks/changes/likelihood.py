@@ -60,6 +60,7 @@ def find_steps(
                 return found
             return _of_distribution(prepared[1], view.multiplicity / share)
 
+        # Each cell of a piece has running sums to hold.
         length = int(np.clip(2**17 // view.series.shape[1], 512, _PIECE_ROWS))
         return in_pieces(in_piece, len(series), length)
 

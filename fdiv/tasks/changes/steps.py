@@ -88,7 +88,8 @@ class StepSegmenter:
         rate = strength * edges[2] / (edges[1] * (edges[2] - edges[1]))
         # A wandering channel's rows are no sample of its segment, so a ratio cannot weigh them.
         is_persistent = channels.smoothness[gains.argmax()] > 0.7 and "past" not in kind.terms
-        return Description(kind.name, strength, shares, 0.1 if is_persistent else 1 / (rate + 1e-9))
+        uncertainty = 0.1 if is_persistent else 1 / (rate + 1e-9)  # a tenth allows no move
+        return Description(kind.name, strength, shares, uncertainty)
 
     def _likeliest(self, channels: Channels, edges: IntArray) -> tuple[Kind, bool]:
         """The kind that describes the change most briefly, and whether it beats no change."""
@@ -127,14 +128,11 @@ class StepSegmenter:
 
     def ratio_input(self, start: int, stop: int, description: Description) -> RatioInput:
         values = self._filled[start:stop, description.channels]
-        if self._pattern is not None and description.kind in (
-            kinds.AMPLITUDE.name,
-            kinds.TIMING.name,
-        ):
+        seasonal = description.kind in (kinds.AMPLITUDE.name, kinds.TIMING.name)
+        if self._pattern is not None and seasonal:
             values = np.hstack([values, self._pattern[start:stop, description.channels]])
         span = 4 if description.kind == kinds.DYNAMICS.name else 1
-        # The likelihood fits fewer terms than the ratio, whose noise would cost accuracy at full
-        # weight.
+        # The likelihood fits fewer terms, so at full weight the ratio's noise would cost accuracy.
         return RatioInput(sliding_window_view(values, span, axis=0), span, 0.3)
 
 
