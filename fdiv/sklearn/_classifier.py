@@ -12,6 +12,7 @@ from fdiv.contracts import FloatArray, Paired
 from fdiv.parallel import threads
 from fdiv.rows.dependence import find_dependence
 from fdiv.rows.sources import ArraySource
+from fdiv.sklearn._saving import SavesMixin
 from fdiv.support.errors import ConfigError, DependenceWarning, InputError, warn_of
 from fdiv.support.limits import MAX_LEVELS, MIN_ROWS, whole_number
 from fdiv.tables.declarations import Lookup, RowOptions
@@ -19,7 +20,7 @@ from fdiv.tasks.conditional.lspc import fit_classifier
 from fdiv.tasks.paired_rows import drawn
 
 
-class LeastSquaresClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class LeastSquaresClassifier(SavesMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Class probabilities from one linear solve a class, tuned by cross-validation.
 
     Args:

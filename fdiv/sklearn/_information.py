@@ -12,6 +12,7 @@ from fdiv.contracts import FloatArray, SearchProblem, SearchResult
 from fdiv.parallel import threads
 from fdiv.registry.checks import checked_search
 from fdiv.registry.config import component
+from fdiv.sklearn._saving import SavesMixin
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MIN_ROWS, is_whole, whole_number
 from fdiv.tables.declarations import RowOptions
@@ -28,7 +29,7 @@ def _check_count(name: str, value: object, n_features: int) -> None:
         )
 
 
-class _Supervised(BaseEstimator):  # type: ignore[misc]
+class _Supervised(SavesMixin, BaseEstimator):  # type: ignore[misc]
     categorical: bool | None
 
     def _open(

@@ -10,11 +10,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fdiv._estimator import Method
 from fdiv.contracts import FloatArray
 from fdiv.sklearn._options import for_pair
+from fdiv.sklearn._saving import SavesMixin
 from fdiv.support.limits import MIN_ROWS
 from fdiv.tasks.outliers.call import outlier_model
 
 
-class OutlierDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
+class OutlierDetector(SavesMixin, OutlierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns from clean rows, and flags new rows that are unusual among them.
 
     Args:

@@ -41,13 +41,13 @@ class Unavailable(SubspaceOptimizer, ModelSelector):
 
 def _settings(instance: Any) -> dict[str, Any]:
     return {
-        field.alias: _describe(getattr(instance, field.name))
+        field.alias: describe_setting(getattr(instance, field.name))
         for field in attrs.fields(type(instance))
         if field.init
     }
 
 
-def _describe(value: Any) -> Any:
+def describe_setting(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Unavailable):
@@ -61,9 +61,9 @@ def _describe(value: Any) -> Any:
         source = {"plugin": entry.plugin, "package": entry.package}
         return {_COMPONENT: entry.kind, "name": entry.name, **source, "settings": _settings(value)}
     if isinstance(value, list | tuple):
-        return [_describe(item) for item in value]
+        return [describe_setting(item) for item in value]
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: _describe(item) for key, item in value.items()}
+        return {key: describe_setting(item) for key, item in value.items()}
     if isinstance(value, str | int | float | None):
         return value
     raise StorageError(f"the setting {value!r} is not a number, a text or a list of those")
@@ -74,7 +74,7 @@ def describe(recipe: Recipe) -> dict[str, Any]:
     described = {}
     for key, value in attrs.asdict(recipe, recurse=False).items():
         try:
-            described[key] = _describe(value)
+            described[key] = describe_setting(value)
         except StorageError as error:
             if key in _NEEDED_TO_SCORE:
                 raise StorageError(f"its {key} cannot be stored: {error}") from error
@@ -102,16 +102,18 @@ def _find(stored: Mapping[str, Any]) -> Entry:
     )
 
 
-def _build(stored: Any) -> Any:
+def build_setting(stored: Any) -> Any:
     if isinstance(stored, list):
-        return tuple(_build(item) for item in stored)
+        return tuple(build_setting(item) for item in stored)
     if not isinstance(stored, dict):
         return stored
     if _COMPONENT not in stored:
-        return {key: _build(item) for key, item in stored.items()}
+        return {key: build_setting(item) for key, item in stored.items()}
     entry = _find(stored)
     try:
-        return component(entry.kind, {**_build(stored["settings"]), "name": entry.qualified_name})
+        return component(
+            entry.kind, {**build_setting(stored["settings"]), "name": entry.qualified_name}
+        )
     except ConfigError as error:
         raise StorageError(
             f"the installed plugin {entry.plugin!r} ({entry.origin}) refuses its settings, and may "
@@ -126,7 +128,7 @@ def rebuild(described: Mapping[str, Any], cls: type[R]) -> R:
         try:
             if key in COMPONENT_KEYS and "unavailable" in (stored or ()):
                 raise StorageError(stored["unavailable"])
-            settings[key] = _build(stored)
+            settings[key] = build_setting(stored)
         except StorageError as error:
             if key in _NEEDED_TO_SCORE:
                 raise

@@ -26,11 +26,13 @@ _KINDS = {
     "simulations": "a likelihood ratio",
     "outliers": "an outlier model",
     "conditional": "a conditional density",
+    "step": "a step for scikit-learn",
     "components": "a set of independent components",
 }
 _WRITERS = {"fit": "; `fit.save` and `fdiv fit --save` write those"}
 _OPENERS = {
     "monitor": "give it to `monitor` as state",
+    "step": "open it with the `load` of its class in `fdiv.sklearn`",
     "components": "open it with `fdiv.sklearn.IndependentComponents.load`",
 }
 

@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 import xarray as xr
 
+from fdiv.contracts import Component
 from fdiv.fitting.predictor import Predictor
 from fdiv.numerics.ranks import NormalScores
 from fdiv.numerics.scales import Scaler
@@ -61,6 +62,10 @@ def write_records(
                 return ["result"]
             case Encoding():
                 return ["encoding", value.to_json()]
+            case os.PathLike():
+                return os.fspath(value)
+            case Component():
+                return ["component", components.describe_setting(value)]
             case Recipe():
                 recipes.append(value)
                 return ["recipe", components.describe(value)]
@@ -102,6 +107,8 @@ def read_records(stored: Stored, classes: Mapping[str, type], estimator: type[Re
                 return stored.result
             case ["encoding", text]:
                 return Encoding.from_json(text)
+            case ["component", described]:
+                return components.build_setting(described)
             case ["recipe", described]:
                 return components.rebuild(described, estimator)
             case ["predictor"]:
