@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 # Each stage may import itself and those before it. docs/architecture.md gives the same order.
 STAGES = """support contracts parallel numerics reading tables registry search rows inference
 fitting findings results storage documents _estimator plot commands tasks testing problems
-comparison sklearn report cli __main__""".split()  # noqa: SIM905
+comparison sklearn cli __main__""".split()  # noqa: SIM905
 SOURCES = [
     path for package in (fdiv, fdiv_builtin) for path in Path(package.__file__).parent.rglob("*.py")
 ]

@@ -6,9 +6,11 @@ from scipy.optimize import approx_fprime
 
 import fdiv
 from fdiv.contracts import PairSampling, Samples, Scores
+from fdiv.documents import html
+from fdiv.documents.values import Sources
 from fdiv.fitting.diagnostics import ceiling, resolvable_losses, uncapped
 from fdiv.numerics.network import Network
-from fdiv.report import write_report
+from fdiv.tasks.fit_report import document
 from fdiv_builtin.neural import telescoping
 from fdiv_builtin.neural.model import NeuralModel
 from fdiv_builtin.neural.normal_bridge import NormalBridge
@@ -70,7 +72,7 @@ def test_telescoping_sees_past_the_ceiling(warp, tmp_path):
     assert result["divergence"] <= result["divergence_ceiling"]
     assert result["divergence_uncapped"] == pytest.approx(15, rel=0.15)
     assert "at least" in fit.summary()
-    write_report(tmp_path / "r.html", result, names=["a", "b"], tables=samples, fit=fit)
+    html.write(tmp_path / "r.html", document(fit), Sources(["a", "b"], samples))
     assert "at least" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import fdiv
-from fdiv.report import write_report
+from fdiv.documents import html
+from fdiv.documents.values import Sources
+from fdiv.tasks.fit_report import document
 
 
 def weak(seed, shift=0.4):
@@ -19,7 +21,7 @@ def test_a_fit_its_summary_its_report_and_the_test_agree(preset, shift, tmp_path
     assert fit.result["p_value"] == test["p_value"]
     assert differ == test["differ"] == (test["p_value"] <= 0.05)
     assert fit.summary().startswith("The samples differ") == differ
-    write_report(tmp_path / "r.html", fit.result, names=["a", "b"], tables=samples, fit=fit)
+    html.write(tmp_path / "r.html", document(fit), Sources(["a", "b"], samples))
     assert ("The samples differ" in (tmp_path / "r.html").read_text(encoding="utf-8")) == differ
 
 

@@ -39,8 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from fdiv.results.alarms import period_labels, period_table
     from fdiv.tasks.monitor.document import document
+    from fdiv.tasks.monitor.episodes import period_labels, period_table
 
     if not (args.reference or args.state):
         raise InputError("give a reference and a stream, or a batch and --state")

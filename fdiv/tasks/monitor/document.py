@@ -16,14 +16,14 @@ from fdiv.documents.values import (
     Sources,
     Table,
 )
-from fdiv.results.alarms import (
+from fdiv.support.wording import counted, number
+from fdiv.tasks.monitor.episodes import (
     alarm_headline,
     changed_columns,
     episodes,
     period_labels,
     period_table,
 )
-from fdiv.support.wording import counted, number
 
 
 def document(result: xr.Dataset) -> Document:

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 
 from fdiv.documents import canvas
 from fdiv.documents.canvas import BLUE, GREY, ORANGE
-from fdiv.results.alarms import changed_columns
 from fdiv.support.limits import whole_number
+from fdiv.tasks.monitor.episodes import changed_columns
 
 
 def timeline(result: xr.Dataset, *, top: int = 6, ax: Axes | None = None) -> Axes:

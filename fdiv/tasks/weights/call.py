@@ -16,7 +16,7 @@ from fdiv.contracts import Divergence, FloatArray, Sampling, settings
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import build_result, row_coordinate
-from fdiv.results.words import BALANCED, is_modelled
+from fdiv.results.judgements import BALANCED, is_modelled
 from fdiv.rows.scaling import pooled_scaling
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError, OverlapWarning, warn_of

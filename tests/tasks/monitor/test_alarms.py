@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import fdiv
-from fdiv.results.alarms import alarm_headline, episodes, period_labels
+from fdiv.tasks.monitor.episodes import alarm_headline, episodes, period_labels
 from fdiv.tasks.monitor.features import Features
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.sums import period_sums
