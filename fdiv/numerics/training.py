@@ -19,6 +19,8 @@ def train_weights(
     *,
     rate: float,
     batch_size: int = 128,
+    patience: int = 4,
+    min_gain: float = 2e-3,
 ) -> Array:
     """The weights with the best validation `score`, which is in nats a row.
 
@@ -33,4 +35,4 @@ def train_weights(
         max_steps=40 * interval,
         yield_every=interval,
     )
-    return early_stopping(start, checkpoints, score, patience=4, min_gain=2e-3)
+    return early_stopping(start, checkpoints, score, patience=patience, min_gain=min_gain)

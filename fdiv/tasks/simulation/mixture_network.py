@@ -105,6 +105,9 @@ def fit_mixture_network(
         return float(log_density(Network(start.widths, weights), *validation).mean())
 
     best = start.weights.astype(np.float32)
-    for rate in (0.008, 0.002, 0.0005):
-        best = train_weights(best, gradient, score, len(x), rng, rate=rate)
+    # A lower rate gains at once or not at all, so waiting as long would only cost time.
+    for rate, patience in ((0.008, 6), (0.002, 3), (0.0005, 2)):
+        best = train_weights(
+            best, gradient, score, len(x), rng, rate=rate, patience=patience, min_gain=3e-3
+        )
     return Network(start.widths, best)
