@@ -11,7 +11,7 @@ import numpy as np
 
 from fdiv.contracts import FloatArray
 from fdiv.numerics.gaussian import blocks
-from fdiv.numerics.mixture import WhitenedRows, robust_mean
+from fdiv.numerics.mixture import WhitenedRows
 from fdiv.numerics.stopping import early_stopping
 
 _ROWS_PER_COLUMN = 3  # of a component; with fewer its covariance is mostly chance
@@ -65,11 +65,10 @@ class GaussianMixture(NamedTuple):
         variances, axes = np.linalg.eigh(self.covariances)
         shifts = 0.6 * axes[:, :, -1] * np.sqrt(variances[:, -1:])
         within = self.covariances - shifts[:, :, None] * shifts[:, None]
-        # Halves of unequal size can become the core and the tails of a heavy-tailed cluster.
         return GaussianMixture(
             np.tile(self.weights / 2, 2),
             np.concatenate([self.means + shifts, self.means - shifts]),
-            np.concatenate([within * 1.15, within / 1.15]),
+            np.concatenate([within, within]),
         )
 
     def sample(self, count: int, rng: np.random.Generator) -> FloatArray:
@@ -107,7 +106,7 @@ def fit_mixture(train: FloatArray, validation: FloatArray) -> GaussianMixture:
     return early_stopping(
         single,
         _doublings(single, train),
-        lambda mixture: robust_mean(mixture.log_density(validation)),
+        lambda mixture: float(mixture.log_density(validation).mean()),
         patience=2,  # a pattern may need four components before it shows
         min_gain=3e-3,
     )

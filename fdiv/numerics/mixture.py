@@ -74,8 +74,3 @@ class WhitenedRows(NamedTuple):
             log_scales=pull * self.z - responsibilities[..., None],
             z=-pull,
         )
-
-
-def robust_mean(log_densities: FloatArray) -> float:
-    """A validation score that one wild row cannot decide."""
-    return float(np.maximum(log_densities, np.median(log_densities) - 30.0).mean())

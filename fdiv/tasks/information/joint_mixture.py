@@ -9,7 +9,6 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.em import fit_mixture
-from fdiv.numerics.mixture import robust_mean
 from fdiv.numerics.ranks import NormalScores
 from fdiv.numerics.scales import Scaler
 from fdiv.numerics.whitening import covariance, principal_whitening
@@ -57,4 +56,4 @@ def mixture_log_ratio(
     # narrower side, which is the easier to fit, also gets a mixture of its own.
     mixtures = joint.marginal(slice(d, None)), fit_mixture(narrow[train], narrow[validation])
     marginals = [mixture.log_density(narrow) for mixture in mixtures]
-    return conditional - max(marginals, key=lambda logs: robust_mean(logs[validation]))
+    return conditional - max(marginals, key=lambda logs: logs[validation].mean())
