@@ -91,6 +91,7 @@ def polish(
     spread, width = np.exp(start.log_spread), np.exp(start.log_width)
     ones = Experts(*(np.ones_like(part) for part in start))
     units = ones._replace(means=spread, slopes=spread[:, None] / width[:, None])
+    units.log_spread[:] = 0.5  # any faster, and an expert collapses onto a few rows
     lower_bounds = Experts(*(np.full_like(part, -np.inf) for part in start))
     lower_bounds.log_spread[:] = floor[:, None]
     one_pass = n_rows // _BATCH
