@@ -48,7 +48,7 @@ class ShownTables:
         findings: Sequence[Finding] = (),
         *,
         relevance: FloatArray | None = None,
-        spelled_apart: bool = False,
+        keeping_spellings: bool = False,
     ) -> "ShownTables":
         """The findings' columns lead, then the others by `relevance`, or else by importance."""
         used = result["feature"].values.tolist()
@@ -63,8 +63,8 @@ class ShownTables:
         leading = list(dict.fromkeys([*named, *(used[k] for k in order[:MAX_COLUMNS])]))
         roles = result["sample"].values.tolist()
         samples = {role: as_table(x, role) for role, x in zip(roles, sources.tables, strict=True)}
-        if spelled_apart:
-            samples = {role: table.spelled_apart() for role, table in samples.items()}
+        if keeping_spellings:
+            samples = {role: table.keeping_spellings() for role, table in samples.items()}
         encoding, encoded = encode_samples(samples, columns=leading, min_rows=1)
         leading = [name for name in leading if name in encoding.columns][:MAX_COLUMNS]
         # Typical values and histograms are those of the weighted rows.

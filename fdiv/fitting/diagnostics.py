@@ -15,7 +15,7 @@ def _limits(held_out: Scores) -> tuple[float, float]:
 
 
 def ceiling(divergence: Divergence, held_out: Scores) -> float:
-    """The most that `resolvable_losses` can show: every row at the limit of its own sample."""
+    """The most that `clipped_losses` can show: every row at the limit of its own sample."""
     low, high = (divergence.to_score(np.array([limit])) for limit in _limits(held_out))
     return 0.0 - float(divergence.row_losses(Scores(high, low)).mean())
 
@@ -37,7 +37,7 @@ def uncapped(divergence: Divergence, held_out: Scores, sampling: PairSampling) -
     return 0.0 - float(sampling.mean(Scores(*map(expected, held_out))))
 
 
-def resolvable_losses(divergence: Divergence, held_out: Scores, sampling: PairSampling) -> Scores:
+def clipped_losses(divergence: Divergence, held_out: Scores, sampling: PairSampling) -> Scores:
     """The held-out losses, with the ratio limited to what so many rows can support.
 
     Any function gives a lower bound, and where the samples barely overlap one row with a huge ratio
@@ -82,7 +82,7 @@ def poor_fit_warning(
     # On equal distributions any fit loses a little: noise of ±14% loses 0.01. And holding a row
     # out biases a fit against it, by about one over its sample's size.
     usual = 0.01 + sum(2 / side.n_units for side in sampling)
-    for losses in (brier, resolvable_losses(divergence, held_out, sampling)):
+    for losses in (brier, clipped_losses(divergence, held_out, sampling)):
         if sampling.mean(losses) > usual + 2 * sampling.standard_error(losses):
             return (
                 "on held-out rows this fit does worse than the constant ratio 1, so its ratio is "
@@ -91,7 +91,7 @@ def poor_fit_warning(
     return None
 
 
-def separation(scores: Scores, sampling: PairSampling) -> float:
+def held_out_auc(scores: Scores, sampling: PairSampling) -> float:
     """The chance that a numerator row outscores a denominator row, counting ties as half."""
     given = scores.denominator, sampling.denominator.row_weights, scores.numerator
     beaten = (share_below(*given, "left") + share_below(*given, "right")) / 2
@@ -133,7 +133,7 @@ def overlap_warning(
     if min(side.n_units for side in sampling) < 10:
         return None
     # Past this AUC, the ratio's size rests on a few percent of the rows.
-    if (auc := separation(held_out, sampling)) >= 0.98:
+    if (auc := held_out_auc(held_out, sampling)) >= 0.98:
         return f"the samples barely overlap (held-out AUC {auc:.3f}): {advice}"
     beyond = share_beyond(held_out, sampling)
     if beyond >= 0.5 and sampling[1].n_units >= 50:

@@ -19,9 +19,9 @@ from fdiv.contracts.samples import Samples, Scores
 from fdiv.contracts.selector import Selection
 from fdiv.contracts.stopped import StoppedModel
 from fdiv.fitting.candidates import FULL_SPACE, NO_DIFFERENCE, Candidate, Choice, OuterTuning
+from fdiv.fitting.capabilities import check_capabilities, merge_copies
 from fdiv.fitting.diagnostics import disjoint_features, overlap_warning, poor_fit_warning
 from fdiv.fitting.ensemble import fit_ensembles
-from fdiv.fitting.following import check_able, merge_copies
 from fdiv.fitting.members import FitRows, predictor_of
 from fdiv.fitting.predictor import Predictor
 from fdiv.fitting.search_space import SearchSpace, search_space, unused_parts
@@ -30,7 +30,7 @@ from fdiv.numerics.scales import WILD_LIMIT, Scaler
 from fdiv.reading.names import check_width, default_names
 from fdiv.registry.config import component, name_of
 from fdiv.registry.recipe import DEFAULT_OUTER_SELECTOR, Recipe, has_candidates
-from fdiv.rows.dependence import Grounds
+from fdiv.rows.dependence import SampleSizes
 from fdiv.rows.inputs import Inputs
 from fdiv.rows.pool import open_pool
 from fdiv.rows.scaling import learn_scaling
@@ -54,7 +54,7 @@ class Outcome:
     seed: int
     encoding: Encoding
     sizes: tuple[int, int]
-    grounds: Grounds
+    sample_sizes: SampleSizes
     pilot: Samples
     sampling: PairSampling
     predictor: Predictor
@@ -87,7 +87,7 @@ def fit_arrays(
 
 def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
     """The outcome's `warnings` are the caller's to give."""
-    check_able(recipe, inputs.dependence.pair, inputs.is_weighted)
+    check_capabilities(recipe, inputs.dependence.pair, inputs.is_weighted)
     kept, sampling, unsupported = merge_copies(recipe, inputs.pilot, inputs.dependence.pair)
     raw = inputs.pilot.take(kept) if sampling is not inputs.dependence.pair else inputs.pilot
     weights = np.hstack([side.row_weights for side in sampling]) if sampling.is_weighted else None
@@ -121,7 +121,7 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
         )
         warnings[f"{message}difference; choose another, or drop the copies"] = DependenceWarning
     warnings |= dict.fromkeys(inputs.dependence.doubts.values(), DependenceWarning)
-    rows = inputs.encoding, inputs.sizes, inputs.grounds(), pilot, sampling
+    rows = inputs.encoding, inputs.sizes, inputs.sample_sizes(), pilot, sampling
     return Outcome(recipe, seed, *rows, predictor, choice, tuned, tuple(map(Note, notes)), warnings)
 
 

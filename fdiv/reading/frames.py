@@ -55,7 +55,7 @@ class Table:
     def spelling(self) -> Spelling:
         return self.origin.spelling
 
-    def spelled_apart(self) -> "Table":
+    def keeping_spellings(self) -> "Table":
         """With "Private" and "PRIVATE" as two levels."""
         spelling = attrs.evolve(self.spelling, keep_spellings=True)
         return attrs.evolve(self, origin=attrs.evolve(self.origin, spelling=spelling))

@@ -23,7 +23,7 @@ from fdiv.registry.catalog import registry
 from fdiv.registry.checks import checked_scores
 from fdiv.registry.config import parts_of
 from fdiv.registry.recipe import Recipe
-from fdiv.rows.dependence import Grounds
+from fdiv.rows.dependence import SampleSizes
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError
 from fdiv.support.wording import Topic
@@ -75,16 +75,16 @@ def _extended(result: xr.Dataset, variables: Variables, **attributes: str) -> xr
     return xr.Dataset(known | variables, coordinates, result.attrs | attributes)
 
 
-def with_grounds(result: xr.Dataset, grounds: Grounds) -> xr.Dataset:
+def with_sample_sizes(result: xr.Dataset, sample_sizes: SampleSizes) -> xr.Dataset:
     """`result` with what it rests on, by sample if it has several."""
     values = {
-        "n_groups": np.array(grounds.n_units),
-        "effective_rows": np.array(grounds.effective_rows, float),
+        "n_groups": np.array(sample_sizes.n_units),
+        "effective_rows": np.array(sample_sizes.effective_rows, float),
     }
     count = result.sizes.get("sample")
     variables = {name: ("sample", own[:count]) if count else own[0] for name, own in values.items()}
-    doubts = json.dumps(list(grounds.doubts))
-    return _extended(result, variables, sampling_unit=grounds.units, doubts=doubts)
+    doubts = json.dumps(list(sample_sizes.doubts))
+    return _extended(result, variables, sampling_unit=sample_sizes.units, doubts=doubts)
 
 
 def verdict_of(outcome: Outcome, pilot: Samples, sampling: PairSampling) -> Verdict:
@@ -133,13 +133,13 @@ def build_result(outcome: Outcome) -> xr.Dataset:
         "status": str(winner.status),
         **stamp(outcome.recipe, outcome.seed, outcome.notes, outcome.warnings),
     }
-    return with_grounds(xr.Dataset(variables, coordinates, attributes), outcome.grounds)
+    return with_sample_sizes(xr.Dataset(variables, coordinates, attributes), outcome.sample_sizes)
 
 
 def estimates(outcome: Outcome) -> dict[str, float]:
     recipe, predictor, held_out = outcome.recipe, outcome.predictor, outcome.choice.selection.scores
     sampling = scored(outcome.choice.selection, outcome.sampling)
-    losses = diagnostics.resolvable_losses(recipe.divergence, held_out, sampling)
+    losses = diagnostics.clipped_losses(recipe.divergence, held_out, sampling)
     seen = Scores(
         *thread_map(lambda x: ArraySource(x).apply(predictor.score_scaled), outcome.pilot)
     )
@@ -154,7 +154,7 @@ def estimates(outcome: Outcome) -> dict[str, float]:
         "divergence_uncapped": diagnostics.uncapped(recipe.divergence, held_out, sampling),
         "divergence_a": bound,
         "divergence_b": bound - penalty,
-        "auc": diagnostics.separation(held_out, sampling),
+        "auc": diagnostics.held_out_auc(held_out, sampling),
     }
 
 

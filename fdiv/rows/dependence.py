@@ -32,19 +32,19 @@ class Dependence:
     def pair(self) -> PairSampling:
         return PairSampling(self.sampling[0], self.sampling[-1])
 
-    def grounds(self, samples: Sequence[NDArray[Any]]) -> "Grounds":
+    def sample_sizes(self, samples: Sequence[NDArray[Any]]) -> "SampleSizes":
         """`samples` holds the rows that `sampling` is about."""
         sizes: Sequence[float] = (
             [self.sampling[0].effective_rows(samples[0])]
             if len(samples) == 1
             else self.pair.effective_rows(samples)
         )
-        return Grounds(
+        return SampleSizes(
             self.units, [side.n_units for side in self.sampling], sizes, list(self.doubts)
         )
 
 
-class Grounds(NamedTuple):
+class SampleSizes(NamedTuple):
     """Each sample's number of units and effective size, and any doubts about independence."""
 
     units: str
@@ -58,11 +58,11 @@ def find_dependence(
     declared: Sequence[Declared],
     samples: Sequence[Sequence[NDArray[Any]]],
     subject: str | None,
-    judged: int | None = None,
+    n_checked: int | None = None,
 ) -> Dependence:
     """`samples` holds each one's rows, as blocks of columns: all its features, or x and y.
 
-    `subject` is a column that looks like a subject's id. Only the first `judged` samples are
+    `subject` is a column that looks like a subject's id. Only the first `n_checked` samples are
     searched for dependence that was not declared.
     """
     sampling = [Sampling(own.n_rows, own.sample_weight, own.groups) for own in declared]
@@ -94,7 +94,7 @@ def find_dependence(
                     f"in the order of time, the drift of {name} outlasts the blocks, "
                     f"{_OVERSTATED}; give a longer stretch of time, or take the trend out"
                 )
-        elif own.groups is None and side < (judged or len(names)) and "time" not in doubts:
+        elif own.groups is None and side < (n_checked or len(names)) and "time" not in doubts:
             # Copies side by side are allowed for already. Of x and y, one alone does no harm.
             rows = collapsed(sampling[side], *parts)[0] if sampling[side].inferred else slice(None)
             if all(looks_serial(part[rows]) for part in parts):

@@ -21,7 +21,7 @@ from fdiv.reading.containers import is_lazy
 from fdiv.reading.frames import as_table
 from fdiv.registry.config import mention
 from fdiv.registry.recipe import Recipe, models
-from fdiv.rows.dependence import Dependence, Grounds, find_dependence
+from fdiv.rows.dependence import Dependence, SampleSizes, find_dependence
 from fdiv.rows.lazy import LazySource, LazyTable
 from fdiv.rows.sources import ArraySource, BlockFunction, RowSource
 from fdiv.support.errors import ConfigError, InputError
@@ -90,7 +90,7 @@ class Inputs:
             sizes.append(growth * alone / (1 + growth * (alone / size - 1)))
         return sizes[0], sizes[1]
 
-    def grounds(self) -> Grounds:
+    def sample_sizes(self) -> SampleSizes:
         counts = [
             len(np.unique(own.groups[own.counted]))
             if own.groups is not None and self.dependence.units == "groups"
@@ -99,7 +99,7 @@ class Inputs:
             else side.n_units
             for own, side in zip(self.declared, self.dependence.pair, strict=True)
         ]
-        return Grounds(
+        return SampleSizes(
             self.dependence.units, counts, self.effective_rows(), list(self.dependence.doubts)
         )
 

@@ -89,7 +89,7 @@ def _made_robust(scaling: Scaler, pilot: Samples) -> Scaler:
     return Scaler(center, scale, scaling.active, np.array(wild, dtype=np.intp))
 
 
-def without_wild(rows: NDArray[Any]) -> NDArray[Any]:
+def winsorized(rows: NDArray[Any]) -> NDArray[Any]:
     """`rows` in their own units, with each wild value pulled in to `WILD_LIMIT` deviations."""
     some = np.asarray(rows[Sampling(len(rows)).subsample(4_000_000 // rows.shape[1], 0)], float)
     scaling = learn_scaling(Samples(some, some[:0]), (), scale=True)
@@ -120,6 +120,6 @@ def scaled_series(values: FloatArray) -> FloatArray:
     values = values.copy()
     for channel in values.T:
         if (seen := ~np.isnan(channel)).any():
-            scaled = standardised(without_wild(channel[seen, None])[:, 0])
+            scaled = standardised(winsorized(channel[seen, None])[:, 0])
             channel[seen] = scaled - np.median(scaled)
     return values

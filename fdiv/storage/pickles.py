@@ -130,6 +130,7 @@ MOVED: dict[str, str | tuple[str, Callable[[State], State]]] = {
     "fdiv.tasks.outliers:outlier_model": "fdiv:outlier_model",
     "fdiv.tasks.outliers:outlier_scores": "fdiv:outlier_scores",
     "fdiv.tasks.simulation:likelihood_ratio": "fdiv:likelihood_ratio",
+    "fdiv.tasks.simulation.scorers:ByEngine": "fdiv.tasks.simulation.scorers:ByMixtures",
     "fdiv.tasks.two_sample:two_sample_test": "fdiv:two_sample_test",
     "fdiv.tasks.weights:importance_weights": "fdiv:importance_weights",
     "fdiv_builtin.auto.features:Features": "fdiv_builtin.auto.features:Terms",

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from fdiv.contracts import FloatArray, Paired
 from fdiv.reading.frames import Table, as_table
 from fdiv.rows.copies import representative
-from fdiv.rows.dependence import Grounds, find_dependence
-from fdiv.rows.scaling import without_wild
+from fdiv.rows.dependence import SampleSizes, find_dependence
+from fdiv.rows.scaling import winsorized
 from fdiv.support.errors import ConfigError, DependenceWarning, FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_LEVELS, MIN_GROUPS, MIN_ROWS
 from fdiv.support.wording import Note, Topic, counted, quoted
@@ -79,7 +79,7 @@ class PairedTables:
     target: Target
     rows: Paired
     n_rows: int
-    grounds: Grounds
+    sample_sizes: SampleSizes
     notes: list[str]
     warnings: list[str]
 
@@ -103,9 +103,9 @@ def open_paired(
     min_rows: int = MIN_ROWS,
     *,
     names: tuple[str, str] = ("x", "y"),
-    tame: bool = True,
+    winsorize: bool = True,
 ) -> PairedTables:
-    """Encode both, which messages call by their `names`. If `tame`, x's outliers are clipped.
+    """Encode both, which messages call by their `names`. If `winsorize`, x's outliers are clipped.
 
     Rows whose y is missing are left out, with a warning that counts them.
     """
@@ -166,7 +166,7 @@ def open_paired(
     target = Target(y_encoding, levels)
     sources = np.array(encoding.sources)
     data = Paired(
-        without_wild(rows) if tame else rows,
+        winsorized(rows) if winsorize else rows,
         target.values(right)[kept],
         target.labels,
         sources,
@@ -174,7 +174,13 @@ def open_paired(
     )
     warnings += dependence.doubts.values()
     return PairedTables(
-        encoding, target, drawn(data, seed), n_rows, dependence.grounds([rows]), notes, warnings
+        encoding,
+        target,
+        drawn(data, seed),
+        n_rows,
+        dependence.sample_sizes([rows]),
+        notes,
+        warnings,
     )
 
 
@@ -189,7 +195,7 @@ def drawn(data: Paired, seed: int) -> Paired:
     return data.take(rows)._replace(sampling=sampling, resampled=was_weighted)
 
 
-def row_by_row(
+def broadcast_rows(
     left: Encoded, right: Encoded, names: tuple[str, str] = ("x", "y")
 ) -> tuple[NDArray[Any], NDArray[Any], "pd.Index[Any]"]:
     """Two queries and their index, with a single row of either repeated for each of the other."""

@@ -12,7 +12,7 @@ from fdiv.contracts import PairSampling
 from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import Recipe
-from fdiv.results.dataset import estimates, stamp, with_grounds
+from fdiv.results.dataset import estimates, stamp, with_sample_sizes
 from fdiv.rows.dependence import Dependence, find_dependence
 from fdiv.rows.inputs import Inputs
 from fdiv.support.errors import DependenceWarning, warn_of
@@ -49,13 +49,13 @@ class TwoTables:
         ignore: Sequence[str],
         options: RowOptions,
         min_rows: int = MIN_ROWS,
-        judged: int | None = None,
+        n_checked: int | None = None,
     ) -> "TwoTables":
-        """Only the first `judged` tables must have enough groups, and are searched for more."""
+        """Only the first `n_checked` tables must have enough groups, and are searched for more."""
         seed = whole_number("seed", seed)
         tables = {name: as_table(x, name) for name, x in given.items()}
         views = list(tables.values())
-        least = [MIN_GROUPS if k < (judged or len(views)) else 1 for k in range(len(views))]
+        least = [MIN_GROUPS if k < (n_checked or len(views)) else 1 for k in range(len(views))]
         declared, ignore = options.read(
             list(map(Lookup.of, views)), columns, ignore, min_rows, least
         )
@@ -66,8 +66,11 @@ class TwoTables:
             each.values if own.n_counted == own.n_rows else each.values[own.counted]
             for each, own in zip(samples, declared, strict=True)
         ]
-        kept, subject = [own.take(own.counted) for own in declared], subject_column(views[:judged])
-        dependence = find_dependence(list(tables), kept, [[x] for x in counted], subject, judged)
+        kept, subject = (
+            [own.take(own.counted) for own in declared],
+            subject_column(views[:n_checked]),
+        )
+        dependence = find_dependence(list(tables), kept, [[x] for x in counted], subject, n_checked)
         warn_of(dict.fromkeys(dependence.doubts.values(), DependenceWarning))
         return cls(recipe, seed, tuple(tables), encoding, samples, declared, counted, dependence)
 
@@ -114,7 +117,7 @@ class TwoTables:
             {"sample": list(self.names), "feature": list(self.encoding.columns), **coordinates},
             {"task": task, **stamp(self.recipe, self.seed, notes, warnings)},
         )
-        return with_grounds(result, dependence.grounds(self.counted))
+        return with_sample_sizes(result, dependence.sample_sizes(self.counted))
 
 
 def divergence_of(fit: Outcome | None) -> dict[str, float]:

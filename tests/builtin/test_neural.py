@@ -8,7 +8,7 @@ import fdiv
 from fdiv.contracts import PairSampling, Samples, Scores
 from fdiv.documents import html
 from fdiv.documents.values import Sources
-from fdiv.fitting.diagnostics import ceiling, resolvable_losses, uncapped
+from fdiv.fitting.diagnostics import ceiling, clipped_losses, uncapped
 from fdiv.numerics.network import Network
 from fdiv.tasks.fit_report import document
 from fdiv_builtin.neural import telescoping
@@ -112,7 +112,7 @@ def test_the_true_ratio_gives_the_true_divergence_uncapped(name):
 def test_samples_that_are_told_wholly_apart_reach_the_ceiling(name):
     divergence, sampling = fdiv.component("divergence", name), PairSampling.independent((40, 70))
     scores = Scores(*(divergence.to_score(np.full(n, s)) for n, s in ((40, 20.0), (70, -20.0))))
-    shown = -resolvable_losses(divergence, scores, sampling).mean()
+    shown = -clipped_losses(divergence, scores, sampling).mean()
     assert shown == pytest.approx(ceiling(divergence, scores))
 
 

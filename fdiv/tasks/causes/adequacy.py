@@ -16,7 +16,7 @@ from fdiv.contracts import FloatArray, Sampling
 from fdiv.fitting.verdict import PERMUTATIONS
 from fdiv.inference.resampling import resampling_test
 from fdiv.numerics.scales import location_and_scale
-from fdiv.tasks.information.bases import Basis, wave_basis
+from fdiv.tasks.information.bases import Basis, cosine_basis
 
 
 def shape_functions(noise: FloatArray, count: int = 4) -> FloatArray:
@@ -42,7 +42,7 @@ def noise_test(cause: FloatArray, noise: FloatArray, sampling: Sampling, seed: i
     column = cause[:, None]
     left, right = (
         functions / np.sqrt(np.arange(1, functions.shape[1] + 1))
-        for functions in (wave_basis(column, 8)(column), shape_functions(noise))
+        for functions in (cosine_basis(column, 8)(column), shape_functions(noise))
     )
     products = (left[:, :, None] * right[:, None, :]).reshape(len(cause), -1)
 

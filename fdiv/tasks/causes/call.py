@@ -11,9 +11,9 @@ from fdiv.fitting.verdict import LEVEL
 from fdiv.parallel import threads
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
-from fdiv.results.dataset import own_stamp, with_grounds
+from fdiv.results.dataset import own_stamp, with_sample_sizes
 from fdiv.rows.dependence import find_dependence
-from fdiv.rows.scaling import without_wild
+from fdiv.rows.scaling import winsorized
 from fdiv.support.errors import DependenceWarning, FdivWarning, InputError, warn_of
 from fdiv.support.limits import MIN_GROUPS, whole_number
 from fdiv.support.wording import Note, Topic, counted, listed
@@ -140,7 +140,7 @@ def causal_direction(
     some = sampling.subsample(_MAX_ROWS, [seed, 20])
     if len(some) < len(kept):
         notes.append(f"the models were fitted on {len(some)} random rows")
-    first, second = (without_wild(column[rows[some]]) for column in columns)
+    first, second = (winsorized(column[rows[some]]) for column in columns)
     data = Paired(
         first,
         second,
@@ -182,4 +182,4 @@ def causal_direction(
     }
     stamp = own_stamp(None, "location-scale", seed, notes, [*remarks, *doubts])
     result = xr.Dataset(variables, {"direction": ["x->y", "y->x"]}, {"task": "causes", **stamp})
-    return with_grounds(result, dependence.grounds([np.hstack(columns)]))
+    return with_sample_sizes(result, dependence.sample_sizes([np.hstack(columns)]))

@@ -14,9 +14,9 @@ from fdiv.numerics.gaussian import normalize, squared_distances
 from fdiv.numerics.scales import Scaler, is_heavy
 from fdiv.parallel import thread_map
 from fdiv.tasks.conditional.lscde import fit_lscde
-from fdiv.tasks.conditional.mixture import Experts, polish
+from fdiv.tasks.conditional.mixture import Experts, refine
 from fdiv.tasks.information.bases import pilot
-from fdiv.tasks.information.reduction import find_view
+from fdiv.tasks.information.reduction import select_subspace
 from fdiv.tasks.joint_ratio import JointRatio
 
 _FOLDS = 5  # each gives a member of the average
@@ -93,7 +93,7 @@ class Reduction:
     def learn(cls, data: Paired, seed: int) -> "Reduction":
         scaler = Scaler.learn(data.x)
         scaled = scaler(data.x)
-        basis = find_view(data._replace(x=scaled), seed).basis
+        basis = select_subspace(data._replace(x=scaled), seed).basis
         # With nothing to go by, one constant coordinate makes every x alike.
         basis = basis if len(basis) else np.zeros((1, scaled.shape[1]))
         seen = scaled @ basis.T
@@ -157,7 +157,7 @@ def fit_conditional(data: Paired, seed: int) -> LogDensity:
         few = train[0][:2000], train[1][:2000]  # for the start only
         start = fit_lscde(few, test, size, response.floor, seed + fold)
         n_rows = len(train[0] if others is None else others)
-        experts = polish(start, draw, judge, n_rows, response.floor)
+        experts = refine(start, draw, judge, n_rows, response.floor)
         return _FoldFit(experts, experts.log_density(*test, reach), test[1])
 
     # Averaging makes up for scarce rows, so many rows need fewer folds.

@@ -55,7 +55,7 @@ def fit_lscde(
 ) -> Experts:
     """Fit to (x, y) less a linear trend, choosing the widths and ridge by held-out likelihood.
 
-    The grids are coarse, as `polish` takes over. `floor` is the least log width of each y column.
+    The grids are coarse, as `refine` takes over. `floor` is the least log width of each y column.
     """
     slopes = _trend(*train)
     x, y = train

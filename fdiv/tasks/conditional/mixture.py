@@ -72,7 +72,7 @@ def _unflatten(vector: FloatArray, like: Experts) -> Experts:
     return Experts(*(vector[end - part.size : end].reshape(part.shape) for part, end in parts))
 
 
-def polish(
+def refine(
     start: Experts,
     draw: Callable[[int], tuple[FloatArray, FloatArray]],
     score: Callable[[Experts], float],

@@ -28,7 +28,7 @@ from fdiv.tasks.conditional.density import (
 from fdiv.tasks.conditional.lspc import Classifier
 from fdiv.tasks.conditional.mixture import Experts
 from fdiv.tasks.joint_ratio import JointRatio
-from fdiv.tasks.paired_rows import Target, row_by_row
+from fdiv.tasks.paired_rows import Target, broadcast_rows
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -54,7 +54,7 @@ class ConditionalDensity:
         """The log of `density`, which stays finite far from the data. An unknown label has -inf."""
         left = self._encoding.encode(x, name="x")
         right = self._target.encoding.encode(y, name="y")
-        rows, values, index = row_by_row(left, Encoded(self._target.values(right), right.index))
+        rows, values, index = broadcast_rows(left, Encoded(self._target.values(right), right.index))
 
         def of_block(at: IntArray) -> FloatArray:
             found = self._log_density(rows[at], np.nan_to_num(values[at]))

@@ -10,7 +10,7 @@ from fdiv._estimator import Estimator, Method
 from fdiv.findings.discovery import MAX_FINDINGS
 from fdiv.findings.explanation import Explainer
 from fdiv.findings.finding import to_json
-from fdiv.fitting.following import check_able
+from fdiv.fitting.capabilities import check_capabilities
 from fdiv.fitting.verdict import RATIO_UNITS, Halves, splitting_rng
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
@@ -54,11 +54,11 @@ def explain(
     """
     estimator = Estimator.from_config(method)
     with threads(jobs(estimator, n_jobs)):
-        tables = {name: as_table(x, name).spelled_apart() for name, x in (("a", a), ("b", b))}
+        tables = {name: as_table(x, name).keeping_spellings() for name, x in (("a", a), ("b", b))}
         options = RowOptions(groups, time, sample_weight)
         pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
         sampling = pair.dependence.pair
-        check_able(estimator, sampling, sampling.is_weighted)
+        check_capabilities(estimator, sampling, sampling.is_weighted)
         for name, side in zip(pair.names, sampling, strict=True):
             if side.n_units < RATIO_UNITS:
                 raise InputError(

@@ -84,7 +84,7 @@ def _cosines(
     return np.column_stack([z, z**2, value, value**2, waves])
 
 
-def wave_basis(column: FloatArray, most: int, *, powers: bool = False) -> Basis:
+def cosine_basis(column: FloatArray, most: int, *, powers: bool = False) -> Basis:
     """Cosines of one column's ranks, shape (rows, 1). They are bounded, whatever its tails.
 
     `powers` puts first the linear and quadratic terms, in which a Gaussian's log density is exact.
@@ -135,7 +135,7 @@ def target_features(
     columns = [y[:, [j]] for j in range(y.shape[1])]
     share = waves if len(columns) == 1 else max(2, 2 * waves // len(columns))
     own = [
-        (class_basis(column, classes) if label else wave_basis(column, share))(column)
+        (class_basis(column, classes) if label else cosine_basis(column, share))(column)
         for column, label in zip(columns, labels, strict=True)
     ]
     if len(own) == 1:

@@ -9,7 +9,7 @@ import xarray as xr
 from fdiv._estimator import Method
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import own_stamp, with_grounds
+from fdiv.results.dataset import own_stamp, with_sample_sizes
 from fdiv.support.errors import FdivWarning, warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
 from fdiv.tables.declarations import RowOptions
@@ -104,4 +104,4 @@ def mutual_information(
     stamp = own_stamp(estimator, "lsmi", seed, notes, [*data.warnings, *cautions])
     attributes = {"task": "information", **stamp}
     result = xr.Dataset(variables, {"feature": list(data.encoding.columns)}, attributes)
-    return with_grounds(result, data.grounds)
+    return with_sample_sizes(result, data.sample_sizes)

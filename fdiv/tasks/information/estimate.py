@@ -21,7 +21,7 @@ from fdiv.tasks.information.candidates import best_gain, critics, joint_distribu
 from fdiv.tasks.information.counts import cells_of
 from fdiv.tasks.information.log_linear import Reader, chain_rule, log_linear
 from fdiv.tasks.information.lsmi import regress
-from fdiv.tasks.information.reduction import SEARCH_ROWS, View, find_view
+from fdiv.tasks.information.reduction import SEARCH_ROWS, View, select_subspace
 from fdiv.tasks.information.starts import screen
 
 
@@ -86,7 +86,7 @@ def estimate_information(data: Paired, seed: int) -> tuple[float, float, int]:
     def read(at: IntArray | slice) -> FloatArray:
         return scaler(x[at])
 
-    view = find_view(data.take(searched)._replace(x=read(searched)), seed)
+    view = select_subspace(data.take(searched)._replace(x=read(searched)), seed)
     if len(view.basis) == 0 or y.shape[1] == 1:
         logs, squared = log_linear(read, view, y[:, 0], labels[0], fitted, sampling.take(fitted))
     else:

@@ -19,10 +19,10 @@ from fdiv.contracts import FloatArray, Paired, Sampling
 from fdiv.inference.resampling import Null, bonferroni, resampling_test
 from fdiv.numerics.scales import Scaler
 from fdiv.tasks.information.bases import (
+    cosine_basis,
     kernel_basis,
     pilot,
     target_features,
-    wave_basis,
     with_rare,
 )
 
@@ -35,7 +35,7 @@ def _basis_functions(x: FloatArray, waves: int, seed: int) -> tuple[NDArray[Any]
     n, d = x.shape
     own = np.zeros((n, d, waves), dtype=np.float32)
     for j, column in enumerate(x.T[:, :, None]):
-        values = wave_basis(column, waves)(column)
+        values = cosine_basis(column, waves)(column)
         own[:, j, : values.shape[1]] = values
     if d == 1:
         return own.reshape(n, -1), waves

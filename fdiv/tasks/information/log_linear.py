@@ -9,8 +9,8 @@ from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
 from fdiv.numerics.gaussian import blocks
 from fdiv.numerics.scales import Scaler
 from fdiv.parallel import thread_map
-from fdiv.tasks.information.bases import kernel_basis, wave_basis
-from fdiv.tasks.information.reduction import View, find_view
+from fdiv.tasks.information.bases import cosine_basis, kernel_basis
+from fdiv.tasks.information.reduction import View, select_subspace
 from fdiv.tasks.information.shannon import MIN_LOG_RATIO, bin_target, fit_log_ratio
 
 Reader = Callable[[IntArray | slice], FloatArray]
@@ -29,7 +29,7 @@ def log_linear(
     # A Newton step costs the cube of the parameters, so they are at most 900.
     most = min(900 // int(np.clip(bins.functions.shape[1], 9, 30)), max(2, len(rows) // 8))
     if len(view.basis) == 1:
-        basis = wave_basis(projected, min(most, 32), powers=True)
+        basis = cosine_basis(projected, min(most, 32), powers=True)
     else:
         basis = kernel_basis(projected, most, 0, linear=True)
     features, functions = basis(projected), bins.functions[bins.codes[rows]]
@@ -85,13 +85,15 @@ def chain_rule(read: Reader, data: Paired, rows: IntArray, seed: int) -> FloatAr
     for k, label in enumerate(labels):
         joined, origins = _conditioned(read, sources, y[:, :k], labels[:k], rows)
         link = Paired(joined(rows), y[rows][:, [k]], (label,), origins, sampling)
-        both = find_view(link, seed)
+        both = select_subspace(link, seed)
         if not both.basis[:, : len(sources)].any():
             continue
         gain = log_linear(joined, both, y[:, k], label, rows, sampling)[0]
         if k:
             earlier = slice(len(sources), None)
-            alone = find_view(link._replace(x=link.x[:, earlier], sources=origins[earlier]), seed)
+            alone = select_subspace(
+                link._replace(x=link.x[:, earlier], sources=origins[earlier]), seed
+            )
             alone = alone._replace(basis=np.pad(alone.basis, ((0, 0), (len(sources), 0))))
             gain -= log_linear(joined, alone, y[:, k], label, rows, sampling)[0]
         logs += _unless_negative(gain)

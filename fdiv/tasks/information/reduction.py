@@ -162,7 +162,7 @@ def _forward_columns(
     return chosen, gains
 
 
-def find_view(data: Paired, seed: int) -> View:
+def select_subspace(data: Paired, seed: int) -> View:
     """Choose among nothing, a few columns, a subspace and all of x. It is scaled and shuffled."""
     x, y, labels, sources, sampling, _ = data.take(np.arange(len(data.y))[:SEARCH_ROWS])
     targets, identity = _search_targets(y, labels, seed), np.eye(x.shape[1])

@@ -19,7 +19,7 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics import newton
 from fdiv.numerics.gaussian import blocks, normalize
 from fdiv.numerics.ranks import normal_scores
-from fdiv.tasks.information.bases import wave_basis
+from fdiv.tasks.information.bases import cosine_basis
 
 MIN_LOG_RATIO = -10.0  # the least log ratio of a row: about 1 in 20,000, past any pilot's reach
 _BINS = 96  # each Newton step costs rows × bins; sharper relations are left to a mixture
@@ -56,7 +56,9 @@ def bin_target(column: FloatArray, is_label: bool, rows: IntArray) -> TargetBins
     # A few distinct values may be codes in no order, so each gets a function.
     # Others get fewer, as the Hessian grows with their square.
     waves = int(np.clip(len(rows) // 20, 2, _CONTRASTS if len(counts) <= _CONTRASTS else 14))
-    return TargetBins(codes, shares, wave_basis(middles[codes[rows]], waves, powers=True)(middles))
+    return TargetBins(
+        codes, shares, cosine_basis(middles[codes[rows]], waves, powers=True)(middles)
+    )
 
 
 @attrs.frozen(eq=False)

@@ -8,12 +8,12 @@ import numpy as np
 from fdiv.contracts import FloatArray
 from fdiv.numerics.scales import unit_rows
 from fdiv.search import orthonormalize, tangent
-from fdiv.tasks.information.bases import wave_basis
+from fdiv.tasks.information.bases import cosine_basis
 
 
 def screen(x: FloatArray, targets: FloatArray) -> FloatArray:
     """A quick score of each feature on its own."""
-    waves = (wave_basis(column, 6)(column) for column in x.T[:, :, None])
+    waves = (cosine_basis(column, 6)(column) for column in x.T[:, :, None])
     n, q = targets.shape
     scores = [np.square(w.T @ targets).sum() / n - q * w.shape[1] for w in waves]
     return np.where(np.ptp(x, axis=0) > 0, scores, -np.inf)

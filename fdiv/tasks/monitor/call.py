@@ -8,7 +8,7 @@ import xarray as xr
 
 from fdiv._estimator import Estimator, Method
 from fdiv.contracts import PairSampling
-from fdiv.fitting.following import check_able
+from fdiv.fitting.capabilities import check_capabilities
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.storage import components
@@ -78,7 +78,7 @@ def monitor(
             components.describe(settings.recipe)  # which refuses a method that cannot be saved
         current, batch, notes = start(reference, stream, settings)
     sampling = PairSampling(batch.sampling, current.reference.sampling)
-    check_able(current.recipe, sampling, sampling.is_weighted)
+    check_capabilities(current.recipe, sampling, sampling.is_weighted)
     with threads(jobs(current.recipe, n_jobs)):
         current = current.after(batch)
     if path:

@@ -52,7 +52,7 @@ def alarm_findings(
     if min(side.n_units for side in sampling) < RATIO_UNITS:
         return []
     frames = {"period": _frame(rows, monitored), "reference": _frame(reference, monitored)}
-    tables = {name: as_table(frame, name).spelled_apart() for name, frame in frames.items()}
+    tables = {name: as_table(frame, name).keeping_spellings() for name, frame in frames.items()}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FdivWarning)  # the reference was read once already
         encoding, encoded = encode_samples(tables, columns=monitored.columns)

@@ -79,7 +79,7 @@ def start(reference: object, stream: object, settings: Settings) -> tuple[State,
         )
     align(tables, settings.columns, ignore)  # which refuses columns that only one of them has
     present = [name for name in ignore if match([name], first.names)[0] is not None]
-    encoding = monitored_columns(first.spelled_apart(), settings.columns, present)
+    encoding = monitored_columns(first.keeping_spellings(), settings.columns, present)
     whole, batch = Log.read(first, encoding, own, 0.0), Log.read(second, encoding, other, 0.0)
     kept, periods = reference_periods(whole, every, settings.seed)
     if len(kept) < len(whole):

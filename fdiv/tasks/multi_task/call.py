@@ -16,7 +16,7 @@ from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import own_stamp, row_coordinate
-from fdiv.rows.scaling import without_wild
+from fdiv.rows.scaling import winsorized
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_DENSE_CELLS, MAX_LEVELS, whole_number
@@ -146,7 +146,7 @@ def task_weights(
         )
     doubts = _task_level_columns(encoding, encoded.values, codes)
     warn_of(dict.fromkeys(doubts, FdivWarning))
-    rows, sources = without_wild(encoded.values), np.array(encoding.sources)
+    rows, sources = winsorized(encoded.values), np.array(encoding.sources)
     data = Paired(rows, codes[:, None].astype(float), (True,), sources, Sampling(len(codes)))
     with threads(jobs(estimator, n_jobs)):
         if estimator is None:

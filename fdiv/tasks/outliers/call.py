@@ -36,7 +36,7 @@ def outlier_model(
     n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight)
     with threads(n_jobs):
         pair = TwoTables.open(
-            estimator, seed, tables, columns, ignore, options, min_rows=1, judged=1
+            estimator, seed, tables, columns, ignore, options, min_rows=1, n_checked=1
         )
         if len(pair.counted[0]) < MIN_ROWS:
             raise InputError(

@@ -9,7 +9,7 @@ from fdiv._estimator import Estimator, Method
 from fdiv.contracts import Paired, Sampling
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import own_stamp, with_grounds
+from fdiv.results.dataset import own_stamp, with_sample_sizes
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_PARAMETERS, whole_number
 from fdiv.support.wording import quoted
@@ -19,7 +19,7 @@ from fdiv.tasks.paired_rows import PairedTables, open_paired
 from fdiv.tasks.simulation.calibration import check_coverage
 from fdiv.tasks.simulation.ratio import LikelihoodRatio
 from fdiv.tasks.simulation.reach import Reach
-from fdiv.tasks.simulation.scorers import ByEngine, ByMethod, Scorer
+from fdiv.tasks.simulation.scorers import ByMethod, ByMixtures, Scorer
 from fdiv.tasks.simulation.stack import fit_simulations
 
 
@@ -77,7 +77,7 @@ def likelihood_ratio(
     n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight)
     min_rows = 50  # the fewest that leave ten for validation
     given = data, parameters, False, options, seed, columns, ignore, min_rows
-    tables = open_paired(*given, names=("data", "parameters"), tame=False)
+    tables = open_paired(*given, names=("data", "parameters"), winsorize=False)
     _check_parameters(tables)
     pairs = tables.rows._replace(x=np.asarray(tables.rows.x, float))
     halves = pairs.sampling.divide(_n_validation(len(pairs.y)), [seed, 13])
@@ -86,7 +86,7 @@ def likelihood_ratio(
     with threads(n_jobs):
         scorer: Scorer
         if estimator is None:
-            scorer = ByEngine(fit_simulations(pairs, train, validation, seed))
+            scorer = ByMixtures(fit_simulations(pairs, train, validation, seed))
         else:
             scorer = _by_method(pairs.take(train), estimator, seed)
             if estimator.max_rows < len(train):
@@ -95,6 +95,8 @@ def likelihood_ratio(
     warn_of(dict.fromkeys(cautions, FdivWarning))
     stamp = own_stamp(estimator, "mixtures", seed, notes, [*tables.warnings, *cautions])
     result: xr.Dataset = checked.assign(n_rows=tables.n_rows)
-    result = with_grounds(result.assign_attrs(task="simulations", **stamp), tables.grounds)
+    result = with_sample_sizes(
+        result.assign_attrs(task="simulations", **stamp), tables.sample_sizes
+    )
     encodings = tables.target.encoding, tables.encoding
     return LikelihoodRatio(*encodings, scorer, Reach.learn(pairs, seed), result, n_jobs)

@@ -22,10 +22,10 @@ from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_DRAWS, MAX_OBSERVATIONS, whole_number
 from fdiv.support.wording import counted, listed, number, percent, quoted
 from fdiv.tables import Encoded, Encoding
-from fdiv.tasks.paired_rows import order_warnings, row_by_row
+from fdiv.tasks.paired_rows import broadcast_rows, order_warnings
 from fdiv.tasks.simulation.importance_sampling import posterior_draws
 from fdiv.tasks.simulation.reach import Reach
-from fdiv.tasks.simulation.scorers import ByEngine, ByMethod, Scorer
+from fdiv.tasks.simulation.scorers import ByMethod, ByMixtures, Scorer
 
 KIND = "simulations"
 
@@ -72,7 +72,7 @@ class LikelihoodRatio:
     def log_ratio(self, parameters: object, data: object) -> xr.DataArray:
         """Over "row". The two are paired row by row, and a single row with each of the other's."""
         given = self._values(parameters, "parameters"), _encoded(data, self._data, "data")
-        left, right, index = row_by_row(*given, names=("parameters", "data"))
+        left, right, index = broadcast_rows(*given, names=("parameters", "data"))
         indexes = [side.index for side in given]
         cautions = list(order_warnings((parameters, data), indexes, "parameters and data"))
         if beyond := int(self._reach.is_beyond(left, right).sum()):
@@ -157,7 +157,7 @@ class LikelihoodRatio:
         """Write one netCDF file that `fdiv.load` opens."""
         header: dict[str, Any] = {"encodings": [self._parameters.to_json(), self._data.to_json()]}
         arrays = {f"reach_{name}": own for name, own in attrs.asdict(self._reach).items()}
-        if isinstance(scorer := self._scorer, ByEngine):
+        if isinstance(scorer := self._scorer, ByMixtures):
             arrays |= {f"engine_{name}": own for name, own in scorer.state.items()}
         else:
             described, flat = packed(scorer.estimator, scorer.predictor)
@@ -180,7 +180,7 @@ class LikelihoodRatio:
 
 
 def restore_ratio(stored: Stored) -> LikelihoodRatio:
-    scorer: Scorer = ByEngine(stored.under("engine_"))
+    scorer: Scorer = ByMixtures(stored.under("engine_"))
     if "estimator" in stored.header:
         scorer = ByMethod(*unpacked(stored, Estimator))
     parameters, data = map(Encoding.from_json, stored.header["encodings"])

@@ -8,11 +8,14 @@ import numpy as np
 from fdiv._estimator import Estimator
 from fdiv.contracts import FloatArray, State
 from fdiv.fitting.predictor import Predictor
+from fdiv.storage.pickles import moved_from
 from fdiv.tasks.simulation.stack import simulated_log_ratio
+
+__getattr__ = moved_from(__name__)
 
 
 @attrs.frozen(eq=False)
-class ByEngine:
+class ByMixtures:
     state: State
 
     def paired(self, parameters: FloatArray, data: FloatArray) -> FloatArray:
@@ -37,4 +40,4 @@ class ByMethod:
         return np.column_stack(each)
 
 
-Scorer: TypeAlias = ByEngine | ByMethod
+Scorer: TypeAlias = ByMixtures | ByMethod

@@ -7,7 +7,7 @@ import xarray as xr
 
 from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray
-from fdiv.fitting.following import check_able
+from fdiv.fitting.capabilities import check_capabilities
 from fdiv.fitting.importance import column_measures, marginal_differences
 from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, RATIO_UNITS, Verdict, reach_verdict
 from fdiv.parallel import threads
@@ -51,7 +51,7 @@ def two_sample_test(
         options = RowOptions(groups, time, sample_weight)
         pair = TwoTables.open(estimator, seed, {"a": a, "b": b}, columns, ignore, options)
         sampling = pair.dependence.pair
-        check_able(estimator, sampling, sampling.is_weighted)
+        check_capabilities(estimator, sampling, sampling.is_weighted)
         verdict = reach_verdict(
             estimator, pair.counted, sampling, seed, pair.encoding, permutations
         )

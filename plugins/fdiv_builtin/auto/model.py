@@ -24,7 +24,7 @@ from fdiv.contracts import (
     Weights,
 )
 from fdiv.numerics import newton
-from fdiv.numerics.held import HeldOptimum
+from fdiv.numerics.bound import FixedFitBound
 from fdiv.numerics.logistic import Labels, fit_logistic
 from fdiv.numerics.scales import quantiles
 from fdiv_builtin.auto.features import Terms, design
@@ -139,7 +139,7 @@ class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, Storable
     ) -> DifferentiableFit:
         fit = self.fit(divergence, samples, params, seed, weights)
         assert isinstance(fit, AdaptiveFit)
-        return HeldOptimum(divergence, fit, fit.pull, samples, weights)
+        return FixedFitBound(divergence, fit, fit.pull, samples, weights)
 
     def for_search(self) -> DifferentiableModel:
         """Stiff kernels: terms that the evidence switches on and off leave no smooth surface."""

@@ -28,7 +28,7 @@ from fdiv.contracts import (
     settings,
 )
 from fdiv.numerics import newton
-from fdiv.numerics.held import HeldOptimum
+from fdiv.numerics.bound import FixedFitBound
 from fdiv.numerics.network import Network
 from fdiv.numerics.scales import location_and_scale, squash, squash_slope
 from fdiv_builtin.neural.training import link_slope, train_network
@@ -86,7 +86,7 @@ class _Differentiable(WeightedModel, DifferentiableModel):
     ) -> DifferentiableFit:
         fit = self.fit(divergence, samples, params, seed, weights)
         assert isinstance(fit, NeuralFit)
-        return HeldOptimum(divergence, fit, fit.pull, samples, weights, fit.divergence is None)
+        return FixedFitBound(divergence, fit, fit.pull, samples, weights, fit.divergence is None)
 
 
 @attrs.frozen(kw_only=True)

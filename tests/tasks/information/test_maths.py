@@ -15,7 +15,7 @@ from fdiv.tasks.conditional import lspc
 from fdiv.tasks.conditional.lscde import coefficients
 from fdiv.tasks.conditional.lspc import fit_classifier
 from fdiv.tasks.conditional.mixture import Experts
-from fdiv.tasks.information.bases import target_features, wave_basis
+from fdiv.tasks.information.bases import cosine_basis, target_features
 from fdiv.tasks.information.lsmi import InformationObjective, regress
 from fdiv.tasks.information.shannon import curvature
 
@@ -40,7 +40,7 @@ def dependent(n, d):
 @given(st.lists(st.sampled_from([-1e9, 0, 1, 2.5]) | st.floats(-1e3, 1e3), min_size=5, max_size=60))
 def test_waves_are_orthonormal_whatever_the_ties_and_tails(values):
     column = np.array(values)[:, None]
-    waves = wave_basis(column, 6, powers=True)(column)
+    waves = cosine_basis(column, 6, powers=True)(column)
     assert waves.shape[1] < len(set(values))
     assert waves.mean(axis=0) == pytest.approx(0, abs=1e-5)
     np.testing.assert_allclose(waves.T @ waves / len(waves), np.eye(waves.shape[1]), atol=1e-4)

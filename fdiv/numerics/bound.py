@@ -18,7 +18,7 @@ from fdiv.numerics import newton
 
 
 @attrs.frozen(eq=False)
-class HeldOptimum(DifferentiableFit):
+class FixedFitBound(DifferentiableFit):
     """`pull(rows, slopes)` is the gradient of Σ slopes × scores by the rows."""
 
     divergence: Divergence

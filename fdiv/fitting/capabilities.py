@@ -8,7 +8,7 @@ from fdiv.rows.copies import collapsed
 from fdiv.support.errors import CombinationError
 
 
-def check_able(recipe: Recipe, sampling: PairSampling, is_weighted: bool) -> None:
+def check_capabilities(recipe: Recipe, sampling: PairSampling, is_weighted: bool) -> None:
     """Refuse, by name, each part that would ignore what was declared."""
     is_declared = any(side.units is not None and not side.inferred for side in sampling)
     asked = {"takes_weights": is_weighted, "takes_groups": is_declared}
