@@ -23,6 +23,7 @@ def pages_with(language):
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
+@pytest.mark.slow
 @pages_with("python")
 def test_examples_run_cleanly(page, tmp_path, monkeypatch, recwarn):
     installed = list(registry().entries)

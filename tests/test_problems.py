@@ -24,6 +24,7 @@ def test_an_unknown_or_too_small_problem_is_refused():
         problems.make("dependent", 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["many-sided", "diffuse"])
 @pytest.mark.parametrize("n_features", [2, 10])
 def test_a_shift_in_many_directions_has_the_divergences_of_its_rows(name, n_features):

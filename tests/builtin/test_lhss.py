@@ -34,6 +34,7 @@ def test_every_pair_climbs_to_the_true_direction_without_the_moment_start(
     assert result.status == "converged"
 
 
+@pytest.mark.slow
 def test_d3_lhss_picks_one_dimension_and_beats_ulsif():
     problem = problems.make("overlapped", 10)
     plain, reduced = (
@@ -44,6 +45,7 @@ def test_d3_lhss_picks_one_dimension_and_beats_ulsif():
     assert problem.angle(reduced) < 0.25
 
 
+@pytest.mark.slow
 def test_nested_validation_sees_the_overfitting_that_the_papers_rule_misses():
     rows = np.random.default_rng(0).standard_normal((2, 150, 20))
     config = {"preset": "d3-lhss", "n_components": [1, 2], "optimizer": {"starts": 1}}

@@ -33,6 +33,7 @@ def test_backpropagation_matches_finite_differences(widths, seed):
     np.testing.assert_allclose(by_row.ravel(), expected, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", DIVERGENCES)
 def test_each_loss_trains_a_network_toward_the_true_ratio(loss):
     problem = fdiv.problems.make("overlapped", 2, 2000)
@@ -42,6 +43,7 @@ def test_each_loss_trains_a_network_toward_the_true_ratio(loss):
     assert problem.error(fit) < 0.04
 
 
+@pytest.mark.slow
 def test_lhss_climbs_a_network():
     problem = fdiv.problems.make("bumps", 3, 600)
     method = {"preset": "d3-lhss", "model": "neural", "n_components": 1}
@@ -63,6 +65,7 @@ def test_the_bridge_undoes_an_increasing_map_of_each_column():
     assert np.abs(bridge.log_ratio(bridge.latent(np.exp(a))) - truth).mean() < 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("warp", [np.asarray, np.sinh])
 def test_telescoping_sees_past_the_ceiling(warp, tmp_path):
     samples = list(map(warp, apart(15)))
@@ -76,6 +79,7 @@ def test_telescoping_sees_past_the_ceiling(warp, tmp_path):
     assert "at least" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_links_carry_what_normal_laws_miss():
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=(2, 2000, 2))
@@ -88,6 +92,7 @@ def test_links_carry_what_normal_laws_miss():
     assert found == pytest.approx(truth, rel=0.25)
 
 
+@pytest.mark.slow
 def test_a_small_divergence_is_not_called_capped():
     fit = fdiv.fit(*apart(0.5), {"preset": "auto", "divergence": "kl"})
     assert fit.result["divergence_uncapped"] == pytest.approx(0.5, rel=0.2)
@@ -132,6 +137,7 @@ def awkward():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["trees", "oblique-trees", "linear", "neural", "telescoping"])
 @pytest.mark.parametrize("case", awkward())
 def test_awkward_samples_give_finite_ratios_in_silence(model, case, capfd, monkeypatch):

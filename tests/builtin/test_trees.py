@@ -81,6 +81,7 @@ def test_directions_let_trees_see_an_oblique_difference():
     assert oblique < plain / 2
 
 
+@pytest.mark.slow
 def test_auto_stacks_trees_where_they_help_and_keeps_its_subspace(stacked):
     without = fdiv.fit(*boxes(1500), {"preset": "auto", "other_models": []})
     assert gain(stacked) > 1.3 * gain(without)
@@ -91,11 +92,13 @@ def test_auto_stacks_trees_where_they_help_and_keeps_its_subspace(stacked):
     assert stacked.result["feature_importance"].min() < 0.05
 
 
+@pytest.mark.slow
 def test_the_held_out_estimate_of_a_stack_is_honest():
     fit = fdiv.fit(*boxes(1500), {"preset": "auto", "divergence": "jensen-shannon"})
     assert fit.result["divergence"] < gain(fit) + 2 * fit.result["divergence_se"]
 
 
+@pytest.mark.slow
 def test_trees_leave_a_difference_along_one_direction_alone():
     problem = fdiv.problems.make("overlapped", 6)
     samples = problem.numerator, problem.denominator
@@ -109,6 +112,7 @@ def test_other_models_that_cannot_be_tried_are_noted():
     assert "trees" not in result["candidate"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selector", ["kfold", "blend"])
 def test_trees_may_win_alone(selector):
     method = {"preset": "auto", "n_components": [0, 5], "outer_selector": selector}
@@ -126,6 +130,7 @@ def test_a_stack_is_saved_and_pickled_whole(stacked, tmp_path):
         assert copy.estimator == stacked.estimator
 
 
+@pytest.mark.slow
 def test_the_number_of_threads_does_not_matter(stacked):
     rows = boxes(50, 2)[0]
     xr.testing.assert_identical(fdiv.fit(*boxes(1500), n_jobs=1).ratio(rows), stacked.ratio(rows))
@@ -139,6 +144,7 @@ def test_the_rows_that_stop_a_model_are_other_groups(model):
     assert np.abs(fit.log_ratio(rows)).mean() < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["auto", "trees"])
 def test_trees_learn_from_rows_beyond_the_pilot_in_memory_and_on_dask(preset, monkeypatch):
     a, b = (pd.DataFrame(side).add_prefix("x") for side in boxes(6000))

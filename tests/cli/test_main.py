@@ -19,6 +19,7 @@ def files(tmp_path):
     return paths
 
 
+@pytest.mark.slow
 def test_fit_names_the_column_that_differs(files, capsys):
     assert main(["fit", *files]) == 0
     lines = capsys.readouterr().out.splitlines()
@@ -52,6 +53,7 @@ def test_bad_input_gets_one_line_and_a_failing_status(files, capsys, extra, mess
     assert message in err
 
 
+@pytest.mark.slow
 def test_the_demo_shows_the_subspace_winning(capsys):
     assert main(["demo"]) == 0
     rows = {line.split()[0]: line.split() for line in capsys.readouterr().out.splitlines() if line}

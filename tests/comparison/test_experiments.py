@@ -48,6 +48,7 @@ def result():
     return fdiv.compare(methods, problems, n_features=2, sizes=[50, 400], metrics=metrics, **QUICK)
 
 
+@pytest.mark.slow
 def test_each_figure_is_that_of_a_fit_made_by_hand(result):
     assert result["error"].dims == ("problem", "size", "estimator", "repeat")
     run = result.sel(problem="shift", size=400, estimator="uLSIF", repeat=1)
@@ -132,6 +133,7 @@ def test_a_mistake_is_raised_before_any_fit(arguments, message):
         fdiv.compare(LINEAR, **arguments)
 
 
+@pytest.mark.slow
 def test_closures_run_in_processes_and_a_checkpoint_tells_them_apart(tmp_path):
     def run(factor, **options):
         def own(**size):
@@ -198,6 +200,7 @@ class Mine:
         return {"own-lfda": type("Own", (type(fdiv.component("optimizer", "lfda")),), {})}
 
 
+@pytest.mark.slow
 def test_a_plugin_is_ranked_alone_and_inside_auto_on_its_own_problem(capsys):
     fdiv.register_plugin(Mine(), "mine")
     try:

@@ -48,6 +48,7 @@ print(pooled.attrs["table"])
 """
 
 
+@pytest.mark.slow
 def test_processes_run_a_scripts_own_components_and_survive_a_crash(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT], capture_output=True, text=True, cwd=tmp_path, timeout=600

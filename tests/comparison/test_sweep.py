@@ -34,6 +34,7 @@ class Noisy(Column):
         return super().search(problem, rng)
 
 
+@pytest.mark.slow
 def test_each_cell_is_the_fit_that_a_user_would_make():
     result = fdiv.compare(["ulsif", "d3-lfda"], ["overlapped", "separate:3"], seed=7, **SMALL)
     assert result["error"].dims == ("problem", "estimator", "repeat")
@@ -64,6 +65,7 @@ def test_a_relative_fit_is_judged_on_the_plain_ratio():
     assert cell["loss"] == pytest.approx(brier - 0.5)
 
 
+@pytest.mark.slow
 def test_components_get_a_dimension_each_and_the_right_one_wins():
     result = fdiv.compare(
         problems="one-column",
@@ -79,6 +81,7 @@ def test_components_get_a_dimension_each_and_the_right_one_wins():
     np.testing.assert_allclose(result["angle"].mean(["divergence", "repeat"]), [0, np.pi / 2])
 
 
+@pytest.mark.slow
 def test_methods_may_be_files_objects_or_labelled(tmp_path):
     path = tmp_path / "mine.toml"
     path.write_text('preset = "ulsif"')

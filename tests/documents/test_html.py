@@ -64,6 +64,7 @@ def table(shift, seed, n_rows=80):
     )
 
 
+@pytest.mark.slow
 def test_a_fit(report):
     a, b = table(2, 0, 81), table(0, 1, 81)
     page = report("fit", a, b)
@@ -86,11 +87,13 @@ def test_equal_samples(report, command):
     assert "The samples differ" not in page.text
 
 
+@pytest.mark.slow
 def test_a_warning_is_shown(report):
     page = report("fit", pd.DataFrame({"a": [1.0] * 8}), pd.DataFrame({"a": [2.0] * 8}))
     assert "Warning: the samples do not overlap in column 'a'" in page.text
 
 
+@pytest.mark.slow
 def test_a_test(report):
     page = report("test", table(1.5, 0)[[SCRIPT]], table(0, 1)[[SCRIPT]])
     assert "999 times, and none of the shuffles" in page.text
@@ -142,6 +145,7 @@ def test_a_page_with_the_strongest_changes_still_counts_them_all(tmp_path):
     assert "cuts the series in 1 place" in text
 
 
+@pytest.mark.slow
 def test_changes_are_ranked_under_their_dates(report):
     series = table(0, 0, 240)[[SCRIPT]].assign(day=pd.date_range("2024-01-01", periods=240))
     series[SCRIPT] += np.repeat([0, 5, 25, 15], 60)

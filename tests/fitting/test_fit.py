@@ -21,6 +21,7 @@ def problem():
     return problems.make("separate", 3, (90, 120))
 
 
+@pytest.mark.slow
 @every_preset
 def test_a_seed_fixes_the_result_whatever_the_threads(problem, method):
     state = np.random.get_state()[1].copy()  # noqa: NPY002
@@ -31,6 +32,7 @@ def test_a_seed_fixes_the_result_whatever_the_threads(problem, method):
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
 
 
+@pytest.mark.slow
 @every_preset
 @settings(derandomize=True, deadline=None, max_examples=3)
 @given(
@@ -73,6 +75,7 @@ def test_unequal_samples_of_one_law_are_close(method):
     assert abs(fdiv.fit(rows[:40], rows[40:], method).result["divergence"]) < 0.15
 
 
+@pytest.mark.slow
 @every_preset
 def test_distant_samples_warn_and_stay_finite(problem, method):
     far = problem.numerator + np.array([0, 100, 0])
@@ -82,6 +85,7 @@ def test_distant_samples_warn_and_stay_finite(problem, method):
     assert fit.summary().startswith("The samples differ.")
 
 
+@pytest.mark.slow
 def test_samples_apart_along_no_single_column_warn_too():
     rows = np.random.default_rng(0).standard_normal((2, 100, 1)) * [5, 5] + [[[1, 0]], [[0, 1]]]
     with pytest.warns(fdiv.OverlapWarning, match="barely overlap"):
@@ -106,6 +110,7 @@ def test_extreme_widths_stay_finite(samples, divergence, sigma):
     assert np.isfinite([fit.result["divergence"], *fit.log_ratio(samples.numerator)]).all()
 
 
+@pytest.mark.slow
 def test_a_negative_estimate_is_kept_and_explained():
     rows = np.random.default_rng(0).standard_normal((2, 50, 6))
     fit = fdiv.fit(*rows, {"preset": "d3-lhss", "divergence": "kl", "n_components": 1})
@@ -141,6 +146,7 @@ def test_a_bad_seed_is_refused(samples, seed):
         fdiv.fit(*samples, "ulsif", seed=seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["ulsif", "auto"])
 @pytest.mark.parametrize("value", [1e4, -1e37])
 def test_one_wild_cell_does_not_erase_its_column(method, value, tmp_path):

@@ -12,6 +12,7 @@ def weak(seed, shift=0.4):
     return a + shift * np.eye(4)[0], b
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["auto", "ulsif", "kde"])
 @pytest.mark.parametrize("shift", [0.0, 0.3, 1.0])
 def test_a_fit_its_summary_its_report_and_the_test_agree(preset, shift, tmp_path):
@@ -25,12 +26,14 @@ def test_a_fit_its_summary_its_report_and_the_test_agree(preset, shift, tmp_path
     assert ("The samples differ" in (tmp_path / "r.html").read_text(encoding="utf-8")) == differ
 
 
+@pytest.mark.slow
 def test_a_real_difference_that_no_ratio_captures_is_called_too_weak():
     fits = (fdiv.fit(*weak(seed), seed=seed) for seed in range(30))
     fit = next(each for each in fits if each.result["differ"] and each.n_components == 0)
     assert fit.summary().startswith("The samples differ, but the difference is too weak to model.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["ulsif", "rulsif"])
 def test_rare_flags_in_a_small_sample_are_seldom_a_difference(preset):
     def differs(seed):

@@ -173,6 +173,7 @@ def test_the_score_lies_under_the_channel_that_changes(index, place):
     assert score.collections[0].get_segments()[0][0, 0] == place
 
 
+@pytest.mark.slow
 def test_only_the_ten_strongest_changes_get_a_line():
     rng = np.random.default_rng(0)
     levels = np.cumsum(np.arange(8, 24) * (-1) ** np.arange(16))
@@ -231,6 +232,7 @@ def test_mistakes(fit, call, message):
         call(fit)
 
 
+@pytest.mark.slow
 def test_only_a_new_figure_needs_pyplot():
     script = """
 import sys, matplotlib, xarray, fdiv

@@ -86,6 +86,7 @@ def in_pandas():
     return given, every_task(*given)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hold", HOLDERS.values(), ids=HOLDERS)
 def test_every_container_and_format_gives_what_pandas_gives(hold, in_pandas, tmp_path):
     (a, b, y), expected = in_pandas
@@ -176,6 +177,7 @@ def test_a_shuffled_frames_values_stay_under_their_labels(pair, how):
     np.testing.assert_allclose(values, fit.ratio(pair[1]).sel(row=labels))
 
 
+@pytest.mark.slow
 def test_and_its_rows_keep_their_weights_or_it_is_refused(pair):
     a = pair[0].assign(w=1.0 * (pair[0]["size"] > 0)).set_axis(np.arange(400) % 7)
     options = {"sample_weight": "w", "columns": ["size"]}

@@ -248,6 +248,7 @@ def test_many_levels_take_few_features_and_are_read_back(rng, count):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::fdiv.OverlapWarning")
 @pytest.mark.parametrize("kind", ["one town", "every town"])
 def test_a_shift_among_many_levels_is_found_and_saved(rng, tmp_path, kind):
@@ -413,6 +414,7 @@ def test_what_lies_past_the_head_counts_too(saved, monkeypatch):
     assert "1 row ended early" in notes(read_table(saved(lines({}, 2000) + "0.5,a\n1,b,2\n")))
 
 
+@pytest.mark.slow
 def test_a_column_that_turns_to_text_late_is_read_as_one(saved):
     rows = "".join(f"{k % 7},5;007\n" for k in range(300_000))
     with warnings.catch_warnings(action="error"):

@@ -54,6 +54,7 @@ def check(path):
     assert not is_own, path.read_bytes()
 
 
+@pytest.mark.slow
 def test_mutated_files(tmp_path):
     for seed in range(COUNT):
         (tmp_path / "t.csv").write_bytes(mutated(np.random.default_rng(seed)))
@@ -79,6 +80,7 @@ DATA = st.tuples(LABELS, NUMBERS, NUMBERS).map(",".join)
 OTHER = st.sampled_from(["", ",,", "# a comment", "name,x,y", "Source: the till", "oak,3"])
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=max(COUNT // 2, 150))
 @given(st.sampled_from([[], ["Sales in May"]]), st.lists(st.one_of(DATA, DATA, OTHER), max_size=12))
 def test_rows_read_and_rows_skipped_are_the_rows_written(tmp_path_factory, title, rest):

@@ -24,6 +24,7 @@ def test_every_preset_round_trips_through_json(preset):
     assert fdiv.Estimator.from_config(json.loads(json.dumps(estimator.to_config()))) == estimator
 
 
+@pytest.mark.slow
 def test_a_toml_file_a_mapping_and_a_result_describe_one_estimator(tmp_path, samples):
     path = tmp_path / "method.toml"
     path.write_text(TOML, encoding="utf-8-sig")

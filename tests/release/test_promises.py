@@ -65,6 +65,7 @@ def test_every_call_is_still_valid(release):
         assert not [each for each in set(new) - set(old) if each.endswith(" required")], name
 
 
+@pytest.mark.slow
 @each_release
 @pytest.mark.parametrize("what", ["flags", "variables"])
 @pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
@@ -135,6 +136,7 @@ def test_a_pickled_fit_can_be_saved_and_refitted(release, tmp_path):
     assert fit.estimator.fit(a, b).n_components > 0
 
 
+@pytest.mark.slow
 @each_release
 @pytest.mark.parametrize("name", ["density ratio", "predict_proba reduced"])
 def test_a_pickle_opens_before_fdiv_is_imported(release, name):

@@ -58,6 +58,7 @@ def test_equal_distributions_seldom_differ_and_a_shift_does(draw, options):
     assert differs(0, 2.0)
 
 
+@pytest.mark.slow
 @DEPENDENT
 def test_independent_columns_seldom_seem_related_and_related_ones_do(draw, options):
     def p_value(seed, slope=0.0, method="lsmi"):
@@ -72,6 +73,7 @@ def test_independent_columns_seldom_seem_related_and_related_ones_do(draw, optio
     assert p_value(0, 2.0) <= 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("draw", "options"),
     [
@@ -89,6 +91,7 @@ def test_a_fits_p_value_is_the_tests(draw, options):
     assert fit.result["p_value"] == test["p_value"]
 
 
+@pytest.mark.slow
 def test_what_x_and_y_both_owe_to_the_visits_number_is_dependence():
     x = visits(0, 40).assign(p=np.tile(np.arange(10.0), 40))
     y = x.pop("r") + 0.3 * x["p"]
@@ -103,6 +106,7 @@ def test_subjects_in_both_samples_are_compared_with_themselves():
     assert not fdiv.two_sample_test(A, strangers, "ulsif", groups="who")["differ"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["auto", "ulsif", "d3-lhss"])
 def test_a_fit_does_not_learn_the_subjects_by_heart(preset):
     result = fdiv.fit(A, B, preset, groups="who").result
@@ -110,6 +114,7 @@ def test_a_fit_does_not_learn_the_subjects_by_heart(preset):
     assert not result["differ"]
 
 
+@pytest.mark.slow
 def test_the_outlier_threshold_holds_for_new_subjects():
     results = (
         fdiv.outlier_scores(visits(seed), visits(seed + 50), "ulsif", groups="who")
@@ -118,6 +123,7 @@ def test_the_outlier_threshold_holds_for_new_subjects():
     assert np.mean([(r["score"] > r["threshold"]).mean() for r in results]) < 0.04
 
 
+@pytest.mark.slow
 def test_a_conditional_density_does_not_learn_the_subjects_by_heart():
     model = fdiv.conditional_density(A[["p", "q", "who"]], A["r"], groups="who")
     assert model.log_density(B[["p", "q"]], B["r"]).mean() > -2.5
@@ -149,6 +155,7 @@ def test_a_saved_fit_keeps_its_verdict_and_its_grounds(tmp_path):
     assert "20 and 20 groups" in again.summary()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["rulsif", "auto"])
 @pytest.mark.parametrize("options", [{"groups": "who"}, {"time": "at", "sample_weight": "w"}])
 def test_dask_gives_what_memory_gives(preset, options):
@@ -222,6 +229,7 @@ def files(tmp_path):
     return [str(tmp_path / name) for name in ("a.csv", "b.csv")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "task"), list(zip(["fit", "test", "weights", "outliers"], PAIR_TASKS, strict=True))
 )
@@ -234,6 +242,7 @@ def test_the_commands_take_the_options_and_report_them(command, task, files, tmp
     assert "This rests on 20 and 20 groups" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_compare_holds_out_whole_groups():
     def loss(**options):
         found = fdiv.compare(["ulsif"], samples=(A, B), repeats=5, ignore=["who"], **options)

@@ -31,6 +31,7 @@ def small(preset):
     return {"preset": preset, "max_rows": 200}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
 @pytest.mark.parametrize("preset", ["rulsif", "auto"])
 def test_a_chunked_fit_equals_the_one_in_memory_and_predicts_lazily(problem, wrap, preset):
@@ -78,6 +79,7 @@ def test_a_model_that_cannot_stream_is_refused(problem):
         )
 
 
+@pytest.mark.slow
 def test_the_command_fits_parquet_on_a_cluster(problem, tmp_path, capsys):
     paths = [str(tmp_path / name) for name in "ab"]
     for path, rows in zip(paths, (problem.numerator, problem.denominator), strict=True):

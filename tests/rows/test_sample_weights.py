@@ -24,6 +24,7 @@ def biased(seed, n=1500):
     return pool[kept], 1 / chance[kept]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", PRESETS)
 def test_equal_weights_give_the_unweighted_fit(preset):
     fit = fdiv.fit(A, B, preset, sample_weight=(np.full(90, 0.3), np.full(110, 7)))
@@ -61,6 +62,7 @@ def test_whole_weights_give_the_ratio_of_repeated_rows(preset):
     np.testing.assert_allclose(weighted.ratio(B), repeated.ratio(B), rtol=1e-6, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_row_of_no_weight_is_left_out_and_keeps_its_place():
     wild, weights = np.vstack([[[50.0, 50.0]], A]), np.r_[0, np.ones(90)]
     fit = fdiv.fit(wild, B, sample_weight=(weights, None))
@@ -70,6 +72,7 @@ def test_a_row_of_no_weight_is_left_out_and_keeps_its_place():
     assert found[0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_biased_sample_with_its_weights_has_the_populations_ratio(preset):
     (rows, weights), population = biased(0, 400), np.random.default_rng(1).normal(size=(400, 3))
@@ -81,6 +84,7 @@ def test_a_biased_sample_with_its_weights_has_the_populations_ratio(preset):
     assert abs(slope(sample_weight=(weights, None))) < slope() / 2
 
 
+@pytest.mark.slow
 def test_a_biased_sample_differs_from_the_population_only_without_its_weights():
     (rows, weights), population = biased(0), np.random.default_rng(1).normal(size=(1500, 3))
     survey, census = (pd.DataFrame(x, columns=["p", "q", "r"]) for x in (rows, population))
@@ -91,6 +95,7 @@ def test_a_biased_sample_differs_from_the_population_only_without_its_weights():
     assert f"{weights.sum() ** 2 / (weights @ weights):.0f} and 1500 effective" in fit.summary()
 
 
+@pytest.mark.slow
 def test_balancing_reaches_the_targets_weighted_means():
     rng = np.random.default_rng(0)
     train, target = rng.normal(size=(2, 3000, 3))
@@ -101,6 +106,7 @@ def test_balancing_reaches_the_targets_weighted_means():
     np.testing.assert_allclose(result["balance_after"], gap, atol=0.01)
 
 
+@pytest.mark.slow
 def test_weights_undo_the_dependence_that_a_selection_made():
     rng = np.random.default_rng(0)
     pool = rng.normal(size=(3000, 2))

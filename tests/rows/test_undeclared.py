@@ -54,6 +54,7 @@ def test_the_summary_qualifies_a_verdict_on_rows_that_look_dependent():
     assert summary.startswith("The samples seem to differ, but rows that look dependent")
 
 
+@pytest.mark.slow
 def test_information_warns_only_if_both_sides_are_serial():
     with pytest.warns(fdiv.DependenceWarning):
         fdiv.mutual_information(series(0), series(1, d=1), permutations=0)

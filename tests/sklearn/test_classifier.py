@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from fdiv.sklearn import LeastSquaresClassifier
 
 
+@pytest.mark.slow
 def test_scikit_learn_checks_pass():
     results = check_estimator(LeastSquaresClassifier(n_jobs=1), on_fail=None, on_skip=None)
     assert len(results) > 40

@@ -20,6 +20,7 @@ def fitted():
     return IndependentComponents(seed=3).fit(X)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
 def test_scikit_learn_checks_pass():
     results = check_estimator(IndependentComponents(2), on_fail=None, on_skip=None)

@@ -26,6 +26,7 @@ def problem(name, n=500, d=10):
     return x, target(x @ truth.T, 0.3 * rng.normal(size=n)), truth
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator",
     [InformationSelector(), InformationProjection(1, optimizer={**QUICK, "max_steps": 2})],
@@ -51,6 +52,7 @@ def test_other_registered_optimizers_serve(optimizer):
     assert np.cos(subspace_angle(found, truth)) > 0.95
 
 
+@pytest.mark.slow
 def test_the_dimension_is_chosen_and_units_do_not_matter():
     x, y, _ = problem("product", 300, 4)
     assert InformationProjection(optimizer=QUICK).fit(x, y).n_components_ == 2

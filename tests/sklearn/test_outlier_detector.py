@@ -7,6 +7,7 @@ import fdiv
 from fdiv.sklearn import OutlierDetector
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks_pass():
     assert {check["status"] for check in check_estimator(OutlierDetector())} <= {

@@ -23,6 +23,7 @@ def weights(train=X, target=TARGET, method=FAST, **options):
     return fdiv.importance_weights(train, target, method, **options)["weight"].values
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "model", [ImportanceWeighted(LogisticRegression()), ImportanceWeightedCV(Ridge(), cv=2)]
@@ -107,6 +108,7 @@ def test_a_bad_grid_is_refused(options):
         ImportanceWeightedCV(Ridge(), TARGET, **options).fit(X, Y)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::fdiv.OverlapWarning")
 def test_a_target_that_is_mostly_out_of_reach_spreads_the_weight():
     rng = np.random.default_rng(0)

@@ -48,6 +48,7 @@ def assert_same(loaded, fit, query):
         xr.testing.assert_identical(getattr(loaded, call)(query), getattr(fit, call)(query))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 @hypothesis_settings(derandomize=True, deadline=None, max_examples=3)
 @given(
@@ -64,6 +65,7 @@ def test_a_loaded_fit_is_the_saved_one(tmp_path_factory, method, names, seed):
         assert_same(fdiv.load(path), fit, table(names, 9, 0.5, rng).iloc[:, ::-1])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
 def test_the_default_method(tmp_path):
     rng = np.random.default_rng(0)

@@ -2,6 +2,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -33,6 +34,7 @@ def tables(draw):
     return pd.concat(columns, axis=1).set_axis(names, axis=1)
 
 
+@pytest.mark.slow
 @SEEDED
 @given(tables(), st.booleans())
 def test_any_table_gives_finite_output_or_an_fdiv_error(frame, forced):
@@ -49,6 +51,7 @@ def test_any_table_gives_finite_output_or_an_fdiv_error(frame, forced):
     assert np.isfinite(ratio).all()
 
 
+@pytest.mark.slow
 @settings(SEEDED, max_examples=100)
 @given(st.lists(TRICKY | st.sampled_from([*',,;\t"# \n\n\n\r', "7", "x", "Total"]), max_size=40))
 def test_any_text_gives_finite_values_or_an_fdiv_error(tmp_path_factory, pieces):

@@ -25,6 +25,7 @@ def test_a_wild_reference_cell_hides_no_outlier(rows, wild):
     assert ("wild values in 'x2'" in model.result.attrs["notes"]) == (abs(wild) > 30)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wild", [9999, 1e20])
 def test_nor_any_other_finding(wild):
     a, b = normal(0, 400, 2), normal(1, 400, 2) + np.array([1.0, 0])
@@ -46,6 +47,7 @@ def test_any_other_value_in_a_constant_column_is_flagged(constant, other, with_c
     assert scores[0] < model.threshold() < scores[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(30, 100), (20, 3), (60, 400)])
 def test_few_reference_rows_hold_the_threshold(shape):
     def flagged(seed):

@@ -22,6 +22,7 @@ VARIED = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", contract_checks(*BUILT_IN, *VARIED), ids=str)
 def test_contract(check):
     check()
@@ -31,6 +32,7 @@ def test_every_kind_is_covered():
     assert all(any(isinstance(c, kind) for c in BUILT_IN) for kind in CONTRACTS.values())
 
 
+@pytest.mark.slow
 def test_the_checks_do_not_import_pytest():
     code = "import sys, fdiv.testing; sys.exit('pytest' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -68,6 +68,7 @@ class Knowing(fdiv.RatioModel):
         return Quadratic(divergence, self.curve)
 
 
+@pytest.mark.slow
 def test_a_true_subspace_wins_from_any_place_and_noise_changes_nothing():
     plain, noisy = auto(), auto(optimizer={"extra": [Noise()]})
     np.testing.assert_allclose(noisy.ratio(SAMPLES[1]), plain.ratio(SAMPLES[1]))
@@ -78,12 +79,14 @@ def test_a_true_subspace_wins_from_any_place_and_noise_changes_nothing():
     assert PROBLEM.error(first) < PROBLEM.error(plain) / 2
 
 
+@pytest.mark.slow
 def test_the_order_of_proposals_is_nothing_to_the_blend():
     found, backwards = weights(auto()), weights(auto(optimizer=Backwards()))
     assert list(found.index) != list(backwards.index)
     np.testing.assert_allclose(backwards[found.index], found, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_of_two_equal_candidates_the_simpler_has_the_weight():
     for order in ([1, 50], [50, 1]):
         fit = auto(optimizer={"extra": [Oracle(complexity=each) for each in order]})
@@ -92,6 +95,7 @@ def test_of_two_equal_candidates_the_simpler_has_the_weight():
         assert own[np.argmax(order)] == 0
 
 
+@pytest.mark.slow
 def test_an_extra_model_joins_those_of_auto_and_wins_by_its_evidence():
     fit = fdiv.fit(*SAMPLES, {"preset": "auto", "extra_models": [Knowing(curve=-1), Knowing()]})
     assert "trees" in weights(fit)
@@ -111,6 +115,7 @@ def test_a_fault_is_laid_at_the_extra_optimizer():
         auto(optimizer={"extra": ["rotaton"]})
 
 
+@pytest.mark.slow
 def test_extras_are_kept_by_a_config_a_file_and_a_pickle(tmp_path):
     fit = auto(optimizer={"extra": ["lfda"]}, extra_models=["kernel"])
     assert {"lfda m=5", "kernel"} <= set(weights(fit).index)
@@ -121,6 +126,7 @@ def test_extras_are_kept_by_a_config_a_file_and_a_pickle(tmp_path):
     assert fdiv.Estimator.from_config(fit.estimator.to_config()) == fit.estimator
 
 
+@pytest.mark.slow
 def test_an_extra_that_knows_no_weights_runs_under_them():
     estimator = fdiv.Estimator(preset="auto", optimizer={"extra": Oracle()}, other_models=[])
     fit = estimator.fit(*SAMPLES, sample_weight=(np.linspace(1, 2, 300), None))
@@ -144,6 +150,7 @@ class QuasiNewton(ClimbingOptimizer):
         return moved(scipy.optimize.minimize(cost, start, jac=True, options=options).x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gradient", "natural-gradient", "givens", "rotation", "own"])
 def test_an_optimizer_that_climbs_runs_under_auto(name):
     problem = fdiv.problems.make("overlapped", n_features=4, n_rows=400)
@@ -153,6 +160,7 @@ def test_an_optimizer_that_climbs_runs_under_auto(name):
     assert fit.result["search_trace"].size
 
 
+@pytest.mark.slow
 def test_a_solver_gets_starts_and_retuning_and_passes_the_checks():
     fdiv.testing.check_component(QuasiNewton(starts=2))
     problem = fdiv.problems.make("bumps", n_features=2, n_rows=400)  # moments give no start here

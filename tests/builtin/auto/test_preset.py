@@ -5,6 +5,7 @@ import fdiv
 from fdiv import problems
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "n_features", "most"),
     [
@@ -38,6 +39,7 @@ def test_equal_distributions_give_the_constant_ratio(shape):
     assert fit.summary().startswith("No difference found.")
 
 
+@pytest.mark.slow
 def test_a_difference_in_every_direction_keeps_the_full_space():
     rows = np.random.default_rng(0).standard_normal((2, 500, 12))
     fit = fdiv.fit(0.8 * rows[0], rows[1])
@@ -46,6 +48,7 @@ def test_a_difference_in_every_direction_keeps_the_full_space():
     assert np.mean((fit.ratio(rows[1]) - truth) ** 2) < 0.25 * truth.var()
 
 
+@pytest.mark.slow
 def test_wild_noise_columns_do_not_hide_a_difference():
     rng = np.random.default_rng(0)
     a, b = rng.standard_cauchy((2, 400, 6))
@@ -53,6 +56,7 @@ def test_wild_noise_columns_do_not_hide_a_difference():
     assert fdiv.fit(a, b).result["feature_importance"].idxmax() == "x2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "divergence", ["relative-pearson", "kl", "reverse-kl", "hellinger", "jensen-shannon"]
 )
@@ -71,6 +75,7 @@ def test_a_given_dimension_is_kept_even_without_a_difference(m):
     assert fdiv.fit(*rows, {"preset": "auto", "n_components": m}).n_components == m
 
 
+@pytest.mark.slow
 def test_rows_beyond_the_pilot_improve_the_fit():
     problem = problems.make("one-column", 3, 30_000)
     config = {"preset": "auto", "max_rows": 300}

@@ -51,6 +51,7 @@ def test_a_neural_network_by_name_is_seeded_and_round_trips():
     assert fdiv.Estimator.from_config(json.loads(first.result.attrs["config"])) == first.estimator
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "classifier",
     [

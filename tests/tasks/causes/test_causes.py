@@ -47,6 +47,7 @@ def test_the_result_is_labelled_and_survives_a_file(tmp_path):
     assert result.identical(fdiv.causal_direction(X, Y, n_jobs=2))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the score favours")
 @settings(max_examples=4, deadline=None, derandomize=True)
 @given(
@@ -205,6 +206,7 @@ def test_shape_functions_are_blind_to_a_shift_and_a_stretch():
         assert abs(own - other).max() < 1e-3
 
 
+@pytest.mark.slow
 def test_the_noise_test_has_about_its_level_after_a_fit():
     p_values = []
     for seed in range(100):

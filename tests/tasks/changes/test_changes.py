@@ -146,6 +146,7 @@ def test_bad_input_is_explained(series, options, error, message):
 CELLS = st.one_of(st.floats(-1e9, 1e9), st.sampled_from([0.0, 1.0, np.nan]))
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(
     st.lists(st.tuples(st.floats(-1e9, 1e9), CELLS), min_size=10, max_size=40), st.integers(1, 4)
@@ -157,6 +158,7 @@ def test_any_series_gives_a_finite_score_and_ordered_positions(rows, repeats):
     assert (np.diff([0, *result["change_point"].values, len(series)]) > 0).all()
 
 
+@pytest.mark.slow
 def test_a_large_jump_is_not_placed_a_row_early():
     rng = np.random.default_rng(1)
     for _ in range(8):

@@ -59,6 +59,7 @@ def test_a_season_is_no_change_until_its_level_rises(name):
     assert points(risen) == [pytest.approx(1210, abs=3)]
 
 
+@pytest.mark.slow
 def test_the_period_is_reported_and_can_be_turned_off():
     result = changes(STEADY["office hours"])
     assert result["period"].values.tolist() == [168]
@@ -142,6 +143,7 @@ def test_a_column_that_only_has_a_calendar_name_stays_a_channel():
     assert changes(frame).sizes["feature"] == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [100, 1000])
 def test_one_of_many_channels_is_found_and_named(width):
     series = noise(2000, width)
@@ -209,6 +211,7 @@ def test_office_hours_that_move_by_an_hour_change_in_timing():
     assert result["kind"].values.tolist() == ["timing"]
 
 
+@pytest.mark.slow
 def test_incidents_at_random_times_are_changes():
     starts = 30 * np.array([2, 5, 6, 13, 17, 24, 26, 33, 41, 45])
     edges = np.sort([*starts, *(starts + 15)])
@@ -277,6 +280,7 @@ def test_strength_is_the_log_likelihood_ratio():
 STAIRS = noise(600) + np.repeat([0, 3, 15, 9], [150, 150, 40, 260])
 
 
+@pytest.mark.slow
 def test_the_strongest_changes_can_be_asked_for():
     assert points(STAIRS) == [150, 300, 340]
     assert points(STAIRS, top=2) == points(STAIRS, n_changes=2) == [300, 340]
@@ -298,6 +302,7 @@ def test_a_change_that_is_asked_for_is_the_likeliest():
     assert points(faint, n_changes=1) == [pytest.approx(150, abs=25)]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=12)
 @given(st.booleans(), st.integers(0, 4), st.integers(1, 60))
 def test_the_number_and_length_of_segments_are_as_asked(shaped, count, least):
@@ -329,6 +334,7 @@ class LeaningFit(fdiv.contracts.RatioFit):
         return np.full(len(rows), self.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "series",
     [noise(300) + 0.9 * (np.arange(300) >= 150), np.r_[beats(12, 0.6, 0), beats(12, 0.85, 1)]],

@@ -31,6 +31,7 @@ def result():
     return fdiv.independent_components(FRAME)
 
 
+@pytest.mark.slow
 def test_the_sources_are_recovered_and_labelled(result, tmp_path):
     assert leak(result) < 0.07
     sources = result["source"].transpose("row", "component").values
@@ -45,6 +46,7 @@ def test_the_sources_are_recovered_and_labelled(result, tmp_path):
     xr.testing.assert_identical(result, fdiv.independent_components(FRAME, n_jobs=1))
 
 
+@pytest.mark.slow
 @settings(max_examples=4, deadline=None, derandomize=True)
 @given(st.permutations(range(3)), st.lists(st.integers(-150, 150), min_size=3, max_size=3))
 def test_units_seed_and_column_order_change_neither_order_nor_signs(result, order, powers):
@@ -71,6 +73,7 @@ def test_faults_are_set_aside():
     assert "set aside" in found.attrs["notes"]
 
 
+@pytest.mark.slow
 def test_two_gaussian_sources_are_warned_of_and_one_is_not():
     sources = np.column_stack([SOURCES[:, :2], np.random.default_rng(1).normal(size=(600, 2))])
     with pytest.warns(fdiv.FdivWarning, match="components 1 and 2 look Gaussian"):
@@ -86,6 +89,7 @@ def test_information_remains_where_no_unmixing_exists():
     assert found["information"].sel(component=0, other=1) > 0.3
 
 
+@pytest.mark.slow
 def test_more_columns_than_sources():
     mixing = np.random.default_rng(2).normal(size=(5, 2))
     x = SOURCES[:, :2] @ mixing.T

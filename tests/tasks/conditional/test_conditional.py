@@ -33,6 +33,7 @@ def fit():
     return fdiv.conditional_density(*branches(400, 0)[:2], n_jobs=1)
 
 
+@pytest.mark.slow
 def test_held_out_likelihood_is_near_the_truth(fit):
     x, y, truth = branches(2500, 1)
     assert float(fit.log_density(x, y).mean()) == pytest.approx(truth.mean(), abs=0.1)

@@ -118,12 +118,14 @@ def test_two_faults_come_in_the_order_of_their_severity():
     assert (np.diff(result["severity"]) <= 0).all()
 
 
+@pytest.mark.slow
 def test_clean_pairs_seldom_have_a_finding():
     results = [explain(staff(2 * k, 300), staff(2 * k + 1, 300), seed=k) for k in range(20)]
     assert sum(own.sizes["finding"] > 0 for own in results) <= 1
     assert results[0]["member"].shape == (0, 300)
 
 
+@pytest.mark.slow
 def test_a_new_cluster_of_embeddings_is_shown():
     a, b = np.random.default_rng(0).standard_normal((2, 800, 30))
     a[:80] += 1.3
@@ -133,6 +135,7 @@ def test_a_new_cluster_of_embeddings_is_shown():
     assert np.mean(result["member"].values[0] == (np.arange(800) < 80)) > 0.98
 
 
+@pytest.mark.slow
 def test_subjects_are_no_finding_once_declared():
     def visits(seed):
         rng = np.random.default_rng(seed)
@@ -152,6 +155,7 @@ def few_nurses(seed):
     return table.assign(w=1 / chance)[np.random.default_rng(seed + 5).random(3000) < chance]
 
 
+@pytest.mark.slow
 def test_weights_undo_a_biased_sample_and_rows_without_weight_are_no_members():
     biased = few_nurses(0)
     assert explain(biased.drop(columns="w"), staff(1))["column"][0] == "role"
@@ -190,6 +194,7 @@ def test_too_few_rows_are_refused():
         explain(staff(0, 8), staff(1))
 
 
+@pytest.mark.slow
 def test_a_file_gives_what_its_frame_does(tmp_path, capsys):
     (table, rows), other = faulty("hours", lambda x: (x * 60).round()), staff(1)
     paths = [str(tmp_path / name) for name in ("a.csv", "b.csv", "out.csv", "out.html")]
@@ -206,6 +211,7 @@ def test_a_file_gives_what_its_frame_does(tmp_path, capsys):
     assert "times larger" in (tmp_path / "out.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_summary_leads_with_the_finding_lists_no_noise_and_is_saved(tmp_path):
     fit = fdiv.fit(faulty("hours", lambda x: x * 60)[0], staff(1))
     lines = fit.summary().splitlines()

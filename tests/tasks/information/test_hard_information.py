@@ -34,6 +34,7 @@ def test_strong_dependence_has_no_cap(total, d):
     assert nats(*normal(total, 300, d)) == pytest.approx(total, rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ones", [3, 20])
 def test_a_rare_label_gives_its_entropy_with_itself(ones):
     y = rare(4000, ones)
@@ -41,6 +42,7 @@ def test_a_rare_label_gives_its_entropy_with_itself(ones):
     assert 0.8 * entropy < nats(y, y) <= entropy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_swapped", [False, True])
 def test_a_label_too_rare_for_a_subsample_is_measured(is_swapped):
     y = rare(200_000, 12)
@@ -49,12 +51,14 @@ def test_a_label_too_rare_for_a_subsample_is_measured(is_swapped):
     assert nats(*((y, x) if is_swapped else (x, y))) == pytest.approx(entropy, rel=0.25)
 
 
+@pytest.mark.slow
 def test_the_test_uses_every_row_of_a_rare_label():
     y = rare(200_000, 12)
     x = 1.5 * y + np.random.default_rng(3).normal(size=len(y))
     assert information(x, y, permutations=99)["p_value"] == 0.01
 
 
+@pytest.mark.slow
 def test_many_labels_give_the_information_of_their_table():
     rng = np.random.default_rng(4)
     x, other = rng.integers(0, 60, (2, 1500))
@@ -79,12 +83,14 @@ def test_a_squared_loss_that_shannons_rules_out_is_raised_and_flagged():
             assert json.loads(information(*pair).attrs["warnings"]) == []
 
 
+@pytest.mark.slow
 def test_telescoping_passes_what_the_rows_can_confirm_and_says_so():
     result = information(*normal(12, 500, 4), method="telescoping")
     assert result["mutual_information"] == pytest.approx(12, rel=0.15)
     assert "no lower bound" in result.attrs["notes"]
 
 
+@pytest.mark.slow
 def test_a_network_gives_a_lower_bound():
     result = information(*normal(1, 600), method="neural")
     assert 0.75 < result["mutual_information"] < 1.1

@@ -24,6 +24,7 @@ def nats(x, y, **options):
     return float(information(x, y, **options)["mutual_information"])
 
 
+@pytest.mark.slow
 def test_gaussian_values_are_the_known_ones():
     assert nats(*gaussian(0.8, 3000)) == pytest.approx(0.511, abs=0.05)
     assert nats(*gaussian(0.0, 3000)) < 0.01
@@ -32,6 +33,7 @@ def test_gaussian_values_are_the_known_ones():
     assert weak["feature_information"].item() == pytest.approx(0.16 / 1.68, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_non_monotone_link_is_found_among_irrelevant_heavy_tailed_columns():
     # Only the size of column 2 matters, and its sign is independent noise.
     rng = np.random.default_rng(1)
@@ -44,6 +46,7 @@ def test_a_non_monotone_link_is_found_among_irrelevant_heavy_tailed_columns():
     assert result["p_value"] == 0.01
 
 
+@pytest.mark.slow
 def test_several_columns_of_y_add_up():
     rng = np.random.default_rng(2)
     x = rng.normal(size=(300, 2))
@@ -60,6 +63,7 @@ def test_labels_of_any_type_give_the_information_of_their_table(spell):
     assert result["squared_loss_mutual_information"] == pytest.approx(0.6**2 / 2, abs=0.003)
 
 
+@pytest.mark.slow
 def test_categorical_says_that_many_integers_have_no_order():
     rng = np.random.default_rng(3)
     y = rng.integers(0, 60, 900)
@@ -67,6 +71,7 @@ def test_categorical_says_that_many_integers_have_no_order():
     assert nats(rng.normal(size=900), y, categorical=True) < 0.01
 
 
+@pytest.mark.slow
 def test_p_values_are_uniform_under_independence_with_ties_and_heavy_tails():
     rng = np.random.default_rng(4)
     p_values = []
@@ -83,6 +88,7 @@ def test_the_test_sees_a_dependence_that_no_column_shows_alone():
     assert information(x, x.prod(axis=1) > 0, permutations=99)["p_value"] == 0.01
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=3)
 @given(st.floats(-100, 100), st.floats(-100, 100), st.floats(-1e3, 1e3))
 def test_units_do_not_matter(x_power, y_power, offset):
@@ -91,6 +97,7 @@ def test_units_do_not_matter(x_power, y_power, offset):
     assert moved == pytest.approx(nats(x, y), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_frame_with_text_and_gaps_is_reported_by_column_and_repeats_exactly():
     rng = np.random.default_rng(6)
     kind = rng.choice(["red", "green", "blue"], 150)
@@ -135,6 +142,7 @@ def test_a_ratio_method_is_honoured():
     assert nats(x, y, method=blind) < 0.01
 
 
+@pytest.mark.slow
 def test_many_rows_are_fitted_on_a_subsample_that_the_notes_state():
     rng = np.random.default_rng(7)
     y = rng.integers(0, 2, 21_000)

@@ -24,6 +24,7 @@ def estimate(*given, **options):
     return fdiv.estimate_loss(*given, "rulsif", **options)
 
 
+@pytest.mark.slow
 def test_the_interval_covers_a_known_loss():
     results = xr.concat([estimate(*shifted(seed), seed=seed) for seed in range(10)], "run")
     assert (abs(results["loss"] - 2.49) < 2 * results["loss_se"]).sum() >= 9
@@ -42,6 +43,7 @@ def test_a_loss_that_curves_up_where_the_target_lies():
     np.testing.assert_allclose(result["contribution"], [0.49, 0.49, 0], atol=0.1)
 
 
+@pytest.mark.slow
 def test_only_a_column_that_moves_and_matters_drives_it():
     train, target, loss = shifted(0, 2000)
     result = fdiv.estimate_loss(train, target, loss)
@@ -96,6 +98,7 @@ def test_a_series_in_another_order_is_refused():
         estimate(pd.DataFrame(train)[::-1], pd.DataFrame(target), pd.Series(loss))
 
 
+@pytest.mark.slow
 def test_groups_widen_it_and_weights_aim_it():
     train, target, loss = shifted(0)
     who = np.arange(20).repeat(40)
@@ -138,6 +141,7 @@ def test_a_bad_loss_is_refused(loss, message):
         estimate(*shifted(0, 50)[:2], loss)
 
 
+@pytest.mark.slow
 def test_the_command_takes_the_loss_from_a_column(tmp_path, capsys):
     train, target, loss = shifted(0, 300)
     tables = [pd.DataFrame(x, columns=["<b>", "y", "z"]) for x in (train, target)]

@@ -13,6 +13,7 @@ def monitor(reference, stream, **options):
     return fdiv.monitor(reference, stream, "rulsif", **{"time": "when", "every": "W"} | options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", ["W", "D", "6h", 300])
 def test_day_effects_and_weekends_are_no_alarm(log, every):
     runs = [monitor(log(seed, 0, 42), log(seed, 42, 38), every=every) for seed in range(4)]
@@ -87,6 +88,7 @@ def test_a_periods_sums_against_their_definitions():
     assert sums.within_groups[feature] == pytest.approx(parts @ is_pair @ parts)
 
 
+@pytest.mark.slow
 def test_fewer_and_larger_groups_are_no_alarm_once_declared():
     def visits(seed, n_groups, size):
         rng, who = np.random.default_rng(seed), np.arange(n_groups).repeat(size)

@@ -28,6 +28,7 @@ def state(tables, tmp_path):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -46,6 +47,7 @@ def test_batches_give_what_the_whole_stream_does(tables, tmp_path, options):
     assert result["is_new"].values.tolist()[:2] == [False, False]
 
 
+@pytest.mark.slow
 def test_a_state_of_format_1_goes_on(tables, tmp_path):
     """The file stands for those that users keep. It has seen the stream's first 700 rows."""
     path = shutil.copy(Path(__file__).with_name("format-1.nc"), tmp_path)
@@ -101,6 +103,7 @@ def test_a_state_is_not_replaced_nor_taken_for_a_fit(tables, state, tmp_path):
         fdiv.monitor(None, tables[1], state=state)
 
 
+@pytest.mark.slow
 def test_a_nightly_job(tables, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     parts = {

@@ -109,6 +109,7 @@ def test_any_densities_give_consistent_weights(count, size, seed):
     assert weights.mean(axis=0) == pytest.approx(1, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_frame_keeps_its_labels(tmp_path):
     frame = pd.DataFrame(TABLE, [f"r{k}" for k in range(200)], list("abcy"))
     frame = frame.assign(shop=np.array(list("hgfedcba"))[TASK])[:-3]

@@ -34,6 +34,7 @@ def ratio():
     return fdiv.likelihood_ratio(*simulations(2000))
 
 
+@pytest.mark.slow
 def test_the_log_ratio_is_the_likelihood_over_the_evidence(ratio):
     theta, data = simulations(500, 2)
     truth = stats.norm(theta, NOISE).logpdf(data) - stats.norm(0, np.hypot(1, NOISE)).logpdf(data)
@@ -43,6 +44,7 @@ def test_the_log_ratio_is_the_likelihood_over_the_evidence(ratio):
     assert "90% regions" in repr(ratio)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 6])
 def test_the_posterior_is_the_conjugate_one(ratio, count):
     observed = [0.8, -0.4] + NOISE * np.random.default_rng(3).normal(size=(count, 2))
@@ -62,6 +64,7 @@ def test_another_prior_within_the_simulated_one_is_followed(ratio):
     assert (draws["rate"] > draws["größe"]).all()
 
 
+@pytest.mark.slow
 def test_every_form_of_one_observation_gives_the_same_draws(ratio):
     row = pd.DataFrame({"b": [0.2], "a": [1.0]})
     first, *others = (
@@ -72,6 +75,7 @@ def test_every_form_of_one_observation_gives_the_same_draws(ratio):
     assert len(ratio.log_ratio(first, row)) == 50
 
 
+@pytest.mark.slow
 def test_counts_give_the_gamma_posterior():
     rng = np.random.default_rng(0)
     rate = rng.gamma(2, 1, 2000)
@@ -81,6 +85,7 @@ def test_counts_give_the_gamma_posterior():
     assert stats.kstest(draws.values[:, 0], stats.gamma(5, scale=1 / 4).cdf).statistic < 0.1
 
 
+@pytest.mark.slow
 def test_a_ratio_method_does_the_work_and_is_saved(tmp_path):
     ratio = fdiv.likelihood_ratio(*simulations(2000), method="ulsif")
     assert json.loads(ratio.result.attrs["config"])["model"]
@@ -108,6 +113,7 @@ def test_a_kept_file_predicts_as_it_did():
     np.testing.assert_allclose(found, kept["log_ratio"], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_seed_decides_and_the_threads_do_not():
     theta, data = simulations(60)
     logs = [
@@ -208,6 +214,7 @@ def test_a_doubtful_posterior_is_warned_of(ratio, observed, draws, message):
     assert message in found.attrs["warnings"]
 
 
+@pytest.mark.slow
 def test_a_saved_index_is_no_parameter(tmp_path):
     theta, data = simulations(100)
     theta.to_csv(path := tmp_path / "parameters.csv")

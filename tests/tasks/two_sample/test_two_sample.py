@@ -27,6 +27,7 @@ def normal(n=200, d=5, seed=0):
     return np.random.default_rng(seed).standard_normal((2, n, d))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batched", [False, True])
 def test_refitted_p_values_are_uniform_under_ties_tails_and_unequal_sizes(batched, monkeypatch):
     if batched:
@@ -49,6 +50,7 @@ def test_refitted_p_values_are_uniform_under_ties_tails_and_unequal_sizes(batche
         assert low <= np.sum(p_values <= level) <= high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["groups", "shared groups", "weights"])
 def test_refitted_p_values_keep_their_level_on_dependent_rows(kind):
     rng, units, rejected = np.random.default_rng(0), np.arange(45) // 3, 0
@@ -72,6 +74,7 @@ def test_a_ratio_that_found_nothing_leaves_nine_tenths_of_the_level_to_the_other
     assert result["p_value"] == pytest.approx((1 + as_large) / 1000 / 0.9)
 
 
+@pytest.mark.slow
 def test_trees_that_the_fit_passed_over_find_stripes_and_their_column():
     rng = np.random.default_rng(1)
     rows = rng.standard_normal((800, 6))
@@ -131,6 +134,7 @@ def test_a_scale_change_in_one_of_thirty_directions_is_found():
     assert np.corrcoef(result["feature_importance"], rotation[0] ** 2)[0, 1] > 0.6
 
 
+@pytest.mark.slow
 def test_the_default_names_the_columns_behind_a_difference():
     a, b = (pd.DataFrame(x, columns=list("vwxyz")) for x in normal())
     a["x"] += 0.8
@@ -159,6 +163,7 @@ def test_a_plugins_model_finds_what_the_built_in_statistics_cannot():
     )
 
 
+@pytest.mark.slow
 def test_large_samples_use_all_their_rows():
     a, b = normal(60_000, 1)
     result = fdiv.two_sample_test(a + 0.03, b, FAST | {"max_rows": 200}, permutations=199)

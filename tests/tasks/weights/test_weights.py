@@ -34,6 +34,7 @@ def test_weights_have_mean_one_and_grow_toward_the_target(n):
     assert w[train[:, 0] > 0.5].mean() > 2 * w[train[:, 0] < -0.5].mean()
 
 
+@pytest.mark.slow
 def test_the_default_is_near_the_true_ratio():
     train, target = shifted(600, 600, d=3, shift=[0.7, 0, 0])
     truth = np.exp(0.7 * train[:, 0])
@@ -198,6 +199,7 @@ def test_bad_settings_are_refused(options, words):
         weights(*shifted(), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::fdiv.OverlapWarning")
 @settings(max_examples=15, derandomize=True, deadline=None)
 @given(st.integers(0, 99), st.integers(5, 40), st.integers(1, 50), st.sampled_from([0, 1, 1e6]))
