@@ -98,15 +98,21 @@ def add_row_options(parser: argparse.ArgumentParser) -> None:
         ("--sample-weight", "sampling weights; one sample may lack the column"),
     ):
         group.add_argument(option, metavar="COLUMN", help=text)
+    group.add_argument(
+        "--independent",
+        action="store_true",
+        help="look for no subjects and no order of time, beyond any that are named",
+    )
 
 
 def row_options(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `add_row_options`, for a command that has them."""
-    return {
-        name: getattr(args, name)
-        for name in ("groups", "time", "sample_weight")
-        if "groups" in args
-    }
+    if "groups" not in args:
+        return {}
+    unnamed = False if args.independent else None
+    given = {"groups": args.groups, "time": args.time}
+    options = {name: unnamed if column is None else column for name, column in given.items()}
+    return options | {"sample_weight": args.sample_weight}
 
 
 def read_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -79,10 +79,10 @@ def find_dependence(
                     f"{copies} rows of {names[side]} are copies, and stay with their originals"
                 )
     for side, (name, own, parts) in enumerate(zip(names, declared, samples, strict=True)):
-        if own.time is not None:
+        if own.ticks is not None:
             # Past every group's number, and every earlier sample's blocks.
             first = 1 + max(int(each.labels.max()) for each in sampling)
-            sampling[side], is_long = in_blocks(sampling[side], own.time, np.hstack(parts), first)
+            sampling[side], is_long = in_blocks(sampling[side], own.ticks, np.hstack(parts), first)
             count = sampling[side].n_units
             if count < (own.n_rows if own.groups is None else len(np.unique(own.groups))):
                 units = "blocks of time"

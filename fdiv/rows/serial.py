@@ -53,7 +53,7 @@ def correlation_time(rows: FloatArray) -> float:
     return longest
 
 
-def _in_order(groups: IntArray, time: FloatArray, rows: FloatArray) -> tuple[IntArray, FloatArray]:
+def _in_order(groups: IntArray, time: IntArray, rows: FloatArray) -> tuple[IntArray, FloatArray]:
     """Each row's group, numbered in order of their mean times, and the groups' mean rows."""
     own = np.unique(groups, return_inverse=True)[1]
     sizes = np.bincount(own)
@@ -62,15 +62,16 @@ def _in_order(groups: IntArray, time: FloatArray, rows: FloatArray) -> tuple[Int
 
 
 def in_blocks(
-    sampling: Sampling, time: FloatArray, rows: NDArray[Any], first_label: int
+    sampling: Sampling, time: NDArray[Any], rows: NDArray[Any], first_label: int
 ) -> tuple[Sampling, bool]:
     """The sampling with blocks of time as units, and whether the series outlasts its dependence.
 
     Groups, and rows of one time, are never cut. If they do not follow one another, they stay the
     units.
     """
-    whole = np.unique(time, return_inverse=True)[1] if sampling.units is None else sampling.units
-    steps, means = _in_order(whole, time, _some_columns(rows))
+    ranks = np.unique(time, return_inverse=True)[1]
+    whole = ranks if sampling.units is None else sampling.units
+    steps, means = _in_order(whole, ranks, _some_columns(rows))
     n, excess = len(means), correlation_time(means) - 1
     # A block of four correlation times misses an eighth of the variance.
     count = max(int(n // max(4.0 * excess, 1.0)), MIN_GROUPS)

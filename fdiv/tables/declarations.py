@@ -1,5 +1,6 @@
 """What a call says of its rows: `groups`, `time` and `sample_weight`, read and checked."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,10 +8,11 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.reading.cells import row_name
-from fdiv.reading.dates import has_zone
+from fdiv.reading.dates import days, parse_dates
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
 from fdiv.support.errors import ConfigError, InputError
@@ -24,8 +26,9 @@ from fdiv.tables.columns import RawColumn, level_key
 class Declared:
     """One table's values of each, or None. Groups are numbered alike in all the tables.
 
-    `group_names` has each number's group. If the time `is_dated`, it is in days since 1970;
-    if it `is_zoned`, it was moved to UTC.
+    `group_names` has each number's group. If the time `is_dated`, it is in days since 1970 in
+    UTC, and `local_time` is what the local clock showed, in the same unit. `ticks` has the order
+    of the times exactly, which a float may not: an integer column's own values, for one.
     """
 
     n_rows: int
@@ -34,7 +37,13 @@ class Declared:
     sample_weight: FloatArray | None = None
     group_names: Sequence[object] = ()
     is_dated: bool = False
-    is_zoned: bool = False
+    local_time: FloatArray | None = None
+    ticks: NDArray[Any] | None = None
+
+    @property
+    def is_zoned(self) -> bool:
+        """Whether the local clock ever differs from UTC."""
+        return self.local_time is not None and bool((self.local_time != self.time).any())
 
     @property
     def counted(self) -> IntArray:
@@ -47,9 +56,9 @@ class Declared:
         return self.n_rows if self.sample_weight is None else len(self.counted)
 
     def take(self, rows: IntArray) -> "Declared":
-        by_row: list[Any] = [self.groups, self.time, self.sample_weight]
-        groups, time, weights = (None if each is None else each[rows] for each in by_row)
-        return attrs.evolve(self, n_rows=len(rows), groups=groups, time=time, sample_weight=weights)
+        names = ("groups", "time", "sample_weight", "local_time", "ticks")
+        taken = {name: own[rows] for name in names if (own := getattr(self, name)) is not None}
+        return attrs.evolve(self, n_rows=len(rows), **taken)
 
     def pilot(self, most: int, seed: int, side: int) -> IntArray:
         """The rows that search and selection use: all that count, if they are few."""
@@ -89,7 +98,7 @@ def column_of(table: Table, name: str) -> Table | None:
 
 
 class RowOptions(NamedTuple):
-    """The three keywords, as a call was given them."""
+    """The three keywords, as a call was given them. False says that there is none."""
 
     groups: Any = None
     time: Any = None
@@ -105,7 +114,10 @@ class RowOptions(NamedTuple):
     ) -> tuple[list[Declared], Sequence[str]]:
         """Each table's values, and `ignore` with the columns that were named."""
         named: list[str] = []
-        found = [_columns(key, given, tables, named) for key, given in self._asdict().items()]
+        found = [
+            _columns(key, None if given is False else given, tables, named)
+            for key, given in self._asdict().items()
+        ]
         if both := [
             name for name in named if columns and match([name], as_names(columns))[0] is not None
         ]:
@@ -113,12 +125,12 @@ class RowOptions(NamedTuple):
                 f"column {quoted(both[0])} says how the rows were sampled, so it cannot be a "
                 "feature too; take it out of --columns (columns=)"
             )
-        times = [_times(each) if each else (None, False, False) for each in found[1]]
+        times = [_times(each) if each else {} for each in found[1]]
         weights = [_weights(each) if each else None for each in found[2]]
         groups, names = _groups(found[0])
         declared = [
-            Declared(table.n_rows, groups[k], time, weights[k], names, is_dated, is_zoned)
-            for k, (table, (time, is_dated, is_zoned)) in enumerate(zip(tables, times, strict=True))
+            Declared(table.n_rows, own, sample_weight=weight, group_names=names, **time)
+            for table, own, time, weight in zip(tables, groups, times, weights, strict=True)
         ]
         for table, own, least in zip(tables, declared, min_groups, strict=False):
             check_counts(table.name, own, min_rows, least)
@@ -235,7 +247,8 @@ def _groups(columns: Sequence[RawColumn | None]) -> tuple[list[IntArray | None],
     given = [column for column in columns if column]
     keys: list[Any] = []
     for column in given:
-        if all(each.kind in "iu" for each in given) and not column.spelling.missing:
+        # Signed and unsigned integers would be joined as floats.
+        if {each.kind for each in given} in ({"i"}, {"u"}) and not column.spelling.missing:
             keys.append(column.series)
         else:  # a file's 7 is another's "7" or 7.0
             texts = [level_key(text, keep_case=True) for text in column.cells.texts]
@@ -246,15 +259,40 @@ def _groups(columns: Sequence[RawColumn | None]) -> tuple[list[IntArray | None],
     return [next(parts) if column else None for column in columns], names.tolist()
 
 
-def _times(column: RawColumn) -> tuple[FloatArray, bool, bool]:
-    """The times, whether they are dates, and whether those have a zone."""
+def _times(column: RawColumn) -> dict[str, Any]:
+    """The fields of `Declared` that are about time."""
     is_dated = column.dated
     if not (is_dated or column.numeric):
         raise InputError(f"{column.where} gives the time, so it must hold dates or numbers")
     times = column.days() if is_dated else column.numbers()
     _refuse(column, np.isnan(times), "a missing time", "give every row a time")
-    first = column.series.iloc[:1].astype(str)
-    return times, is_dated, is_dated and any(has_zone(text, column.where) for text in first)
+    local = _local_days(column) if is_dated else None
+    return {
+        "time": times,
+        "is_dated": is_dated,
+        "local_time": local,
+        "ticks": _ticks(column, times),
+    }
+
+
+def _ticks(column: RawColumn, times: FloatArray) -> NDArray[Any]:
+    if column.kind in "iu":
+        return np.array(column.series, dtype=f"{column.kind}8")
+    if column.kind == "M":
+        return np.array(pd.DatetimeIndex(pd.to_datetime(column.series, utc=True)).astype("int64"))
+    if column.kind not in "bfm" and all(map(str.isdecimal, texts := column.cells.texts)):
+        whole = np.array(list(map(int, texts)), dtype=object)
+        return np.asarray(np.unique(whole, return_inverse=True)[1][column.cells.codes])
+    return times
+
+
+def _local_days(column: RawColumn) -> FloatArray:
+    """The dates and times as they are written, with any zone struck out."""
+    if column.kind == "M":
+        return days(pd.Series(pd.DatetimeIndex(column.series).tz_localize(None)))
+    clock = re.compile(r"(\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?).*", re.IGNORECASE)
+    cells = attrs.evolve(column.cells, texts=[clock.sub(r"\1", x) for x in column.cells.texts])
+    return days(parse_dates(cells, column.spelling.day_first, column.where))
 
 
 def _weights(column: RawColumn) -> FloatArray:
@@ -272,7 +310,7 @@ def check_counts(name: str, declared: Declared, min_rows: int, min_groups: int) 
             f"{name} has a weight above zero in {counted(declared.n_counted, 'row')}, and the "
             f"minimum is {min_rows}"
         )
-    for values, noun in ((declared.groups, "group"), (declared.time, "different time")):
+    for values, noun in ((declared.groups, "group"), (declared.ticks, "different time")):
         if values is None or (declared.groups is not None and values is not declared.groups):
             continue
         if (count := len(pd.unique(values[declared.counted]))) < min_groups:
