@@ -4,6 +4,7 @@ This is Bishop's (1994) mixture density network. A component whitens y by z = ex
 with L unit triangular.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,12 @@ from fdiv.numerics.network import Array, Network
 from fdiv.numerics.training import train_weights
 
 _COMPONENTS = 8  # saved ratios depend on this number
+
+
+@cache
+def _below_diagonal(d: int) -> tuple[IntArray, IntArray]:
+    """Finding these at every step would take a tenth of the training time."""
+    return np.tril_indices(d, -1)
 
 
 class _Parameters(NamedTuple):
@@ -30,7 +37,7 @@ class _Parameters(NamedTuple):
         outputs = outputs.reshape(len(outputs), _COMPONENTS, -1)
         logits, means, log_precisions, below = np.split(outputs, [1, 1 + d, 1 + 2 * d], axis=2)
         triangles = np.zeros((*means.shape, d), outputs.dtype)
-        (later, earlier), diagonal = np.tril_indices(d, -1), np.arange(d)
+        (later, earlier), diagonal = _below_diagonal(d), np.arange(d)
         triangles[..., later, earlier], triangles[..., diagonal, diagonal] = below, 1
         # A ten-thousandth of a deviation is near the end of single precision.
         return cls(logits[..., 0], means, log_precisions.clip(-9.0, 9.0), triangles)
@@ -57,7 +64,7 @@ def likelihood_gradient(network: Network, x: Array, y: Array) -> Array:
     parameters = _Parameters.of(values[-1], y.shape[1])
     by = parameters.whiten(y).gradient()
     pull = -by.z * np.exp(parameters.log_precisions)
-    later, earlier = np.tril_indices(y.shape[1], -1)
+    later, earlier = _below_diagonal(y.shape[1])
     slopes = [
         -by.logits[..., None],
         -np.einsum("ikde,ikd->ike", parameters.triangles, pull),
