@@ -21,6 +21,7 @@ from fdiv.parallel import threads
 from fdiv.reading.containers import is_lazy
 from fdiv.registry.recipe import Recipe, arguments_of, jobs
 from fdiv.results.dataset import row_coordinate, tested_result, verdict_of
+from fdiv.results.zoned import writable
 from fdiv.rows.inputs import Inputs, open_inputs
 from fdiv.rows.lazy import apply_lazily
 from fdiv.rows.sources import ArraySource, BlockFunction
@@ -152,7 +153,9 @@ class Fitted:
             coordinates = row_coordinate(encoded.index)
         if row_shape:
             coordinates["component"] = np.arange(self.n_components)
-        return xr.DataArray(values, coordinates, ("row", "component")[: values.ndim], name)
+        return writable(
+            xr.DataArray(values, coordinates, ("row", "component")[: values.ndim], name)
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that `fdiv.load` and xarray can open."""

@@ -23,6 +23,7 @@ from fdiv.registry.catalog import registry
 from fdiv.registry.checks import checked_scores
 from fdiv.registry.config import parts_of
 from fdiv.registry.recipe import Recipe
+from fdiv.results.zoned import label_variable, writable
 from fdiv.rows.dependence import SampleSizes
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError
@@ -64,15 +65,15 @@ def own_stamp(
 
 
 def row_coordinate(index: "pd.Index[Any]", name: str = "row") -> dict[str, Any]:
-    """A table's index as the coordinate of one dimension."""
-    return {name: index.to_flat_index().rename(name)}
+    """A table's index as the coordinate of one dimension, for a result that is made `writable`."""
+    return {name: label_variable(index, name)}
 
 
 def _extended(result: xr.Dataset, variables: Variables, **attributes: str) -> xr.Dataset:
     """Unlike `assign`, it keeps the coordinates last, as a saved and reopened result has them."""
     coordinates = {name: result[name].variable for name in result.coords}
     known = {name: result[name].variable for name in result.data_vars}
-    return xr.Dataset(known | variables, coordinates, result.attrs | attributes)
+    return writable(xr.Dataset(known | variables, coordinates, result.attrs | attributes))
 
 
 def with_sample_sizes(result: xr.Dataset, sample_sizes: SampleSizes) -> xr.Dataset:

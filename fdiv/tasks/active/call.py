@@ -9,6 +9,7 @@ from fdiv.contracts import Sampling
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.results.dataset import own_stamp, row_coordinate
+from fdiv.results.zoned import writable
 from fdiv.support.errors import InputError
 from fdiv.support.limits import whole_number
 from fdiv.support.wording import counted
@@ -71,8 +72,10 @@ def choose_rows(
             "with so many rows or columns, some or all of the rows were drawn and not exchanged"
         )
     positions = kept[chosen[order]]
-    return xr.Dataset(
-        {"position": ("row", positions), "weight": ("row", weights[order] / weights.mean())},
-        row_coordinate(encoded.index[positions]),
-        {"task": "choose_rows", **own_stamp(None, "exchange", seed, notes)},
+    return writable(
+        xr.Dataset(
+            {"position": ("row", positions), "weight": ("row", weights[order] / weights.mean())},
+            row_coordinate(encoded.index[positions]),
+            {"task": "choose_rows", **own_stamp(None, "exchange", seed, notes)},
+        )
     )

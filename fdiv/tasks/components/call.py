@@ -11,6 +11,7 @@ from fdiv.contracts import FloatArray, Paired, Samples, Sampling
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.results.dataset import own_stamp, row_coordinate
+from fdiv.results.zoned import writable
 from fdiv.rows.scaling import learn_scaling
 from fdiv.search import fix_signs
 from fdiv.support.errors import FdivWarning, InputError, warn_of
@@ -199,4 +200,4 @@ def independent_components(
     coordinates = {"component": numbers, "other": numbers, "feature": names}
     notes = [*(note for note in encoding.notes if note.topic is not Topic.GAPS_FILLED), *notes]
     attributes = {"task": "components", **own_stamp(None, "least-entropy", seed, notes, cautions)}
-    return xr.Dataset(variables, coordinates | row_coordinate(encoded.index), attributes)
+    return writable(xr.Dataset(variables, coordinates | row_coordinate(encoded.index), attributes))

@@ -15,6 +15,7 @@ from fdiv._estimator import Estimator
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.parallel import threads
 from fdiv.results.dataset import row_coordinate
+from fdiv.results.zoned import writable
 from fdiv.rows.sources import ArraySource
 from fdiv.storage.files import Stored, write_file
 from fdiv.storage.fits import packed, unpacked
@@ -87,7 +88,7 @@ class LikelihoodRatio:
 
         with threads(self._n_jobs):
             logs = ArraySource(np.arange(len(index))).apply(of_block)
-        return xr.DataArray(logs, row_coordinate(index), "row", "log_ratio")
+        return writable(xr.DataArray(logs, row_coordinate(index), "row", "log_ratio"))
 
     def _joint_log_ratio(self, observed: FloatArray, draws: FloatArray) -> FloatArray:
         # With 256 observations, a block of prior draws takes 8 MB.
