@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from fdiv.reading.cells import MISSING, Series
+from fdiv.reading.integers import any_long
 from fdiv.reading.layout import TRAILER_ROWS, Row
 from fdiv.reading.numerals import is_number, read_cell
 from fdiv.reading.separators import lines_of, records
@@ -57,6 +58,15 @@ def _count(column: Series, letter: str) -> int:
 
 def _repeats_words(cells: Sequence[str]) -> bool:
     return 2 * len(set(cells)) < len(cells) and not any(map(is_number, set(cells)))
+
+
+def _is_misread(column: Series) -> bool:
+    """pandas types a long file in pieces, which may disagree, and rounds integers beside a gap."""
+    if column.dtype.kind == "f":
+        values = column.to_numpy()
+        return any_long(values) and not (values > np.floor(values)).any()
+    is_object = column.dtype == np.dtype(object)
+    return is_object and pd.api.types.infer_dtype(column).startswith("mixed")
 
 
 @attrs.define
@@ -127,10 +137,8 @@ class Body:
         # As categories, labels are checked and tidied once each, and not once a row.
         labels = {str(k): "category" for k in filled - numeric if _repeats_words(columns[k])}
         frame = self._parsed(longest, na_values=markers, dtype=texts | labels)
-        # pandas types a long file piece by piece, and the pieces may disagree.
-        objects = (k for k, dtype in enumerate(frame.dtypes) if dtype == np.dtype(object))
-        if mixed := [k for k in objects if pd.api.types.infer_dtype(frame[k]).startswith("mixed")]:
-            frame[mixed] = self._parsed(longest, usecols=mixed, dtype=object)
+        if again := [k for k in range(frame.shape[1]) if _is_misread(frame[k])]:
+            frame[again] = self._parsed(longest, usecols=again, dtype=object)
         return frame
 
     def read(self, longest: int) -> pd.DataFrame:

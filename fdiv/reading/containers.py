@@ -9,12 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdiv.reading.cells import Series
+from fdiv.reading.integers import any_long, integer_column
 from fdiv.reading.names import check_width, distinct_names
 from fdiv.reading.sparse import SparseRows, too_dense
 from fdiv.support.errors import FdivError, InputError
 from fdiv.support.limits import MAX_DENSE_CELLS
 
 _BOUNDS = ("bounds", "climatology")  # the attributes by which the CF conventions name them
+FLOAT_FILL = 9.969209968386869e36  # netCDF's, which xarray masks only if a file declares it
 
 
 def is_lazy(table: object) -> bool:
@@ -30,8 +32,10 @@ def _is(table: object, module: str, *classes: str) -> bool:
 def _from_polars(column: Any) -> Series:
     # Through NumPy, because Polars' own `to_pandas` needs pyarrow.
     kind = column.dtype.base_type().__name__
-    if kind.endswith("Int128"):  # NumPy has none
-        column = column.cast(float)
+    if kind.endswith("Int128") or (kind.endswith("Int64") and column.null_count()):
+        exact, column = column, column.cast(float)
+        if any_long(column.to_numpy()):
+            return integer_column(exact.to_list()).rename(column.name or None)
     if kind == "Array" and column.dtype.inner.is_numeric() and not column.null_count():
         values = list(column.to_numpy())
     else:
@@ -40,6 +44,42 @@ def _from_polars(column: Any) -> Series:
     found = pd.Series(values, name=column.name or None, dtype="category" if categorical else None)
     zone = getattr(column.dtype, "time_zone", None)
     return found.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else found
+
+
+def from_arrow(table: Any) -> pd.DataFrame:
+    """Arrow alone would make floats of long integers that have a gap."""
+    frame = pd.DataFrame(table.to_pandas())
+    for name, column in zip(table.schema.names, table.columns, strict=True):
+        is_floated = column.null_count and str(column.type).endswith("int64") and name in frame
+        if is_floated and any_long(column.to_numpy(zero_copy_only=False)):
+            frame[name] = integer_column(column.to_pylist()).set_axis(frame.index)
+    return frame
+
+
+def _unpacked(column: Series) -> Series:
+    """A sparse column as a dense one, and Arrow's dictionary as a categorical."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        return pd.Series(np.asarray(column), column.index, name=column.name)
+    return column.astype(object).astype("category")
+
+
+def _is_packed(dtype: Any) -> bool:
+    arrow = getattr(dtype, "pyarrow_dtype", None)
+    return isinstance(dtype, pd.SparseDtype) or _is(arrow, "pyarrow", "DictionaryType")
+
+
+def _from_pandas(table: "pd.DataFrame | Series", name: str) -> "pd.DataFrame | Series":
+    if isinstance(table, pd.Series):
+        return _unpacked(table) if _is_packed(table.dtype) else table
+    dtypes = table.dtypes.tolist()
+    if not any(map(_is_packed, set(dtypes))):
+        return table
+    if len(table) * sum(isinstance(own, pd.SparseDtype) for own in dtypes) > MAX_DENSE_CELLS:
+        raise too_dense(name, table.shape, "unless it is given as a SciPy matrix")
+    columns = (own for _, own in table.reset_index(drop=True).items())
+    frame = pd.concat([_from_pandas(own, name) for own in columns], axis=1)
+    frame.index, frame.columns, frame.attrs = table.index, table.columns, table.attrs
+    return frame
 
 
 def _measured(dataset: Any) -> dict[Any, Any]:
@@ -64,10 +104,20 @@ def row_dimensions(table: Any, name: str) -> list[Any]:
     return list(firsts)
 
 
+def _masked(table: Any) -> Any:
+    """The values of one xarray variable, without any that a netCDF file left unset."""
+    values = table.to_numpy()
+    is_float = values.dtype.kind == "f"
+    if is_float and float(np.fmax.reduce(values, axis=None, initial=0)) == FLOAT_FILL:
+        return table.mask(values == FLOAT_FILL)
+    return table
+
+
 def _from_dataset(dataset: Any, name: str) -> "pd.DataFrame | Series":
     variables, rows = _measured(dataset), row_dimensions(dataset, name)
     if all(array.ndim == len(rows) for array in variables.values()):
-        return pd.DataFrame(dataset[list(variables)].to_dataframe(rows)[list(variables)])
+        frame = dataset[list(variables)].to_dataframe(rows)
+        return pd.DataFrame({key: _masked(frame[key]) for key in variables})
     parts = {key: pd.DataFrame(to_container(array, name)) for key, array in variables.items()}
     if len(parts) == 1:
         return parts.popitem()[1]
@@ -113,9 +163,7 @@ def _convert(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame | Series":
         return _from_array(table, name)
     if isinstance(table, pd.DataFrame | pd.Series):
         _check_shape(table.shape, name)
-        if table.size > MAX_DENSE_CELLS and hasattr(table, "sparse") and table.ndim == 2:
-            raise too_dense(name, table.shape, "unless it is given as a SciPy matrix")
-        return table
+        return _from_pandas(table, name)
     if _is(table, "polars", "LazyFrame"):
         table = table.collect()
     if isinstance(shape := getattr(table, "shape", None), tuple):
@@ -127,20 +175,20 @@ def _convert(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame | Series":
     if _is(table, "xarray", "Dataset"):
         return _from_dataset(table, name)
     if _is(table, "xarray", "DataArray") and table.ndim:
-        converted = table.to_pandas()
+        converted = _masked(table.to_pandas())
         return converted.rename(table.name) if table.ndim == 1 else converted  # type: ignore[no-any-return]
     if _is(table, "pyarrow", "Table", "RecordBatch"):
-        return pd.DataFrame(table.to_pandas())
+        return from_arrow(table)
     if _is(table, "pyarrow", "Array", "ChunkedArray"):
-        return pd.Series(table.to_pandas())
+        return from_arrow(sys.modules["pyarrow"].table({"x": table}))["x"].rename(None)
     if _is(table, "scipy.sparse", "sparray", "spmatrix"):
         rows = SparseRows.of(table, name)
         return _from_array(rows, name) if isinstance(rows, np.ndarray) else cast(Any, rows)
     if isinstance(table, pd.Index | pd.api.extensions.ExtensionArray):
-        return pd.Series(table)
+        return _from_pandas(pd.Series(table), name)
     if isinstance(table, Mapping):
         check_width(len(table), name)
-        return pd.DataFrame(dict(table))
+        return _from_pandas(pd.DataFrame(dict(table)), name)
     if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping):
         return _convert(pd.DataFrame(list(table)), name)
     return _from_array(table, name)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fdiv.reading.cells import Cells, Series
 from fdiv.reading.dates import ISO_DATE, holds_dates, holds_times, parse_dates, proven_order
+from fdiv.reading.integers import any_long, integer_column, integers
 from fdiv.reading.layout import is_word
 from fdiv.reading.names import tidy
 from fdiv.reading.numerals import Numerals
@@ -86,6 +87,13 @@ def _is_numeric(numerals: Numerals, cells: Cells) -> bool:
     return not any(text.isalpha() and text[0] not in "iI" for text in texts)
 
 
+def _numbers(numerals: Numerals, mark: str | None) -> Series:
+    values = numerals.values(mark)
+    if any_long(values) and (exact := integers(numerals.cells)):
+        return integer_column(np.array([*exact, None], object)[numerals.cells.codes].tolist())
+    return pd.Series(values)
+
+
 def convert(
     frame: pd.DataFrame,
     given: Spelling,
@@ -135,7 +143,7 @@ def convert(
             facts["texts"] = list(zip(values.tolist(), texts_read, strict=True))
         if any(facts.values()):
             lost[name] = facts
-        columns[name] = pd.Series(numerals.values(mark), index=frame.index)
+        columns[name] = _numbers(numerals, mark).set_axis(frame.index)
         if numerals.unit:
             how = "as fractions of 1" if numerals.unit == "%" else f"without {numerals.unit!r}"
             notes.append(f"column {quoted(name)} was read as numbers, {how}")
@@ -155,8 +163,13 @@ def convert(
             int((Cells.of(frame[name]).codes < 0).sum()) for name in cells
         )
         for name, column in columns.items():
-            if column.dtype.kind in "iuf" and (hits := found.marked(column.to_numpy())).any():
-                columns[name], count = column.mask(hits), count + int(hits.sum())
+            if column.dtype.kind not in "iuf":
+                continue
+            values = column.to_numpy() if column.dtype.kind == "f" else np.asarray(column, float)
+            if (hits := found.marked(values)).any():
+                is_long = column.dtype.kind != "f" and any_long(values)
+                columns[name] = (column.convert_dtypes() if is_long else column).mask(hits)
+                count += int(hits.sum())
         notes.append(f"{counted(count, 'cell')} holding {listed(missing)} were read as missing")
     elif not texts:
         return Converted(frame, found, lost)

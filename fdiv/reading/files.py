@@ -12,25 +12,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fdiv.reading import workbooks
+from fdiv.reading import netcdf, parquet, workbooks
 from fdiv.reading.cells import spell
 from fdiv.reading.containers import labelled, to_container
 from fdiv.reading.conversion import convert
 from fdiv.reading.cutting import cut_table
 from fdiv.reading.delimited import Parsed, read_delimited
-from fdiv.reading.names import check_width
 from fdiv.reading.origin import Origin
 from fdiv.reading.spelling import Spelling
 from fdiv.support.errors import ConfigError, FdivError, InputError
-from fdiv.support.extras import require
 
-_PARQUET = (".parquet", ".pq", ".parq")
-_NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     """Turn whatever a reader raises on a damaged file into an error that names the file."""
     try:
         yield
@@ -43,42 +39,18 @@ def _reading(path: Path) -> Iterator[None]:
 
 def read_array(path: Path) -> NDArray[Any]:
     """Map an NPY file into memory. Pickled objects are refused."""
-    with _reading(path):
+    with reading(path):
         return np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-any-return,no-untyped-call,unused-ignore]
 
 
-def parquet_options(path: str | Path) -> dict[str, Any]:
-    """What a reader needs to get the columns of all the files in a folder, and not the first's."""
-    arrow, parquet = require("pyarrow", "files"), require("pyarrow.parquet", "files")
-    found = parquet.ParquetDataset(path)
-    if not (parts := found.fragments):
-        raise InputError(f"{path} is a folder with no Parquet file; name one file of a table")
-    later = [part.physical_schema for part in parts[1:]]
-    schema = arrow.unify_schemas([found.schema, *later], promote_options="permissive")
-    check_width(len(schema), str(path))
-    return {} if schema == found.schema else {"schema": schema, "partitioning": found.partitioning}
-
-
-def _read_netcdf(path: Path, notes: list[str]) -> pd.DataFrame:
-    import xarray as xr  # slow to import, and needed only here
-
-    path.stat()
-    with xr.open_dataset(path, decode_times=False) as dataset:
-        try:
-            dataset = xr.decode_cf(dataset).load()
-        except (ImportError, OverflowError, ValueError):
-            notes.append("its times are kept as numbers, since their unit or calendar has no dates")
-        return pd.DataFrame(to_container(dataset, str(path)))
-
-
-def _read_typed(path: Path, notes: list[str]) -> pd.DataFrame:
+def _read_typed(path: Path, origin: Origin) -> pd.DataFrame:
     """Read a format that has no layout to find."""
     suffix = path.suffix.lower()
-    if suffix in _PARQUET or path.is_dir():
-        return pd.read_parquet(path, **parquet_options(path))
+    if suffix in parquet.SUFFIXES or path.is_dir():
+        return parquet.Parts.of(path, origin.notes).whole()
     if suffix == ".npy":
         return pd.DataFrame(to_container(read_array(path), str(path)), copy=False)
-    return _read_netcdf(path, notes)
+    return netcdf.read(path, origin)
 
 
 def read_file(
@@ -92,9 +64,9 @@ def read_file(
 ) -> pd.DataFrame:
     """`read_table` with checked options. `usual` is assumed where the file does not tell."""
     suffix, origin = path.suffix.lower(), Origin()
-    with _reading(path):
-        if suffix in (".npy", *_PARQUET, *_NETCDF) or path.is_dir():
-            frame, named = labelled(_read_typed(path, origin.notes))
+    with reading(path):
+        if suffix in (".npy", *parquet.SUFFIXES, *netcdf.SUFFIXES) or path.is_dir():
+            frame, named = labelled(_read_typed(path, origin))
             return _converted(frame, named, given, usual, origin, f"{path}: ")
         if suffix in workbooks.SUFFIXES:
             body, layout, origin.doubts = workbooks.read_sheet(path, sheet, header, usual)

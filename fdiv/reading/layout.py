@@ -134,6 +134,10 @@ def _header_row(rows: dict[int, Row], typed: Sequence[int], expected: bool) -> i
                 best = number if gain > 0 or (gain == 0 and apart) else best
         elif best is None and not values_seen and _is_numbered_header(row, below, typed):
             return number
+        elif best is None and not values_seen and not any(row[: max(typed) + 1]):
+            # R and pandas write no name above the rows' numbers, which may be the only numbers.
+            is_counting = [other[0] for other in below[:3]] in (["0", "1", "2"], ["1", "2", "3"])
+            best = number if is_counting or not recurring else None
         elif values:
             # Lines such as "Rows,30" above a narrow table look like data, but end in a gap.
             values_seen += 1
