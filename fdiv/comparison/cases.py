@@ -10,7 +10,6 @@ import numpy as np
 
 from fdiv import problems
 from fdiv.comparison.draws import FOLDS, Draw, EncodedProblem, ReadOptions, as_problem
-from fdiv.comparison.identity import digest, identity
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MAX_FEATURES, MIN_ROWS, whole_number
 from fdiv.tables.declarations import RowOptions
@@ -25,8 +24,8 @@ Place: TypeAlias = tuple[str, int | None]
 class Description:
     """All that identifies a problem, and how methods are ranked on it.
 
-    `data` is "generated" for a named one, or a digest of the user's rows or function. If it is
-    `folded`, its repeats may share rows.
+    `data` is "generated" for a named one, or a digest of the user's rows, which a function
+    draws with seed 0. If it is `folded`, its repeats may share rows.
     """
 
     case: str
@@ -42,11 +41,11 @@ class Description:
 
 @attrs.frozen(eq=False)
 class Case:
-    """`contents` is a digest of what a checkpoint must also find unchanged."""
+    """If it `is_built_in`, its description and a seed decide the draw."""
 
     description: Description
     draw: Callable[[int], Draw]
-    contents: str = ""
+    is_built_in: bool = False
     notes: Sequence[str] = ()
 
 
@@ -90,7 +89,6 @@ class CaseBuilder:
     n_rows: Any = attrs.field(converter=_listed)
     sizes: Any = attrs.field(converter=_listed)
     read_options: ReadOptions
-    first_seed: int
     no_truth: str
 
     def cases(self, given: Any) -> Cases:
@@ -165,24 +163,24 @@ class CaseBuilder:
                 problems.make(spec, min(d, 2), 1)  # refuses too few features
                 first, second = np.broadcast_to(rows, 2).tolist()
                 about = Description(spec, d, first, second)
-                yield size, Case(about, partial(_draw, make, label, ReadOptions()))
+                yield (
+                    size,
+                    Case(about, partial(_draw, make, label, ReadOptions()), is_built_in=True),
+                )
                 continue
             # One draw now shows a mistake at once, and whether there is a truth.
-            encoded, code = (
-                _drawn(make, label, self.read_options, self.first_seed),
-                identity(function),
-            )
-            name, data = (spec, "generated") if isinstance(spec, str) else (label, digest(code))
+            encoded = _drawn(make, label, self.read_options, 0)
+            is_named = isinstance(spec, str)
+            name, data = (spec, "generated") if is_named else (label, _rows_digest(encoded))
             draw = partial(_draw, make, label, self.read_options)
-            yield size, self._case(name, encoded, data, draw, digest(code, _rows_digest(encoded)))
+            yield size, self._case(name, encoded, data, draw)
 
     def _fixed(self, label: str, spec: Any) -> Iterator[tuple[int | None, Case]]:
         encoded = EncodedProblem.of(as_problem(spec, label), self.read_options)
         data, most = _rows_digest(encoded), min(map(len, encoded.pair.counted))
         most = most * (FOLDS - 1) // FOLDS if encoded.is_folded else most
-        contents = "" if encoded.is_folded else digest(identity(type(spec)), identity(spec))
         for size in [None] if self.sizes is None else self._sizes():
-            case = self._case(label, encoded, data, partial(encoded.draw, size=size), contents)
+            case = self._case(label, encoded, data, partial(encoded.draw, size=size))
             if size is not None:
                 if size > most:
                     raise ConfigError(
@@ -198,19 +196,14 @@ class CaseBuilder:
             yield size, case
 
     def _case(
-        self,
-        name: str,
-        encoded: EncodedProblem,
-        data: str,
-        draw: Callable[[int], Draw],
-        contents: str,
+        self, name: str, encoded: EncodedProblem, data: str, draw: Callable[[int], Draw]
     ) -> Case:
         pair = encoded.pair
         shape = len(pair.encoding.features), len(pair.counted[0]), len(pair.counted[1])
         criterion = "error" if encoded.has_truth else self.no_truth
         notes = *pair.encoding.notes, *pair.dependence.notes, *pair.dependence.doubts.values()
         about = Description(name, *shape, data, criterion, encoded.is_folded)
-        return Case(about, draw, contents, notes)
+        return Case(about, draw, notes=notes)
 
 
 def _is_drawn(spec: object) -> bool:

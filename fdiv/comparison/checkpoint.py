@@ -1,7 +1,8 @@
 """Finished trials, a line of JSON each, so that a sweep can resume.
 
 A line's key is a digest of all that decides its result. So one file can serve a sweep that grows or
-changes: what still applies is reused, and the rest is passed over.
+changes: what still applies is reused, and the rest is passed over. So is a line that fails its
+checksum, or has none.
 """
 
 import contextlib
@@ -13,6 +14,7 @@ from typing import Any
 
 import attrs
 
+from fdiv.comparison.identity import digest
 from fdiv.comparison.trial import Record
 from fdiv.support.errors import StorageError
 
@@ -40,8 +42,9 @@ class Checkpoint:
             # A line torn by an interruption only means that its trial runs again.
             with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
                 fields = json.loads(line)
-                key = fields.pop("key")
-                self.records[key] = Record(**fields)
+                if fields.pop("checksum") == digest(fields):
+                    key = fields.pop("key")
+                    self.records[key] = Record(**fields)
 
     @contextlib.contextmanager
     def _opened(self, path: Path) -> Iterator[Any]:
@@ -51,8 +54,9 @@ class Checkpoint:
         except OSError as error:
             raise StorageError(f"cannot keep a checkpoint in {path}: {error.strerror}") from error
 
-    def add(self, key: str, record: Record) -> None:
+    def add(self, key: str | None, record: Record) -> None:
         """Keep a success. A failure is tried again on resuming, as its cause may be gone."""
-        if self._path is not None and record.status == "ok":
+        if self._path is not None and key is not None and record.status == "ok":
+            fields = {"key": key, **attrs.asdict(record)}
             with self._opened(self._path) as file:
-                file.write(json.dumps({"key": key, **attrs.asdict(record)}).encode() + b"\n")
+                file.write(json.dumps(fields | {"checksum": digest(fields)}).encode() + b"\n")

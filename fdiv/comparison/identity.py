@@ -1,95 +1,76 @@
 """Digests of what decides a trial's result, by which a checkpoint knows what still applies.
 
-A researcher edits a component between runs without changing its name or version, so its code is
-part of its identity. That is taken from bytecode, which a notebook's class has too.
+Code can be shown to be unchanged only if it is fdiv's, or was installed as a copy. What is in a
+script, a notebook or an editable package may rest on anything, so it has no digest.
 """
 
-import dis
 import hashlib
-import inspect
+import io
 import json
-import uuid
-from collections.abc import Iterator, Mapping
-from functools import partial
-from types import CodeType, FunctionType
+import pickle
+import site
+import sys
+from importlib.metadata import distributions
+from pathlib import Path
+from types import FunctionType
 from typing import Any
 
-import attrs
 import joblib
-import numpy as np
-import pandas as pd
 
-from fdiv._estimator import Estimator
-from fdiv.contracts import Component, Divergence
-from fdiv.results.dataset import stamp
+from fdiv.registry.catalog import registry
+
+_first_seen: dict[str, str] = {}
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
-def method_digest(estimator: Estimator, scoring: Divergence) -> str:
-    """A digest of the settings, the components' code and the versions."""
-    stamped = stamp(estimator, 0)
-    return digest(identity(estimator), identity(scoring), stamped["versions"], stamped["plugins"])
+class _PackageFinder(pickle.Pickler):
+    """Notes the package of every class and function inside a value."""
+
+    def __init__(self) -> None:
+        super().__init__(io.BytesIO())
+        self.packages = {"fdiv"}
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | FunctionType):
+            self.packages.add(value.__module__.partition(".")[0])
+        return NotImplemented
 
 
-def identity(value: Any) -> Any:
-    """A setting, a problem or a metric as plain data, which changes if it is edited."""
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, Mapping):
-        return sorted((str(key), identity(item)) for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return [identity(item) for item in value]
-    if isinstance(value, type | FunctionType):
-        return [value.__qualname__, list(_code(value, set()))]
-    if isinstance(value, partial):
-        return identity([value.func, value.args, value.keywords])
-    if attrs.has(type(value)):
-        code = list(_code(type(value), set())) if isinstance(value, Component) else []
-        return [type(value).__qualname__, identity(attrs.asdict(value, recurse=False)), code]
-    try:
-        return joblib.hash(value)
-    except Exception:
-        # Nothing shows that such a setting is the same next time, so it never matches.
-        return uuid.uuid4().hex
+class CodeDigests:
+    """Digests of values, with their code and all that is installed beside it."""
+
+    def __init__(self) -> None:
+        # A distribution's record changes with its files, even if its version does not.
+        records = (x.read_text("RECORD") or f"{x.name} {x.version}" for x in distributions())
+        self._environment = digest(sys.version, sorted(set(records)))
+        self._sources: dict[str, str | None] = {}
+
+    def of(self, value: object) -> str | None:
+        """None if nothing could show that the value is the same next time."""
+        finder = _PackageFinder()
+        try:
+            finder.dump(value)
+        except Exception:  # such as a local class, or a lambda
+            return None
+        packages = sorted(finder.packages - sys.stdlib_module_names)
+        self._sources |= {x: _source_digest(x) for x in packages if x not in self._sources}
+        sources = [self._sources[name] for name in packages]
+        return None if None in sources else digest(joblib.hash(value), sources, self._environment)
 
 
-def _code(item: object, seen: set[object]) -> Iterator[Any]:
-    """The code of a class or function, and all that it uses from its own module."""
-    if not isinstance(item, type | FunctionType) or item in seen:
-        return
-    seen.add(item)
-    if isinstance(item, FunctionType):
-        yield from _compiled(item.__code__, item, seen)
-        enclosed = inspect.getclosurevars(item).nonlocals.values()
-        for used in (*enclosed, *(item.__defaults__ or ()), *(item.__kwdefaults__ or {}).values()):
-            yield from _used(used, item, seen)
-        return
-    for base in item.__mro__:
-        # What attrs generates, such as __hash__, differs from one process to the next.
-        for name, member in vars(base).items():
-            if not name.startswith("__") or name == "__call__":
-                inner = member.fget if isinstance(member, property) else member
-                yield from _code(getattr(inner, "__func__", inner), seen)
-
-
-def _compiled(code: CodeType, owner: FunctionType, seen: set[object]) -> Iterator[Any]:
-    yield code.co_code.hex(), code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _compiled(constant, owner, seen)
-        else:
-            yield sorted(map(repr, constant)) if type(constant) is frozenset else repr(constant)
-    for step in dis.get_instructions(code):
-        used = owner.__globals__.get(step.argval) if step.opname == "LOAD_GLOBAL" else None
-        yield from _used(used, owner, seen)
-
-
-def _used(value: object, owner: FunctionType, seen: set[object]) -> Iterator[Any]:
-    """Lists and dicts are passed over, since they are more often run state than constants."""
-    if isinstance(value, str | int | float | tuple | np.ndarray | pd.DataFrame):
-        yield identity(value)
-    elif isinstance(value, type | FunctionType) and value.__module__ == owner.__module__:
-        yield from _code(value, seen)
+def _source_digest(package: str) -> str | None:
+    file = getattr(sys.modules.get(package), "__file__", None)
+    if file is None or package == "__main__":
+        return None
+    path, folders = Path(file), [*site.getsitepackages(), site.getusersitepackages()]
+    built_in = (x.value for x in registry().entries if x.package == "fdiv" and callable(x.value))
+    own = {"fdiv", *(value.__module__.partition(".")[0] for value in built_in)}
+    if package not in own and not any(map(path.is_relative_to, folders)):
+        return None
+    files = sorted(path.parent.rglob("*.py")) if path.stem == "__init__" else [path]
+    found = digest([hashlib.sha256(each.read_bytes()).hexdigest() for each in files])
+    # Once the files have changed under a running process, it may hold either version.
+    return found if _first_seen.setdefault(package, found) == found else None

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import attrs
 import xarray as xr
 
 from fdiv._estimator import Estimator, Method
@@ -16,7 +15,7 @@ from fdiv.comparison.cases import CaseBuilder, Cases
 from fdiv.comparison.checkpoint import Checkpoint
 from fdiv.comparison.dataset import Cell, build_dataset
 from fdiv.comparison.draws import GivenPair, ReadOptions
-from fdiv.comparison.identity import digest, identity, method_digest
+from fdiv.comparison.keys import trial_keys
 from fdiv.comparison.layout import RESERVED
 from fdiv.comparison.methods import Variant, method_variants
 from fdiv.comparison.running import run_trials
@@ -89,6 +88,7 @@ def compare(
         n_jobs: The number of processes, of one thread each; by default, every core.
         client: A `dask.distributed.Client`, or a scheduler's address, to run on instead.
         checkpoint: A file that keeps finished fits, so that a repeated call runs only the rest.
+            Fits with `metrics`, or with code that is not installed, run every time.
         progress: Whether to show a bar; by default, only on a terminal.
 
     Returns:
@@ -119,26 +119,30 @@ def compare(
         problems = {"samples": GivenPair(*samples)}
     no_truth = "gain" if samples is None and loss == _DEFAULT_LOSS else "loss"
     read_options = ReadOptions(columns, ignore, RowOptions(groups, time, sample_weight))
-    builder = CaseBuilder(n_features, n_rows, sizes, read_options, first, no_truth)
+    builder = CaseBuilder(n_features, n_rows, sizes, read_options, no_truth)
     cases = builder.cases(("separate", "overlapped", "dependent") if problems is None else problems)
     if (total := len(cases) * len(variants) * len(seeds)) > MAX_TRIALS:
         raise ConfigError(f"the sweep has {total} fits, and the most is {MAX_TRIALS}; split it up")
     with threads(n_jobs) as workers:
         saved = Checkpoint(checkpoint)
 
-    records, todo = _plan(variants, cases, seeds, scoring, metrics, saved)
-    finished = run_trials([trial for _, _, trial in todo], cases, workers, client)
+    keys, unkept = (
+        ({}, []) if checkpoint is None else trial_keys(variants, cases, seeds, scoring, metrics)
+    )
+    kept = {cell: saved.records[key] for cell, key in keys.items() if key in saved.records}
+    records, todo = _plan(variants, cases, seeds, scoring, metrics, kept)
+    finished = run_trials([trial for _, trial in todo], cases, workers, client)
     with progress_bar("Comparing", len(todo), show=progress) as bar, contextlib.closing(finished):
         for position, record in finished:
-            cell, key, _ = todo[position]
+            cell, _ = todo[position]
             records[cell] = record
-            saved.add(key, record)
+            saved.add(keys.get(cell), record)
             bar.update()
 
     descriptions = {label: case.description for label, case in cases.items()}
     configs = [variant.config for variant in variants]
     notes = dict.fromkeys(note for case in cases.values() for note in case.notes)
-    attributes = _attributes(variants, scoring, list(notes))
+    attributes = _attributes(variants, scoring, [*notes, *unkept])
     return build_dataset(descriptions, axes, seeds, records, configs, attributes, list(metrics))
 
 
@@ -163,27 +167,19 @@ def _plan(
     seeds: range,
     scoring: Divergence,
     metrics: Metrics,
-    saved: Checkpoint,
-) -> tuple[dict[Cell, Record], list[tuple[Cell, str, Trial]]]:
-    """The records already known, and the trials still to run with their cells and keys."""
-    digests = {c.labels: method_digest(c.estimator, scoring) for c in variants if c.estimator}
-    measured = identity(metrics)
-    about = {
-        place: digest(attrs.astuple(x.description), x.contents, measured)
-        for place, x in cases.items()
-    }
+    kept: Mapping[Cell, Record],
+) -> tuple[dict[Cell, Record], list[tuple[Cell, Trial]]]:
+    """The records already known, and the trials still to run with their cells."""
     records, todo = {}, []
     # Seed by seed, so that an interrupted sweep has whole repeats to show.
     for seed, problem, variant in itertools.product(seeds, cases, variants):
         cell = (problem, variant.labels, seed)
         if variant.estimator is None:
             records[cell] = Record(status="refused", reason=variant.refusal)
-            continue
-        key = digest(digests[variant.labels], about[problem], seed)
-        if key in saved.records:
-            records[cell] = saved.records[key]
+        elif cell in kept:
+            records[cell] = kept[cell]
         else:
-            todo.append((cell, key, Trial(variant.estimator, problem, seed, scoring, metrics)))
+            todo.append((cell, Trial(variant.estimator, problem, seed, scoring, metrics)))
     return records, todo
 
 

@@ -97,7 +97,7 @@ class Trial:
             loss=_loss(self.scoring, found, draw),
             gain=0.0 - draw.scored.mean(gain_losses(found)),
             divergence=estimates(outcome)["divergence"],
-            true_divergence=_true_divergence(self.estimator.divergence, draw),
+            true_divergence=true_divergence(self.estimator.divergence, draw),
             n_components=fit.n_components,
             time=seconds,
             metrics={name: self._metric(name, fit, draw.problem) for name in self.metrics},
@@ -122,7 +122,7 @@ def _loss(scoring: Divergence, log_ratios: Scores, draw: Draw) -> float:
     return float(draw.scored.mean(scoring.row_losses(Scores(*map(scoring.to_score, log_ratios)))))
 
 
-def _true_divergence(divergence: Divergence, draw: Draw) -> float:
+def true_divergence(divergence: Divergence, draw: Draw) -> float:
     """The problem's own figure, or else the bound that its true ratio attains on the test rows."""
     if callable(own := getattr(draw.problem, "divergence", None)):
         # Its author may not have foreseen this divergence, or expect only a name.
