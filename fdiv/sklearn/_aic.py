@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 
 from fdiv.contracts import FloatArray
-from fdiv.sklearn._wrapper import fit_weighted, rows_of
+from fdiv.sklearn._routing import fit_weighted, rows_of
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.limits import MAX_DENSE_CELLS
 from fdiv.support.wording import brief, counted
@@ -20,6 +20,20 @@ from fdiv.tasks.weighted_aic import criterion
 MAX_COEFFICIENTS = 2_000  # their curvature is a square matrix, which is decomposed
 
 
+def _number(model: Any, name: str) -> float | None:
+    """A setting, unless this scikit-learn lacks it, or holds a word there to mark it deprecated."""
+    value = getattr(model, name, None)
+    return None if isinstance(value, str | None) else float(np.ravel(value)[0])
+
+
+def _strength(model: Any) -> float:
+    """Of the penalty. A logistic model's is 1/C, or from scikit-learn 1.10 its `alpha`."""
+    if getattr(model, "penalty", "l2") is None:
+        return 0.0
+    inverse = _number(model, "C")
+    return 1 / inverse if inverse else _number(model, "alpha") or 0.0
+
+
 def _linear_step(model: Any) -> Any:
     """The model at the end of any pipelines, if the criterion holds for it."""
     while isinstance(model, Pipeline):
@@ -27,11 +41,11 @@ def _linear_step(model: Any) -> Any:
     name = type(model).__name__
     if type(model) in (LinearRegression, Ridge, LogisticRegression):
         own = model.get_params()
-        penalty = own.get("penalty")
+        is_l1 = own.get("penalty") == "l1" or own.get("l1_ratio")
         flaws = {
             "positive=True": own.get("positive"),
             "class_weight": own.get("class_weight") is not None,
-            "an L1 penalty": penalty == "l1" or (own.get("l1_ratio") and penalty is not None),
+            "an L1 penalty": is_l1 and _strength(model),
             "multi_class='ovr'": own.get("multi_class") == "ovr",
         }
         if not any(flaws.values()):
@@ -54,10 +68,9 @@ def _design(model: Any, X: Any) -> tuple[FloatArray, FloatArray]:
             f"AIC takes {MAX_COEFFICIENTS} in {MAX_DENSE_CELLS} cells; use criterion='cv'"
         )
     features = np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
-    strength, on_intercept = float(np.ravel(getattr(model, "alpha", 0.0))[0]), 0.0
-    if isinstance(model, LogisticRegression) and getattr(model, "penalty", "l2") is not None:
-        strength = 1 / model.C
-        on_intercept = strength / model.intercept_scaling**2 * (model.solver == "liblinear")
+    strength, on_intercept = _strength(model), 0.0
+    if getattr(model, "solver", None) == "liblinear":
+        on_intercept = strength / (_number(model, "intercept_scaling") or 1.0) ** 2
     penalty = np.full(width, strength)
     if not model.fit_intercept:
         return features, penalty

@@ -20,7 +20,8 @@ from fdiv.registry.recipe import jobs
 from fdiv.rows.dependence import find_dependence
 from fdiv.sklearn._aic import aic_score, check_criterion
 from fdiv.sklearn._options import declared_rows, for_pair
-from fdiv.sklearn._wrapper import Wrapper, fit_weighted, rows_of
+from fdiv.sklearn._routing import fit_weighted, rows_of
+from fdiv.sklearn._wrapper import Wrapper
 from fdiv.support.errors import ConfigError, DependenceWarning, InputError, warn_of
 from fdiv.support.limits import MIN_GROUPS, is_whole
 from fdiv.tables import encode_samples
