@@ -46,6 +46,10 @@ class _SingleBlasThread:
     def _controller(self) -> ThreadpoolController:
         return ThreadpoolController()
 
+    def limit_this_thread(self) -> None:
+        """A BLAS that was built with OpenMP keeps a limit for each thread."""
+        self._controller.select(threading_layer="openmp").limit(limits=1)
+
     @contextlib.contextmanager
     def __call__(self) -> Iterator[None]:
         with contextlib.ExitStack() as undo:
@@ -89,7 +93,7 @@ def threads(n_jobs: int | None = None) -> Iterator[int]:
 @functools.cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     """Lasting threads settle on their own cores. A forked process needs a pool of its own."""
-    return ThreadPoolExecutor(size, "fdiv")
+    return ThreadPoolExecutor(size, "fdiv", _single_blas_thread.limit_this_thread)
 
 
 def thread_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:

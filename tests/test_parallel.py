@@ -1,7 +1,9 @@
 import threading
+from unittest import mock
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from fdiv import parallel
 from fdiv.parallel import thread_map, threads
 
 
@@ -27,3 +29,19 @@ def test_blas_is_held_to_one_thread_and_then_restored():
         with threads(2), threads():
             assert blas_threads() <= {1}
         assert blas_threads() == before
+
+
+def test_a_new_worker_limits_a_blas_that_counts_by_thread(monkeypatch):
+    limited, both_running = set(), threading.Barrier(2, timeout=30)
+    blas = mock.Mock(user_api="blas", prefix="lib", threading_layer="openmp", num_threads=2)
+    blas.info.return_value = {"threading_layer": "openmp", "prefix": "lib", "num_threads": 2}
+    blas.set_num_threads = lambda count: count == 1 and limited.add(threading.get_ident())
+    monkeypatch.setattr(parallel._single_blas_thread._controller, "lib_controllers", [blas])
+    parallel._pool.cache_clear()
+
+    def is_limited(_):
+        both_running.wait()
+        return threading.get_ident() in limited
+
+    with threads(2):
+        assert thread_map(is_limited, "ab") == [True, True]
