@@ -7,10 +7,18 @@ scipy or xarray.
 import lazy_loader
 
 from fdiv.storage import pickles as _pickles
+from fdiv.support.extras import check_versions as _check_versions
 
-__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 # `from fdiv import *` must not import the modules, some of which need an extra.
 _SUBMODULES = ("contracts", "parallel", "plot", "problems", "search", "sklearn", "testing")
 __all__ = sorted(set(_names) - {*_SUBMODULES, "__version__"})
+
+
+def __getattr__(name: str) -> object:
+    if name in _names:
+        _check_versions()
+    return _load(name)
+
 
 _pickles.register_old_modules()

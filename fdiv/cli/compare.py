@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "second_file", metavar="DENOMINATOR", nargs="?", help="another; omit it with --split"
     )
+    parser.add_argument("more_files", nargs="*", default=[], help=argparse.SUPPRESS)  # of --merge
     parser.add_argument("--split", metavar="COLUMN=VALUE", help="split one file in two samples")
     listed: dict[str, Any] = {"type": _names, "action": "extend", "metavar": "A,B"}
 
@@ -94,7 +95,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--json", action="store_true", help="print one JSON object, not a table")
     group.add_argument("--strict", action="store_true", help="exit with 1 if any fit failed")
     group.add_argument(
-        "--merge", nargs="+", metavar="PATH", help="run nothing; combine these results or folders"
+        "--merge",
+        nargs="+",
+        action="extend",
+        metavar="PATH",
+        help="run nothing; combine these results or folders",
     )
     inputs.add_row_options(parser)
     inputs.add_read_options(parser)
@@ -104,11 +109,13 @@ def run(args: argparse.Namespace) -> None:
     from fdiv.comparison.export import format_of, write_comparison
     from fdiv.comparison.table import rows_of
 
-    read = [args.first_file, args.second_file, args.checkpoint]
-    common.check_outputs(args, [*read, *(args.merge or ())])
+    files = [*(args.merge or ()), args.first_file, args.second_file, *args.more_files]
+    if args.more_files and not args.merge:
+        raise InputError(f"compare takes two tables at most; leave out {args.more_files[0]}")
+    common.check_outputs(args, [*files, args.checkpoint])
     format_of(args.out or "")
     scratch = f"{args.out}.partial" if args.out and not (args.checkpoint or args.merge) else None
-    result = _merged(args) if args.merge else _swept(args, scratch)
+    result = _merged(args, files) if args.merge else _swept(args, scratch)
     if args.out:
         write_comparison(result, args.out)
     if scratch:
@@ -151,9 +158,9 @@ def _swept(args: argparse.Namespace, scratch: str | None) -> "xr.Dataset":
     return fdiv.compare(**options)
 
 
-def _merged(args: argparse.Namespace) -> "xr.Dataset":
+def _merged(args: argparse.Namespace, files: list[str | None]) -> "xr.Dataset":
     from fdiv.comparison.merging import merge, read_results
 
-    if _given(args) or args.first_file or args.plugins:
+    if _given(args) or args.split or args.plugins:
         raise InputError("--merge runs nothing, so it takes only --out, --json and --strict")
-    return merge(read_results(args.merge))
+    return merge(read_results(filter(None, files)))

@@ -7,18 +7,20 @@ imports the library only inside `run`, so that help is instant. A task's is its 
 import argparse
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import fdiv
 from fdiv import tasks
 from fdiv.cli import compare, demo, fit, plugins, score
 from fdiv.support.errors import FdivError, FdivWarning
+from fdiv.support.extras import check_versions
 
 
 def _commands() -> dict[str, ModuleType]:
@@ -36,10 +38,28 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
+class _CommandParser(_Parser):
+    """Options may stand between file names."""
+
+    _is_parsing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._is_parsing:  # on older Pythons the intermixed parser calls this method
+            return super().parse_known_args(args, namespace)
+        if "--" in args:  # and it loses this mark, so the names after it are made plain
+            at = args.index("--")
+            args = [*args[:at], *(re.sub("^-(?=.)", "./-", name) for name in args[at + 1 :])]
+        self._is_parsing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._is_parsing = False
+
+
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="fdiv", description="Compare two samples by their density ratio.")
     parser.add_argument("--version", action="store_true", help="print the version and exit")
-    commands = parser.add_subparsers(metavar="COMMAND")
+    commands = parser.add_subparsers(metavar="COMMAND", parser_class=_CommandParser)
     for name, module in _COMMANDS.items():
         description = f"{module.PURPOSE[0].upper()}{module.PURPOSE[1:]}."
         command = commands.add_parser(name, help=module.PURPOSE, description=description)
@@ -67,6 +87,7 @@ def _run(argv: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A column's name may hold letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
+    check_versions()
     with warnings.catch_warnings():
         warnings.simplefilter("default", FdivWarning)
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
@@ -95,6 +116,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (FdivError, OSError) as error:
         _say("error", error)
+    except ImportError as error:
+        _say("error", f"a library cannot be imported ({error}); reinstall fdiv to restore it")
     except MemoryError as error:
         size = f" ({error})" if str(error) else ""
         _say("error", f"not enough memory{size}; give fewer rows, or fewer columns with --columns")

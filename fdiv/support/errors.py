@@ -35,7 +35,7 @@ class StorageError(FdivError, ValueError):
 
 
 class MissingExtraError(FdivError, ImportError):
-    """An optional dependency is not installed."""
+    """A library is not installed, or is too old."""
 
 
 class FdivWarning(UserWarning):

@@ -92,6 +92,8 @@ def test_merged_pieces_equal_the_whole(compare):
     compare(f"--methods bad.toml {SMALL} --repeats 2 --out parts/2.nc")
     compare(f"--methods bad.toml {SMALL} --repeats 2 --seed 1 --out parts/3.nc")
     assert "on the seeds that the methods share" in compare("--merge parts/1.nc parts/2.nc")[1]
+    together = compare("--merge parts/1.nc parts/2.nc parts parts --json")
+    assert compare("--merge parts/1.nc --json parts/2.nc parts --strict parts") == together
     assert compare("--merge parts --out merged.nc")[0] == 0
     merged, whole = (
         xr.load_dataset(f"{name}.nc").drop_vars("time") for name in ("merged", "whole")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fdiv.cli.main import _COMMANDS, main
+from fdiv.cli.main import _COMMANDS, _parser, main
 
 
 @pytest.fixture
@@ -74,3 +74,31 @@ def test_help_and_the_tasks_packages_import_nothing_heavy():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.splitlines()[-1] == "[]"
+
+
+@pytest.mark.parametrize("command", _COMMANDS)
+def test_options_may_stand_anywhere_among_the_files(command):
+    parser = _parser([command])
+    actions = parser._actions[-1].choices[command]._actions
+    files = [x.dest for x in actions if not x.option_strings and x.nargs != "*"]
+    needed = [
+        word
+        for x in actions
+        if x.option_strings and x.required
+        for word in (x.option_strings[0], "1")
+    ]
+    for option in (x for x in actions if x.option_strings and x.dest != "help" and x.nargs != "+"):
+        given = [
+            option.option_strings[0],
+            *[next(iter(option.choices or "1"))] * (option.nargs != 0),
+        ]
+        for at in range(len(files) + 1):
+            args = parser.parse_args([command, *files[:at], *given, *files[at:], *needed])
+            assert [getattr(args, name) for name in files] == files
+            assert args == parser.parse_args([command, *files, *given, *needed])
+
+
+@pytest.mark.parametrize("line", ["--json -- a -b", "a --json -- -b", "--json a -- -b"])
+def test_a_file_may_be_named_like_an_option(line):
+    args = _parser(["fit"]).parse_args(["fit", *line.split()])
+    assert (args.first_file, args.second_file, args.json) == ("a", "./-b", True)
