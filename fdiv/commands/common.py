@@ -101,6 +101,11 @@ def as_json(result: "xr.Dataset", skip: Sequence[str] = ()) -> dict[str, Any]:
     return data
 
 
+def row_labels(result: "xr.Dataset") -> list[Any]:
+    """For JSON. A time keeps its zone, which xarray drops from the coordinate's values."""
+    return list(strict(result.indexes["row"].tolist(), str))
+
+
 def print_json(data: dict[str, Any]) -> None:
     print(json.dumps(data, allow_nan=False, default=str))
 
@@ -145,13 +150,16 @@ def run_on_pair(
     result = task(*tables, **options, **method_options(args))
     if by_row and args.out:
         write_csv(result[list(by_row)].to_dataframe(), args.out)
-    rows = result["row"].values.tolist() if by_row else None
+    rows = row_labels(result) if by_row else None
     show(args, document(result), pair_names(args), tables, row=rows, null_statistic=None)
 
 
 def pair_names(args: argparse.Namespace) -> tuple[str, str]:
     """What a person would call the two samples of `inputs.add_pair_arguments`."""
     if args.split:
-        return args.split, "the rest"
+        from fdiv.reading.names import match
+
+        is_ignored = match([args.split.partition("=")[0]], args.ignore or [])[0] is not None
+        return "the chosen rows" if is_ignored else args.split, "the rest"
     first, second = Path(args.first_file).name, Path(args.second_file).name
     return (first, second) if first != second else (args.first_file, args.second_file)

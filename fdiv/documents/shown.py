@@ -14,7 +14,6 @@ from fdiv.contracts import FloatArray, Sampling
 from fdiv.documents.values import Chart, Fact, Sources, Table
 from fdiv.findings.finding import Finding, Mask, shown_value
 from fdiv.reading.frames import as_frame, as_table
-from fdiv.reading.names import match
 from fdiv.results.judgements import beyond_noise, differs
 from fdiv.support.wording import digits_to_show, number
 from fdiv.tables import Encoding, encode_samples
@@ -156,16 +155,15 @@ class ShownTables:
         measures: Mapping[str, FloatArray],
         among: Mask | None = None,
     ) -> Table:
-        """The rows of one table with the highest `key`, `among` any given, as they were read."""
+        """The rows of one table with the highest `key`, `among` any given, as they were read.
+
+        A row is known by its label. No column is shown that the analysis did not use.
+        """
         frame, view = as_frame(self.tables[side]), as_table(self.tables[side], self.names[side])
         shown = self.leading[:5]  # with the measures, they fit a desktop page
-        positions = locate(view, shown, self.encoding.inputs, self.encoding.named)
-        # An id is left out of the analysis, but it is how a reader knows a row.
-        unused = sorted(set(range(frame.shape[1])) - set(match(self.used, view.names)))
-        variety = frame.iloc[:1000, unused].astype(str).nunique().to_numpy()
-        if view.named and unused and 2 * variety.max() > min(len(frame), 1000):
-            position = unused[variety.argmax()]
-            positions, shown = [position, *positions], [view.names[position], *shown]
+        columns = self.encoding.columns
+        found = locate(view, columns, self.encoding.inputs, self.encoding.named)
+        positions = [found[columns.index(name)] for name in shown]
         order = np.argsort(-key, kind="stable")
         order = order[:10] if among is None else order[among[order]][:5]
         rows = [

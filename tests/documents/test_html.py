@@ -75,8 +75,8 @@ def test_a_fit(report):
     for cell, sample in zip(described[1:], (a, b), strict=False):
         assert float(cell.split()[0]) == pytest.approx(sample[SCRIPT].median(), abs=0.006)
     first = page.rows.index(next(row for row in page.rows if row[:2] == ["Row", "Ratio"])) + 1
-    row, ratio, name, value = page.rows[first][:4]
-    assert (name, float(value)) == tuple(a.loc[int(row), ["id", SCRIPT]])
+    row, ratio, value = page.rows[first][:3]
+    assert float(value) == a.loc[int(row), SCRIPT]
     assert float(ratio) > 1.5
 
 
@@ -120,7 +120,19 @@ def test_outliers(report):
     candidates.loc[17, SCRIPT] = 9.0
     page = report("outliers", table(0, 0, 200), candidates)
     assert "of 30 candidate rows" in page.text
-    assert [page.rows[1][k] for k in (0, 3, 4)] == ["17", "<b>1-17", "9"]
+    assert [page.rows[1][k] for k in (0, 3)] == ["17", "9"]
+
+
+def test_cells_stand_under_their_own_columns_in_files_without_a_header(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(130, 3)).round(3)
+    rows[117, 2] = 9.0
+    for name, own in (("a", rows[:100]), ("b", rows[100:])):
+        np.save(tmp_path / f"{name}.npy", own)
+    files = [str(tmp_path / name) for name in ("a.npy", "b.npy", "out.html")]
+    assert main(["outliers", *files[:2], "--method", "rulsif", "--report", files[2]]) == 0
+    head, first = Page((tmp_path / "out.html").read_text(encoding="utf-8")).rows[:2]
+    cells = dict(zip(head, first, strict=True))
+    assert [float(cells[f"x{k}"]) for k in range(3)] == rows[117].tolist()
 
 
 def test_changes(report):

@@ -1,6 +1,7 @@
 """`fdiv explain`: what differs between two tables, and for whom."""
 
 import argparse
+from itertools import compress
 
 import fdiv
 from fdiv.commands import common, inputs
@@ -20,12 +21,12 @@ def run(args: argparse.Namespace) -> None:
     common.check_outputs(args, [args.first_file, args.second_file])
     tables = inputs.read_pair(args)
     result = fdiv.explain(*tables, **common.method_options(args))
-    member, rows = result["member"], result["row"].values
+    member, rows = result["member"], common.row_labels(result)
     if args.out:
         frame = result["log_ratio"].to_dataframe()
         write_csv(
             frame.assign(**{f"finding_{k}": x for k, x in enumerate(member.values, 1)}), args.out
         )
-    members = [rows[own].tolist() for own in member.values]
+    members = [list(compress(rows, own)) for own in member.values]
     names = common.pair_names(args)
     common.show(args, document(result), names, tables, member=members, log_ratio=None)
