@@ -89,6 +89,18 @@ def _verdict(score: float, p_values: FloatArray, independence: float, is_coarse:
     return "x causes y" if forward else "y causes x"
 
 
+def _in_words(verdict: str) -> str:
+    """A hidden common cause that one variable follows closely looks the same as that variable."""
+    return {
+        "x causes y": "x drives y, or stands close to something that does",
+        "y causes x": "y drives x, or stands close to something that does",
+        "both directions fit": "x and y are dependent, and either direction fits",
+        "neither direction fits": "x and y are dependent, but neither direction fits",
+        "independent": "no dependence between x and y shows",
+        "unclear": "x and y are dependent, but the direction is unclear",
+    }[verdict]
+
+
 def causal_direction(
     x: object,
     y: object,
@@ -99,10 +111,11 @@ def causal_direction(
     sample_weight: object = None,
     n_jobs: int | None = None,
 ) -> xr.Dataset:
-    """Judge whether x causes y or y causes x, from observed pairs alone.
+    """Judge which of x and y drives the other, or stands close to something that does.
 
     A direction holds if effect = f(cause) + g(cause) × noise, with noise that is independent of
-    the cause. The answer is evidence under that assumption, and no substitute for an experiment.
+    the cause. Observed pairs cannot tell a cause from a close sign of a hidden common cause, so
+    the answer is no substitute for an experiment.
 
     Args:
         x, y: One column of numbers each, in any form that `fdiv.fit` takes, paired row by row.
@@ -110,10 +123,11 @@ def causal_direction(
         seed, n_jobs: As in `fdiv.fit`.
 
     Returns:
-        `score`, from -1 to 1 and positive if x causes y; the `dependence(direction)` left between
+        `score`, from -1 to 1 and positive if it favours x; the `dependence(direction)` left between
         the noise and the cause, with its `p_value(direction)`; `independence_p_value`, of x and y
-        themselves; and a `verdict`: "x causes y", "y causes x", "both directions fit", "neither
-        direction fits", "independent" or "unclear".
+        themselves; the verdict as a sentence, in `text`; and for programs to compare, `verdict`:
+        "x causes y", "y causes x", "both directions fit", "neither direction fits", "independent"
+        or "unclear".
     """
     seed, tables = whole_number("seed", seed), (as_table(x, "x"), as_table(y, "y"))
     check_paired(len(tables[0].index), len(tables[1].index))
@@ -172,9 +186,12 @@ def causal_direction(
         )
     doubts = list(dependence.doubts.values())
     warn_of(dict.fromkeys(remarks, FdivWarning) | dict.fromkeys(doubts, DependenceWarning))
+    verdict = _verdict(score, p_values, independence, is_coarse)
+    text = _in_words(verdict)
     variables: dict[str, Any] = {
         "score": score,
-        "verdict": _verdict(score, p_values, independence, is_coarse),
+        "verdict": ((), verdict, {"long_name": text}),
+        "text": text,
         "dependence": ("direction", remaining),
         "p_value": ("direction", p_values),
         "independence_p_value": independence,

@@ -36,6 +36,14 @@ def test_verdicts(x, y, verdict):
     assert fdiv.causal_direction(x, y)["verdict"] == verdict
 
 
+def test_a_direction_in_words_allows_for_a_hidden_cause():
+    sign = X + 0.01 * F  # it has no effect on Y
+    forward, backward = fdiv.causal_direction(sign, Y), fdiv.causal_direction(Y, sign)
+    assert forward["text"] == "x drives y, or stands close to something that does"
+    assert backward["text"] == "y drives x, or stands close to something that does"
+    assert "stands close to something" in str(forward["verdict"])
+
+
 def test_the_result_is_labelled_and_survives_a_file(tmp_path):
     result = fdiv.causal_direction(pd.Series(X), list(Y))
     forward, backward = (result.sel(direction=way) for way in ("x->y", "y->x"))
