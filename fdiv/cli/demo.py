@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import fdiv
     from fdiv import problems
+    from fdiv.documents.words import divergence_fact
 
     problem = problems.make("overlapped", n_features=10, seed=args.seed)
     print(
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
         print(
             row(
                 method,
-                f"{float(result['divergence']):.3f} +/- {float(result['divergence_se']):.3f}",
+                divergence_fact(result).value,
                 f"{problem.error(fit):.3f}",
                 fit.n_components,
                 f"{math.degrees(problem.angle(fit)):.1f} degrees" if reduced else "-",

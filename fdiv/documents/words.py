@@ -90,15 +90,17 @@ def divergence_fact(result: xr.Dataset) -> Fact:
     settings = json.loads(result.attrs["config"])["divergence"]
     numbers = [f"{key} {value:g}" for key, value in settings.items() if type(value) is float]
     name = ", ".join([settings["name"], *numbers])
+    estimate, error = float(result["divergence"]), float(result["divergence_se"])
+    value, caveat = f"{estimate:.4g} +/- {error:.2g}", "held out"
+    # A fit from an earlier release does not say, and may have no standard error.
+    if result.get("divergence_is_bound", True):
+        value = f"at least {max(estimate - 2 * error, 0):.3g}"
+        caveat = f"the held-out estimate, {estimate:.4g}, may be far too low"
     if is_capped(result):
-        value = f"at least {float(result['divergence']):.4g}"
-        caveat = (
-            f"these rows can show {float(result['divergence_ceiling']):.4g} at most, and "
+        caveat += (
+            f"; these rows can show {float(result['divergence_ceiling']):.4g} at most, and "
             f"without that cap the estimate is {float(result['divergence_uncapped']):.3g}"
         )
-    else:
-        value = f"{float(result['divergence']):.4g} +/- {float(result['divergence_se']):.2g}"
-        caveat = "held out, a lower bound"
     return Fact("divergence", value, f"{name}; {caveat}", is_key=True, hint="0 for equal samples")
 
 

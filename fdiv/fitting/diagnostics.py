@@ -65,6 +65,29 @@ def clipped_losses(divergence: Divergence, held_out: Scores, sampling: PairSampl
     )
 
 
+def divergence_error(
+    divergence: Divergence,
+    losses: Scores,
+    sampling: PairSampling,
+    sizes: tuple[float, float],
+    n_features: int,
+) -> float:
+    """The standard error of the divergence from these `losses`, on rows of these effective `sizes`.
+
+    The losses' spread is only the first-order term, which vanishes where the ratio is constant on
+    each sample. The second is that of a χ² statistic, whose unit is the cost of a log ratio that is
+    off by its sampling error. It has one degree of freedom if the ratio has found a difference, and
+    otherwise one for each feature, in any of which a difference may hide.
+    """
+    estimate, first_order = -float(sampling.mean(losses)), float(sampling.standard_error(losses))
+    variance = 1 / sizes[0] + 1 / sizes[1]
+    scores = divergence.to_score(math.sqrt(variance) * np.array([-1.0, 1.0]))
+    unit = float(divergence.row_losses(Scores(scores, scores)).mean())
+    degrees = 1 if estimate > 2 * max(first_order, math.sqrt(2) * unit) else max(n_features, 1)
+    # In samples that are told wholly apart, the next row of either may be out of place.
+    return max(first_order, math.sqrt(2 * degrees) * unit, variance * estimate)
+
+
 def gain_losses(log_ratios: Scores) -> Scores:
     """Each row's logistic loss over the constant's. Minus their mean is the ratio's gain."""
     odds = zip(log_ratios, (-1, 1), strict=True)

@@ -23,6 +23,7 @@ from fdiv.registry.catalog import registry
 from fdiv.registry.checks import checked_scores
 from fdiv.registry.config import parts_of
 from fdiv.registry.recipe import Recipe
+from fdiv.results.judgements import is_bound
 from fdiv.results.zoned import label_variable, writable
 from fdiv.rows.dependence import SampleSizes
 from fdiv.rows.sources import ArraySource
@@ -31,6 +32,7 @@ from fdiv.support.wording import Topic
 from fdiv.tables import Encoding
 
 Variables = dict[str, Any]
+DIVERGENCE_VARIABLES = "divergence", "divergence_se", "divergence_is_bound"  # in a task's result
 
 
 @functools.cache
@@ -148,15 +150,18 @@ def estimates(outcome: Outcome) -> dict[str, float]:
     own = recipe.divergence.numerator_loss(seen[0]), recipe.divergence.denominator_loss(seen[1])
     bound = 0.0 - float(outcome.sampling.mean(Scores(own[0].value, own[1].value)))
     penalty = sum(member.fit.penalty for member in predictor.members)
-    return {
+    sizes, n_features = outcome.sampling.effective_rows(outcome.pilot), outcome.pilot.n_features
+    error = diagnostics.divergence_error(recipe.divergence, losses, sampling, sizes, n_features)
+    found = {
         "divergence": 0.0 - float(sampling.mean(losses)),
-        "divergence_se": float(sampling.standard_error(losses)),
+        "divergence_se": error,
         "divergence_ceiling": diagnostics.ceiling(recipe.divergence, held_out),
         "divergence_uncapped": diagnostics.uncapped(recipe.divergence, held_out, sampling),
         "divergence_a": bound,
         "divergence_b": bound - penalty,
         "auc": diagnostics.held_out_auc(held_out, sampling),
     }
+    return found | {"divergence_is_bound": is_bound(found)}
 
 
 def _subspace(encoding: Encoding, predictor: Predictor) -> Variables:

@@ -1,7 +1,7 @@
 """What a result's numbers amount to: whether the samples differ, and in which columns."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import xarray as xr
@@ -33,6 +33,21 @@ def differs(result: xr.Dataset) -> bool:
 def is_too_weak(result: xr.Dataset) -> bool:
     """Whether a fit's samples differ, but its ratio is no better than the constant."""
     return differs(result) and not (result["divergence"] > 0 or is_modelled(result))
+
+
+def is_bound(estimates: Mapping[str, float]) -> bool:
+    """Whether the true divergence may lie far above the held-out one, beyond its standard error.
+
+    It falls short by the ratio's error. So it is an estimate only if the ratio is well above noise,
+    does as well on new rows as on its own, and is calibrated, which makes the uncapped one agree.
+    """
+    value, error = estimates["divergence"], estimates["divergence_se"]
+    return not (
+        value > 3 * error
+        and estimates["divergence_a"] - value < error
+        and abs(estimates["divergence_uncapped"] - value) < error
+        and estimates["auc"] < 0.85  # past it, much of a divergence lies where there are no rows
+    )
 
 
 def is_capped(result: xr.Dataset) -> bool:

@@ -85,7 +85,8 @@ def _estimate(pair: TwoTables, losses: FloatArray) -> xr.Dataset:
     biases = (
         nearly_plain.mean(residuals) - weighted.mean(residuals),  # the bias of softened weights
         target.mean(beyond),  # that of predicting no more than the largest loss so far
-        (most - least) / weighted.effective_rows(),  # one such loss more, where they are rare
+        # That of one such loss more, where they are rare, or so rare that none was seen.
+        (most - least or 1.0) / weighted.effective_rows(),
     )
     error = math.hypot(error, *biases)
     doubts = []

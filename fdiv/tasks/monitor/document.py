@@ -71,7 +71,11 @@ def _report(result: xr.Dataset, sources: Sources) -> Report:
         for start, own in periods[:n_periods].iterrows()
     ]
     head = ["Start", "Rows", "Divergence", "Threshold", "Verdict"]
-    sections.append(Section("The periods", tables=[Table(caption, head, rows)]))
+    text = (
+        "The divergence is that of the feature that moved most, so that of all the columns "
+        "together is at least as large."
+    )
+    sections.append(Section("The periods", text, tables=[Table(caption, head, rows)]))
     lead = [
         "A period alarms if it departs from the reference by more than the reference's own periods "
         "do from one another, with the weekdays and the hours allowed for."

@@ -39,9 +39,11 @@ def check_coverage(
     covered = credibility(logs, np.random.default_rng([seed, 15])) <= LEVELS[:, None]
     sampling = held.sampling.take(np.arange(len(data)))
     information = log_softmax(logs, axis=1)[:, 0].mean() + np.log(logs.shape[1])
+    # Where every region held, the next might not have.
+    error = np.maximum(sampling.standard_error(covered.astype(float)), 1 / (1 + sampling.n_units))
     variables = {
         "coverage": ("level", covered.mean(axis=1)),
-        "coverage_se": ("level", sampling.standard_error(covered.astype(float))),
+        "coverage_se": ("level", error),
         "information": ((), max(float(information), 0.0), {"units": "nats"}),
     }
     result = xr.Dataset(variables, {"level": LEVELS})

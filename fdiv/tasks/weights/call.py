@@ -15,7 +15,7 @@ from fdiv._estimator import Estimator, Method
 from fdiv.contracts import Divergence, FloatArray, Sampling, settings
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import build_result, row_coordinate
+from fdiv.results.dataset import DIVERGENCE_VARIABLES, build_result, row_coordinate
 from fdiv.results.judgements import BALANCED, is_modelled
 from fdiv.rows.scaling import pooled_scaling
 from fdiv.rows.sources import ArraySource
@@ -159,7 +159,7 @@ class Shift:
             "balance_before": balance(self._base),
             "balance_after": balance(weights),
             "feature_importance": ("feature", pair.encoding.shares(importance)),
-            **{name: self._found[name].item() for name in ("divergence", "divergence_se")},
+            **{name: self._found[name].item() for name in DIVERGENCE_VARIABLES},
             "alpha": float(self._alpha if alpha is None else alpha),
             "tau": float(tau),
             "calibrated": self._calibrated,

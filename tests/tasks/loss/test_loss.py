@@ -119,6 +119,14 @@ def test_the_loss_may_have_any_unit(factor):
         np.testing.assert_allclose(scaled[name] / factor, plain[name], rtol=1e-4, atol=1e-6)
 
 
+def test_a_model_that_has_not_erred_yet_still_may():
+    train, target, _ = shifted(0, 50)
+    with pytest.warns(fdiv.FdivWarning, match="the same loss"):
+        result = estimate(train, target, np.zeros(50))
+    # An error rate of 2% leaves 50 rows without an error one time in three.
+    assert 0.02 <= result["loss_se"] < 0.1
+
+
 def test_constant_losses_and_features():
     train, target, loss = shifted(0, 50)
     with pytest.warns(fdiv.FdivWarning, match="the same loss"):
