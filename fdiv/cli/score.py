@@ -1,6 +1,7 @@
 """`fdiv score`: the ratio of a saved fit at new rows."""
 
 import argparse
+from pathlib import Path
 
 from fdiv.commands import common, inputs
 from fdiv.support.csv_output import write_csv
@@ -24,17 +25,15 @@ def run(args: argparse.Namespace) -> None:
     import pandas as pd
 
     from fdiv._estimator import parts, restore_fit
-    from fdiv.reading.frames import as_table
+    from fdiv.reading.files import checked_options, read_file
     from fdiv.storage.files import opened
 
     common.check_outputs(args, [args.fit, args.rows])
     with opened(args.fit, "fit") as stored:
         fit = restore_fit(stored)
-    if inputs.read_options(args):
-        rows: object = inputs.read_one(args.rows, args)
-    else:
-        # A few rows may not show their decimal mark or order of dates, but the fitted files did.
-        rows = as_table(args.rows, "query", parts(fit)[0].spelling).data
+    # What the options do not say, and a few rows may not show, is as in the fitted files.
+    given, usual = checked_options(**inputs.read_options(args)), parts(fit)[0].spelling
+    rows: object = read_file(Path(args.rows).expanduser(), given, usual)
     if args.columns or args.ignore:
         rows = _selected(rows, args)
     ratio = fit.ratio(rows)

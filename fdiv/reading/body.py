@@ -13,7 +13,8 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from fdiv.reading.cells import MISSING, Series
+from fdiv.reading import versions
+from fdiv.reading.cells import BOOLEANS, MISSING, Series
 from fdiv.reading.integers import any_long
 from fdiv.reading.layout import TRAILER_ROWS, Row
 from fdiv.reading.numerals import is_number, read_cell
@@ -136,10 +137,21 @@ class Body:
         texts = {str(k): object for k in unsure if any("," in cell for cell in columns[k])}
         # As categories, labels are checked and tidied once each, and not once a row.
         labels = {str(k): "category" for k in filled - numeric if _repeats_words(columns[k])}
-        frame = self._parsed(longest, na_values=markers, dtype=texts | labels)
+        written = [k for k in sorted(filled) if self._needs_its_text(k)]
+        dtypes = texts | labels | dict.fromkeys(map(str, written), object)
+        frame = self._parsed(longest, na_values=markers, dtype=dtypes)
+        for k in written:  # asked for categories, pandas 3.1 would make numbers of them
+            frame[k] = frame[k].astype("category")
         if again := [k for k in range(frame.shape[1]) if _is_misread(frame[k])]:
             frame[again] = self._parsed(longest, usecols=again, dtype=object)
         return frame
+
+    def _needs_its_text(self, position: int) -> bool:
+        """A version 1.10 may lie far below the head, and another file add "unknown" to "true"."""
+        cells = {row[position] for row in self.head}
+        if self.mark == "." and versions.have_form([x for x in cells if x[-1:].isdigit()]):
+            return True
+        return not BOOLEANS.isdisjoint(map(str.casefold, cells))
 
     def read(self, longest: int) -> pd.DataFrame:
         """`longest` is the most cells, empty ones included, in a row of the head."""

@@ -22,6 +22,7 @@ MISSING = frozenset(
 # Among words these can be real answers. Among numbers or dates they cannot.
 ANSWERS = frozenset({"none", "missing", "unknown"})
 NO_NUMBER = MISSING | ANSWERS | {"-", "--", "---", "–", "—", ".", ".."}
+BOOLEANS = frozenset({"true", "false"})
 
 
 def spell(value: object) -> str:

@@ -8,8 +8,16 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from fdiv.reading.cells import Cells, Series
-from fdiv.reading.dates import ISO_DATE, holds_dates, holds_times, parse_dates, proven_order
+from fdiv.reading import versions
+from fdiv.reading.cells import BOOLEANS, Cells, Series
+from fdiv.reading.dates import (
+    ISO_DATE,
+    holds_dates,
+    holds_times,
+    iso_stamps,
+    parse_dates,
+    proven_order,
+)
 from fdiv.reading.integers import any_long, integer_column, integers
 from fdiv.reading.layout import is_word
 from fdiv.reading.names import tidy
@@ -22,7 +30,7 @@ _MANY_ROWS = 100_000  # past these, taking each of a column's different cells in
 
 
 class Converted(NamedTuple):
-    """`lost` has, by column, what the numbers hide: their `unit`, `answers`, `texts` or `guess`."""
+    """`lost` has what each column hides: its `unit`, `answers`, `texts` or `guess`."""
 
     frame: pd.DataFrame
     spelling: Spelling
@@ -55,7 +63,7 @@ def _timestamps(column: Series) -> Series:
     if getattr(column.dtype, "storage", None) == "pyarrow":
         with contextlib.suppress(ValueError):  # ten times as quick, but it takes no zones
             return column.astype("timestamp[us][pyarrow]").astype("datetime64[us]")
-    return pd.to_datetime(column, format="ISO8601", utc=True).dt.tz_localize(None)
+    return iso_stamps(column, "raise")
 
 
 def _at_once(column: Series, missing: tuple[str, ...]) -> "Series | None":
@@ -85,6 +93,11 @@ def _is_numeric(numerals: Numerals, cells: Cells) -> bool:
     if numerals.unparsed or (cells.answers() and not texts):
         return False
     return not any(text.isalpha() and text[0] not in "iI" for text in texts)
+
+
+def _is_boolean(cells: Cells) -> bool:
+    is_full = bool(cells.texts) and cells.codes.min() >= 0
+    return is_full and all(text.casefold() in BOOLEANS for text in cells.texts)
 
 
 def _numbers(numerals: Numerals, mark: str | None) -> Series:
@@ -127,7 +140,16 @@ def convert(
     lost: dict[str, dict[str, Any]] = {}
     proven = marks.pop() if len(marks) == 1 else None
     decimal = given.decimal or proven or usual.decimal
-    for name, numerals in numbers.items():
+    for name, numerals in list(numbers.items()):
+        written = set(numerals.cells.texts if "." in numerals.marks else ())
+        # A decimal point that is declared makes numbers of them all, unless the name objects.
+        is_open = versions.have_form(written) and (not given.decimal or versions.is_named(name))
+        if is_open and versions.twins(written):
+            if versions.are_versions(name, [written]):
+                del numbers[name]
+                continue
+            notes.append(versions.merged(name, written))
+            is_open = False
         mark, guess = decimal, None
         if numerals.ambiguous and len(numerals.marks) != 1 and given.decimal is None:
             mark, guess = _decimal_mark(numerals, f"column {quoted(name)}", decimal, separator)
@@ -141,6 +163,8 @@ def convert(
         if numerals.unit and len(texts_read := numerals.cells.texts) <= 64:
             values = attrs.evolve(numerals, cells=numerals.cells.distinct()).values(mark)
             facts["texts"] = list(zip(values.tolist(), texts_read, strict=True))
+        elif is_open and len(padded := sorted(filter(versions.is_padded, written))) <= 64:
+            facts["texts"] = [(float(text), text) for text in padded]
         if any(facts.values()):
             lost[name] = facts
         columns[name] = _numbers(numerals, mark).set_axis(frame.index)
@@ -154,7 +178,11 @@ def convert(
     options = (given.day_first, orders.pop() if len(orders) == 1 else None, usual.day_first)
     day_first = next((option for option in options if option is not None), None)
     for name, column in cells.items():
-        if name not in numbers:
+        if separator and _is_boolean(column):
+            truth = [text.casefold() == "true" for text in column.texts]
+            columns[name] = pd.Series(np.array(truth)[column.codes], frame.index)
+            lost[name] = {"texts": list(zip(truth, column.texts, strict=True))}
+        elif name not in numbers:
             columns[name] = _dates_or_text(columns[name], column, name in dates, day_first)
 
     found = attrs.evolve(given, decimal=decimal, day_first=day_first, missing=missing)

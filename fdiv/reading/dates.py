@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -111,6 +112,15 @@ def _year_first(text: str, day_first: bool | None, where: str) -> str:
     return f"{_century(year)}-{month_number:02}-{day:02}{_colons(parts[5])}"
 
 
+def iso_stamps(texts: Series, errors: Literal["raise", "coerce"]) -> Series:
+    """In UTC. pandas 2.2 would give a time that has no offset that of the time before it."""
+    is_bare = texts.str.fullmatch(r".*\d[ Tt]\d[\d:.]*", na=False)
+    stamps = pd.to_datetime(
+        texts.mask(is_bare, texts + "Z"), format="ISO8601", utc=True, errors=errors
+    )
+    return stamps.dt.tz_localize(None)
+
+
 def parse_dates(cells: Cells, day_first: bool | None, where: str) -> Series:
     """One UTC timestamp a row. `day_first` settles what the column's own cells do not."""
     cells = cells.without(NO_NUMBER)
@@ -123,18 +133,13 @@ def parse_dates(cells: Cells, day_first: bool | None, where: str) -> Series:
     texts = [_with_offset(text, where) for text in texts]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about formats; a date that fails is reported below
-        stamps = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+        stamps = pd.DatetimeIndex(iso_stamps(pd.Series(texts, dtype=object), "coerce"))
         if stamps.hasnans:
             stamps = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
     if stamps.hasnans:
         bad = cells.texts[int(np.argmax(stamps.isna()))]
         raise InputError(f"{where} holds {quoted(bad)}, which is not a date; correct or remove it")
     return pd.Series(stamps.tz_localize(None).array.take(cells.codes, allow_fill=True))
-
-
-def has_zone(text: str, where: str) -> bool:
-    """Whether a timestamp ends in a zone other than UTC."""
-    return bool(re.search(r":\d\d[\d.]* ?[+-](?!00:?00)\d\d:?\d\d$", _with_offset(text, where)))
 
 
 def days(stamps: Series) -> Floats:

@@ -92,11 +92,9 @@ def _laid_out(
 
 
 @_long_cells()
-def read_delimited(
-    path: Path, separator: str | None, header: bool | None, given: Spelling, usual: Spelling
-) -> Parsed:
+def read_delimited(path: Path, header: bool | None, given: Spelling, usual: Spelling) -> Parsed:
     notes: list[str] = []
-    text = Text.of(path, given.encoding, usual.encoding)
+    separator, text = given.separator, Text.of(path, given.encoding, usual.encoding)
     top = "".join(first := _head(text))
     if text.is_guessed:
         notes.append(
@@ -106,7 +104,7 @@ def read_delimited(
     if declared := re.match(r'"?sep=([\t -!#-~])"?[,;\t]*\n', top):
         separator, top = separator or declared[1], top[declared.end() :]
     decimal = given.decimal or usual.decimal
-    separator = separator or find_separator(top, decimal, notes)
+    separator = separator or find_separator(top, decimal, usual.separator, notes)
     top = spaced_out(top) if separator == " " else top
     if not top.strip():
         raise InputError(f"{path} is empty: it has no rows")

@@ -53,26 +53,19 @@ def _read_typed(path: Path, origin: Origin) -> pd.DataFrame:
     return netcdf.read(path, origin)
 
 
-def read_file(
-    path: Path,
-    given: Spelling,
-    usual: Spelling,
-    *,
-    separator: str | None = None,
-    header: bool | None = None,
-    sheet: str | int | None = None,
-) -> pd.DataFrame:
-    """`read_table` with checked options. `usual` is assumed where the file does not tell."""
+def read_file(path: Path, given: Spelling, usual: Spelling) -> pd.DataFrame:
+    """`given` has the caller's options, and `usual` those of the files that were fitted."""
+    header = usual.stated_header if given.stated_header is None else given.stated_header
     suffix, origin = path.suffix.lower(), Origin()
     with reading(path):
         if suffix in (".npy", *parquet.SUFFIXES, *netcdf.SUFFIXES) or path.is_dir():
             frame, named = labelled(_read_typed(path, origin))
             return _converted(frame, named, given, usual, origin, f"{path}: ")
         if suffix in workbooks.SUFFIXES:
-            body, layout, origin.doubts = workbooks.read_sheet(path, sheet, header, usual)
+            body, layout, origin.doubts = workbooks.read_sheet(path, header, given, usual)
             parsed = Parsed(body, layout)
         else:
-            parsed = read_delimited(path, separator, header, given, usual)
+            parsed = read_delimited(path, header, given, usual)
         frame, origin.notes, units = cut_table(parsed.body, parsed.layout)
     origin.typed, origin.guessed_encoding = False, parsed.guessed_encoding
     origin.lost = {name: {"unit": unit} for name, unit in units.items()}
@@ -127,6 +120,39 @@ def read_table(
         sheet: An Excel sheet's name, or its position from 0.
         keep_spellings: Keep "Private" and "PRIVATE" as two levels, in every sample of a call.
     """
+    given = checked_options(
+        separator, decimal, header, encoding, day_first, missing, sheet, keep_spellings
+    )
+    if isinstance(path, str | os.PathLike):
+        return read_file(Path(path).expanduser(), given, Spelling())
+    if (separator, header, encoding, sheet) != (None,) * 4:
+        raise ConfigError("separator, header, encoding and sheet are for a file, not a table")
+    table = to_container(path, "the table")
+    frame, named = labelled(pd.DataFrame(table))
+    origin = Origin.of(frame) or Origin()
+    origin.by_position |= isinstance(table, pd.Series)
+    before = origin.spelling
+    given = attrs.evolve(
+        given,
+        encoding=before.encoding,
+        separator=before.separator,
+        stated_header=before.stated_header,
+        sheets=before.sheets,
+    )
+    return _converted(frame, named and before.header, given, before, origin, "")
+
+
+def checked_options(
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    day_first: bool | None = None,
+    missing: Iterable[str | float] | str | float = (),
+    sheet: str | int | None = None,
+    keep_spellings: bool = False,
+) -> Spelling:
+    """The options of `read_table`."""
     if separator is not None:
         separator = _SEPARATOR_NAMES.get(separator, separator)
         if len(separator) != 1 or separator in '"\r\n' or not separator.isascii():
@@ -148,22 +174,13 @@ def read_table(
     markers = (
         missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
     )
-    given = Spelling(
+    return Spelling(
         decimal=decimal,
         day_first=None if day_first is None else bool(day_first),
         encoding=encoding,
         missing=tuple(map(spell, markers)),
         keep_spellings=bool(keep_spellings),
+        separator=separator,
+        stated_header=None if header is None else bool(header),
+        sheets=() if sheet is None else (sheet if type(sheet) is int else str(sheet),),
     )
-    header = None if header is None else bool(header)
-    if not isinstance(path, str | os.PathLike):
-        if (separator, header, encoding, sheet) != (None,) * 4:
-            raise ConfigError("separator, header, encoding and sheet are for a file, not a table")
-        table = to_container(path, "the table")
-        frame, named = labelled(pd.DataFrame(table))
-        origin = Origin.of(frame) or Origin()
-        origin.by_position |= isinstance(table, pd.Series)
-        named = named and origin.spelling.header
-        return _converted(frame, named, given, origin.spelling, origin, "")
-    file = Path(path).expanduser()
-    return read_file(file, given, Spelling(), separator=separator, header=header, sheet=sheet)

@@ -11,7 +11,8 @@ from fdiv.reading.spelling import ATTRS_KEY, Spelling
 
 
 def _seal(column: Series) -> list[Any]:
-    return [len(column), str(column.min()), str(column.max())] if column.dtype.kind in "iuf" else []
+    is_ordered = column.dtype.kind in "iufM"
+    return [len(column), str(column.min()), str(column.max())] if is_ordered else []
 
 
 @attrs.define(kw_only=True)

@@ -55,7 +55,10 @@ def _score(text: str, separator: str) -> tuple[int, float] | None:
     return numbers, max(widths.values()) / len(rows)
 
 
-def find_separator(text: str, decimal: str | None, notes: list[str]) -> str:
+def find_separator(text: str, decimal: str | None, usual: str | None, notes: list[str]) -> str:
+    """The `usual` one stands if it splits this text too."""
+    if usual and _score(spaced_out(text) if usual == " " else text, usual):
+        return usual
     scores = {mark: score for mark in _SEPARATORS if (score := _score(text, mark))}
     lines = [line.strip() for line in text[:20_000].split("\n")[:HEAD_ROWS] if line.strip()]
     separator = max(scores, key=scores.__getitem__, default="\t")

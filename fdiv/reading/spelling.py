@@ -18,7 +18,11 @@ ATTRS_KEY = "fdiv"
 
 @attrs.frozen(kw_only=True, getstate_setstate=False)
 class Spelling(FillsDefaults):
-    """What is known of a file's conventions; None where nothing is."""
+    """What is known of a file's conventions; None where nothing is.
+
+    `header` says whether there was one. The `separator`, `stated_header` and `sheets` are only
+    what the caller stated, since any file shows those as well as the fitted ones did.
+    """
 
     decimal: str | None = None
     day_first: bool | None = None
@@ -26,11 +30,15 @@ class Spelling(FillsDefaults):
     header: bool = True
     missing: tuple[str, ...] = ()
     keep_spellings: bool = False
+    separator: str | None = None
+    stated_header: bool | None = None
+    sheets: tuple[str | int, ...] = ()
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Spelling":
         """The inverse of `attrs.asdict`, also after a trip through JSON."""
-        return attrs.evolve(cls(**fields), missing=tuple(fields.get("missing", ())))
+        missing, sheets = (tuple(fields.get(name, ())) for name in ("missing", "sheets"))
+        return attrs.evolve(cls(**fields), missing=missing, sheets=sheets)
 
     @classmethod
     def shared(cls, spellings: Sequence["Spelling"]) -> "Spelling":
@@ -40,10 +48,16 @@ class Spelling(FillsDefaults):
             values = {getattr(spelling, field) for spelling in spellings} - {None}
             return values.pop() if len(values) == 1 else None
 
+        # One file without a header does not speak for another that has one.
+        stated = {spelling.stated_header for spelling in spellings} - {None}
+        stated = stated and {spelling.header for spelling in spellings}
         return cls(
             decimal=agreed("decimal"),
             day_first=agreed("day_first"),
             encoding=agreed("encoding"),
+            separator=agreed("separator"),
+            stated_header=stated.pop() if len(stated) == 1 else None,
+            sheets=tuple(dict.fromkeys(x for spelling in spellings for x in spelling.sheets)),
             header=any(spelling.header for spelling in spellings),
             keep_spellings=any(spelling.keep_spellings for spelling in spellings),
             missing=tuple(dict.fromkeys(m for spelling in spellings for m in spelling.missing)),

@@ -33,14 +33,26 @@ def _is_hidden(book: Any, position: int) -> bool:
     )
 
 
-def _choose(book: pd.ExcelFile, sheet: str | int | None, path: Path, notes: list[str]) -> int:
-    names = [str(name) for name in book.sheet_names]
+def _position(sheet: str | int, names: list[str]) -> int | None:
     if isinstance(sheet, str) and (named := match([sheet], names)[0]) is not None:
         return named
-    if str(sheet).isdecimal() and int(str(sheet)) < len(names):
-        return int(str(sheet))
-    if sheet is not None:
-        raise InputError(f"{path} has no sheet {sheet!r}; its sheets are {listed(names)}")
+    return int(sheet) if str(sheet).isdecimal() and int(sheet) < len(names) else None
+
+
+def _choose(
+    book: pd.ExcelFile, given: Spelling, usual: Spelling, path: Path, notes: list[str]
+) -> int:
+    names = [str(name) for name in book.sheet_names]
+    if wanted := given.sheets or usual.sheets * (len(names) > 1):
+        found = {at for sheet in wanted if (at := _position(sheet, names)) is not None}
+        if len(found) == 1:
+            return found.pop()
+        if given.sheets:
+            raise InputError(f"{path} has no sheet {wanted[0]!r}; its sheets are {listed(names)}")
+        raise InputError(
+            f"{path} has the sheets {listed(names)}, and the fitted rows came from "
+            f"{listed(list(map(str, wanted)))}; choose with --sheet (sheet= in fdiv.read_table)"
+        )
     # The first visible sheet that holds a table, rather than a cover or a few remarks.
     shapes = [_load(book, position, HEAD_ROWS).shape for position in range(len(names))]
     sizes = [
@@ -77,14 +89,14 @@ def _unsaved_formulas(path: Path, book: Any, position: int) -> list[str]:
 
 
 def read_sheet(
-    path: Path, sheet: str | int | None, header: bool | None, usual: Spelling
+    path: Path, header: bool | None, given: Spelling, usual: Spelling
 ) -> tuple[pd.DataFrame, Layout, list[str]]:
     """The cells below the header, the layout, and any warning."""
     if path.suffix.lower() in SUFFIXES[:2]:
         require("openpyxl", "files")
     notes: list[str] = []
     with pd.ExcelFile(path) as book:
-        grid = _load(book, chosen := _choose(book, sheet, path, notes))
+        grid = _load(book, chosen := _choose(book, given, usual, path, notes))
         is_xml = getattr(book, "engine", None) == "openpyxl"
         unsaved = _unsaved_formulas(path, book.book, chosen) if is_xml else []
     check_width(grid.shape[1], str(path))

@@ -12,18 +12,35 @@ from fdiv.reading.cells import Cells, Floats, Series, row_name, spell
 from fdiv.reading.dates import days, holds_dates, parse_dates
 from fdiv.reading.durations import seconds
 from fdiv.reading.frames import Table
+from fdiv.reading.integers import any_long, integers
 from fdiv.reading.numerals import Numerals, read_cell
 from fdiv.reading.spelling import Spelling
+from fdiv.reading.versions import is_padded
 from fdiv.storage.pickles import FillsDefaults
 from fdiv.support.errors import InputError
 from fdiv.support.wording import quoted
+from fdiv.tables.precision import rounded as rounded
 
 
 def level_key(text: str, keep_case: bool) -> str:
-    """What two spellings of one level share. A file's "01" may have been read as the number 1."""
-    if re.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9]+)?(?: ?%)?", text):
+    """What two spellings of one level share. A file's "01" may have been read as the number 1.
+
+    Versions 1.1 and 1.10 stay apart.
+    """
+    if re.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9]+)?(?: ?%)?", text) and not is_padded(text):
         return spell(read_cell(text)[0])
     return text if keep_case else text.casefold().removesuffix(".") or text
+
+
+def value_key(text: str, keep_case: bool) -> str:
+    """As `level_key`, but also shared by 1.10 and 1.1, TRUE, true and 1, or 0.1 and its float32."""
+    key = level_key(text, keep_case)
+    if not re.fullmatch(r"-?[0-9]{1,6}\.[0-9]+", key):
+        return {"true": "1", "false": "0"}.get(key.casefold(), key)
+    value = float(key)
+    if value == float(np.float32(value)):
+        return spell(float(str(np.float32(value))))
+    return spell(float(f"{value:.12g}"))
 
 
 @attrs.define(eq=False, slots=False)
@@ -122,18 +139,24 @@ class RawColumn:
             raise InputError(f"{self.where} holds infinity in {row}; remove or replace it")
         return values
 
+    def long_integers(self, numbers: Floats) -> list[int] | None:
+        """The distinct values, if all are stored as integers and some of its `numbers` are long."""
+        is_exact = self.kind not in "fm" and any_long(numbers)
+        return integers(self.numerals.cells) if is_exact else None
+
+    def less(self, offset: int) -> Floats:
+        """`numbers`, with the `offset` taken away before any digit is lost."""
+        values = self.numbers()
+        if not offset or not (exact := self.long_integers(values)):
+            return values - float(offset) if offset else values
+        moved = self.numerals.cells.spread([float(value - offset) for value in exact])
+        return np.where(np.isnan(values), np.nan, moved)
+
     def days(self) -> Floats:
         """One date a row, as days since 1970; NaN where missing."""
         if self.kind == "M":
             return days(self.series)
         return days(parse_dates(self.cells, self.spelling.day_first, self.where))
-
-
-def rounded(values: NDArray[Any], precision: str) -> NDArray[Any]:
-    """In that floating-point type, unless it cannot hold them."""
-    with np.errstate(over="ignore"):
-        found = values.astype(precision, copy=False)
-    return found if found is values or not np.isinf(found).any() else values
 
 
 @attrs.frozen(getstate_setstate=False)
@@ -143,7 +166,8 @@ class Column(FillsDefaults):
     `fill` replaces a missing number or date. `flagged` adds a feature that is 1 where the cell
     is missing. Two levels share one indicator; more have one each. Of very many, which are then
     in order of frequency, only the first `indicated` do, and one more feature gives the rank.
-    Numbers were written in `unit`, and are rounded to any `precision`.
+    Numbers were written in `unit`, lose any `offset`, and are rounded to any `precision`.
+    With `keep_zeros` the levels are versions, so 1.10 is not 1.1.
     """
 
     name: str
@@ -155,6 +179,12 @@ class Column(FillsDefaults):
     indicated: int = 0
     unit: str = ""
     precision: str = ""
+    offset: int = 0
+    keep_zeros: bool = False
+
+    def key(self, text: str) -> str:
+        """What the spellings of one of this column's levels share."""
+        return (level_key if self.keep_zeros else value_key)(text, self.keep_case)
 
     @property
     def features(self) -> list[str]:
@@ -171,8 +201,9 @@ class Column(FillsDefaults):
         unseen: list[str] = []
         if self.kind == "text":
             cells = source.cells
-            known = {level_key(text, self.keep_case): i for i, text in enumerate(self.levels)}
-            places = [known.get(level_key(text, self.keep_case), -1) for text in cells.texts]
+            known = {self.key(text): i for i, text in enumerate(self.levels)}
+            known |= {text: i for i, text in enumerate(self.levels)}
+            places = [known.get(text, known.get(self.key(text), -1)) for text in cells.texts]
             unseen = [text for text, place in zip(cells.texts, places, strict=True) if place < 0]
             codes, missing = np.array([*places, -1])[cells.codes], cells.codes < 0
             if self.indicated:
@@ -185,7 +216,7 @@ class Column(FillsDefaults):
             elif len(self.levels) > 2:
                 out[codes >= 0, codes[codes >= 0]] = 1
         else:
-            values = source.days() if self.kind == "date" else source.numbers()
+            values = source.days() if self.kind == "date" else source.less(self.offset)
             values = rounded(values, self.precision) if self.precision else values
             missing = np.isnan(values)
             out[:, 0] = np.where(missing, self.fill, values)

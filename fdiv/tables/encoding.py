@@ -20,8 +20,9 @@ from fdiv.reading.vectors import fitted_lengths
 from fdiv.support.errors import FdivWarning, InputError, StorageError
 from fdiv.support.wording import Note, counted, listed
 from fdiv.tables.alignment import locate
-from fdiv.tables.columns import Column, RawColumn, rounded
+from fdiv.tables.columns import Column, RawColumn
 from fdiv.tables.doubts import lacks_percent_signs, shared_unit
+from fdiv.tables.precision import rounded
 
 FORMAT = 1
 
@@ -85,7 +86,7 @@ class Encoding:
                     message = f"{source.where} has no % signs, but the fit read 12% as 0.12"
                     warnings.warn(message, FdivWarning, stacklevel=3)
         plain = len(self.features) == len(self.rules) and not self.spelling.missing
-        if plain and all(rule.kind == "number" for rule in self.rules):
+        if plain and all(rule.kind == "number" and not rule.offset for rule in self.rules):
             values = view.numbers(positions)
             if values is not None:
                 return Encoded(self.of_numbers(values, streamed), view.index)

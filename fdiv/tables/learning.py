@@ -5,12 +5,16 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
+from fdiv.reading import versions
 from fdiv.reading.frames import Table, as_table
+from fdiv.reading.integers import any_long
 from fdiv.reading.spelling import Spelling
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_FEATURES, MIN_ROWS
 from fdiv.support.wording import Note, Topic, counted, listed, quoted
+from fdiv.tables import precision
 from fdiv.tables.alignment import align
 from fdiv.tables.columns import Column, RawColumn
 from fdiv.tables.encoding import Encoded, Encoding
@@ -46,16 +50,12 @@ def reading_notes(tables: Sequence[Table]) -> list[Note]:
     ]
 
 
-def _precision(dtypes: Sequence[Any]) -> str:
-    """The coarsest float that only some samples have. Its rounding would tell them apart."""
-    plain = {
-        np.dtype(getattr(own, "numpy_dtype", own) if own.kind == "f" else float) for own in dtypes
-    }
-    return (
-        min(plain, key=lambda own: own.itemsize).name
-        if len({x.itemsize for x in plain}) > 1
-        else ""
-    )
+def _shows_all(table: Table, block: NDArray[Any]) -> bool:
+    """Whether its numbers, as floats, are all that there is to know of a table's columns."""
+    if table.origin.lost or (table.named and any(map(versions.is_named, table.names))):
+        return False
+    has_wide = any(own.kind in "iu" and own.itemsize == 8 for own in table.dtypes())
+    return not (has_wide and any_long(block))
 
 
 def encode_samples(
@@ -91,7 +91,7 @@ def encode_samples(
         return [RawColumn(t, at[k], t.spelling.completed(hints)) for t, at in places]
 
     sources: list[list[RawColumn]] = []
-    if len(blocks) == len(tables) and not any(table.origin.lost for table in tables):
+    if len(blocks) == len(tables) and all(map(_shows_all, tables, blocks)):
         found = learner.learn_block(names, blocks, columns_at)
     else:
         sources = list(map(columns_at, range(len(names))))
@@ -104,10 +104,11 @@ def encode_samples(
     dtypes = [[own[k] for k in at] for own, at in ((t.dtypes(), at) for t, at in places)]
     for k, rule in used.items():
         if rule.kind == "number" and len({own[k] for own in dtypes}) > 1:
-            used[k] = attrs.evolve(rule, precision=_precision([own[k] for own in dtypes]))
+            coarsest = precision.of_types([own[k] for own in dtypes])
+            used[k] = attrs.evolve(rule, precision=coarsest or rule.precision)
     if coarse := [rule.name for rule in used.values() if rule.precision]:
         learner.notes.append(
-            f"{listed(coarse, 6)}: rounded to the precision of the coarsest sample"
+            f"{listed(coarse, 6)}: rounded, since some values differ only by a float's precision"
         )
 
     encoding = Encoding(

@@ -8,14 +8,15 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from fdiv.reading import versions
 from fdiv.reading.cells import Cells
 from fdiv.reading.dates import holds_dates
 from fdiv.reading.durations import clock_hours, is_duration
 from fdiv.reading.numerals import is_number
 from fdiv.support.errors import InputError
 from fdiv.support.wording import Note, Topic, counted, listed, quoted
-from fdiv.tables import doubts
-from fdiv.tables.columns import Column, RawColumn, level_key
+from fdiv.tables import doubts, precision
+from fdiv.tables.columns import Column, RawColumn
 from fdiv.tables.screening import (
     DATED,
     SENTINELS,
@@ -89,7 +90,7 @@ class RuleLearner:
         probe = np.concatenate([b[:: len(b) // 512 + 1] for b in blocks]).T.copy()
         probe.sort()
         whole = (probe == np.round(probe)).all(axis=1) & (not self.bare)
-        ends = probe[:, [0, -1]].tolist()
+        ends, has_twins = probe[:, [0, -1]].tolist(), precision.may_have_twins(probe)
         rules: list[Column | None] = []
         for at, (name, fill) in enumerate(zip(names, _median(probe.T).tolist(), strict=True)):
             serials = SERIALS[0] <= ends[at][0] <= SERIALS[1]
@@ -97,7 +98,8 @@ class RuleLearner:
             suspect = suspect or any(round(end, 2) in SENTINELS for end in ends[at])
             parts = [block[:, at] for block in blocks] if suspect else []
             keep = not suspect or self.keeps_numbers(name, parts, [] if self.bare else sources(at))
-            rules.append(Column(name, fill=fill) if keep else None)
+            coarse = precision.of_values(probe[at]) if has_twins[at] else ""
+            rules.append(Column(name, fill=fill, precision=coarse) if keep else None)
         return rules
 
     def learn(self, name: str, sources: Sequence[RawColumn]) -> Column | None:
@@ -113,13 +115,62 @@ class RuleLearner:
                 return None
             self.notes.append(f"column {quoted(name)} holds dates, used as days since 1970")
             return self._number(name, sources, [source.days() for source in sources], dated=True)
+        if self._holds_versions(name, sources):
+            return self._text(name, sources, keep_zeros=True)
         if not any(s.categorical for s in sources) and not _holds_only_words(sources):
             if all(source.numeric for source in sources):
-                return self._number(name, sources, [s.numbers() for s in sources], dated=False)
+                return self._numerals(name, sources)
             if name_suggests(name) not in ("id", "numbering"):
                 _refuse_units(texts)
                 _refuse_typos(sources)
         return self._text(name, sources)
+
+    def _holds_versions(self, name: str, sources: Sequence[RawColumn]) -> bool:
+        # A float that was never text cannot say whether it is 1.1 or 1.10.
+        if any(s.kind == "f" and s.table.origin.typed and s.series.notna().any() for s in sources):
+            return False
+        is_named = versions.is_named(name)
+        if not (is_named or any(s.kind not in "biufm" or s.lost().get("texts") for s in sources)):
+            return False
+        written = [set(source.numerals.cells.texts) for source in sources]
+        texts = set[str]().union(*written)
+        if not all(source.numeric for source in sources):
+            # Among labels such as "1.2.3" or "beta", what looks like a number is a label too.
+            return is_named or versions.are_versions(name, list(map(versions.dotted, written)))
+        if not versions.are_versions(name, written):
+            if versions.have_form(texts) and versions.twins(texts) and versions.could_count(texts):
+                self.doubt(versions.merged(name, texts))
+            return False
+        if not is_named and not any(source.categorical for source in sources):
+            self.doubt(
+                f"column {quoted(name)} has {listed(versions.twins(texts) or ())}, so it is taken "
+                "as versions; if those are one number, pass --decimal . (decimal= in "
+                "fdiv.read_table)"
+            )
+        return True
+
+    def _numerals(self, name: str, sources: Sequence[RawColumn]) -> Column | None:
+        """The rule for a column whose cells are all numbers, which floats may not tell apart."""
+        values = [source.numbers() for source in sources]
+        exact = {
+            x for s, own in zip(sources, values, strict=True) for x in s.long_integers(own) or ()
+        }
+        if not exact or (not self.forced and name_suggests(name) == "date"):
+            return self._number(name, sources, values, dated=False)
+        # A sample of small integers, or of floats, leaves no digits for all to share.
+        ends = [
+            int(f(own)) for own in values if not np.isnan(own).all() for f in (np.nanmin, np.nanmax)
+        ]
+        offset = precision.offset_of(exact) if precision.offset_of(ends) else 0
+        if not offset and len(set(map(float, exact))) < 0.99 * len(exact):
+            return self._text(name, sources)
+        rule = self._number(name, sources, [s.less(offset) for s in sources], dated=False)
+        if rule and offset:
+            self.notes.append(
+                f"column {quoted(name)} holds integers too long for a float, so it is used and "
+                f"shown with {offset} taken away"
+            )
+        return rule and attrs.evolve(rule, offset=offset)
 
     def _holds_durations(self, name: str, sources: Sequence[RawColumn]) -> bool:
         lengths = [None if s.categorical else s.seconds() for s in sources]
@@ -155,9 +206,14 @@ class RuleLearner:
         lost = [source.lost() for source in sources]
         units = {s.table.name: own.get("unit") for s, own in zip(sources, lost, strict=True)}
         self.doubt(doubts.converted_numbers(name, sources, lost, parts))
-        return Column(name, "number", fill, any(missing), unit=doubts.shared_unit(name, units))
+        coarse = precision.of_values(np.concatenate([x[:: len(x) // 2048 + 1] for x in parts]))
+        fill = float(precision.rounded(np.array([fill]), coarse or "float64")[0])
+        unit = doubts.shared_unit(name, units)
+        return Column(name, "number", fill, any(missing), unit=unit, precision=coarse)
 
-    def _text(self, name: str, sources: Sequence[RawColumn]) -> Column | None:
+    def _text(
+        self, name: str, sources: Sequence[RawColumn], *, keep_zeros: bool = False
+    ) -> Column | None:
         distinct = sum(len(source.cells.texts) for source in sources)
         # If nearly all of these rows differ, the others cannot make a category of the column.
         if _MAX_INDICATORS < distinct < 0.95 * sum(len(s.series) for s in sources):
@@ -173,15 +229,16 @@ class RuleLearner:
             self.useless[name] = "it is empty"
             return None
         spellings: dict[str, list[str]] = {}
+        rule = Column(name, "text", keep_case=keep_case, keep_zeros=keep_zeros)
         for text, _ in counts.most_common():
-            spellings.setdefault(level_key(text, keep_case), []).append(text)
+            spellings.setdefault(rule.key(text), []).append(text)
         size = len(spellings)
         if self.drops(name, why_no_category(name, parts, size)):
             if name_suggests(name) != "id":
                 self.doubt(doubts.dropped_text(name, sources, by_sample))
             return None
         merged = [own for own in spellings.values() if len(own) > 1]
-        worded = [own for own in merged if not is_number(own[0])]
+        worded = [own for key, own in spellings.items() if len(own) > 1 and not is_number(key)]
         self.doubt(doubts.merged_spellings(name, sources, by_sample, worded))
         self.doubt(doubts.garbled_levels(name, sources, by_sample))
         # Any level that either sample has often is among 24. Trees read the rest from their ranks.
@@ -201,7 +258,7 @@ class RuleLearner:
             note += f"; the {indicated} commonest have indicators, and every level has its rank"
         self.notes.append(note)
         self._note_missing(name, sources, missing, "marked")
-        return Column(name, "text", 0.0, any(missing), levels, keep_case, indicated)
+        return attrs.evolve(rule, flagged=any(missing), levels=levels, indicated=indicated)
 
     def _note_missing(
         self, name: str, sources: Sequence[RawColumn], counts: Sequence[int], action: str
@@ -250,7 +307,7 @@ def _in_full(name: str, parts: Parts, sources: Sequence[RawColumn]) -> Parts:
 
 def _holds_only_words(sources: Sequence[RawColumn]) -> bool:
     """Whether "none" or "unknown" stands among other words, such as "yes", and so is an answer."""
-    if any(source.kind in "biuf" and source.series.notna().any() for source in sources):
+    if any(source.kind in "iuf" and source.series.notna().any() for source in sources):
         return False
     cells = [source.cells for source in sources if source.kind not in "biufm"]
     return any(own.answers() for own in cells) and not any(

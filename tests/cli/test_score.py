@@ -60,3 +60,39 @@ def test_a_mistake_gets_one_line(rows, capsys, arguments, message):
     error = capsys.readouterr().err
     assert message in error
     assert error.count("\n") == 1
+
+
+def book(path, **sheets):
+    with pd.ExcelWriter(path) as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False)
+    return str(path)
+
+
+@pytest.mark.slow
+def test_the_sheet_is_remembered_beside_any_new_option(rows, capsys):
+    for name, shift in (("a.xlsx", 1), ("b.xlsx", 0)):
+        book(name, grams=rows * 1000, kilos=rows[:: 1 - 2 * shift] + shift)
+    options = ["--sheet", "kilos", "--method", "ulsif", "--save", "fit.nc"]
+    assert main(["fit", "a.xlsx", "b.xlsx", *options]) == 0
+    fit = fdiv.load("fit.nc")
+    for given in (["b.xlsx"], ["b.xlsx", "--missing", "x"], [book("c.xlsx", only=rows)], ["b.csv"]):
+        assert main(["score", "fit.nc", *given, "--out", "out.csv"]) == 0
+        np.testing.assert_allclose(pd.read_csv("out.csv")["ratio"], fit.ratio(rows))
+    np.testing.assert_allclose(fit.ratio("b.xlsx"), fit.ratio(rows))
+    with pytest.raises(fdiv.InputError, match="came from 'kilos'; choose with --sheet"):
+        fit.ratio(book("d.xlsx", tons=rows, pounds=rows))
+
+
+@pytest.mark.parametrize(
+    ("options", "top"),
+    [({"separator": ":"}, "x:y\n"), ({"header": True}, "7,3\n"), ({"header": False}, "0,1\n")],
+)
+def test_so_are_the_separator_and_the_header(rows, tmp_path, options, top):
+    (path := tmp_path / "t.csv").write_text(
+        top + rows.to_csv(sep=top[1], index=False, header=False)
+    )
+    table = fdiv.read_table(path, **options)
+    fdiv.fit(table[:20], table[20:], "ulsif").save("fit.nc")
+    fit = fdiv.load("fit.nc")
+    np.testing.assert_array_equal(fit.ratio(path), fit.ratio(table))

@@ -195,8 +195,8 @@ def test_among_numbers_they_are_gaps_and_warn_if_they_differ(saved):
 def test_a_spelling_of_one_sample_is_merged_with_a_warning(saved, other):
     a = beside(work=["Private", "State"] * 30)
     b = a.assign(work=[other] * 8 + ["Private", "State"] * 26)
-    with pytest.warns(fdiv.FdivWarning, match=rf"'{other}' \(0 in a, 8 in b\).*--keep-spellings"):
-        result = fdiv.two_sample_test(a, b, "rulsif", permutations=19)
+    with pytest.warns(fdiv.FdivWarning, match=rf"'{other}' \(0 in train, 8 in .*--keep-spellings"):
+        result = fdiv.importance_weights(a, b, "rulsif")
     assert "as one level" in result.attrs["warnings"]
     assert encoded(b, b)[0].rules[0].levels == ("Private", "State")
     for given in (b, saved(b)):

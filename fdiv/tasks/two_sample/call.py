@@ -11,6 +11,7 @@ from fdiv.fitting.capabilities import check_capabilities
 from fdiv.fitting.importance import column_measures, marginal_differences
 from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, RATIO_UNITS, Verdict, reach_verdict
 from fdiv.parallel import threads
+from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import jobs
 from fdiv.support.errors import warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
@@ -49,7 +50,8 @@ def two_sample_test(
     permutations = whole_number("permutations", permutations, 19, MAX_PERMUTATIONS)
     with threads(jobs(estimator, n_jobs)):
         options = RowOptions(groups, time, sample_weight)
-        pair = TwoTables.open(estimator, seed, {"a": a, "b": b}, columns, ignore, options)
+        tables = {name: as_table(x, name).keeping_spellings() for name, x in (("a", a), ("b", b))}
+        pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
         sampling = pair.dependence.pair
         check_capabilities(estimator, sampling, sampling.is_weighted)
         verdict = reach_verdict(
