@@ -3,6 +3,8 @@
 Linear and quadratic terms are exact for normal samples and cost few parameters. Smooth steps along
 each coordinate, and Gaussian kernels across them, take over for any other shape, and stay flat
 beyond the data. The more coordinates there are, the fewer kinds of term are affordable.
+
+Every place that the terms keep comes from means of several rows, so a saved fit holds no row.
 """
 
 import attrs
@@ -10,6 +12,7 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.gaussian import choose_centers, gaussian, squared_distances
+from fdiv.numerics.microaggregation import neighbourhood_means, ordered_means
 from fdiv.numerics.scales import location_and_scale, quantiles, squash
 from fdiv.numerics.whitening import symmetric_whitening
 from fdiv.storage.pickles import moved_from
@@ -97,7 +100,7 @@ def _steps(ordered: FloatArray, count: int, overlap: float = 1.2) -> tuple[Float
 def design(rows: FloatArray, seed: int, *, linear_only: bool = False) -> tuple[Terms, IntArray]:
     """The terms for these rows, and the group of each. Group 0 is the intercept."""
     m = rows.shape[1]
-    ordered = np.sort(rows, axis=0)
+    ordered = ordered_means(rows)
     center, scale = location_and_scale(ordered)
     every = np.arange(m)
     products = np.tile(every[: m if m <= 120 else 0], (2, 1))
@@ -150,11 +153,12 @@ def _add_joint_terms(features: Terms, rows: FloatArray, seed: int) -> tuple[Term
         ridge = 0.01 * covariance.trace() / m + 1e-12  # or a collinear direction would be blown up
         features = attrs.evolve(features, whitening=symmetric_whitening(covariance, ridge))
     white = features.white(z)
-    radius = np.sort(np.log1p(np.einsum("ij,ij->j", white, white)))
+    radius = ordered_means(np.log1p(np.einsum("ij,ij->j", white, white)))
     center, scale = location_and_scale(radius[:, None])
     features = attrs.evolve(features, radius=np.concatenate([center, scale]))
     if m <= _MAX_PRODUCTS:
-        centers = white.T[choose_centers(n, 24, seed)]  # they only mend what other terms miss
+        near = choose_centers(n, 24, seed)  # few, as they only mend what other terms miss
+        centers = neighbourhood_means(white.T, near)
         width = np.array([0.5 * np.sqrt(m)])
         features = attrs.evolve(features, kernel_centers=centers, kernel_width=width)
     return features, (radius - center) / scale

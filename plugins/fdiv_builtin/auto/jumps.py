@@ -24,7 +24,7 @@ def _best_cut(
     unexplained = below[0] - np.square(root.T @ below).sum(axis=0)
     variance = np.interp(np.arange(1, n + 1), np.r_[0, starts[1:], n], np.r_[0, unexplained])
     strength = np.cumsum(residual[order]) ** 2 / (np.maximum(variance, 0) + 0.25)
-    cuts = np.flatnonzero(np.diff(z) > 1e-9)
+    cuts = np.flatnonzero(np.diff(z) > 1e-12)
     cuts = cuts[(cuts >= 5) & (cuts < n - 6)]  # the χ² needs a few rows on each side
     if not len(cuts):
         return 0.0, 0.0, 1.0
