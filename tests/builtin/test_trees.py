@@ -67,7 +67,7 @@ def test_trees_get_each_column_back_as_it_was(levels, seed):
     )
     frame = frame.mask((rng.random(frame.shape) < 0.1) & (np.array(levels) == 1))
     encoding, (encoded,) = encode_samples({"x": frame})
-    table = TreeColumns.of(encoding.indicators, len(encoding.features))(encoded.values)
+    table = TreeColumns.of(encoding.indicators, len(encoding.features)).gathered(encoded.values)
     order = np.argsort(np.array(levels) > 2, kind="stable")
     np.testing.assert_allclose(table, encoding.decode(encoded.values)[:, order], rtol=1e-6)
 
@@ -177,3 +177,23 @@ def test_no_direction_is_one_along_which_the_rows_differ_only_by_rounding():
     model, divergence = fdiv.component("model", "oblique-trees"), fdiv.component("divergence", "kl")
     fit = model.fit(divergence, fdiv.contracts.Samples(a, b), {}, 0)
     assert (a @ fit.columns.directions.T).std(axis=0).min() > 0.1
+
+
+@pytest.mark.parametrize(("reach", "sign"), [(1e6, 1), (1e11, 1), (1e9, -1)])
+def test_near_values_of_a_wide_count_stay_apart(reach, sign):
+    rng = np.random.default_rng(0)
+
+    def counts(shares):
+        small = rng.choice(3, 1000, p=shares)
+        return sign * np.where(rng.random(1000) < 0.6, small, rng.integers(3, reach, 1000))
+
+    fit = fdiv.fit(counts([0.2, 0.6, 0.2]), counts([0.4, 0.2, 0.4]), "trees")
+    np.testing.assert_allclose(fit.ratio(sign * np.arange(3)), [0.5, 3, 0.5], rtol=0.3)
+
+
+def test_a_number_beyond_the_range_is_no_gap():
+    rng = np.random.default_rng(0)
+    a, b = (np.where(rng.random(600) < gaps, np.nan, rng.random(600)) for gaps in (0.6, 0.2))
+    fit = fdiv.fit(a, b, "trees")
+    np.testing.assert_array_equal(fit.ratio([-40.0, 40.0]), fit.ratio([0.0, 1.0]))
+    assert fit.ratio([-40.0, 40.0]).max() < 1 < 2 < fit.ratio([np.nan]).item()

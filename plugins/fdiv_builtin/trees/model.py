@@ -32,6 +32,7 @@ from fdiv.numerics.scales import squash
 from fdiv.numerics.screening import smooth_test
 from fdiv.numerics.stopping import early_stopping, validation_gain
 from fdiv.search import Moments
+from fdiv_builtin.trees.bins import binned
 from fdiv_builtin.trees.levels import cross_fitted, level_ratios
 from fdiv_builtin.trees.table import TreeColumns
 
@@ -72,11 +73,8 @@ class TreesFit(RatioFit):
     def score(self, rows: FloatArray) -> FloatArray:
         log_ratio = np.zeros(len(rows))
         if self.forest.packed and len(rows):
-            table = self.columns(rows)
-            # A split lies on a value that was seen, which in single precision may fall short of it.
-            table[:, : len(self.columns.numbers)] += np.float32(1e-5)
             log_ratio += self.forest.booster.inplace_predict(
-                table, predict_type="margin", base_margin=log_ratio
+                self.columns(rows), predict_type="margin", base_margin=log_ratio
             )
         return as_score(self.divergence, log_ratio)
 
@@ -94,16 +92,17 @@ def _ranked(samples: Samples, among: IntArray) -> tuple[IntArray, int]:
 
 
 def _training_table(
-    columns: TreeColumns, fold: Fold, labels: Labels, seed: int
+    columns: TreeColumns, fold: Fold, labels: Labels, max_bins: int, seed: int
 ) -> tuple[TreeColumns, NDArray[np.float32]]:
     ranks = {k: np.concatenate([side[:, k] for side in fold.train]) for k in fold.indicators.ranks}
     known = [np.insert(level_ratios(own, labels), 0, k, axis=1) for k, own in ranks.items()]
     ratios = np.vstack([columns.level_ratios, *known])
     columns = attrs.evolve(columns, ranks=np.array(list(ranks), np.intp), level_ratios=ratios)
-    table = np.vstack([columns(side) for side in fold.train])
+    table = np.vstack([columns.gathered(side) for side in fold.train])
     for place, own in enumerate(ranks.values(), -len(ranks)):
         table[:, place] = cross_fitted(own, labels, seed)
-    return columns, table
+    columns = attrs.evolve(columns, ranges=binned(table, columns.kinds, max_bins))
+    return columns, columns.single(table)
 
 
 @attrs.frozen(kw_only=True)
@@ -134,13 +133,13 @@ class Trees(StoppedModel, StorableModel):
     def fit_fold(self, divergence: Divergence, fold: Fold, seed: int) -> RatioFit:
         xgboost, columns = boosting_library(), self._columns(fold)
         labels = Labels(fold.train.sizes, fold.weights)
-        columns, table = _training_table(columns, fold, labels, seed)
         n = sum(labels.totals)
         params = _BOOSTER_SETTINGS | self._sampling()
         params["max_leaves"] = self.leaves or round(12 * max(n / 3000, 1) ** 0.25)
         # With few rows, a tree's time goes to its columns' bins.
         params["max_bin"] = int(np.clip(n // 40, 16, params["max_bin"]))
         params |= {"eta": self.learning_rate, "seed": np.random.default_rng(seed).integers(2**31)}
+        columns, table = _training_table(columns, fold, labels, params["max_bin"], seed)
         given = {"feature_types": columns.kinds, "enable_categorical": True, "nthread": 1}
         train = xgboost.QuantileDMatrix(
             table,

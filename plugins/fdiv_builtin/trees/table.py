@@ -5,11 +5,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, Indicators, IntArray
+from fdiv.storage.pickles import FillsDefaults
 from fdiv_builtin.trees.levels import looked_up
 
 
-@attrs.frozen(eq=False, kw_only=True)
-class TreeColumns:
+@attrs.frozen(eq=False, kw_only=True, getstate_setstate=False)
+class TreeColumns(FillsDefaults):
     """Saved fits hold these fields, so their meaning must not change.
 
     The columns are the `numbers`, then the categories, then the `directions`, then what the
@@ -25,6 +26,8 @@ class TreeColumns:
     ranks: IntArray = attrs.Factory(lambda: np.zeros(0, np.intp))
     # Rows of a rank's feature, one of its values, and that level's log ratio.
     level_ratios: FloatArray = attrs.Factory(lambda: np.zeros((0, 3)))
+    # Each column's lowest bin edge, highest edge and origin. Trees of 0.1.0 have none.
+    ranges: FloatArray = attrs.Factory(lambda: np.zeros((3, 0)))
 
     @classmethod
     def of(cls, indicators: Indicators, n_features: int) -> "TreeColumns":
@@ -54,7 +57,7 @@ class TreeColumns:
             + ["q"] * (len(self.directions) + len(self.ranks))
         )
 
-    def __call__(self, rows: FloatArray) -> NDArray[np.float32]:
+    def gathered(self, rows: FloatArray) -> FloatArray:
         numbers = rows[:, self.numbers]
         for place, flag in self.gaps:
             numbers[rows[:, flag] > 0, place] = np.nan
@@ -66,5 +69,19 @@ class TreeColumns:
         for feature in self.ranks:
             known = self.level_ratios[self.level_ratios[:, 0] == feature, 1:]
             parts.append(looked_up(known, rows[:, feature])[:, None])
-        table = np.hstack(parts)
+        return np.hstack(parts)
+
+    def single(self, table: FloatArray) -> NDArray[np.float32]:
+        """Gathered columns in single precision. It overwrites `table`."""
+        if self.ranges.size:
+            # Further out, a number would pass the split that parts the gaps from all numbers.
+            table.clip(self.ranges[0], self.ranges[1], out=table)
+            table -= self.ranges[2]
         return table.clip(-1e30, 1e30, out=table).astype(np.float32, order="C")  # finite as float32
+
+    def __call__(self, rows: FloatArray) -> NDArray[np.float32]:
+        table = self.single(self.gathered(rows))
+        if not self.ranges.size:
+            # These splits lie on values that were seen, which may have been rounded up.
+            table[:, : len(self.numbers)] += np.float32(1e-5)
+        return table
