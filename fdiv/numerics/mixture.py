@@ -10,6 +10,7 @@ Models differ only in where those parameters come from: EM, kernels of x, or a n
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from fdiv.contracts import FloatArray
 from fdiv.numerics.network import Array
@@ -73,4 +74,36 @@ class WhitenedRows(NamedTuple):
             logits=responsibilities - weights / weight_sum,
             log_scales=pull * self.z - responsibilities[..., None],
             z=-pull,
+        )
+
+
+class WhitenedIntervals(NamedTuple):
+    """As `WhitenedRows`, for one column that is known only to lie from `low` to `high`.
+
+    All have shape (rows, components). A row's density is then its interval's probability.
+    """
+
+    logits: Array
+    low: Array
+    high: Array
+
+    def _masses(self) -> tuple[Array, Array]:
+        """Each component's weight, and its mass in the interval."""
+        terms, total, _ = _exponentials(self.logits)
+        # Mirrored into the lower tail, where the difference keeps its digits.
+        low, high = np.minimum(self.low, -self.high), np.minimum(self.high, -self.low)
+        return terms / total, np.maximum(ndtr(high) - ndtr(low), 1e-100)
+
+    def log_density(self) -> FloatArray:
+        return np.asarray(np.log(np.einsum("ik,ik->i", *self._masses())))
+
+    def gradient(self) -> MixtureGradient:
+        weights, masses = self._masses()
+        shares = weights / np.einsum("ik,ik->i", weights, masses)[:, None]
+        ends = np.clip([self.low, self.high], -25, 25)  # further out, the density is as good as 0
+        at_low, at_high = np.exp(-0.5 * np.square(ends)) * (shares / np.sqrt(2 * np.pi))
+        return MixtureGradient(
+            logits=shares * masses - weights,
+            log_scales=(at_low * ends[0] - at_high * ends[1])[..., None],
+            z=(at_high - at_low)[..., None],
         )

@@ -11,6 +11,7 @@ from fdiv.support.errors import InputError
 from fdiv.support.limits import whole_number
 from fdiv.support.wording import quoted
 from fdiv.tables.declarations import RowOptions
+from fdiv.tasks.conditional.counts import are_counts, holds_numbers, with_codes_as_labels
 from fdiv.tasks.conditional.density import LogDensity, conditional_from_ratio, fit_conditional
 from fdiv.tasks.conditional.lspc import fit_classifier
 from fdiv.tasks.conditional.model import ConditionalDensity, LogProbability, Posterior
@@ -30,16 +31,16 @@ def _check_target(data: PairedTables) -> None:
             raise InputError(f"y column {quoted(name)} is constant, so it has no density")
 
 
-def _fit(data: PairedTables, estimator: Estimator | None, seed: int) -> LogDensity:
+def _fit(data: PairedTables, estimator: Estimator | None, counts: bool, seed: int) -> LogDensity:
     rows, has_labels = data.rows, any(data.target.labels)
     if estimator is None and has_labels:
         return LogProbability(fit_classifier(rows, True, seed))
     if estimator is None:
-        return fit_conditional(rows, seed)
+        return fit_conditional(rows, counts, seed)
     few = rows_to_fit(rows, estimator, seed)
     ratio = JointRatio.learn(estimator, few, data.target.class_counts, seed)
     if not has_labels:
-        return conditional_from_ratio(ratio, rows, seed)
+        return conditional_from_ratio(ratio, rows, counts, seed)
     prior = np.bincount(rows.y[:, 0].astype(np.intp)) / len(rows.y)
     return LogProbability(Posterior(ratio, prior))
 
@@ -66,19 +67,29 @@ def conditional_density(
         method: "lscde", or any method of `fdiv.fit`, whose ratio of the observed pairs to shuffled
             ones then reweights the distribution of y.
         categorical: Whether y holds class labels, which have probabilities and no density. By
-            default text does, and so does a single column of at most 20 different whole numbers.
+            default text does, and so do whole numbers that look like class codes. Other whole
+            numbers are counts, which have probabilities too, seen or not. False gives a density.
         groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
         columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
     """
     estimator, seed = ratio_method(method, "lscde"), whole_number("seed", seed)
     n_jobs = jobs(estimator, n_jobs)
-    data = open_paired(
-        x, y, categorical, RowOptions(groups, time, sample_weight), seed, columns, ignore
+    options, is_open = (
+        RowOptions(groups, time, sample_weight),
+        categorical is None and holds_numbers(y),
     )
+    data = open_paired(x, y, False if is_open else categorical, options, seed, columns, ignore)
+    data = with_codes_as_labels(data) if is_open else data
     _check_target(data)
+    counts = is_open and not any(data.target.labels) and are_counts(data.rows.y)
     with threads(n_jobs):
-        log_density = _fit(data, estimator, seed)
+        log_density = _fit(data, estimator, counts, seed)
     notes = [*data.notes, *data.warnings]
+    if counts:
+        notes.append(
+            "y is taken as counts; pass categorical=True if it holds class labels, or False for "
+            "a smooth density"
+        )
     if estimator and estimator.max_rows < len(data.rows.y):
         notes.append(f"the ratio was fitted on {estimator.max_rows} random rows (max_rows)")
     return ConditionalDensity(data.encoding, data.target, log_density, n_jobs, tuple(notes))

@@ -4,7 +4,8 @@ LSCDE's solution has this form. Each expert l has a centre u_l in x, and
 
     p(y | x) = Σ_l softmax_l(b_l - |x - u_l|² / 2σ²) N(y; v_l + B_l (x - u_l), s_l²),
 
-which integrates to 1 whatever the parameters, so they can be refined by maximum likelihood.
+which integrates to 1 whatever the parameters, so they can be refined by maximum likelihood. A count
+is an interval of y, and its likelihood is the integral over that.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,7 +16,7 @@ import numpy as np
 
 from fdiv.contracts import FloatArray
 from fdiv.numerics.adam import adam
-from fdiv.numerics.mixture import WhitenedRows
+from fdiv.numerics.mixture import WhitenedIntervals, WhitenedRows
 from fdiv.numerics.stopping import early_stopping
 
 _BATCH = 256  # rows a step: large enough that NumPy's overhead is small
@@ -31,13 +32,18 @@ class Experts(NamedTuple):
     slopes: FloatArray  # (y columns, x features, experts)
     log_spread: FloatArray  # (y columns, experts)
 
-    def _whiten(self, x: FloatArray, y: FloatArray, bounds: FloatArray | None) -> WhitenedRows:
+    def _whiten(
+        self, x: FloatArray, y: FloatArray, bounds: FloatArray | None
+    ) -> WhitenedRows | WhitenedIntervals:
         # |x|² is the same for every expert, so the softmax does not need it.
         pull = self.centers * np.exp(-2 * self.log_width)[:, None]
         logits = x @ pull + (self.bias - np.sum(pull * self.centers, axis=0) / 2)
         means = x @ self.slopes + (self.means - np.sum(self.slopes * self.centers, axis=1))[:, None]
         if bounds is not None:
             means = np.clip(means, bounds[0][:, None, None], bounds[1][:, None, None])
+        if y.ndim == 3:
+            low, high = (y.transpose(2, 0, 1) - means) * np.exp(-self.log_spread)
+            return WhitenedIntervals(logits, low, high)
         z = (y.T[:, :, None] - means) * np.exp(-self.log_spread)[:, None]
         return WhitenedRows(logits, self.log_spread.T[None], z.transpose(1, 2, 0))
 

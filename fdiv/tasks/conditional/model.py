@@ -19,6 +19,7 @@ from fdiv.support.wording import counted, listed
 from fdiv.tables import Encoded, Encoding
 from fdiv.tasks.conditional.density import (
     Average,
+    Counts,
     InUnits,
     LogDensity,
     Reduction,
@@ -46,7 +47,7 @@ class ConditionalDensity:
     notes: tuple[str, ...]
 
     def density(self, x: object, y: object) -> xr.DataArray:
-        """The density in y's own units, or the probability of each label; over "row"."""
+        """The density in y's own units, or the probability of each label or count; over "row"."""
         logs = self.log_density(x, y)
         return logs.copy(data=np.exp(logs.to_numpy())).rename("density")
 
@@ -69,7 +70,9 @@ class ConditionalDensity:
         write_records(path, "conditional", attrs.evolve(self, n_jobs=None), RECORDS)
 
     def __repr__(self) -> str:
-        kind = "probability" if any(self._target.labels) else "density"
+        fit = self._log_density
+        is_measured = isinstance(fit, InUnits) and not isinstance(fit.response, Counts)
+        kind = "density" if is_measured else "probability"
         given = listed(self._encoding.columns)
         head = (
             f"Conditional {kind} of y ({counted(len(self._target.labels), 'column')}) given {given}"
@@ -107,6 +110,7 @@ RECORDS = {
     "target": Target,
     "in units": InUnits,
     "response": Response,
+    "counts": Counts,
     "average": Average,
     "reduction": Reduction,
     "experts": Experts,
