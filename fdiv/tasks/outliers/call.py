@@ -6,11 +6,13 @@ import xarray as xr
 
 from fdiv._estimator import Estimator, Method
 from fdiv.parallel import threads
+from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import jobs
 from fdiv.support.errors import InputError
 from fdiv.support.limits import MIN_ROWS
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.outliers.model import OutlierModel
+from fdiv.tasks.outliers.novelty import hidden_levels
 from fdiv.tasks.two_tables import TwoTables
 
 
@@ -32,9 +34,10 @@ def outlier_model(
     Without candidates there is no ratio to fit, and rows are scored by their isolation alone.
     """
     estimator = Estimator.from_config(method)
-    tables = {"reference": reference} | ({} if candidates is None else {"candidates": candidates})
+    given = {"reference": reference} | ({} if candidates is None else {"candidates": candidates})
     n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight)
     with threads(n_jobs):
+        tables = {name: as_table(table, name) for name, table in given.items()}
         pair = TwoTables.open(
             estimator, seed, tables, columns, ignore, options, min_rows=1, n_checked=1
         )
@@ -43,7 +46,8 @@ def outlier_model(
                 f"reference has {len(pair.counted[0])} row(s), and the minimum is {MIN_ROWS}; "
                 "give it more rows"
             )
-        return OutlierModel.learn(pair, n_jobs)
+        hidden = hidden_levels(pair.encoding, list(tables.values()))
+        return OutlierModel.learn(pair, hidden, n_jobs)
 
 
 def outlier_scores(

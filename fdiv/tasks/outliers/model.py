@@ -3,7 +3,8 @@
 The ratio p_reference / p_candidates falls below 1 where the candidates hold rows that the reference
 lacks, so it finds outliers that come in groups, in whatever subspace they share. It says little
 about a lone row and cannot rank rows far from the data, so it is added to a score of isolation
-among the reference rows, which does both.
+among the reference rows, which does both. A level or a gap that the reference never had sets a
+floor under the sum.
 """
 
 import numbers
@@ -27,12 +28,13 @@ from fdiv.rows.sources import ArraySource
 from fdiv.storage.records import write_records
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MIN_GROUPS
-from fdiv.support.wording import counted, listed
+from fdiv.support.wording import Note, counted, listed, quoted
 from fdiv.tables import Encoded, Encoding
 from fdiv.tasks.outliers.document import document
 from fdiv.tasks.outliers.isolation import Isolation, LogDistance
 from fdiv.tasks.outliers.limits import clean_isolation, upper_limit, widened
 from fdiv.tasks.outliers.neighbours import NeighbourIndex
+from fdiv.tasks.outliers.novelty import Levels, Novelty
 from fdiv.tasks.outliers.scales import ReferenceScaling, Surprise
 from fdiv.tasks.two_tables import TwoTables
 
@@ -50,6 +52,17 @@ def _ratio_fit(pair: TwoTables, notes: list[str]) -> Outcome | None:
     groups = f" in {MIN_GROUPS} groups" * pair.dependence.pair.is_grouped
     notes.append(f"no ratio is fitted, since that takes {least} rows{groups} a sample")
     return None
+
+
+def _noting(encoding: Encoding, hidden: Levels) -> Encoding:
+    """With notes that no longer call the constant columns left out."""
+    constants = hidden.keys() - set(encoding.columns)
+    text = "column {} holds one level, so a row with any other is an outlier"
+    notes = (
+        Note(text.format(quoted(note.column))) if note.column in constants else note
+        for note in encoding.notes
+    )
+    return attrs.evolve(encoding, notes=tuple(notes))
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -70,14 +83,16 @@ class OutlierModel:
     _n_jobs: int | None
     _clean: FloatArray = attrs.Factory(lambda: np.zeros(0))  # the scores of clean rows, in order
     result: xr.Dataset = attrs.Factory(xr.Dataset)
+    _novelty: Novelty | None = None  # a model of 0.1.0 has none
 
     @classmethod
-    def learn(cls, pair: TwoTables, n_jobs: int | None) -> "OutlierModel":
+    def learn(cls, pair: TwoTables, hidden: Levels, n_jobs: int | None) -> "OutlierModel":
+        pair = attrs.evolve(pair, encoding=_noting(pair.encoding, hidden))
         inputs, scale, notes = pair.inputs(_REFERENCE_ROWS), pair.recipe.scale, []
         drawn, sampling = representative(inputs.dependence.pair[0], pair.seed, inputs.pilot[0])
         kept = inputs.pilot.numerator[drawn]
-        surprise = Surprise.of(pair.counted[0], pair.encoding.indicators.ranks)
-        shown = surprise(kept, own=True)
+        surprise, own_surprise = Surprise.of(pair.counted[0], pair.encoding.indicators.ranks)
+        shown = own_surprise(kept)
         others = surprise(inputs.pilot.denominator) if len(pair.values) == 2 else shown
         beyond = inputs.sources if inputs.is_subsampled and not surprise.counts else ()
         scaling = ReferenceScaling.of(Samples(shown, others), beyond, scale=scale)
@@ -94,19 +109,28 @@ class OutlierModel:
         model = cls(pair.encoding, surprise, scaling, isolation, recipe, predictor, n_jobs)
         typical, own = clean_isolation(isolation, shown, sampling, scale=scale)
         clean = model._combine(own, model._log_ratio(kept[typical]))
-        model = attrs.evolve(model, clean=np.sort(widened(clean, sampling.take(typical))))
+        clean = widened(clean, sampling.take(typical))
+        novelty, left_out = Novelty.learn(
+            pair.encoding, pair.counted[0], pair.dependence.sampling[0], hidden, np.sort(clean)
+        )
+        clean = np.logaddexp(clean, left_out.least(pair.encoding, kept[typical]))
+        model = attrs.evolve(model, clean=np.sort(clean), novelty=novelty)
         scored = pair.samples[-1]
         if len(pair.samples) == 1:
             scored = Encoded(scored.values[:0], scored.index[:0])
-        variables, coordinates = model._variables(scored), row_coordinate(scored.index)
-        result = pair.dataset("outliers", variables, coordinates, fit, notes)
+        variables = model._variables(scored.values, novelty.least(pair.encoding, scored.values))
+        result = pair.dataset("outliers", variables, row_coordinate(scored.index), fit, notes)
         return attrs.evolve(model, result=result)
 
     def score(self, rows: object) -> xr.DataArray:
         """The score of each fresh row, on the same scale as the candidates'."""
-        encoded = self._encoding.encode(rows)
+        if self._novelty is None:
+            encoded, least = self._encoding.encode(rows), np.array(-np.inf)
+        else:
+            encoded, least = self._novelty.encode(self._encoding, rows)
         with threads(self._n_jobs):
             scores = ArraySource(encoded.values).apply(self._score_block, (2,))[:, 0]
+        scores = np.logaddexp(scores, least)
         return xr.DataArray(scores, row_coordinate(encoded.index), ("row",), "score")
 
     def p_value(self, scores: object) -> FloatArray:
@@ -142,9 +166,10 @@ class OutlierModel:
         score = self._combine(self._isolation.score(self._placed(rows)), log_ratio)
         return np.column_stack([score, log_ratio])
 
-    def _variables(self, scored: Encoded) -> dict[str, Any]:
-        score, log_ratio = ArraySource(scored.values).apply(self._score_block, (2,)).T
-        departures = self._departures(scored.values, score)
+    def _variables(self, rows: NDArray[Any], least: FloatArray) -> dict[str, Any]:
+        score, log_ratio = ArraySource(rows).apply(self._score_block, (2,)).T
+        score = np.logaddexp(score, least)
+        departures = self._departures(rows, score)
         return {
             "score": ("row", score),
             "p_value": ("row", self.p_value(score)),
@@ -169,6 +194,7 @@ class OutlierModel:
 
 RECORDS = {
     "outlier model": OutlierModel,
+    "novelty": Novelty,
     "surprise": Surprise,
     "reference scaling": ReferenceScaling,
     "isolation": Isolation,

@@ -20,19 +20,32 @@ class Surprise:
     counts: dict[int, IntArray] = attrs.Factory(dict)
 
     @classmethod
-    def of(cls, reference: NDArray[Any], ranks: Sequence[int]) -> "Surprise":
-        return cls({k: np.append(np.bincount(_codes(reference[:, k])), 0) for k in ranks})
+    def of(cls, reference: NDArray[Any], ranks: Sequence[int]) -> tuple["Surprise", "Surprise"]:
+        """For fresh rows, and for the reference's own, which do not count themselves."""
+        counts = {k: np.append(np.bincount(_codes(reference[:, k])), 0) for k in ranks}
+        own = {k: np.maximum(each - 1, 0) for k, each in counts.items()}
+        # If every level has ten rows, a fresh row's ten must not stand out from their nine.
+        fresh = {k: np.where(np.isin(each, own[k]), each, own[k]) for k, each in counts.items()}
+        return cls(fresh), cls(own)
 
-    def __call__(self, rows: NDArray[Any], *, own: bool = False) -> NDArray[Any]:
-        """The reference's `own` rows do not count themselves."""
+    def __call__(self, rows: NDArray[Any]) -> NDArray[Any]:
         rows = rows.copy() if self.counts else rows
         for k, counts in self.counts.items():
-            rows[:, k] = -np.log(counts.take(_codes(rows[:, k]), mode="clip") - own + 0.5)
+            rows[:, k] = -np.log(counts.take(_codes(rows[:, k]), mode="clip") + 0.5)
         return rows
 
 
 def _codes(ranks: FloatArray) -> IntArray:
     return np.asarray(np.rint(np.expm1(ranks)), np.intp)
+
+
+def _is_same(first: NDArray[Any], second: FloatArray) -> NDArray[np.bool_]:
+    """Equal but for a trip through float32. The codes 20240101 and 20240102 are not."""
+    gaps = np.abs(first / 2 - second / 2)
+    with np.errstate(over="ignore"):
+        is_rounded = (first == second.astype(np.float32)) | (first.astype(np.float32) == second)
+    is_close = gaps <= np.finfo(np.float32).eps * np.abs(second)
+    return np.asarray(is_rounded | (is_close & (gaps < 0.25 + 1e-15 * np.abs(second))))
 
 
 @attrs.frozen(eq=False)
@@ -72,8 +85,7 @@ class ReferenceScaling:
 
     def __call__(self, rows: NDArray[Any]) -> FloatArray:
         scaled = self.scaling(rows)
-        gaps = np.abs(rows[:, None, self.fixed] / 2 - self.values / 2)
-        is_known = (gaps <= np.finfo(np.float32).eps * np.abs(self.values)).any(axis=1)
+        is_known = _is_same(rows[:, None, self.fixed], self.values).any(axis=1)
         own = scaled[:, self.fixed]
         sign = np.where(rows[:, self.fixed] > self.values[0], 1.0, -1.0)
         is_constant = self.values[0] == self.values[1]

@@ -1,0 +1,151 @@
+"""Levels and gaps that the reference never had. No distance says how unusual those are.
+
+Good and Turing's estimate does: a clean row has a new level about as often as a reference row has
+a level that no other has. Where that is rare, a row with a new one scores at least as high as clean
+rows do still more rarely. The reference's lone rows get the same floor, which keeps the threshold's
+rate.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.contracts import FloatArray, IntArray, Sampling
+from fdiv.reading.frames import Table
+from fdiv.reading.names import match
+from fdiv.tables import Encoded, Encoding
+from fdiv.tables.columns import Column, RawColumn, level_key
+from fdiv.tasks.outliers.limits import upper_limit
+
+Levels = dict[str, tuple[str, ...]]
+
+_ANSWERS = ("no", "yes", "false", "true", "0", "1")  # the parity of its place is each one's number
+_OTHER, _GAP = -2, -1
+
+
+def hidden_levels(encoding: Encoding, tables: Sequence[Table]) -> Levels:
+    """Of the columns that the encoding left out as constant text, or reads as yes and no."""
+
+    def sources(name: str) -> list[RawColumn]:
+        places = [(table, match([name], table.names)[0]) for table in tables]
+        return [RawColumn(table, at, table.spelling) for table, at in places if at is not None]
+
+    def keys(columns: list[RawColumn]) -> set[str]:
+        return {level_key(text, False) for column in columns for text in column.cells.texts}
+
+    found: Levels = {}
+    # A column that the user left out has no note.
+    for name in (note.column for note in encoding.notes if note.column):
+        if name in encoding.columns or not (own := sources(name)) or own[0].dated:
+            continue
+        if (own[0].categorical or not own[0].numeric) and len(keys(own)) == 1:
+            # No cell is the empty level, but beside two levels any third one shows.
+            found[name] = own[0].cells.texts[0], ""
+    types = dict(zip(tables[0].names, tables[0].dtypes(), strict=True))
+    for rule in encoding.rules:
+        is_worded = rule.name in types and types[rule.name].kind not in "iufm"
+        if rule.kind == "number" and is_worded and keys(sources(rule.name)) <= set(_ANSWERS):
+            found[rule.name] = _ANSWERS
+    return found
+
+
+def _states(rule: Column, features: NDArray[Any]) -> IntArray:
+    """Each cell's position among the levels, `_OTHER` or `_GAP`. Any number is at position 0."""
+    values = rule.read(features)
+    known = np.where((values >= 0) & (values % 1 == 0), values, _OTHER) if rule.levels else 0
+    return np.asarray(np.where(np.isnan(values), _GAP, known), np.intp)
+
+
+def _tally(rule: Column, features: NDArray[Any], units: IntArray | None) -> IntArray:
+    """The rows and the units that have each level, any other, and a gap; shape (2, states)."""
+    width = max(len(rule.levels), 1) + 2
+    if not (rule.levels or rule.flagged):
+        return np.array([[len(features), 0, 0]] * 2)
+    states = _states(rule, features) % width
+    once = states if units is None else np.unique(units * width + states) % width
+    return np.array([np.bincount(each, minlength=width) for each in (states, once)])
+
+
+def _floors(lone: IntArray, shares: FloatArray, clean: FloatArray) -> FloatArray:
+    """The floor of each kind of cell, which has so many `lone` states in such `shares` of rows."""
+    # False alarms add up, so a kind answers for all that are at most as prone to them.
+    ranks = np.maximum(lone, 1)
+    pooled = np.bincount(ranks.ravel(), shares.ravel()).cumsum()[ranks]
+    # A kind with no lone state is closed, unless several others show that it may be so by luck.
+    pooled[(lone == 0) & (np.count_nonzero(lone == 1) <= 2)] = min(1e-4, 0.01 / len(clean))
+    chances, at = np.unique(pooled, return_inverse=True)
+    floors = [upper_limit(clean, p / 4) if p <= 0.05 else -np.inf for p in chances]
+    return np.array(floors)[at].reshape(lone.shape)
+
+
+@attrs.frozen(eq=False)
+class Novelty:
+    """The least score of a row, by its cells.
+
+    Attributes:
+        floors: For each column, that of a new level and of a gap, shape (columns, 2). It is -inf
+            where those say nothing. Columns that are only in `hidden` come last.
+        new: For the columns that have levels, the positions of those that count as new.
+        hidden: As `hidden_levels` gave them.
+    """
+
+    floors: FloatArray
+    new: dict[int, IntArray]
+    hidden: Levels
+
+    @classmethod
+    def learn(
+        cls,
+        encoding: Encoding,
+        reference: NDArray[Any],
+        sampling: Sampling,
+        hidden: Levels,
+        clean: FloatArray,
+    ) -> tuple["Novelty", "Novelty"]:
+        """For fresh rows, and for the reference's own, each left out. `clean` is in order."""
+        pairs = zip(encoding.rules, encoding.split(reference), strict=True)
+        tallies = [_tally(rule, features, sampling.units) for rule, features in pairs]
+        tallies += [np.zeros((2, 3), np.intp) for name in hidden if name not in encoding.columns]
+        alone = [rows * (units == 1) for rows, units in tallies]
+        lone = np.array([[np.count_nonzero(own[:_GAP]), own[_GAP] > 0] for own in alone])
+        shares = np.array([[own[:_GAP].sum(), own[_GAP]] for own in alone]) / len(reference)
+        floors = _floors(lone, shares, clean)
+
+        def new_at(count: int) -> "Novelty":
+            is_new = np.array([[True, units[_GAP] == count] for _, units in tallies])
+            new = {
+                k: np.flatnonzero(tallies[k][1, :_OTHER] == count)
+                for k, rule in enumerate(encoding.rules)
+                if rule.levels
+            }
+            return cls(np.where(is_new, floors, -np.inf), new, hidden)
+
+        return new_at(0), new_at(1)
+
+    def least(self, encoding: Encoding, rows: NDArray[Any]) -> FloatArray:
+        """Of each encoded row."""
+        least = np.full(len(rows), -np.inf)
+        for k, (rule, own) in enumerate(zip(encoding.rules, encoding.split(rows), strict=True)):
+            if rule.levels or rule.flagged:
+                states = _states(rule, own)
+                is_new = np.isin(states, [_OTHER, *self.new.get(k, ())])
+                np.maximum(least, self.floors[k, 0], out=least, where=is_new)
+                np.maximum(least, self.floors[k, 1], out=least, where=states == _GAP)
+        return least
+
+    def encode(self, encoding: Encoding, rows: object) -> tuple[Encoded, FloatArray]:
+        """Fresh rows as `encoding` gives them, which may hide what is new; and their floors."""
+        rules = {rule.name: attrs.evolve(rule, flagged=True) for rule in encoding.rules}
+        for name, levels in self.hidden.items():
+            rules[name] = Column(name, "text", flagged=True, levels=levels)
+        wide = attrs.evolve(encoding, rules=tuple(rules.values()))
+        encoded, parts = wide.encode(rows), []
+        for rule, own in zip(encoding.rules, wide.split(encoded.values), strict=False):
+            if rule.name in self.hidden:
+                states = _states(rules[rule.name], own)
+                own = np.column_stack([np.where(states < 0, rule.fill, states % 2), own[:, -1]])
+            parts.append(own[:, : len(rule.features)])
+        return Encoded(np.hstack(parts), encoded.index), self.least(wide, encoded.values)
