@@ -193,7 +193,7 @@ def convert(
         for name, column in columns.items():
             if column.dtype.kind not in "iuf":
                 continue
-            values = column.to_numpy() if column.dtype.kind == "f" else np.asarray(column, float)
+            values = (column if column.dtype.kind == "f" else column.astype(float)).to_numpy()
             if (hits := found.marked(values)).any():
                 is_long = column.dtype.kind != "f" and any_long(values)
                 columns[name] = (column.convert_dtypes() if is_long else column).mask(hits)

@@ -24,6 +24,12 @@ def is_padded(text: str) -> bool:
     return text.endswith("0") and "." in text[:-2] and _FORM.fullmatch(text) is not None
 
 
+def is_uneven(texts: Collection[str]) -> bool:
+    """Whether 1.10 stands beside such as 1.2. A program that pads its numbers pads them all."""
+    widths = {len(text.partition(".")[2]) for text in texts} - {0}
+    return len(widths) > 1 and any(map(is_padded, texts))
+
+
 def is_named(name: str) -> bool:
     return (words(name) or [""])[-1] in ("version", "ver", "firmware")
 
@@ -46,17 +52,13 @@ def could_count(texts: Collection[str]) -> bool:
 def are_versions(name: str, samples: Sequence[Collection[str]]) -> bool:
     """From the distinct texts of each sample's column.
 
-    Unless the name says so, numbers must merge two of them, and some sample must have 1.10 beside
-    a shorter one, such as 1.2: a program that pads its numbers pads them all.
+    Unless the name says so, some sample must be uneven, and numbers must merge two of them.
     """
     texts = {text for own in samples for text in own}
     if not have_form(texts):
         return False
-    is_uneven = any(
-        any(map(is_padded, own)) and len({len(x.partition(".")[2]) for x in own} - {0}) > 1
-        for own in samples
-    )
-    return is_named(name) or bool(is_uneven and twins(texts) and could_count(texts))
+    is_typed_so = any(map(is_uneven, samples))
+    return is_named(name) or bool(is_typed_so and twins(texts) and could_count(texts))
 
 
 def merged(name: str, texts: Collection[str]) -> str:

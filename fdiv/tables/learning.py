@@ -103,7 +103,11 @@ def encode_samples(
     _check_size(list(used.values()), tables)
     dtypes = [[own[k] for k in at] for own, at in ((t.dtypes(), at) for t, at in places)]
     for k, rule in used.items():
-        if rule.kind == "number" and len({own[k] for own in dtypes}) > 1:
+        if (
+            rule.kind == "number"
+            and len({own[k] for own in dtypes}) > 1
+            and rule.precision != precision.SINGLE_DIGITS
+        ):
             coarsest = precision.of_types([own[k] for own in dtypes])
             used[k] = attrs.evolve(rule, precision=coarsest or rule.precision)
     if coarse := [rule.name for rule in used.values() if rule.precision]:

@@ -4,7 +4,8 @@ Any model can tell 0.1 from 0.10000000149, so a column that holds one value in t
 rounded. Integers that are too long for floats are moved towards zero, which loses nothing.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 
 from fdiv.reading.cells import Floats
 
-DECIMAL = "decimal"  # 11 digits, which leaves five for the errors of arithmetic
+DOUBLE_DIGITS = "11 digits"  # which leaves five for the errors of arithmetic
+SINGLE_DIGITS = "6 digits"
 
 
 def _to_digits(values: Floats, digits: int) -> Floats:
@@ -30,10 +32,12 @@ def _is_residue(values: Floats) -> NDArray[np.bool_]:
 
 
 def rounded(values: NDArray[Any], precision: str) -> NDArray[Any]:
-    """To `DECIMAL` digits, or in that floating-point type, unless it cannot hold them."""
-    if precision == DECIMAL:
+    """To so many digits, or in that floating-point type, unless it cannot hold them."""
+    if precision in (DOUBLE_DIGITS, SINGLE_DIGITS):
         values = np.asarray(values, float)
-        return np.where(_is_residue(values), 0.0, _to_digits(values, 11))
+        return np.where(
+            _is_residue(values), 0.0, _to_digits(values, 11 if precision == DOUBLE_DIGITS else 6)
+        )
     with np.errstate(over="ignore"):
         found = values.astype(precision, copy=False)
     return found if found is values or not np.isinf(found).any() else values
@@ -50,11 +54,11 @@ def of_types(dtypes: Sequence[Any]) -> str:
 
 def may_have_twins(ordered: NDArray[Any]) -> NDArray[np.bool_]:
     """A quick look at rows of sorted values. Where it is False, `of_values` finds nothing."""
-    if ordered.dtype != np.float64:
+    if ordered.dtype.kind != "f":
         return np.zeros(len(ordered), bool)
     with np.errstate(over="ignore"):
         gaps = np.diff(ordered)
-    is_near = gaps < np.maximum(2e-7 * np.abs(ordered[:, 1:]), 1e-12)
+    is_near = gaps < np.maximum(2.5e-7 * np.abs(ordered[:, 1:]), 1e-12)
     return np.asarray((is_near & (gaps > 0)).any(axis=1))
 
 
@@ -63,14 +67,30 @@ def of_values(values: Floats) -> str:
 
     Rounding merges runs of neighbours. Most rows in those must be twins and not merely dense.
     """
-    values, counts = np.unique(values, return_counts=True)
-    for precision, are_twins in (("float32", _were_single), (DECIMAL, _differ_by_noise)):
+    values, counts = np.unique(np.asarray(values, float), return_counts=True)
+    causes: dict[str, Callable[[Floats, NDArray[np.intp]], NDArray[np.bool_]]] = {
+        SINGLE_DIGITS: partial(_differ_by_single_noise, counts),
+        "float32": _were_single,
+        DOUBLE_DIGITS: _differ_by_noise,
+    }
+    for precision, are_twins in causes.items():
         starts = np.unique(rounded(values, precision), return_index=True)[1]
         if len(starts) < len(values):
             rows = np.add.reduceat(counts, starts) * (np.diff(starts, append=len(values)) > 1)
             if 2 * rows[are_twins(values, starts)].sum() > rows.sum():
                 return precision
     return ""
+
+
+def _differ_by_single_noise(
+    counts: NDArray[np.intp], values: Floats, starts: NDArray[np.intp]
+) -> NDArray[np.bool_]:
+    """Whether each run is neighbours in float32 that both recur, as chance neighbours do not."""
+    ends = np.append(starts[1:], len(values)) - 1
+    is_tight = values[ends] - values[starts] <= 2.5e-7 * np.abs(values[ends])
+    # From 10,000 on, six digits are too few to show that a run stands alone.
+    is_single = (values == rounded(values, "float32")) & (np.abs(values) < 1e4)
+    return np.asarray(is_tight & np.logical_and.reduceat(is_single & (counts >= 5), starts))
 
 
 def _were_single(values: Floats, starts: NDArray[np.intp]) -> NDArray[np.bool_]:
@@ -95,7 +115,7 @@ def _differ_by_noise(values: Floats, starts: NDArray[np.intp]) -> NDArray[np.boo
     is_noisy = np.logical_or.reduceat(values != _to_digits(values, 14), starts)
     # Where small values are usual, none is a stray zero.
     is_small = (np.abs(values) < 1e-9) & (values != 0) & ~_is_residue(values)
-    is_zero = (rounded(values[starts], DECIMAL) == 0) & ~is_small.any()
+    is_zero = (rounded(values[starts], DOUBLE_DIGITS) == 0) & ~is_small.any()
     return np.asarray(((is_tight & is_noisy) | is_zero) & (ends - starts < 32))
 
 

@@ -117,7 +117,7 @@ class RuleLearner:
             return self._number(name, sources, [source.days() for source in sources], dated=True)
         if self._holds_versions(name, sources):
             return self._text(name, sources, keep_zeros=True)
-        if not any(s.categorical for s in sources) and not _holds_only_words(sources):
+        if not _are_declared_labels(sources) and not _holds_only_words(sources):
             if all(source.numeric for source in sources):
                 return self._numerals(name, sources)
             if name_suggests(name) not in ("id", "numbering"):
@@ -303,6 +303,22 @@ def _in_full(name: str, parts: Parts, sources: Sequence[RawColumn]) -> Parts:
     if not ((is_varied or name_suggests(name)) and all(map(all_whole, parts))):
         return parts
     return [full[~np.isnan(full)] for full in (source.in_full().numbers() for source in sources)]
+
+
+def _are_declared_labels(sources: Sequence[RawColumn]) -> bool:
+    """A categorical is labels, unless it holds another sample's booleans or measurements."""
+    if not any(source.categorical for source in sources):
+        return False
+    plain = [source.series for source in sources if source.kind in "biuf"]
+    if not plain or not all(source.numeric for source in sources):
+        return True
+    words = (x.isalpha() for s in sources if s.categorical for x in s.numerals.cells.texts)
+    is_measured = any(
+        own.nunique() > _MAX_INDICATORS and (own % 1).any()
+        for own in plain
+        if own.dtype.kind == "f"
+    )
+    return not (is_measured or any(words))
 
 
 def _holds_only_words(sources: Sequence[RawColumn]) -> bool:

@@ -14,6 +14,7 @@ from fdiv import read_table
 from fdiv.reading import conversion
 from fdiv.reading.frames import as_table
 from fdiv.tables import Encoding, encode_samples
+from fdiv.tasks.multi_task.labels import task_labels
 
 pytestmark = pytest.mark.filterwarnings("error::fdiv.FdivWarning")
 
@@ -147,6 +148,8 @@ WORDS = pd.Series(["a", "b", "b", "c", "a", "a"])
         (TRUTH.astype(int), TRUTH.astype("category")),
         (TRUTH.astype(float).astype("category"), TRUTH.astype("bool[pyarrow]")),
         (TRUTH.astype(str).str.upper(), TRUTH.astype("category")),
+        (TRUTH, TRUTH.map({True: "yes", False: "no"}).astype("category")),
+        (pd.Series(np.sqrt(range(99))), pd.Series(np.sqrt(range(99)), dtype="category")),
         (TRUTH, TRUTH.astype(pd.SparseDtype(bool))),
         (RATES, RATES.astype(pd.SparseDtype(float, 0.0))),
         (RATES.where(TRUTH), RATES.where(TRUTH).astype(pd.SparseDtype(float))),
@@ -190,12 +193,21 @@ def test_rounding_errors_are_no_difference(trip, rows):
     np.testing.assert_allclose(first, values, rtol=1e-7)
 
 
+def test_nor_is_the_last_bit_of_a_float32():
+    values = np.random.default_rng(0).choice([0.035, -0.042, 19.99], 90)
+    single = values.astype("float32")
+    _, first, second = encoded(single, np.nextafter(single, np.float32(99)))
+    assert first == second == values.tolist()
+
+
 @pytest.mark.parametrize(
     "values",
     [
         [0, 1, 1e6],
         [2.0**24, 2.0**24 + 1],
         [1e15, 1e15 + 1],
+        np.float32([1, 1.000001] * 9),
+        np.float32(52.1 + np.random.default_rng(0).random(500) / 1e4),
         [1, 1 + 1e-9, 5],
         [0.1, 0.1000000001],
         [1e6, 1e6 + 0.01],
@@ -228,3 +240,21 @@ def test_a_changed_spelling_is_a_difference_for_the_test():
     result = fdiv.two_sample_test(a.replace("Oak", "oak."), b, "rulsif")
     assert result["differ"]
     assert result["feature_importance"].idxmax() == "t"
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        (np.array([True, False, True]), [True, False, True]),
+        ([True, False, True], [True, False, True]),
+        (pd.Series([True, "unknown", True]), ["True", "unknown", "True"]),
+        ([10**22, 10**22 + 1, 7], [str(10**22), str(10**22 + 1), "7"]),
+        ([0.3, 0.1 + 0.2, 0.5], [0.3, 0.3, 0.5]),
+        ("n", ["1.10", "1.9", "1.10"]),
+    ],
+)
+def test_tasks_keep_their_labels(saved, task, expected):
+    table = as_table(saved(["1.10", "1.9", "1.10"]), "table")
+    codes, found, _ = task_labels(task, table, None, ())
+    assert repr(found[codes].tolist()) == repr(expected)
+    assert len(found) == len(set(expected))

@@ -22,9 +22,9 @@ from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_DENSE_CELLS, MAX_LEVELS, whole_number
 from fdiv.support.wording import Note, Topic, counted, listed
 from fdiv.tables import Encoding, encode_samples
-from fdiv.tables.declarations import row_labels
 from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
 from fdiv.tasks.multi_task.chain import task_densities
+from fdiv.tasks.multi_task.labels import task_labels
 
 _DEFAULT_METHOD = "hierarchical"
 _MAX_FEATURES = 300  # of the default, which regresses each on the others
@@ -134,7 +134,7 @@ def task_weights(
     """
     estimator, seed = ratio_method(method, _DEFAULT_METHOD), whole_number("seed", seed)
     view = as_table(table, "table")
-    codes, labels, ignore = row_labels("task", task, view, columns, ignore)
+    codes, labels, ignore = task_labels(task, view, columns, ignore)
     encoding, (encoded,) = encode_samples({"table": view}, columns=columns, ignore=ignore)
     _check_tasks(len(labels), len(codes))
     if not np.ptp(encoded.values, axis=0).any():
