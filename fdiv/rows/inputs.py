@@ -21,14 +21,15 @@ from fdiv.reading.containers import is_lazy
 from fdiv.reading.frames import as_table
 from fdiv.registry.config import mention
 from fdiv.registry.recipe import Recipe, models
+from fdiv.rows.clues import with_clues
 from fdiv.rows.dependence import Dependence, SampleSizes, find_dependence
 from fdiv.rows.lazy import LazySource, LazyTable
+from fdiv.rows.opening import counted_rows
 from fdiv.rows.sources import ArraySource, BlockFunction, RowSource
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.wording import Note
 from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.declarations import Declared, Lookup, RowOptions
-from fdiv.tables.screening import subject_column
 
 
 @attrs.frozen(eq=False)
@@ -92,8 +93,9 @@ class Inputs:
 
     def sample_sizes(self) -> SampleSizes:
         counts = [
-            len(np.unique(own.groups[own.counted]))
-            if own.groups is not None and self.dependence.units == "groups"
+            len(np.unique(groups[own.counted]))
+            if (groups := own.subjects if own.groups is None else own.groups) is not None
+            and self.dependence.units == "groups"
             else own.n_counted
             if side.units is None
             else side.n_units
@@ -127,6 +129,10 @@ def open_inputs(
     opened = [(LazyTable.survey if is_lazy(x) else as_table)(x, name) for name, x in given.items()]
     lookups = [x.lookup() if isinstance(x, LazyTable) else Lookup.of(x) for x in opened]
     declared, ignore = options.read(lookups, columns, ignore)
+    for side, (table, own) in enumerate(zip(opened, declared, strict=True)):
+        # Rows of weight 0 go now, unless that would load a table that is not in memory.
+        if not (isinstance(table, LazyTable) or isinstance(table.data, np.memmap)):
+            opened[side], declared[side] = counted_rows(table, own)
     rows = [own.pilot(recipe.max_rows, seed, side) for side, own in enumerate(declared)]
     tables, places, lazy = [], list(rows), {}
     for side, table in enumerate(opened):
@@ -134,14 +140,18 @@ def open_inputs(
             if len(rows[side]) < declared[side].n_counted:
                 _refuse_unless_streaming(recipe, table.name)
                 lazy[side] = table
-                fetched = np.union1d(rows[side], table.first_rows)
+                shown = np.intersect1d(table.first_rows, declared[side].counted)
+                fetched = np.union1d(rows[side], shown)
+                places[side] = fetched.searchsorted(rows[side])
             else:
-                fetched = np.arange(table.n_rows)
-            places[side] = fetched.searchsorted(rows[side])
+                fetched, declared[side] = rows[side], declared[side].take(rows[side])
+                rows[side] = places[side] = np.arange(len(fetched))
             view = as_table(table.take(fetched), table.name)
             table = attrs.evolve(view, in_full=table.column if side in lazy else None)
         tables.append(table)
 
+    declared, clues = with_clues(tables, declared, options, columns, ignore)
+    ignore = [*ignore, *clues.ids]
     encoding, encoded = encode_samples(
         dict(zip(given, tables, strict=True)), columns=columns, ignore=ignore, streamed=True
     )
@@ -154,7 +164,7 @@ def open_inputs(
         note = Note(f"the encoding and its counts come from a subsample of the {names}")
         encoding = attrs.evolve(encoding, notes=encoding.notes and (*encoding.notes, note))
     of_pilot, blocks = list(map(Declared.take, declared, rows)), [[side] for side in pilot]
-    dependence = find_dependence(list(given), of_pilot, blocks, subject_column(tables))
+    dependence = find_dependence(list(given), of_pilot, blocks, clues)
     return Inputs(
         encoding, (first, second), pilot, dependence, declared, Rows(*rows), encoding.indicators
     )

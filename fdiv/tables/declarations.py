@@ -29,6 +29,9 @@ class Declared:
     `group_names` has each number's group. If the time `is_dated`, it is in days since 1970 in
     UTC, and `local_time` is what the local clock showed, in the same unit. `ticks` has the order
     of the times exactly, which a float may not: an integer column's own values, for one.
+
+    Where nothing was declared, a table may show `subjects`, `dates`, or the `positions` of its rows
+    in a larger one. Whether those count is decided from the rows.
     """
 
     n_rows: int
@@ -39,11 +42,17 @@ class Declared:
     is_dated: bool = False
     local_time: FloatArray | None = None
     ticks: NDArray[Any] | None = None
+    may_have_groups: bool = True
+    may_have_time: bool = True
+    subjects: IntArray | None = None
+    dates: FloatArray | None = None
+    positions: FloatArray | None = None
 
     @property
     def is_zoned(self) -> bool:
         """Whether the local clock ever differs from UTC."""
-        return self.local_time is not None and bool((self.local_time != self.time).any())
+        local, time = self.local_time, self.time
+        return not (local is None or time is None or np.array_equal(local, time, equal_nan=True))
 
     @property
     def counted(self) -> IntArray:
@@ -56,8 +65,8 @@ class Declared:
         return self.n_rows if self.sample_weight is None else len(self.counted)
 
     def take(self, rows: IntArray) -> "Declared":
-        names = ("groups", "time", "sample_weight", "local_time", "ticks")
-        taken = {name: own[rows] for name in names if (own := getattr(self, name)) is not None}
+        fields = attrs.asdict(self, recurse=False).items()
+        taken: dict[str, Any] = {k: own[rows] for k, own in fields if isinstance(own, np.ndarray)}
         return attrs.evolve(self, n_rows=len(rows), **taken)
 
     def pilot(self, most: int, seed: int, side: int) -> IntArray:
@@ -114,10 +123,7 @@ class RowOptions(NamedTuple):
     ) -> tuple[list[Declared], Sequence[str]]:
         """Each table's values, and `ignore` with the columns that were named."""
         named: list[str] = []
-        found = [
-            _columns(key, None if given is False else given, tables, named)
-            for key, given in self._asdict().items()
-        ]
+        found = [_columns(key, given, tables, named) for key, given in self._asdict().items()]
         if both := [
             name for name in named if columns and match([name], as_names(columns))[0] is not None
         ]:
@@ -125,16 +131,28 @@ class RowOptions(NamedTuple):
                 f"column {quoted(both[0])} says how the rows were sampled, so it cannot be a "
                 "feature too; take it out of --columns (columns=)"
             )
-        times = [_times(each) if each else {} for each in found[1]]
         weights = [_weights(each) if each else None for each in found[2]]
-        groups, names = _groups(found[0])
+        counts = [True if own is None else own > 0 for own in weights]
+        groups, names = _groups(found[0], counts)
+        shared: dict[str, Any] = {
+            "group_names": names,
+            "may_have_groups": not is_denied(self.groups),
+            "may_have_time": not is_denied(self.time),
+        }
+        times = [_times(own, at) if own else {} for own, at in zip(found[1], counts, strict=True)]
         declared = [
-            Declared(table.n_rows, own, sample_weight=weight, group_names=names, **time)
+            Declared(table.n_rows, own, sample_weight=weight, **shared, **time)
             for table, own, time, weight in zip(tables, groups, times, weights, strict=True)
         ]
         for table, own, least in zip(tables, declared, min_groups, strict=False):
             check_counts(table.name, own, min_rows, least)
         return declared, _also_ignoring(ignore, named)
+
+
+def is_denied(given: Any) -> bool:
+    """Whether an option is False, alone or as one of a pair."""
+    each = given if isinstance(given, tuple | list) and len(given) == 2 else [given]
+    return any(own is False for own in each)
 
 
 def _also_ignoring(ignore: Sequence[str] | None, named: Sequence[str]) -> list[str]:
@@ -182,7 +200,7 @@ def _columns(
     """The option's column for each table. The names of those that are in a table join `named`."""
     names = " and ".join(table.name for table in tables)
     is_pair = isinstance(given, tuple | list) and len(given) == 2
-    if given is None or isinstance(given, str):
+    if given is None or given is False or isinstance(given, str):
         each = [given] * len(tables)
     elif len(tables) == 1:
         each = [given[0] if is_pair and given[1] is None else given]
@@ -193,6 +211,7 @@ def _columns(
             f"{option} must be a column's name, or a pair with an array or None for each of "
             f"{names}; for the first alone, give (values, None)"
         )
+    each = [None if own is False else own for own in each]
     found: list[Table | None] = []
     for table, own in zip(tables, each, strict=True):
         if isinstance(own, str):
@@ -205,7 +224,7 @@ def _columns(
     for table, own, column in zip(tables, each, found, strict=True):
         if column is None and own is not None and not is_optional:
             raise InputError(
-                f"{table.name} has no column {quoted(own)} for {option}; it has "
+                f"{table.name} has no column {quoted(str(own))} for {option}; it has "
                 f"{listed(table.names, 30)}"
             )
     return [RawColumn(column, 0, column.spelling) if column else None for column in found]
@@ -217,7 +236,7 @@ def check_order(
     """Refuse values whose labels are those of the table's rows, but in another order."""
     if labels is None or own.equals(labels) or own.nlevels != labels.nlevels:
         return
-    if own.is_unique and labels.is_unique and own.isin(labels).all():
+    if len(own) == len(labels) and own.isin(labels).all() and labels.isin(own).all():
         raise InputError(
             f"{option} has the labels of {table}'s rows in another order; match them with "
             ".reindex(...), or give .to_numpy() if the positions match"
@@ -243,7 +262,8 @@ def _refuse(column: RawColumn, is_bad: Any, what: str, advice: str) -> None:
         raise InputError(f"{column.where} has {what} in {row}; {advice}")
 
 
-def _groups(columns: Sequence[RawColumn | None]) -> tuple[list[IntArray | None], list[object]]:
+def group_codes(columns: Sequence[RawColumn | None]) -> tuple[list[IntArray | None], list[object]]:
+    """Each row's group, numbered alike in all the columns and -1 if missing; and their names."""
     given = [column for column in columns if column]
     keys: list[Any] = []
     for column in given:
@@ -253,19 +273,33 @@ def _groups(columns: Sequence[RawColumn | None]) -> tuple[list[IntArray | None],
         else:  # a file's 7 is another's "7" or 7.0
             texts = [level_key(text, keep_case=True) for text in column.cells.texts]
             keys.append(pd.Series(np.array([*texts, None], dtype=object)[column.cells.codes]))
-        _refuse(column, keys[-1].isna().to_numpy(), "a missing group", "give every row a group")
     codes, names = pd.factorize(pd.concat(keys or [pd.Series([], dtype=int)]))
     parts = iter(np.split(codes, np.cumsum([len(key) for key in keys], dtype=int)))
     return [next(parts) if column else None for column in columns], names.tolist()
 
 
-def _times(column: RawColumn) -> dict[str, Any]:
+def _groups(
+    columns: Sequence[RawColumn | None], counts: Sequence[Any]
+) -> tuple[list[IntArray | None], list[object]]:
+    """As `group_codes`, but a row that `counts` must have a group, and no other sets a number."""
+    codes, names = group_codes(columns)
+    seen = []
+    for column, own, is_counted in zip(columns, codes, counts, strict=True):
+        if column is not None and own is not None:
+            _refuse(column, (own < 0) & is_counted, "a missing group", "give every row a group")
+            seen.append(own[np.broadcast_to(is_counted, len(own))])
+    order = pd.unique(np.concatenate([*seen, np.arange(len(names))]))
+    numbers = order.argsort()
+    return [None if own is None else numbers[own] for own in codes], [names[k] for k in order]
+
+
+def _times(column: RawColumn, counts: Any) -> dict[str, Any]:
     """The fields of `Declared` that are about time."""
     is_dated = column.dated
     if not (is_dated or column.numeric):
         raise InputError(f"{column.where} gives the time, so it must hold dates or numbers")
     times = column.days() if is_dated else column.numbers()
-    _refuse(column, np.isnan(times), "a missing time", "give every row a time")
+    _refuse(column, np.isnan(times) & counts, "a missing time", "give every row a time")
     local = _local_days(column) if is_dated else None
     return {
         "time": times,
@@ -277,7 +311,7 @@ def _times(column: RawColumn) -> dict[str, Any]:
 
 def _ticks(column: RawColumn, times: FloatArray) -> NDArray[Any]:
     if column.kind in "iu":
-        return np.array(column.series, dtype=f"{column.kind}8")
+        return np.array(column.series.fillna(0), dtype=f"{column.kind}8")
     if column.kind == "M":
         return np.array(pd.DatetimeIndex(pd.to_datetime(column.series, utc=True)).astype("int64"))
     if column.kind not in "bfm" and all(map(str.isdecimal, texts := column.cells.texts)):

@@ -10,14 +10,11 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from fdiv.reading.cells import Cells
-from fdiv.reading.dates import holds_dates
 from fdiv.reading.frames import Table
-from fdiv.reading.names import match, words
-from fdiv.support.limits import MIN_GROUPS
+from fdiv.reading.names import words
 
 Parts = Sequence[NDArray[Any]]
 
@@ -28,10 +25,6 @@ SENTINELS = frozenset(
     | {-9, -99, -99.9, -99.99, -999.9, -999.99, 999.9, 9999.9, -100, -200, -1000, -32768, -32767}
 )
 _MANY_IDS = 50  # with fewer values, a column such as "store_id" is a grouping
-_SUBJECTS = frozenset(
-    {"subject", "subj", "patient", "participant", "respondent", "person", "user", "customer"}
-    | {"client", "household", "account", "device", "session", "student", "pid", "uid", "sid"}
-)
 _INDEX = re.compile(r"(?:unnamed: ?\d+(?:\.\d+)?|__index_level_\d+__|\.\.\.1|row[. _]?names?)?")
 _PREPOSITIONS = frozenset({"to", "at", "on", "by", "per", "since", "until"})
 _SPANS = frozenset({"valid", "effective", "active", "created", "updated"})  # as in "valid_to_date"
@@ -190,37 +183,4 @@ def sentinel(parts: Parts) -> float | None:
                 other_sign = value < 0 <= rest[0]
                 if gap > (rest[-1] - rest[0]) / (50 if other_sign else 2):
                     return round(value, 2)
-    return None
-
-
-def subject_column(tables: Sequence[Table]) -> str | None:
-    """A column that seems to name the subject whom several rows come from, if there is one.
-
-    Its name says so, or it is text of many levels that the samples hardly share.
-    """
-    first = tables[0]
-    if not (first.named and isinstance(first.data, pd.DataFrame)):
-        return None
-    for name, dtype in zip(first.names, first.data.dtypes, strict=True):
-        parts = words(name) or [""]
-        ends_as_id = len(parts) == 1 or name_suggests(name) == "numbering"
-        is_named = name_suggests(name) == "id" or (
-            ends_as_id and parts[0].removesuffix("id") in _SUBJECTS
-        )
-        if not is_named and (len(tables) == 1 or dtype.kind in "biufmM"):
-            continue
-        places = [(table, match([name], table.names)[0]) for table in tables]
-        # Enough rows for ids to repeat, unless there are millions.
-        cells = [Cells.of(t.column(at).iloc[:20_000]) for t, at in places if at is not None]
-        levels = [set(own.texts) for own in cells]
-        repeats = all(2 * len(own.texts) <= own.counts.sum() for own in cells)
-        fewest = min(map(len, levels))
-        # A few levels that the samples do not share may be a real shift.
-        is_apart = fewest >= 10 and 2 * len(levels[0] & levels[-1]) < fewest
-        if (
-            repeats
-            and fewest >= MIN_GROUPS
-            and (is_named or (is_apart and not holds_dates(cells[0])))
-        ):
-            return name
     return None

@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, Paired
 from fdiv.reading.frames import Table, as_table
-from fdiv.rows.copies import representative
+from fdiv.rows.copies import collapsed, representative
 from fdiv.rows.dependence import SampleSizes, find_dependence
+from fdiv.rows.opening import Counted, counted_rows
 from fdiv.rows.scaling import winsorized
 from fdiv.support.errors import ConfigError, DependenceWarning, FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_LEVELS, MIN_GROUPS, MIN_ROWS
 from fdiv.support.wording import Note, Topic, counted, quoted
 from fdiv.tables import Encoded, Encoding, encode_samples
-from fdiv.tables.declarations import Lookup, RowOptions, check_counts
-from fdiv.tables.screening import all_whole, is_spare, subject_column
+from fdiv.tables.declarations import Lookup, RowOptions, check_counts, check_order
+from fdiv.tables.screening import all_whole, is_spare
 
 
 @attrs.frozen(eq=False)
@@ -115,41 +116,43 @@ def open_paired(
     categorical = None if categorical is None else bool(categorical)
     table = as_table(x, of_x)
     (declared,), ignore = options.read([Lookup.of(table)], columns, ignore, min_rows)
-    encoding, (left,) = encode_samples(
-        {of_x: table}, columns=columns, ignore=ignore, min_rows=min_rows
-    )
-    wanted, spare = wanted_columns(outcomes := as_table(y, of_y))
+    outcomes = as_table(y, of_y)
+    check_paired(len(table.index), len(outcomes.index), names)
+    check_same_order((x, y), (table.index, outcomes.index), names)
+    left = Counted.open([table], [declared], options, columns, ignore, min_rows)
+    outcomes = counted_rows(outcomes, declared)[0]
+    encoding, (rows,), (declared,), clues = left
+    wanted, spare = wanted_columns(outcomes)
     y_encoding, (right,) = encode_samples({of_y: outcomes}, columns=wanted, min_rows=min_rows)
-    check_paired(len(left.values), len(right.values), names)
     notes: list[str] = [*encoding.notes, *spare]
     notes += [
         Note(f"{of_y}: {note}", note.topic)
         for note in y_encoding.notes
         if note.topic is not Topic.GAPS_FILLED
     ]
-    values, rows = y_encoding.decode(right.values), left.values
+    values = y_encoding.decode(right.values)
     known = ~np.isnan(values).any(axis=1)
     if known.sum() < min_rows:
         raise InputError(
             f"{of_y} is known in {counted(known.sum(), 'row')}; the minimum is {min_rows}"
         )
-    warnings = list(order_warnings((x, y), (left.index, right.index), both := " and ".join(names)))
+    warnings = []
     if not known.all():
         warnings.append(
             f"{of_y} is missing in {counted(int((~known).sum()), 'row')}, which are left out"
         )
-    n_rows, kept = int(known.sum()), np.intersect1d(np.flatnonzero(known), declared.counted, True)
+    n_rows, kept = int(known.sum()), np.flatnonzero(known)
     if len(kept) < len(rows):
         values, rows, declared = values[kept], rows[kept], declared.take(kept)
         check_counts(f"{of_x}, where {of_y} is known,", declared, min_rows, MIN_GROUPS)
-    dependence = find_dependence([both], [declared], [[rows, values]], subject_column([table]))
+    dependence = find_dependence([" and ".join(names)], [declared], [[rows, values]], clues)
     notes += dependence.notes
     warn_of(
         dict.fromkeys(warnings, FdivWarning)
         | dict.fromkeys(dependence.doubts.values(), DependenceWarning)
     )
     (sampling,) = dependence.sampling
-    distinct = sampling.n_units if sampling.inferred else len(values)
+    distinct = len(collapsed(sampling, rows, values)[0])
     # More than 20 whole numbers are likelier counts than classes.
     most = min(20, max(2, distinct // 4)) if values.shape[1] == 1 else 0
     levels = tuple(
@@ -189,9 +192,8 @@ def drawn(data: Paired, seed: int) -> Paired:
     if data.sampling.is_plain:
         return data
     rows, sampling = representative(data.sampling, seed, data.x, data.y)
-    was_weighted = sampling.n_units < sampling.n_rows and (
-        data.sampling.weights is not None or data.sampling.inferred
-    )
+    # Rows that needed no drawing keep their sampling.
+    was_weighted = sampling.n_units < sampling.n_rows and sampling is not data.sampling
     return data.take(rows)._replace(sampling=sampling, resampled=was_weighted)
 
 
@@ -220,16 +222,20 @@ def check_paired(x_rows: int, y_rows: int, names: tuple[str, str] = ("x", "y")) 
         )
 
 
-def order_warnings(
-    given: Sequence[object], indexes: Sequence["pd.Index[Any]"], both: str = "x and y"
-) -> Iterable[str]:
-    """The row numbers that an array or a file is given are no labels, but a frame's are."""
+def check_same_order(
+    given: Sequence[object], indexes: Sequence["pd.Index[Any]"], names: Sequence[str] = ("x", "y")
+) -> None:
+    """Refuse the same labels in two orders. An array's or a file's row numbers are no labels."""
     is_numbered = any(
         isinstance(index, pd.RangeIndex) and not isinstance(own, pd.DataFrame | pd.Series)
         for own, index in zip(given, indexes, strict=True)
     )
-    first, second = indexes
-    if is_numbered or len(first) != len(second) or first.equals(second):
-        return
-    if first.isin(second).all():
-        yield f"{both} hold the same index in different orders, but are paired by position"
+    if not is_numbered:
+        check_order(names[1], indexes[1], names[0], indexes[0])
+
+
+def order_warnings(
+    given: Sequence[object], indexes: Sequence["pd.Index[Any]"], both: str = "x and y"
+) -> Iterable[str]:
+    check_same_order(given, indexes, both.split(" and "))
+    return ()

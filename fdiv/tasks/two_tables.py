@@ -15,12 +15,12 @@ from fdiv.registry.recipe import Recipe
 from fdiv.results.dataset import estimates, stamp, with_sample_sizes
 from fdiv.rows.dependence import Dependence, find_dependence
 from fdiv.rows.inputs import Inputs
+from fdiv.rows.opening import Counted
 from fdiv.support.errors import DependenceWarning, warn_of
 from fdiv.support.limits import MIN_GROUPS, MIN_ROWS, whole_number
 from fdiv.support.wording import Note, Topic
-from fdiv.tables import Encoded, Encoding, encode_samples
+from fdiv.tables import Encoded, Encoding
 from fdiv.tables.declarations import Declared, Lookup, RowOptions
-from fdiv.tables.screening import subject_column
 
 
 @attrs.frozen(eq=False)
@@ -50,8 +50,12 @@ class TwoTables:
         options: RowOptions,
         min_rows: int = MIN_ROWS,
         n_checked: int | None = None,
+        min_units: int = MIN_GROUPS,
     ) -> "TwoTables":
-        """Only the first `n_checked` tables must have enough groups, and are searched for more."""
+        """Only the first `n_checked` tables must have enough groups, and are searched for more.
+
+        Groups or blocks of time that are found there leave each at least `min_units` units.
+        """
         seed = whole_number("seed", seed)
         tables = {name: as_table(x, name) for name, x in given.items()}
         views = list(tables.values())
@@ -59,18 +63,12 @@ class TwoTables:
         declared, ignore = options.read(
             list(map(Lookup.of, views)), columns, ignore, min_rows, least
         )
-        encoding, samples = encode_samples(
-            tables, columns=columns, ignore=ignore, min_rows=min_rows
+        kept = Counted.open(views, declared, options, columns, ignore, min_rows, n_checked)
+        encoding, counted = kept.encoding, kept.values
+        samples = list(map(kept.every_row, range(len(views)), views, declared))
+        dependence = find_dependence(
+            list(tables), kept.declared, [[x] for x in counted], kept.clues, n_checked, min_units
         )
-        counted = [
-            each.values if own.n_counted == own.n_rows else each.values[own.counted]
-            for each, own in zip(samples, declared, strict=True)
-        ]
-        kept, subject = (
-            [own.take(own.counted) for own in declared],
-            subject_column(views[:n_checked]),
-        )
-        dependence = find_dependence(list(tables), kept, [[x] for x in counted], subject, n_checked)
         warn_of(dict.fromkeys(dependence.doubts.values(), DependenceWarning))
         return cls(recipe, seed, tuple(tables), encoding, samples, declared, counted, dependence)
 
@@ -113,7 +111,7 @@ class TwoTables:
         notes = [*self.encoding.notes, *dependence.notes, *found, *notes]
         warnings = [*dependence.doubts.values(), *(fit.warnings if fit else ())]
         result = xr.Dataset(
-            {**variables, "n_rows": ("sample", [len(rows) for rows in self.values])},
+            {**variables, "n_rows": ("sample", [len(rows) for rows in self.counted])},
             {"sample": list(self.names), "feature": list(self.encoding.columns), **coordinates},
             {"task": task, **stamp(self.recipe, self.seed, notes, warnings)},
         )

@@ -156,6 +156,55 @@ def stratified(rng):
     return _pair([(pool[at], 1 / own[at]) for pool, own, at in kept], "sample_weight")
 
 
+def undeclared(law, column=None, label=int):
+    """`law` as frames, without its options. With a `column` for the groups, it is shuffled."""
+
+    def draw(rng):
+        *sides, options = law(rng)
+        frames = [pd.DataFrame(side).add_prefix("v") for side in sides]
+        if column:
+            for frame, ids in zip(frames, options["groups"], strict=True):
+                frame[column] = list(map(label, ids))
+            frames = [frame.sample(frac=1, random_state=rng, ignore_index=True) for frame in frames]
+        return *frames, {}
+
+    return draw
+
+
+def same_hours(rng, n=1000, common=1.0):
+    """Two series over the same hours, which have a slow `common` part."""
+    shared, hours = common * _series(rng, n, 0.98), pd.date_range("2024", periods=n, freq="h")
+    return *(pd.DataFrame(shared + _series(rng, n, 0.8), hours) for _ in range(2)), {}
+
+
+def same_days(rng, n=400):
+    """Two arms of a trial over 14 days, each of which has its own effect."""
+    effects, arms = _noise(rng, 14), []
+    for days in rng.integers(0, 14, (2, n)):
+        frame = pd.DataFrame(effects[days] + _noise(rng, n)).add_prefix("v")
+        arms.append(frame.assign(date=pd.Timestamp("2024") + pd.to_timedelta(days, "D")))
+    return *arms, {}
+
+
+def split_series(rng, n=1000):
+    """One series, whose rows are dealt out at random and keep their labels."""
+    frame, chosen = pd.DataFrame(_series(rng, n, 0.95)), rng.random(n) < 0.5
+    return frame[chosen], frame[~chosen], {}
+
+
+def noisy_series(rng, n=500):
+    return *(_series(rng, n, 0.98) + _noise(rng, n) for _ in range(2)), {}
+
+
+def sorted_rows(rng, n=200):
+    """Independent rows, sorted by a column that two others follow."""
+    a, b = _noise(rng, n), _noise(rng, n)
+    for rows in (a, b):
+        rows[:, 2] += rows[:, 1]
+        rows[:, 3] = np.sin(3 * rows[:, 1]) + rows[:, 3] / 4
+    return a[a[:, 1].argsort()], b[b[:, 1].argsort()], {}
+
+
 def coarse(rng, rounding, n=200):
     """Independent rows. In the first sample one column is shifted, and the next follows it."""
     a, b = _noise(rng, n), _noise(rng, n)

@@ -1,4 +1,4 @@
-"""Level, power and warnings on rows that are grouped, serial, copied or weighted.
+"""Level and power on rows that are grouped, serial, copied or weighted.
 
 Run: python tests/benchmarks/dependent_rows.py DATA [--part PART ...] [--runs 200] [--match TEXT]
 """
@@ -14,6 +14,9 @@ from joblib import Parallel, delayed
 from scipy.stats import binom
 
 import fdiv
+from fdiv.registry.recipe import Recipe
+from fdiv.tables.declarations import RowOptions
+from fdiv.tasks.two_tables import TwoTables
 
 LEVEL = 0.05
 
@@ -34,6 +37,7 @@ def unrelated(a, b, options):
     Generated columns are independent. A real group gets its y from a group of the other sample,
     started at a random row so that the two do not share the hour of the day.
     """
+    a = np.asarray(a)
     if a.shape[1] == laws.WIDTH:
         return np.delete(a, 1, axis=1), a[:, 1], {key: pair[0] for key, pair in options.items()}
     (first, second), rng = options["groups"], np.random.default_rng(len(a))
@@ -55,11 +59,9 @@ def flagged(a, b, options, seed):
     return float((result["score"] > result["threshold"]).mean())
 
 
-def warns(a, b, options, seed):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        fdiv.fit(a, b, "ulsif", seed=seed, n_jobs=1)
-    return any(each.category is fdiv.DependenceWarning for each in caught)
+def is_inferred(a, b, options, seed):
+    pair = TwoTables.open(Recipe(), seed, {"a": a, "b": b}, None, (), RowOptions())
+    return pair.dependence.units != "rows"
 
 
 def one_run(law, measures, seed):
@@ -75,6 +77,7 @@ def parts(data):
     plain = {
         "independent": laws.independent,
         "ties (0 to 2)": partial(laws.independent, rows=laws.ties),
+        "sorted": laws.sorted_rows,
     }
     listed = {
         "20 subjects × 10 rows": laws.subjects,
@@ -133,6 +136,25 @@ def parts(data):
         for name in listed | further
         if any(word in name for word in ("Parkinson", "bike", "uneven", "twice", "biased"))
     }
+    bare = {
+        "20 subjects × 10 rows, side by side": laws.subjects,
+        "AR(1) with 0.9, 500 rows": partial(laws.serial, n=500),
+        "AR(1) with 0.3, 200 rows": partial(laws.serial, n=200, rho=0.3),
+        "volatility that lingers": laws.volatile,
+        "three lasting states": laws.switching,
+    }
+    bare = {name: laws.undeclared(law) for name, law in bare.items()}
+    undeclared = bare | {
+        "20 subjects, as P0, P1, …": laws.undeclared(laws.subjects, "who", "P{}".format),
+        "uneven subjects, as 0, 1, …": laws.undeclared(laws.uneven_subjects, "g"),
+        "patient_id, half in both": laws.undeclared(
+            partial(laws.shared_subjects, kept=15), "patient_id"
+        ),
+        "AR(1) with 0.98 under as much noise": laws.noisy_series,
+        "two series over the same hours": laws.same_hours,
+        "two arms over the same 14 days": laws.same_days,
+        "one series, split at random": laws.split_series,
+    }
     return {
         "level": (tests, listed),
         "further": (tests, further),
@@ -141,7 +163,9 @@ def parts(data):
         "power": ({"fit": fit_differs}, shifts),
         "flags": ({m: partial(fit_differs, method=m) for m in ("ulsif", "rulsif", "auto")}, rare),
         "outliers": ({"clean candidates flagged": flagged}, grouped | others),
-        "warnings": ({"warns": warns}, {k: v for k, v in grouped.items() if "AR" in k} | plain),
+        "undeclared": ({"test": rejects}, undeclared),
+        "undeclared-pairs": ({"independence": finds_dependence}, bare),
+        "mistaken": ({"taken as dependent": is_inferred}, plain),
     }
 
 

@@ -1,14 +1,13 @@
-import json
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
 import fdiv
 from fdiv.rows.copies import find_copies
-from fdiv.rows.serial import correlation_time, looks_serial
+from fdiv.rows.order import Order, order_of
+from fdiv.rows.serial import correlation_time
 
 
 def series(seed, n=400, rho=0.9, d=3):
@@ -33,53 +32,9 @@ def test_the_correlation_time_is_that_of_the_process(rho):
 )
 def test_independent_rows_seldom_look_serial_or_copied(draw):
     samples = [draw(np.random.default_rng(seed)).astype(float) for seed in range(200)]
-    assert sum(map(looks_serial, samples)) <= 4
+    assert sum(order_of([rows], 0.004) is not Order.RANDOM for rows in samples) <= 4
     pairs = zip(samples[::2], samples[1::2], strict=True)
     assert all(own is None for a, b in pairs for own in find_copies([[a], [b]]))
-
-
-@pytest.mark.parametrize(
-    "task", [fdiv.fit, fdiv.two_sample_test, fdiv.importance_weights, fdiv.outlier_scores]
-)
-def test_serial_rows_warn_once_at_the_callers_line(task):
-    with pytest.warns(fdiv.DependenceWarning, match=r"--time \(time=\)") as caught:
-        result = task(series(0), series(1), "ulsif")
-    assert [each.filename for each in caught] == [__file__]
-    assert json.loads(getattr(result, "result", result).attrs["doubts"]) == ["time"]
-
-
-def test_the_summary_qualifies_a_verdict_on_rows_that_look_dependent():
-    with pytest.warns(fdiv.DependenceWarning):
-        summary = fdiv.fit(series(0), series(1), "ulsif").summary()
-    assert summary.startswith("The samples seem to differ, but rows that look dependent")
-
-
-@pytest.mark.slow
-def test_information_warns_only_if_both_sides_are_serial():
-    with pytest.warns(fdiv.DependenceWarning):
-        fdiv.mutual_information(series(0), series(1, d=1), permutations=0)
-    with warnings.catch_warnings(action="error"):
-        fdiv.mutual_information(series(0), series(1, rho=0, d=1), permutations=0)
-
-
-@pytest.mark.parametrize(
-    ("name", "label"), [("patient_id", int), ("subject", int), ("who", "p{}".format)]
-)
-def test_a_column_like_a_subjects_id_warns_until_it_is_declared(name, label):
-    rng = np.random.default_rng(0)
-    a, b = (
-        pd.DataFrame({name: [label(k + first) for k in rng.integers(0, 15, 150)]}).assign(
-            dose=rng.normal(size=150)
-        )
-        for first in (0, 15)
-    )
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        fdiv.fit(a, b, "ulsif")
-    (said,) = (str(each.message) for each in caught if each.category is fdiv.DependenceWarning)
-    assert f"column {name!r}" in said
-    assert "--groups (groups=)" in said
-    with warnings.catch_warnings(action="error"):
-        assert fdiv.fit(a, b, "ulsif", groups=name).result["feature"].values.tolist() == ["dose"]
 
 
 def test_a_drift_that_outlasts_the_blocks_warns_though_time_is_declared():
