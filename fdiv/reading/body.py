@@ -149,8 +149,10 @@ class Body:
     def _needs_its_text(self, position: int) -> bool:
         """A version 1.10 may lie far below the head, and another file add "unknown" to "true"."""
         cells = {row[position] for row in self.head}
-        if self.mark == "." and versions.have_form([x for x in cells if x[-1:].isdigit()]):
-            return True
+        dotted = [cell.replace(",", ".") for cell in cells if cell[-1:].isdigit()]
+        if versions.have_form(dotted):
+            # Many values of one decimal each are measurements, which pandas reads much faster.
+            return len(dotted) <= 20 or any("." in cell[:-2] for cell in dotted)
         return not BOOLEANS.isdisjoint(map(str.casefold, cells))
 
     def read(self, longest: int) -> pd.DataFrame:

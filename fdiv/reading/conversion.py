@@ -102,7 +102,7 @@ def _is_boolean(cells: Cells) -> bool:
 
 def _numbers(numerals: Numerals, mark: str | None) -> Series:
     values = numerals.values(mark)
-    if any_long(values) and (exact := integers(numerals.cells)):
+    if any_long(values) and (exact := integers(numerals, mark)):
         return integer_column(np.array([*exact, None], object)[numerals.cells.codes].tolist())
     return pd.Series(values)
 
@@ -129,9 +129,13 @@ def convert(
     ]
     done = {n: x for n in texts if (x := _at_once(columns[n], missing)) is not None}
     cells = {name: Cells.of(columns[name], missing) for name in texts if name not in done}
+    for name in filter(versions.is_named, cells):
+        # A spreadsheet gives a version its own decimal mark.
+        if versions.have_form(dotted := [text.replace(",", ".") for text in cells[name].texts]):
+            cells[name] = attrs.evolve(cells[name], texts=dotted)
     numbers = {name: Numerals.of(column) for name, column in cells.items()}
     numbers = {name: own for name, own in numbers.items() if _is_numeric(own, cells[name])}
-    marks = {mark for column in numbers.values() for mark in column.marks}
+    marks = {x for name, own in numbers.items() if not versions.is_named(name) for x in own.marks}
     floats = (column.to_numpy() for column in columns.values() if column.dtype.kind == "f")
     blocks = (own[k : k + _MANY_ROWS] for own in floats for k in range(0, len(own), _MANY_ROWS))
     if parsed_mark and any((values > np.floor(values)).any() for values in blocks):

@@ -119,6 +119,7 @@ def read_table(
         missing: More values that mark a missing cell, such as -200.
         sheet: An Excel sheet's name, or its position from 0.
         keep_spellings: Keep "Private" and "PRIVATE" as two levels, in every sample of a call.
+            The test, `explain` and the monitor always do.
     """
     given = checked_options(
         separator, decimal, header, encoding, day_first, missing, sheet, keep_spellings

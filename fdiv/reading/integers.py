@@ -4,13 +4,18 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fdiv.reading.cells import Cells, Series
+from fdiv.reading.cells import Series
+from fdiv.reading.numerals import Numerals
 
 LONG = 2**53
+_INTEGER = re.compile(
+    r"'?([-+]?(?:[0-9]{1,300}|[1-9][0-9]{0,2}(?:[,.' ][0-9]{3}){1,99}))(?:[.,]0)?"
+)
 
 
 def any_long(values: NDArray[Any]) -> bool:
@@ -19,10 +24,13 @@ def any_long(values: NDArray[Any]) -> bool:
     return max(-float(low), float(high)) >= LONG
 
 
-def integers(cells: Cells) -> list[int] | None:
-    """The value of each text, if all are plain integers."""
-    found = [re.fullmatch(r"'?([-+]?[0-9]{1,300})(?:\.0)?", text) for text in cells.texts]
-    return [int(each[1]) for each in found if each] if all(found) else None
+def integers(numerals: Numerals, decimal: str | None) -> list[int] | None:
+    """The value of each distinct cell, if all are written as integers."""
+    found = list(map(_INTEGER.fullmatch, numerals.cells.texts))
+    values = attrs.evolve(numerals, cells=numerals.cells.distinct()).values(decimal)
+    exact = [int(re.sub("[,.' ]", "", each[1])) for each in found if each]
+    # "1.360" may have been a decimal.
+    return exact if all(found) and list(map(float, exact)) == values.tolist() else None
 
 
 def integer_column(values: Sequence[int | None]) -> Series:

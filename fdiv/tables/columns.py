@@ -142,7 +142,7 @@ class RawColumn:
     def long_integers(self, numbers: Floats) -> list[int] | None:
         """The distinct values, if all are stored as integers and some of its `numbers` are long."""
         is_exact = self.kind not in "fm" and any_long(numbers)
-        return integers(self.numerals.cells) if is_exact else None
+        return integers(self.numerals, self.spelling.decimal) if is_exact else None
 
     def less(self, offset: int) -> Floats:
         """`numbers`, with the `offset` taken away before any digit is lost."""

@@ -258,3 +258,13 @@ def test_tasks_keep_their_labels(saved, task, expected):
     codes, found, _ = task_labels(task, table, None, ())
     assert repr(found[codes].tolist()) == repr(expected)
     assert len(found) == len(set(expected))
+
+
+def test_a_german_spreadsheet_loses_no_digit(tmp_path):
+    rows = ["1,10;1.152.921.504.606.846.977;1,5", "1,1;1.360;2,10", "1,2;7;2,1"]
+    (tmp_path / "t.csv").write_text("\n".join(["Version;n;x", *rows]))
+    assert read_table(tmp_path / "t.csv").to_dict("list") == {
+        "Version": ["1.10", "1.1", "1.2"],
+        "n": [2**60 + 1, 1360, 7],
+        "x": [1.5, 2.1, 2.1],
+    }
