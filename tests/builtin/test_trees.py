@@ -12,6 +12,7 @@ from scipy.special import expit
 import fdiv
 from fdiv.rows import pool
 from fdiv.tables import encode_samples
+from fdiv_builtin.trees.bins import bin_edges
 from fdiv_builtin.trees.table import TreeColumns
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdiv.OverlapWarning")
@@ -189,6 +190,11 @@ def test_near_values_of_a_wide_count_stay_apart(reach, sign):
 
     fit = fdiv.fit(counts([0.2, 0.6, 0.2]), counts([0.4, 0.2, 0.4]), "trees")
     np.testing.assert_allclose(fit.ratio(sign * np.arange(3)), [0.5, 3, 0.5], rtol=0.3)
+
+
+def test_a_column_is_measured_from_its_common_values_and_not_a_chance_pair():
+    rare = 1e9 + np.arange(0, 40_000, 1000).repeat(2) + np.tile([0, 0.5], 40)
+    assert 0 < bin_edges(np.r_[np.zeros(50), np.ones(50), rare], 256)[1] < 1
 
 
 def test_a_number_beyond_the_range_is_no_gap():
