@@ -4,7 +4,7 @@ Linear and quadratic terms are exact for normal samples and cost few parameters.
 each coordinate, and Gaussian kernels across them, take over for any other shape, and stay flat
 beyond the data. The more coordinates there are, the fewer kinds of term are affordable.
 
-Every place that the terms keep comes from means of several rows, so a saved fit holds no row.
+Every place that the terms keep is a mean of several rows or a rough bound, so a fit holds no row.
 """
 
 import attrs
@@ -97,6 +97,14 @@ def _steps(ordered: FloatArray, count: int, overlap: float = 1.2) -> tuple[Float
     return (knots[1:] + knots[:-1]) / 2, overlap * np.maximum(np.diff(knots), 1e-3)
 
 
+def _reach(deviations: FloatArray) -> FloatArray:
+    """Half a deviation past the furthest row, to within a tenth, which does not give that row away.
+
+    A mean of the furthest few would cut into a heavy tail.
+    """
+    return np.asarray(np.exp2(np.rint(4 * np.log2(deviations + 0.5)) / 4))
+
+
 def design(rows: FloatArray, seed: int, *, linear_only: bool = False) -> tuple[Terms, IntArray]:
     """The terms for these rows, and the group of each. Group 0 is the intercept."""
     m = rows.shape[1]
@@ -109,8 +117,8 @@ def design(rows: FloatArray, seed: int, *, linear_only: bool = False) -> tuple[T
     features = Terms(
         center=center,
         scale=scale,
-        low=ordered[0] - scale / 2,
-        high=ordered[-1] + scale / 2,
+        low=center - scale * _reach((center - rows.min(axis=0)) / scale),
+        high=center + scale * _reach((rows.max(axis=0) - center) / scale),
         linear=every[: m if m <= _MAX_LINEAR else 0],
         products=products[:, :0] if linear_only else products,
     )
