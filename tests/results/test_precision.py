@@ -46,9 +46,10 @@ def test_a_page_and_the_weights_say_so_too(tmp_path):
 
 @pytest.mark.slow
 def test_a_close_estimate_keeps_its_interval():
-    fit = fdiv.fit(*normals(0.7, 1000))
+    problem = fdiv.problems.make("overlapped", 2, 1000)
+    fit = fdiv.fit(problem.numerator, problem.denominator)
     value, error = map(float, said(fit).split(" +/- "))
-    assert abs(value - np.expm1(0.7**2) / 2) < 3 * error < value
+    assert abs(value - problem.divergence()) < 3 * error < value
     assert not fit.result["divergence_is_bound"]
 
 

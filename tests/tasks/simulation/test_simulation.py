@@ -148,6 +148,14 @@ def test_coverage_passes_the_true_ratio_and_catches_a_narrow_one(levels):
     assert "too narrow" in check_coverage(Known(8), held, draws, 0)[1][0]
 
 
+def test_regions_that_have_always_held_still_have_an_error():
+    theta = np.linspace(-2, 2, 20)[:, None]
+    held = Paired(theta, theta, (False,), [0], Sampling(20))
+    result = check_coverage(Known(1), held, np.linspace(-2, 2, 500)[:, None], 0)[0]
+    assert (result["coverage"] == 1).all()
+    np.testing.assert_allclose(result["coverage_se"], 1 / 21)
+
+
 @given(st.lists(st.floats(1e-6, 1), min_size=1, max_size=20), st.integers(1, 50))
 @settings(max_examples=50, deadline=None, derandomize=True)
 def test_a_row_is_resampled_within_one_of_the_times_that_it_is_due(weights, count):
