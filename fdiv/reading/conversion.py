@@ -30,7 +30,10 @@ _MANY_ROWS = 100_000  # past these, taking each of a column's different cells in
 
 
 class Converted(NamedTuple):
-    """`lost` has what each column hides: its `unit`, `answers`, `texts` or `guess`."""
+    """`lost` has what each column hides: its `unit`, `answers`, `texts` or `guess`.
+
+    Its `notes` are those that quote its cells.
+    """
 
     frame: pd.DataFrame
     spelling: Spelling
@@ -148,16 +151,17 @@ def convert(
         written = set(numerals.cells.texts if "." in numerals.marks else ())
         # A decimal point that is declared makes numbers of them all, unless the name objects.
         is_open = versions.have_form(written) and (not given.decimal or versions.is_named(name))
+        said = []
         if is_open and versions.twins(written):
             if versions.are_versions(name, [written]):
                 del numbers[name]
                 continue
-            notes.append(versions.merged(name, written))
+            said.append(versions.merged(name, written))
             is_open = False
         mark, guess = decimal, None
         if numerals.ambiguous and len(numerals.marks) != 1 and given.decimal is None:
             mark, guess = _decimal_mark(numerals, f"column {quoted(name)}", decimal, separator)
-            notes += filter(None, [guess])
+            said += filter(None, [guess])
         facts: dict[str, Any] = {
             "unit": numerals.unit,
             "answers": cells[name].answers(),
@@ -169,12 +173,13 @@ def convert(
             facts["texts"] = list(zip(values.tolist(), texts_read, strict=True))
         elif is_open and len(padded := sorted(filter(versions.is_padded, written))) <= 64:
             facts["texts"] = [(float(text), text) for text in padded]
-        if any(facts.values()):
-            lost[name] = facts
         columns[name] = _numbers(numerals, mark).set_axis(frame.index)
         if numerals.unit:
             how = "as fractions of 1" if numerals.unit == "%" else f"without {numerals.unit!r}"
-            notes.append(f"column {quoted(name)} was read as numbers, {how}")
+            said.append(f"column {quoted(name)} was read as numbers, {how}")
+        if said or any(facts.values()):
+            lost[name] = facts | {"notes": said}
+        notes += said
 
     dates = {n: c for n, c in cells.items() if n not in numbers and holds_dates(c)}
     dates = {name: column for name, column in dates.items() if not holds_times(column)}

@@ -76,7 +76,7 @@ def find_separator(text: str, decimal: str | None, usual: str | None, notes: lis
             return "\t"
         if decimal is None and not any("." in line for line in lines):
             notes.append(
-                f"lines such as {lines[0]!r} were read as separate columns; if each is one number, "
+                "its lines were split at their commas into columns; if each is one number, "
                 "pass --decimal , (decimal=',' in fdiv.read_table)"
             )
     return separator

@@ -73,9 +73,11 @@ def dropped_text(
     text, p_value = _most_different(counts)
     if p_value >= _LEVEL:
         return None
+    # The value itself may be private.
+    each = (f"{own[text]} in {s.table.name}" for s, own in zip(sources, counts, strict=True))
     return (
-        f"column {quoted(name)} is left out as an id or free text, but the samples differ in it, "
-        f"as in {_counts_text(text, sources, counts)}; {_FIX}"
+        f"column {quoted(name)} is left out as an id or free text, but the samples differ in how "
+        f"often they have one value ({', '.join(each)}); {_FIX}"
     )
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fdiv.reading import versions
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.integers import any_long
+from fdiv.reading.names import match
 from fdiv.reading.spelling import Spelling
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_FEATURES, MIN_ROWS
@@ -38,11 +39,16 @@ def _check_size(rules: Sequence[Column], tables: Sequence[Table]) -> None:
         )
 
 
-def reading_notes(tables: Sequence[Table]) -> list[Note]:
+def reading_notes(tables: Sequence[Table], used: Sequence[str] = ()) -> list[Note]:
+    """Those that quote a column's cells are given only if it is `used`."""
     owners: dict[tuple[str, Topic], list[str]] = {}
     for table in tables:
+        places = match(used, table.names) if table.origin.lost else []
+        shown = {table.names[at] for at in places if at is not None}
+        unused = (own for name, own in table.origin.lost.items() if name not in shown)
+        hidden = {note for own in unused for note in own.get("notes", ())}
         for topic, notes in ((Topic.OTHER, table.origin.notes), (Topic.DOUBT, table.origin.doubts)):
-            for note in notes:
+            for note in (own for own in notes if own not in hidden):
                 owners.setdefault((note, topic), []).append(table.name)
     return [
         Note(f"reading {' and '.join(names)}: {note}", topic)
@@ -115,12 +121,13 @@ def encode_samples(
             f"{listed(coarse, 6)}: rounded, since some values differ only by a float's precision"
         )
 
+    kept = [rule.name for rule in used.values()]
     encoding = Encoding(
         rules=tuple(used.values()),
         inputs=tuple(aligned.inputs),
         named=any(table.named for table in tables),
         spelling=spelling,
-        notes=tuple(map(Note, [*reading_notes(tables), *learner.report()])),
+        notes=tuple(map(Note, [*reading_notes(tables, kept), *learner.report()])),
     )
     doubts = (note for note in encoding.notes if note.topic is Topic.DOUBT)
     warn_of(dict.fromkeys(doubts, FdivWarning))

@@ -206,7 +206,7 @@ def test_a_spelling_of_one_sample_is_merged_with_a_warning(saved, other):
 def test_text_that_is_left_out_warns_if_it_differs():
     a = beside(remark=[f"case {k}" for k in range(200)])
     b = a.assign(remark=["timeout"] * 40 + [f"call {k}" for k in range(160)])
-    with pytest.warns(fdiv.FdivWarning, match=r"'timeout' \(0 in a, 40 in b\)"):
+    with pytest.warns(fdiv.FdivWarning, match=r"have one value \(0 in a, 40 in b\)"):
         encoded(a, b)
 
 

@@ -268,3 +268,15 @@ def test_a_german_spreadsheet_loses_no_digit(tmp_path):
         "n": [2**60 + 1, 1360, 7],
         "x": [1.5, 2.1, 2.1],
     }
+
+
+@pytest.mark.parametrize("cells", [['"7,351"', '"9,351"'], ["7.351 kg"], ["7.50", "7.5"]])
+def test_a_note_quotes_a_column_only_if_it_is_used(tmp_path, cells):
+    (tmp_path / "t.csv").write_text(
+        "pay,x\n" + "".join(f"{cell},2\n{cell},0\n" for cell in cells * 3)
+    )
+    used, unused = (
+        encode_samples({"a": tmp_path / "t.csv"}, ignore=own)[0].to_json() for own in ([], ["pay"])
+    )
+    assert "reading a: " in used
+    assert "reading a: " not in unused
