@@ -15,7 +15,8 @@ from fdiv.reading.names import match, words
 from fdiv.rows.serial import is_in_order
 from fdiv.rows.subjects import find_subjects, index_levels, named_columns
 from fdiv.support.errors import InputError
-from fdiv.support.wording import quoted
+from fdiv.support.wording import Note, quoted
+from fdiv.tables import Encoding
 from fdiv.tables.alignment import as_names
 from fdiv.tables.columns import RawColumn
 from fdiv.tables.declarations import Declared, RowOptions
@@ -28,6 +29,12 @@ class Clues(NamedTuple):
     subjects: str = ""
     dates: str = ""
     ids: Sequence[str] = ()
+
+    def noted_in(self, encoding: Encoding) -> Encoding:
+        """With a note on each of the ids, which it was made to ignore."""
+        why = "is left out: it is an id; name it in --columns (columns=) to use it"
+        notes = (Note(f"column {quoted(name)} {why}", column=name) for name in self.ids)
+        return attrs.evolve(encoding, notes=(*notes, *encoding.notes))
 
 
 def with_clues(
@@ -46,7 +53,7 @@ def with_clues(
     ignored = match(ignore, names)
     features = forced or [name for at, name in enumerate(names) if at not in ignored]
     if options.groups is None and (found := find_subjects(tables, n_checked, features, forced)):
-        clues = Clues(found.where, ids=found.ids)
+        clues = Clues(found.where, ids=[name for name in found.ids if name in features])
         if found.groups is not None:
             declared = [
                 attrs.evolve(own, subjects=groups)

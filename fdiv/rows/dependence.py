@@ -13,7 +13,6 @@ from fdiv.rows.copies import collapsed, find_copies
 from fdiv.rows.order import Order, order_of
 from fdiv.rows.serial import are_alike_within, in_blocks, in_order, in_shared_blocks, is_in_order
 from fdiv.support.limits import MIN_GROUPS
-from fdiv.support.wording import quoted
 from fdiv.tables.declarations import Declared
 
 _BLOCKS = "blocks of time"
@@ -103,7 +102,6 @@ class _Search:
         found = declared if has_time else self._in_time(self._with_copies(declared))
         if grouped and found.units != _BLOCKS and not found.doubts:
             return self._cut(grouped, ticks, MIN_GROUPS)
-        notes = [f"column {quoted(name)} is left out: it is an id" for name in self.clues.ids]
         doubts = {}
         if self.clues.subjects and not grouped:
             doubts["groups"] = (
@@ -111,7 +109,7 @@ class _Search:
                 "they are too few to follow, or may be a category. If they are subjects, name it "
                 "in --groups (groups=), and if not, pass --independent (groups=False)"
             )
-        return attrs.evolve(found, notes=(*notes, *found.notes), doubts=found.doubts | doubts)
+        return attrs.evolve(found, doubts=found.doubts | doubts)
 
     def _by_subject(self) -> Dependence | None:
         sides = tuple(
@@ -124,8 +122,7 @@ class _Search:
             f"{self.clues.subjects} seems to name subjects, whose rows are kept together; "
             "--independent (groups=False) takes the rows as independent"
         )
-        ids = (f"column {quoted(name)} is left out: it is an id" for name in self.clues.ids)
-        return Dependence(sides, "groups", (note, *ids))
+        return Dependence(sides, "groups", (note,))
 
     def _are_enough(self, sides: Sequence[Sampling]) -> bool:
         return all(side.n_units >= self.min_units for side in sides[: self.n_checked])

@@ -155,6 +155,7 @@ def open_inputs(
     encoding, encoded = encode_samples(
         dict(zip(given, tables, strict=True)), columns=columns, ignore=ignore, streamed=True
     )
+    encoding = clues.noted_in(encoding)
     held = [ArraySource(sample.values) for sample in encoded]
     first, second = (LazySource(lazy[k], encoding) if k in lazy else held[k] for k in (0, 1))
     pilot = Samples(*map(ArraySource.take, held, places))

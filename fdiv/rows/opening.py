@@ -64,7 +64,7 @@ class Counted(NamedTuple):
             ignore=[*ignore, *clues.ids],
             min_rows=min_rows,
         )
-        return cls(encoding, [each.values for each in samples], known, clues)
+        return cls(clues.noted_in(encoding), [each.values for each in samples], known, clues)
 
     def every_row(self, side: int, table: Table, declared: Declared) -> Encoded:
         """With the rows of weight 0 too, for a result that has a place for each."""

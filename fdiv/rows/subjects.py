@@ -6,6 +6,7 @@ less of that the values must show.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from fdiv.reading.frames import Table
 from fdiv.reading.names import match, words
 from fdiv.rows.copies import row_keys
 from fdiv.rows.serial import are_alike_within
+from fdiv.support.errors import InputError
 from fdiv.support.limits import MIN_GROUPS
 from fdiv.support.wording import quoted
 from fdiv.tables.columns import RawColumn
@@ -48,12 +50,14 @@ class _Name(IntEnum):
 class Subjects(NamedTuple):
     """`where` they are named, for a message, and each table's `groups`, numbered alike.
 
-    Without `groups` they are only suspected. The `ids` are columns that must be no features.
+    Without `groups` they are only suspected. The `ids` are columns that must be no features, and
+    `name` is that of the column or level, if it has one.
     """
 
     where: str
     groups: list[IntArray | None] | None = None
     ids: Sequence[str] = ()
+    name: str = ""
 
 
 def _name_says(name: str) -> _Name:
@@ -103,9 +107,12 @@ def index_levels(tables: Sequence[Table]) -> Iterator[tuple[str, list[RawColumn 
 
 
 def named_columns(tables: Sequence[Table], name: str) -> list[RawColumn | None]:
-    """That column of each table, if it has one."""
+    """That column of each table, if it has one that may hold labels or dates."""
     places = ((t, match([name], t.names)[0] if t.named else None) for t in tables)
-    return [None if at is None else RawColumn(t, at, t.spelling) for t, at in places]
+    return [
+        None if at is None or t.column(at).dtype.kind == "c" else RawColumn(t, at, t.spelling)
+        for t, at in places
+    ]
 
 
 def _may_be_apart(first: "pd.Series[Any]", second: "pd.Series[Any]") -> bool:
@@ -153,12 +160,20 @@ def _is_numbering(columns: Sequence[RawColumn]) -> bool:
     return is_dense or (is_long and bool((pooled % 10).any()))
 
 
-def _is_left_out(name: str, columns: Sequence[RawColumn], n_levels: int) -> bool:
-    """Whether the encoding takes it for an id anyway."""
+def _is_left_out(name: str, columns: Sequence[RawColumn]) -> bool:
+    """Whether the encoding leaves it out anyway."""
     if all(own.numeric and not own.categorical for own in columns):
         values = [own[~np.isnan(own)] for own in map(RawColumn.numbers, columns)]
-        return why_no_measurement(name, values) is not None
-    return why_no_category(name, [own.cells for own in columns], n_levels) is not None
+        return not any(map(len, values)) or why_no_measurement(name, values) is not None
+    cells = [own.cells for own in columns]
+    n_levels = len({text for own in cells for text in own.texts})
+    return not n_levels or why_no_category(name, cells, n_levels) is not None
+
+
+def _has_feature(table: Table, names: Sequence[str]) -> bool:
+    """Whether any of those columns is neither an id nor a date."""
+    columns = ((name, named_columns([table], name)[0]) for name in names if not _name_says(name))
+    return any(own and not own.dated and not _is_left_out(name, [own]) for name, own in columns)
 
 
 def _are_alike(
@@ -225,7 +240,7 @@ def _judge(
     apart = _exclusiveness(groups) if len(groups) > 1 else None
     if fewest < 10 and not _are_few_subjects(candidate.name, fewest, apart):
         return None
-    is_free = candidate.in_index or _is_left_out(candidate.name, columns, n_levels)
+    is_free = candidate.in_index or _is_left_out(candidate.name, columns)
     if not (says or is_free or (apart is not None and apart > 0.4 and repeats >= rows)):
         return None
     others = [name for name in features if name != candidate.name]
@@ -238,7 +253,7 @@ def _judge(
         is_used = (alike and apart > 0.25) or (bool(says) and apart > 0.8)
     else:
         is_used = alike and apart > 0.8
-    is_used = is_used and fewest >= MIN_GROUPS and bool(others)
+    is_used = is_used and fewest >= MIN_GROUPS and _has_feature(tables[0], others)
     is_suspect = says == _Name.SUBJECT or not (says or is_free or is_numeric)
     if not (is_used or is_suspect):
         return None
@@ -265,13 +280,17 @@ def _lone_where_missing(groups: Sequence[IntArray]) -> list[IntArray]:
 def find_subjects(
     tables: Sequence[Table], n_checked: int, features: Sequence[str], forced: Sequence[str]
 ) -> Subjects | None:
-    """The first `n_checked` tables are searched. A `forced` column is a feature by request."""
-    found = [
-        (verdict, candidate)
-        for candidate in _candidates(tables, n_checked)
-        if candidate.in_index or match([candidate.name], forced)[0] is None
-        if (verdict := _judge(candidate, tables[:n_checked], features))
-    ]
+    """The first `n_checked` tables are searched. A `forced` column is no id."""
+    found = []
+    for candidate in _candidates(tables, n_checked):
+        # A column that cannot be read is the encoding's to refuse, if it is used at all.
+        with suppress(InputError):
+            if verdict := _judge(candidate, tables[:n_checked], features):
+                is_forced = (
+                    not candidate.in_index and match([candidate.name], forced)[0] is not None
+                )
+                if not is_forced or (verdict.is_used and not verdict.is_id):
+                    found.append((verdict, candidate))
     if not found:
         return None
     verdict, best = max(found, key=lambda each: each[0])
@@ -280,4 +299,6 @@ def find_subjects(
     codes = group_codes([own and own.in_full() for own in best.columns])[0]
     whole = iter(_lone_where_missing([own for own in codes if own is not None]))
     ids = [each.name for own, each in found if own.is_id and not each.in_index]
-    return Subjects(best.where, [None if own is None else next(whole) for own in codes], ids)
+    return Subjects(
+        best.where, [None if own is None else next(whole) for own in codes], ids, best.name
+    )

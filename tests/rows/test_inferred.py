@@ -224,3 +224,16 @@ def test_dask_finds_the_same_subjects():
     )
     assert lazy.result["n_groups"].values.tolist() == [20, 20]
     np.testing.assert_allclose(lazy.log_ratio(tables[0]), held.log_ratio(tables[0]), atol=1e-6)
+
+
+@pytest.mark.parametrize("odd", [np.inf, 1j])
+def test_an_ignored_column_may_hold_anything(odd):
+    a, b = visits("patient_id")
+    assert opened(a.assign(z=1), b.assign(z=odd), ignore=["z"]).dependence.units == "groups"
+
+
+def test_an_id_stays_if_no_feature_would_be_left():
+    days = pd.date_range("2024", periods=160)
+    a, b = (t[["patient_id"]].assign(on=days) for t in visits("patient_id"))
+    with pytest.warns(fdiv.DependenceWarning):
+        assert opened(a, b).encoding.columns == ("patient_id",)
