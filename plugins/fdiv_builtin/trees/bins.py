@@ -1,8 +1,8 @@
 """The places at which trees may split a column: between its values, and never on one.
 
 XGBoost splits on values that it was given, in single precision. So it is given each value's bin,
-as the bin's lower edge, and a saved tree holds no cell of a row. A column is measured from where its
-values crowd most, as single precision is finest near 0: so 0 and 1 stay apart among billions.
+as the bin's lower edge, and a saved tree holds no cell of a row. A column is measured from where
+its values crowd most, as single precision is finest near 0: so 0 and 1 stay apart among billions.
 """
 
 import numpy as np
