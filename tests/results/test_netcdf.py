@@ -52,8 +52,8 @@ def table(index, shift=0.0):
     return pd.DataFrame(values, index, ["u", "v"])
 
 
-def reopened(result, path):
-    result.to_netcdf(path / "result.nc", engine="scipy")
+def reopened(result, path, engine="scipy"):
+    result.to_netcdf(path / "result.nc", engine=engine)
     load = xr.load_dataset if isinstance(result, xr.Dataset) else xr.load_dataarray
     return load(path / "result.nc")
 
@@ -88,7 +88,7 @@ def test_each_level_is_a_coordinate(fit, tmp_path):
 TASKS = {
     "outliers": lambda x: fdiv.outlier_scores(x, x, "ulsif"),
     "weights": lambda x: fdiv.importance_weights(x, x, "ulsif"),
-    "explain": lambda x: fdiv.explain(x, x, "ulsif"),
+    "explain": lambda x: fdiv.explain(x, x, "ulsif", time=False),
     "loss": lambda x: fdiv.estimate_loss(x, x, x["u"], "ulsif"),
     "components": fdiv.independent_components,
     "active": lambda x: fdiv.choose_rows(x, 10),
@@ -111,6 +111,16 @@ def test_every_task_is_written_whole(task, index, tmp_path):
     texts = found[dim if index is ZONED else f"{dim}_level_1"].values
     times = [label if index is ZONED else label[1] for label in result.indexes[dim]]
     assert list(map(pd.Timestamp, texts)) == [time.tz_convert("UTC") for time in times]
+
+
+@pytest.mark.parametrize("every", ["12h", 10])
+def test_a_monitor_of_zoned_times_is_written(every, tmp_path):
+    rows = pd.concat([table(ZONED + pd.Timedelta(hours=k * N)) for k in range(3)])
+    result = fdiv.monitor(rows[: 2 * N], rows[2 * N :], "ulsif", every=every)
+    found = reopened(result, tmp_path, "h5netcdf")
+    for name in ("start", "period"):
+        assert list(map(str, found[name].to_index())) == list(map(str, result[name].to_index()))
+    np.testing.assert_array_equal(found["divergence"], result["divergence"])
 
 
 @pytest.mark.parametrize(
