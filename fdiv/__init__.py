@@ -16,7 +16,7 @@ __all__ = sorted(set(_names) - {*_SUBMODULES, "__version__"})
 
 
 def __getattr__(name: str) -> object:
-    if name in _names:
+    if name in _names and not name.endswith("Error"):  # the refusal must be possible to catch
         _check_versions()
     return _load(name)
 

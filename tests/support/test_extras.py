@@ -34,6 +34,7 @@ def test_an_old_required_library_stops_a_call_and_a_command(monkeypatch, capsys)
     real = metadata.version
     monkeypatch.setattr(metadata, "version", lambda x: "1.5.3" if x == "pandas" else real(x))
     check_versions.cache_clear()
+    assert issubclass(fdiv.__getattr__("MissingExtraError"), ImportError)
     with pytest.raises(fdiv.MissingExtraError, match=r"^pandas 1\.5\.3 .* 'pandas>=2"):
         fdiv.__getattr__("fit")
     assert main(["demo"]) == 1
