@@ -43,7 +43,7 @@ class Baseline:
         span = float(np.median([np.ptp(reference.times[rows]) for rows in each]))
         self._layout = {"is_dated": is_dated, "by_day": is_dated and span >= 2.5}
         # Past 20 periods, leaving out a twentieth is like leaving out one.
-        n_folds, n_days = min(len(each), 20), len(np.unique(np.floor(reference.times)))
+        n_folds, n_days = min(len(each), 20), len(np.unique(np.floor(reference.calendar_times)))
         hours = np.zeros((n_folds, len(CALENDAR)))
         moments = np.zeros((n_folds, CALENDAR.shape[1], len(self._features.columns)))
         sums, sizes = [], np.array(list(map(len, each))) / len(periods)

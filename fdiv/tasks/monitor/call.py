@@ -44,7 +44,8 @@ def monitor(
             from the `state`.
         stream: The rows to monitor, with the same columns.
         method: Fits the ratio behind the findings, when a column first alarms.
-        time: The column of dates, or a pair of arrays. Without it, the rows' order or their index.
+        time: The column of dates, or a pair of arrays. Without it, the rows' order or their index;
+            with False, their order alone. Times with a zone count by the local clock.
         every: A pandas frequency such as "W" or "7D", or a number of rows. A fixed length counts
             from the stream's first row.
         state: A file that keeps the reference, the settings and the history. It is made if there

@@ -24,7 +24,7 @@ def comparable(reference: Log, rows: Log) -> Log:
     """The reference's rows from the same hours and the same kind of day, if there are enough."""
 
     def kinds(log: Log) -> FloatArray:
-        hours = hour_of_week(log.times)
+        hours = hour_of_week(log.calendar_times)
         return np.asarray(hours % 24 + 24 * IS_WEEKEND[hours])
 
     alike = np.flatnonzero(np.isin(kinds(reference), kinds(rows)))

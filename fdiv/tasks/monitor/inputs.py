@@ -20,11 +20,6 @@ from fdiv.tasks.monitor.log import Log, monitored_columns
 from fdiv.tasks.monitor.periods import Periods
 from fdiv.tasks.monitor.state import MAX_ROWS, State, reference_periods
 
-_IN_UTC = (
-    "the times have a zone, so periods, weekdays and dates are in UTC; for local ones, give the "
-    "times without it"
-)
-
 
 class Settings(NamedTuple):
     recipe: Estimator
@@ -50,7 +45,8 @@ def _stream_table(
 
 
 def _names(options: RowOptions) -> dict[str, str | None]:
-    return {k: x if isinstance(x, str | None) else "" for k, x in options._asdict().items()}
+    given = {k: None if x is False else x for k, x in options._asdict().items()}
+    return {k: x if isinstance(x, str | None) else "" for k, x in given.items()}
 
 
 def _check_alike(own: Declared, *, has_time: bool, is_dated: bool, has_groups: bool) -> None:
@@ -88,8 +84,6 @@ def start(reference: object, stream: object, settings: Settings) -> tuple[State,
             f"half the usual size, and {MAX_ROWS} at most"
         )
         encoding = attrs.evolve(encoding, notes=(*encoding.notes, Note(note)))
-    if other.is_zoned:
-        encoding = attrs.evolve(encoding, notes=(*encoding.notes, Note(_IN_UTC)))
     state = State(
         recipe=settings.recipe,
         seed=settings.seed,
@@ -97,7 +91,7 @@ def start(reference: object, stream: object, settings: Settings) -> tuple[State,
         options=_names(options),
         is_dated=own.is_dated,
         is_weighted=other.sample_weight is not None,
-        periods=Periods(every, float(batch.times[0])),
+        periods=Periods(every, float(batch.period_times[0])),
         reference=kept,
         reference_periods=periods,
         pending=batch.take(slice(0)),
@@ -117,8 +111,9 @@ def _check_same(state: State, settings: Settings) -> None:
     given["columns"] = sorted(set(settings.columns or columns) - set(settings.ignore))
     stored: dict[str, Any] = state.options | {"every": state.periods.every, "seed": state.seed}
     stored |= {"method": state.recipe.to_config(), "columns": columns}
+    refused = {name for name, value in settings.options._asdict().items() if value is False}
     for name, value in given.items():
-        if value is not None and value != stored[name]:
+        if (value is not None or name in refused) and value != stored[name]:
             was = f" ({brief(stored[name])})" * (name != "method")
             raise ConfigError(
                 f"{name} is not what the state was started with{was}; leave it out, or start a new "
@@ -150,6 +145,8 @@ def resume(state: State, stream: object, settings: Settings) -> tuple[State, Log
     (own,), named = RowOptions(*given).read([Lookup.of(table)], None, settings.ignore, 1, (1,))
     has_time, has_groups = state.options["time"] is not None, state.reference.groups is not None
     _check_alike(own, has_time=has_time, is_dated=state.is_dated, has_groups=has_groups)
+    if state.reference.local is None:  # it was started in UTC, and its periods must stay put
+        own = attrs.evolve(own, local_time=None)
     found = match(known.inputs, table.names) + match(named, table.names)
     if table.named and (extra := [x for at, x in enumerate(table.names) if at not in found]):
         notes.append(Note(f"not monitored, as the reference lacks it: {listed(extra)}"))

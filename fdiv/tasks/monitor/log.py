@@ -51,12 +51,17 @@ def _column(rule: Column, source: RawColumn) -> Any:
 
 @attrs.frozen(eq=False)
 class Log:
-    """`frame` has floats and categories. A group has the same number in every batch."""
+    """`frame` has floats and categories. A group has the same number in every batch.
+
+    `times` are in UTC. `local` has them by the local clock, unless they are no dates, or the state
+    has kept to UTC since its start.
+    """
 
     frame: pd.DataFrame
     times: FloatArray
     weights: FloatArray
     groups: IntArray | None
+    local: FloatArray | None = None
 
     @classmethod
     def read(cls, table: Table, encoding: Encoding, declared: Declared, first: float) -> "Log":
@@ -78,14 +83,26 @@ class Log:
             names = np.array(list(map(str, declared.group_names)), object)
             groups = pd.util.hash_array(names).view(np.intp)[declared.groups]
         rows = declared.counted
-        return cls(frame, times, weights, groups).take(rows[times[rows].argsort(kind="stable")])
+        log = cls(frame, times, weights, groups, declared.local_time)
+        return log.take(rows[times[rows].argsort(kind="stable")])
 
     def __len__(self) -> int:
         return len(self.times)
 
+    @property
+    def calendar_times(self) -> FloatArray:
+        """Those that give each row its weekday and hour."""
+        return self.times if self.local is None else self.local
+
+    @property
+    def period_times(self) -> FloatArray:
+        """Those that give each row its period. They stand still where the clock goes back."""
+        return np.maximum.accumulate(self.calendar_times)
+
     def take(self, rows: IntArray | slice) -> "Log":
         groups = None if self.groups is None else self.groups[rows]
-        return Log(self.frame.iloc[rows], self.times[rows], self.weights[rows], groups)
+        local = None if self.local is None else self.local[rows]
+        return Log(self.frame.iloc[rows], self.times[rows], self.weights[rows], groups, local)
 
     def followed_by(self, later: "Log") -> "Log":
         def joined(first: Any, second: Any) -> Any:
@@ -94,9 +111,9 @@ class Log:
 
         frame = pd.DataFrame({k: joined(own, later.frame[k]) for k, own in self.frame.items()})
         groups = None if self.groups is None else joined(self.groups, later.groups)
-        return Log(
-            frame, joined(self.times, later.times), joined(self.weights, later.weights), groups
-        )
+        local = None if self.local is None else joined(self.local, later.local)
+        times, weights = joined(self.times, later.times), joined(self.weights, later.weights)
+        return Log(frame, times, weights, groups, local)
 
     @property
     def sampling(self) -> Sampling:

@@ -34,7 +34,8 @@ class PeriodScore(NamedTuple):
 
 def reference_periods(reference: Log, every: int | str, seed: int) -> tuple[Log, IntArray]:
     """The rows that are kept, and their periods. One that is under half the usual size is not."""
-    periods = Periods(every, reference.times[0]).cut(reference.times, 0, "reference")[0]
+    times = reference.period_times
+    periods = Periods(every, times[0]).cut(times, 0, "reference")[0]
     sizes = np.bincount(periods)
     usual = every if isinstance(every, int) else np.median(sizes[sizes > 0])
     is_kept = sizes >= max(usual / 2, MIN_ROWS)
@@ -93,7 +94,8 @@ class State:
 
     def _with_warnings(self, baseline: Baseline) -> Encoding:
         """An outlying period may be a month's end, so it stays in the reference, with a warning."""
-        starts = self.reference.times[np.unique(self.reference_periods, return_index=True)[1]]
+        firsts = np.unique(self.reference_periods, return_index=True)[1]
+        starts = self.reference.calendar_times[firsts]
         # An outage touches every column, and a few are enough to point to it.
         warnings = [
             f"the reference's period from {self.shown(starts[at])} is unlike the others in "
@@ -107,12 +109,13 @@ class State:
 
     def _check_order(self, batch: Log, last: float) -> None:
         if batch.times[0] < last:
+            first, latest = batch.calendar_times[0], self.pending.calendar_times[-1]
             raise InputError(
-                f"the batch starts at {self.shown(batch.times[0])}, but the state has rows up to "
-                f"{self.shown(last)}; give only the new rows, or start a new state"
+                f"the batch starts at {self.shown(first)}, but the state has rows up to "
+                f"{self.shown(latest)}; give only the new rows, or start a new state"
             )
         # One mistyped year would make every later batch too early.
-        ends = batch.times[-MIN_ROWS:]
+        ends = batch.period_times[-MIN_ROWS:]
         if self.is_dated and (is_far := np.diff(ends) > np.ptp(self.reference.times)).any():
             before, stray = map(self.shown, ends[is_far.argmax() :][:2])
             raise InputError(
@@ -128,7 +131,7 @@ class State:
             return self
         self._check_order(batch, last)
         rows, history = self.pending.followed_by(batch), self.history[:-1]
-        periods, starts = self.periods.cut(rows.times, len(history), "stream")
+        periods, starts = self.periods.cut(rows.period_times, len(history), "stream")
         ends = periods.searchsorted(np.arange(len(history), periods[-1] + 2))
         baseline = Baseline(self.reference, self.reference_periods, is_dated=self.is_dated)
         for start, low, high in zip(starts, ends, ends[1:], strict=False):

@@ -19,14 +19,14 @@ from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.periods import Periods
 from fdiv.tasks.monitor.state import PeriodScore, State
 
-FORMAT = 1
+FORMAT = 2  # 1 has no local times
 _PLAIN = ("seed", "options", "is_dated", "is_weighted", "fresh", "digest")
 _LOGS = ("reference", "pending")
 
 
 def _packed(name: str, log: Log) -> tuple[dict[str, Any], dict[int, list[str]]]:
     arrays: dict[str, Any] = {"times": log.times, "weights": log.weights, "groups": log.groups}
-    levels = {}
+    arrays["local"], levels = log.local, {}
     for k, (_, column) in enumerate(log.frame.items()):
         if isinstance(column.dtype, pd.CategoricalDtype):
             used = column.cat.remove_unused_categories().cat
@@ -46,7 +46,7 @@ def _unpacked(name: str, arrays: Mapping[str, Any], levels: Any, encoding: Encod
 
     frame = pd.DataFrame({title: column(k) for k, title in enumerate(encoding.columns)})
     times, weights = arrays[f"{name}_times"], arrays[f"{name}_weights"]
-    return Log(frame, times, weights, arrays.get(f"{name}_groups"))
+    return Log(frame, times, weights, arrays.get(f"{name}_groups"), arrays.get(f"{name}_local"))
 
 
 def write_state(path: Path, state: State) -> None:

@@ -67,8 +67,10 @@ def _centred(scores: FloatArray, blocks: IntArray, shares: FloatArray) -> FloatA
 def period_sums(
     rows: Log, features: Features, *, is_dated: bool, by_day: bool, is_reference: bool = False
 ) -> PeriodSums:
-    times, shares = rows.times, rows.sampling.row_weights / len(rows)
-    cuts = np.floor(times + 1e-9) if by_day else times.searchsorted(times) * 4 // len(rows)
+    times, shares = rows.calendar_times, rows.sampling.row_weights / len(rows)
+    cuts = (
+        np.floor(times + 1e-9) if by_day else rows.times.searchsorted(rows.times) * 4 // len(rows)
+    )
     blocks = np.unique(cuts, return_inverse=True)[1]
     hours = hour_of_week(times) if is_dated else np.zeros(len(rows), np.intp)
     groups = np.unique(rows.sampling.labels, return_inverse=True)[1]

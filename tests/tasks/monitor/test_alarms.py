@@ -150,16 +150,6 @@ def test_a_fault_in_the_reference_is_pointed_out(log):
         monitor(reference, log(0, 56, 7))
 
 
-@pytest.mark.parametrize(
-    "form", [lambda x: x, lambda x: x.astype(str), lambda x: x.dt.strftime("%Y-%m-%d %H:%M %Z")]
-)
-@pytest.mark.parametrize(("zone", "is_moved"), [("Asia/Tokyo", True), ("UTC", False)])
-def test_a_zone_is_noted(log, zone, is_moved, form):
-    tables = (log(0, *days) for days in ((0, 35), (35, 7)))
-    result = monitor(*(x.assign(when=form(x["when"].dt.tz_localize(zone))) for x in tables))
-    assert ("are in UTC" in result.attrs["notes"]) == is_moved
-
-
 def test_days_that_start_at_noon_say_so(log):
     result = monitor(log(0, 0, 28), log(0, 28, 2)[20:], every="D")
     assert period_labels(result) == ["2024-01-29 12:00", "2024-01-30 12:00"]
