@@ -49,21 +49,24 @@ def _month_numbers(cells: "pd.Series[Any]") -> FloatArray:
     return np.asarray(names.map({name: k + 1 for k, name in enumerate(_MONTHS)}), dtype=float)
 
 
-def calendar_labels(columns: list[CalendarColumn]) -> "pd.Index[Any] | None":
-    """Labels, if two or more columns together give each row a later time than the last.
+def calendar_labels(columns: list[CalendarColumn]) -> "tuple[pd.Index[Any], pd.Index[Any]] | None":
+    """Labels and their ranks, if two or more columns together give each row a time of its own.
 
-    They are dates if the columns spell them, and otherwise text such as "2024-3".
+    The labels are dates if the columns spell them, and otherwise text such as "2024-3".
     """
     if len(columns) < 2:
         return None
     keys = pd.MultiIndex.from_arrays([column.numbers for column in columns])
-    if not (keys.is_unique and keys.is_monotonic_increasing):
+    # Without the year, January may come before December or after it.
+    is_sorted = keys.is_monotonic_increasing or keys.is_monotonic_decreasing
+    if not (keys.is_unique and (is_sorted or columns[0].unit == "year")):
         return None
+    ranks = pd.Index(keys.argsort().argsort())
     if [column.unit for column in columns] == _OF_A_DATE[: len(columns)]:
         parts = pd.DataFrame({"day": 1} | {column.unit: column.numbers for column in columns})
         if (dates := pd.to_datetime(parts, errors="coerce")).notna().all():
-            return pd.DatetimeIndex(dates)
-    return pd.Index(["-".join(map(str, key)) for key in keys])
+            return pd.DatetimeIndex(dates), ranks
+    return pd.Index(["-".join(map(str, key)) for key in keys]), ranks
 
 
 def repeated_by(columns: list[CalendarColumn], times: "pd.Index[Any]") -> list[str]:

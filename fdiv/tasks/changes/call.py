@@ -4,6 +4,7 @@ import functools
 import math
 import numbers
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -19,6 +20,7 @@ from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MAX_CHANGES, MIN_ROWS, whole_number
 from fdiv.support.wording import brief, counted, listed
 from fdiv.tasks.changes.channels import interpolated
+from fdiv.tasks.changes.clock import by_tick, first_rows
 from fdiv.tasks.changes.detector import Changes, find_changes
 from fdiv.tasks.changes.growth import relative_channels
 from fdiv.tasks.changes.scores import fit_sides, sliding_scores
@@ -38,7 +40,7 @@ def change_points(
     min_length: int | None = None,
     period: float | None = None,
     seed: int = 0,
-    time: str | None = None,
+    time: str | Literal[False] | None = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     n_jobs: int | None = None,
@@ -48,8 +50,8 @@ def change_points(
     What recurs, such as a season or a heartbeat, is no change until it recurs differently.
 
     Args:
-        series: Steps by channels, in order of time: an array, a frame, an xarray object or a
-            file's path. Cells may be missing.
+        series: Steps by channels: an array, a frame, an xarray object or a file's path.
+            Cells may be missing.
         window: How many vectors the score compares on each side of a step; 50, or fewer if the
             series is short.
         lag: How many consecutive steps make such a vector; a fifth of the window, at most 10.
@@ -60,14 +62,15 @@ def change_points(
         min_length: The least number of rows in a segment.
         period: A known season's length in rows. By default seasons and shapes are found from the
             data; with 0, none is looked for, and steps that recur are each reported.
-        time: The column of time labels; by default the index, or else the first column of dates.
+        time: The column of times, which order and label the rows; by default the index, or else
+            the first column of dates. With False the rows keep their order.
         seed, columns, ignore, n_jobs: As in `fdiv.fit`.
 
     Returns:
         Over `change`, in order of time: `change_point`, the 0-based position of each new segment's
         first row; its label `change_time`; `strength`, `kind`, `divergence`, and each channel's
-        `feature_importance`. Also `score(time)`, the series as `value(time, feature)`, and the
-        `period(season)` of any seasons.
+        `feature_importance`. Also `score(time)`, the series as `value(time, feature)`, where each
+        row stood in the input as `row(time)`, and the `period(season)` of any seasons.
     """
     estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
     top = None if top is None else whole_number("top", top, 1)
@@ -76,12 +79,12 @@ def change_points(
     window, lag = _sizes(len(rows), window, lag)
     least, count = _segments(len(rows), min_length, n_changes)
     ticks = opened.ticks
-    period = _period(ticks[-1] + 1, period)
     scaled = scaled_series(opened.values)
-    searched = np.full((ticks[-1] + 1, len(opened.names)), np.nan)
-    searched[ticks] = scaled
+    searched = scaled.copy()
     if len(relative := relative_channels(opened.values)):
-        searched[np.ix_(ticks, relative)] = scaled_series(np.log(opened.values[:, relative]))
+        searched[:, relative] = scaled_series(np.log(opened.values[:, relative]))
+    searched = by_tick(searched, ticks)
+    period = _period(len(searched), period)
     with threads(jobs(estimator, n_jobs)):
         filled = interpolated((scaled if estimator.scale else opened.values)[rows])
         vectors = sliding_window_view(np.ascontiguousarray(filled), lag, axis=0)
@@ -92,7 +95,7 @@ def change_points(
     steps = rows[boundaries + (lag - 1) // 2]
     score = np.interp(np.arange(len(opened.values)), steps, scores, left=0.0, right=0.0)
     kept = np.sort(np.argsort(-found.strengths, kind="stable")[:top])
-    positions = np.searchsorted(ticks, found.positions[kept])
+    positions = first_rows(ticks, found.positions[kept])
     notes = _notes(opened, found, [opened.names[k] for k in relative], len(kept))
     return over_time(
         {
@@ -103,6 +106,7 @@ def change_points(
             "feature_importance": (("change", "feature"), found.shares[kept]),
             "score": ("time", score),
             "value": (("time", "feature"), opened.values.copy()),
+            "row": ("time", opened.given_rows.copy()),
             "period": ("season", np.array(found.periods, dtype=float)),
         },
         opened.times,
@@ -124,6 +128,11 @@ def _notes(opened: TimeSeries, found: Changes, relative: list[str], kept: int) -
         lengths = " and ".join(f"{period:.5g}" for period in found.periods)
         what = f"repeats every {lengths} rows" if lengths else "is made of recurring shapes"
         notes.append(f"the series {what}, and what recurs is no change; period 0 turns this off")
+    if found.n_episodes:
+        notes.append(
+            f"{found.n_episodes} brief episodes recur, and are no change until their rate, "
+            "duration or size changes; period 0 reports each"
+        )
     if kept != found.n_found:
         how = "the strongest that the options allow" if kept < found.n_found else "as was asked"
         notes.append(f"{counted(found.n_found, 'change')} stood out; the result has {kept}, {how}")

@@ -1,4 +1,4 @@
-"""`fdiv changes`: the change points of one file, whose rows are in order of time."""
+"""`fdiv changes`: the change points of one file."""
 
 import argparse
 from typing import TYPE_CHECKING
@@ -17,7 +17,9 @@ PURPOSE = "find change points in a series"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="SERIES", help="a table with one row for each step")
-    parser.add_argument("--time", metavar="COLUMN", help="the time labels (default: the dates)")
+    parser.add_argument(
+        "--time", metavar="COLUMN", help="orders and labels the rows (default: the dates)"
+    )
     parser.add_argument("--window", type=int, help="the score's window (default: at most 50)")
     parser.add_argument("--lag", type=int, help="steps in a scored vector (default: at most 10)")
     parser.add_argument("--top", type=int, metavar="K", help="keep the K strongest changes")
@@ -50,8 +52,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _by_row(result: "xr.Dataset") -> "pd.DataFrame":
+    """In the file's own order."""
     import numpy as np
 
     frame = result["score"].to_dataframe()
     frame["segment"] = np.searchsorted(result["change_point"].values, range(len(frame)), "right")
-    return frame
+    return frame.iloc[result["row"].values.argsort()]

@@ -8,6 +8,8 @@ from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
 
+MAX_MOVE = 3  # a position moves by at most so many times its uncertainty
+
 
 @attrs.frozen(eq=False)
 class Description:

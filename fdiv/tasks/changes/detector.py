@@ -21,6 +21,7 @@ class Changes(NamedTuple):
     n_found: int
     periods: tuple[float, ...]
     recurs: bool
+    n_episodes: int
 
 
 def find_changes(
@@ -49,6 +50,7 @@ def find_changes(
         np.array([change.divergence for change in changes]),
         np.reshape([change.description.shares for change in changes], (-1, series.shape[1])),
         len(found),
-        groups[0].periods,
+        max((group.periods for group in groups), key=len),
         any(group.recurs for group in groups),
+        sum(group.n_episodes for group in groups),
     )

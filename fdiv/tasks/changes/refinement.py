@@ -9,14 +9,12 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.parallel import thread_map
-from fdiv.tasks.changes.description import Description, Segmenter, triples
+from fdiv.tasks.changes.description import MAX_MOVE, Description, Segmenter, triples
 from fdiv.tasks.changes.routing import ChannelGroup
 
 FitRatio = Callable[[FloatArray, FloatArray, FloatArray], tuple[FloatArray, float]]
 """Of vectors before, after and between: the log ratio of before to after at the last, and the
 divergence. It is NaN if there are too few to fit."""
-
-MAX_MOVE = 3  # a position moves by at most so many times its uncertainty
 
 
 class Change(NamedTuple):

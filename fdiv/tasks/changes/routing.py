@@ -3,6 +3,7 @@
 - A season that leaves only noise is taken out, and the remainder is searched for steps.
 - Recurring shapes are searched for changes between cycles.
 - Any other channels are searched for steps, unless those steps themselves recur.
+- Steps into and out of recurring episodes give way to changes of those, and of their background.
 """
 
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.tasks.changes.channels import interpolated
 from fdiv.tasks.changes.cycles import CycleSegmenter
 from fdiv.tasks.changes.description import Segmenter, triples
-from fdiv.tasks.changes.kinds import DYNAMICS, FEW_CHANNELS, TIMING
+from fdiv.tasks.changes.episodes import EpisodeSegmenter, mostly_at_rest, recurring_episodes
+from fdiv.tasks.changes.kinds import DYNAMICS, FEW_CHANNELS, LEVEL, SPREAD, TIMING
 from fdiv.tasks.changes.recurrence import MANY_CHANGES, recurring_changes, shaped_channels
 from fdiv.tasks.changes.remainder import remainder_repeats, strongly_seasonal
 from fdiv.tasks.changes.seasons import Season, find_season
@@ -33,6 +35,7 @@ class ChannelGroup(NamedTuple):
     found: IntArray
     recurs: bool = False
     periods: tuple[float, ...] = ()
+    n_episodes: int = 0
 
 
 def channel_groups(
@@ -50,11 +53,11 @@ def channel_groups(
     columns = np.union1d(shaped, season.channels) if season else shaped
     first = _with_recurrence(series, values, other, columns, season, shaped, period)
     if first is None:
-        return [_without_recurrence(series, values, rng, every, season)]
-    rest = np.setdiff1d(every, first.columns)
+        return _without_recurrence(series, values, rng, every, season)
+    rest = np.setdiff1d(every, first[0].columns)
     if np.isnan(series[:, rest]).all():
-        return [first]
-    return [first, _without_recurrence(series, values, rng, rest, None)]
+        return first
+    return first + _without_recurrence(series, values, rng, rest, None)
 
 
 def _smoothest(values: FloatArray) -> IntArray:
@@ -69,19 +72,39 @@ def _without_recurrence(
     rng: np.random.Generator,
     columns: IntArray,
     loose: Season | None,
-) -> ChannelGroup:
+) -> list[ChannelGroup]:
     """Steps, unless they predict each other or come with each cycle of a `loose` season."""
     series, values = series[:, columns], values[:, columns]
     steps = StepSegmenter(series, rng)
     found = steps.search()
+    if groups := _episodes(columns, steps, found, rng):
+        return groups
     n = len(series)
     if loose and n >= _LEAST_ROWS and _MANY_CYCLES <= n / loose.cycle <= len(found):
         cycles = CycleSegmenter(series, values, rng, loose.channels[:FEW_CHANNELS], loose)
-        return ChannelGroup(columns, cycles, cycles.found, True, loose.periods)
+        return [ChannelGroup(columns, cycles, cycles.found, True, loose.periods)]
     if len(shaped := recurring_changes(values, _smoothest(values), steps.rows[found])):
         cycles = CycleSegmenter(series, values, rng, shaped, None)
-        return ChannelGroup(columns, cycles, cycles.found, True)
-    return ChannelGroup(columns, steps, found)
+        return [ChannelGroup(columns, cycles, cycles.found, True)]
+    return [ChannelGroup(columns, steps, found)]
+
+
+def _episodes(
+    columns: IntArray, steps: StepSegmenter, found: IntArray, rng: np.random.Generator
+) -> list[ChannelGroup]:
+    """The background's changes, and the episodes' own. Empty unless episodes recur."""
+    if (episodes := recurring_episodes(steps.filled, found)) is None:
+        return []
+    background = steps.without(episodes.covered(len(steps.rows)))
+    # What changes about as often as the episodes come is no background.
+    if 2 * len(left := background.search()) > len(episodes.starts):
+        return []
+    marks = EpisodeSegmenter(steps.filled, steps.rows, episodes, rng)
+    periods = steps.season.periods if steps.season else ()
+    return [
+        ChannelGroup(columns, background, left),
+        ChannelGroup(columns, marks, marks.found, bool(periods), periods, len(episodes.starts)),
+    ]
 
 
 def _with_recurrence(
@@ -92,7 +115,7 @@ def _with_recurrence(
     season: Season | None,
     shaped: IntArray,
     known: float | None,
-) -> ChannelGroup | None:
+) -> list[ChannelGroup] | None:
     """None if nothing recurs, or only a season that is too loose to be of use."""
     if known and not len(columns):  # a period that was given may show in no channel
         columns = np.arange(series.shape[1])
@@ -111,15 +134,26 @@ def _with_recurrence(
         reshaped = has_shapes and cycles and len(cycles.shape_changes)
         if trusted or not (reshaped or remainder_repeats(values, ~np.isnan(series), season)):
             adjusted = StepSegmenter(series, rng, season)
-            found = _seasonal_changes(adjusted, season, trusted)
+            if groups := _episodes(columns, adjusted, every := adjusted.search(), rng):
+                return groups
+            found = _seasonal_changes(adjusted, every, season, trusted)
             if found is not None and not (cycles and cycles.finds_more(adjusted.rows[found])):
-                return ChannelGroup(columns, adjusted, found, True, periods)
-    return ChannelGroup(columns, cycles, cycles.found, True, periods) if cycles else None
+                return [ChannelGroup(columns, adjusted, found, True, periods)]
+    if cycles is None:
+        return None
+    groups = [ChannelGroup(columns, cycles, cycles.found, True, periods)]
+    # Shapes are blind to the size of an episode, and to how long it was waited for.
+    if mostly_at_rest(values[:, shaped]):
+        steps = StepSegmenter(series, rng, only=(LEVEL, SPREAD))
+        groups = _episodes(columns, steps, steps.search(), rng) + groups
+    return groups
 
 
-def _seasonal_changes(adjusted: StepSegmenter, season: Season, trusted: bool) -> IntArray | None:
+def _seasonal_changes(
+    adjusted: StepSegmenter, found: IntArray, season: Season, trusted: bool
+) -> IntArray | None:
     """The clear changes in the remainder. None if they show that the pattern does not fit."""
-    n, found = len(adjusted.rows), adjusted.search()
+    n = len(adjusted.rows)
     # Changes that come every few cycles belong to the cycles.
     if not trusted and len(found) >= max(MANY_CHANGES, n / season.cycle / 3):
         return None

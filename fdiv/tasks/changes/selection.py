@@ -9,7 +9,8 @@ import itertools
 import attrs
 
 from fdiv.support.errors import ConfigError
-from fdiv.tasks.changes.refinement import MAX_MOVE, Change, Refiner
+from fdiv.tasks.changes.description import MAX_MOVE
+from fdiv.tasks.changes.refinement import Change, Refiner
 
 
 def merge_groups(groups: list[list[Change]]) -> list[Change]:

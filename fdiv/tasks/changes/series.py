@@ -1,39 +1,40 @@
 """A table as a series: its time labels, and its channels with their gaps left open."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 import numpy as np
 import pandas as pd
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.reading.dates import holds_times, parse_dates
-from fdiv.reading.frames import Table, as_frame, as_table
-from fdiv.reading.names import fold, match
+from fdiv.reading.frames import as_frame, as_table
+from fdiv.reading.names import fold
+from fdiv.rows.scaling import scaled_series
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MIN_ROWS
-from fdiv.support.wording import Topic, counted, listed, quoted
+from fdiv.support.wording import Topic, counted, quoted
 from fdiv.tables import Encoding, encode_samples
-from fdiv.tables.columns import RawColumn
-from fdiv.tasks.changes.calendar import (
-    calendar_columns,
-    calendar_labels,
-    repeated_by,
-)
+from fdiv.tasks.changes.clock import ticks_of
+from fdiv.tasks.changes.times import Times, read_times
 
 MIN_STEPS = 2 * MIN_ROWS  # a sample on each side of one step
 MAX_CHANNELS = 1_000  # at the usual lag, a scored vector then has the most features allowed
-_CLOCK_NAMES = frozenset({"t", "time", "timestamp", "date", "year", "month", "week", "day", "step"})
 
 
 @attrs.frozen(eq=False)
 class TimeSeries:
-    """`values` has shape (rows, channels), with NaN where a cell is missing."""
+    """`values` has shape (rows, channels), with NaN where a cell is missing.
+
+    The rows are in order of time. `given_rows` says where each stood, and `ticks` where it lies on
+    an even clock.
+    """
 
     values: FloatArray
     names: list[str]
     times: "pd.Index[Any]"
+    given_rows: IntArray
+    ticks: IntArray
     notes: list[str]
     warnings: list[str]
 
@@ -41,35 +42,18 @@ class TimeSeries:
     def observed_rows(self) -> IntArray:
         return np.flatnonzero(~np.isnan(self.values).all(axis=1))
 
-    @property
-    def ticks(self) -> IntArray:
-        """Each row's place on an even clock, if its dates skip a few ticks of one; else its number.
-
-        A season keeps its phase across the rows that are not there.
-        """
-        rows, times = np.arange(len(self.values)), self.times
-        if not isinstance(times, pd.DatetimeIndex | pd.PeriodIndex) or times.hasnans:
-            return rows
-        steps = np.diff(times.asi8).astype(float)
-        if steps.min() <= 0:
-            return rows
-        # Months, and days where clocks change, are only about even.
-        counts = steps / steps[steps < 1.5 * np.quantile(steps, 0.5, method="lower")].mean()
-        if np.abs(counts - np.maximum(np.rint(counts), 1)).max() > 0.2:
-            return rows
-        ticks = np.append(0, np.rint(counts).cumsum()).astype(np.intp)
-        # With more skipped, as with weekends, the rows are a clock of their own.
-        return ticks if ticks[-1] < (1 + 0.15) * len(rows) else rows
-
 
 def open_series(
-    series: object, time: str | None, columns: Sequence[str] | None, ignore: Sequence[str]
+    series: object,
+    time: str | Literal[False] | None,
+    columns: Sequence[str] | None,
+    ignore: Sequence[str],
 ) -> TimeSeries:
     table = as_table(series, "series")
     columns = [columns] if isinstance(columns, str) else columns
     ignore = [ignore] if isinstance(ignore, str) else ignore
     notes: list[str] = []
-    times, timing = _times(table, time, columns or (), ignore, notes)
+    times, timing = read_times(table, time, columns or (), ignore, notes)
     data, dropped = as_frame(table.data).drop(columns=timing), set(map(fold, timing))
     if columns is not None:
         columns = [other for other in columns if fold(str(other)) not in dropped]
@@ -85,7 +69,15 @@ def open_series(
         )
     # A gap is left open here, so the general note on how cells were filled does not apply.
     notes += [note for note in encoding.notes if note.topic is not Topic.GAPS_FILLED]
-    opened = TimeSeries(values, names, times, notes, _order_warnings(times))
+    order, warnings = times.order(), []
+    values, ticks = values[order], np.arange(len(order))
+    if (order != ticks).any():
+        notes.append("the rows were put in order of time, and are counted in that order")
+        warnings = _repeat_warnings(times)
+    if times.days is not None and times.offsets is not None and np.isfinite(times.days).all():
+        ticks = ticks_of(scaled_series(values), times.days[order], times.offsets[order])
+    labels = times.labels if (np.diff(order) == 1).all() else times.labels[order]
+    opened = TimeSeries(values, names, labels, order, ticks, notes, warnings)
     if (count := len(opened.observed_rows)) < MIN_STEPS:
         raise InputError(
             f"series has values in {counted(count, 'row')}, and the minimum is {MIN_STEPS}; give "
@@ -93,72 +85,6 @@ def open_series(
         )
     warn_of(dict.fromkeys(opened.warnings, FdivWarning))
     return opened
-
-
-def _times(
-    table: Table, time: str | None, chosen: Sequence[str], ignore: Sequence[str], notes: list[str]
-) -> tuple["pd.Index[Any]", list[str]]:
-    """The rows' labels, and the columns that tell the time. A `chosen` unit stays a channel."""
-    clock = _time_column(table, time, ignore)
-    taken = [clock, *match([str(name) for name in (*ignore, *chosen)], table.names)]
-    units = calendar_columns(table, [k for k in range(len(table.names)) if k not in taken])
-    times, timing = table.index, []
-    if clock is not None:
-        times, timing = _labels(table, clock, notes), [table.names[clock]]
-        notes.append(f"column {quoted(timing[0])} labels the times")
-    elif len(units) < len(table.names) and (labels := calendar_labels(units)) is not None:
-        timing = [column.name for column in units]
-        use = "only tell the time" if _is_labelled(table) else "label the times"
-        notes.append(f"columns {listed(timing)} {use}")
-        return times if _is_labelled(table) else labels, timing
-    if (again := repeated_by(units, times)) and len(again) + len(timing) < len(table.names):
-        notes.append(f"the times already give {listed(again)}, so that is no channel")
-        timing += again
-    return times, timing
-
-
-def _time_column(table: Table, time: str | None, ignore: Sequence[str]) -> int | None:
-    """The column asked for; else, if the rows have no labels, the first that tells the time."""
-    if time is not None:
-        (position,) = match([str(time)], table.names)
-        if position is None:
-            raise InputError(
-                f"series has no column {quoted(str(time))} to take the times from; its columns "
-                f"are {listed(table.names)}"
-            )
-        if len(table.names) == 1:
-            raise InputError(f"series has only its time column {quoted(str(time))}; add values")
-        return position
-    if _is_labelled(table) or table.bare or len(table.names) == 1:
-        return None
-    ignored = match([str(name) for name in ignore], table.names)
-    sources = [
-        RawColumn(table, position, table.spelling)
-        for position in range(len(table.names))
-        if position not in ignored
-    ]
-    dated = [source for source in sources if source.dated]
-    return next((source.position for source in dated or filter(_is_clock, sources)), None)
-
-
-def _is_labelled(table: Table) -> bool:
-    return table.index.dtype.kind not in "iu" or table.index.name is not None
-
-
-def _is_clock(source: RawColumn) -> bool:
-    named = fold(source.table.names[source.position]) in _CLOCK_NAMES
-    return named and source.numeric and bool((np.diff(source.numbers()) > 0).all())
-
-
-def _labels(table: Table, position: int, notes: list[str]) -> "pd.Index[Any]":
-    """A column as labels. Dates in text are parsed, unless that would take a guess."""
-    source = RawColumn(table, position, table.spelling)
-    if source.kind != "M" and source.dated and not holds_times(source.cells):
-        try:
-            return pd.Index(parse_dates(source.cells, table.spelling.day_first, source.where))
-        except InputError as error:
-            notes.append(f"the times are kept as text, since {error}")
-    return pd.Index(source.series)
 
 
 def _with_gaps(
@@ -180,11 +106,11 @@ def _with_gaps(
     return np.hstack(blocks), list(plain.features)
 
 
-def _order_warnings(times: "pd.Index[Any]") -> list[str]:
-    timed = times.dtype.kind in "Mm" or isinstance(times, pd.PeriodIndex)
-    if not timed or times.dropna().is_monotonic_increasing:
+def _repeat_warnings(times: Times) -> list[str]:
+    """Sorting shuffles several series together, if that is what the table holds."""
+    if times.keys is None or 2 * (count := times.keys.nunique()) > len(times.keys):
         return []
     return [
-        "the series' times are not in increasing order, and its rows are taken as they stand; "
-        "sort them by time if that is not what you mean"
+        f"the series has {len(times.keys)} rows but only {counted(count, 'different time')}, and "
+        "each row counts as a step; if it holds several series, give each a column of its own"
     ]

@@ -34,6 +34,7 @@ class StepSegmenter:
     ) -> None:
         self.rows = np.flatnonzero(~np.isnan(series).all(axis=1))
         self.least, self._rng, self._only = kinds.LEVEL.min_size, rng, only
+        self._given, self.season = series, season
         self._season = season and attrs.evolve(season, pattern=season.pattern[self.rows])
         self._pattern = self._season.pattern if self._season else None
         self._series = series[self.rows] - (0.0 if self._pattern is None else self._pattern)
@@ -41,6 +42,12 @@ class StepSegmenter:
 
     def search(self) -> IntArray:
         return find_steps(self._series, self._rng, self._season, self._only)
+
+    def without(self, rows: IntArray) -> "StepSegmenter":
+        """With gaps in place of some of its `rows`, and for every kind of change."""
+        series = self._given.copy()
+        series[self.rows[rows]] = np.nan
+        return StepSegmenter(series, self._rng, self.season)
 
     @functools.cached_property
     def _prepared(self) -> tuple[Channels, Channels] | None:
@@ -51,7 +58,8 @@ class StepSegmenter:
         return self._prepared is not None
 
     @functools.cached_property
-    def _filled(self) -> FloatArray:
+    def filled(self) -> FloatArray:
+        """What is searched, without gaps."""
         return interpolated(self._series)
 
     def _kinds(self, channels: Channels, shortest: int) -> list[Kind]:
@@ -127,7 +135,7 @@ class StepSegmenter:
         return min(tried)[-1]
 
     def ratio_input(self, start: int, stop: int, description: Description) -> RatioInput:
-        values = self._filled[start:stop, description.channels]
+        values = self.filled[start:stop, description.channels]
         seasonal = description.kind in (kinds.AMPLITUDE.name, kinds.TIMING.name)
         if self._pattern is not None and seasonal:
             values = np.hstack([values, self._pattern[start:stop, description.channels]])

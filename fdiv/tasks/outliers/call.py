@@ -8,7 +8,6 @@ from fdiv._estimator import Estimator, Method
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import jobs
-from fdiv.rows.opening import counted_rows
 from fdiv.support.errors import InputError
 from fdiv.support.limits import MIN_ROWS
 from fdiv.tables.declarations import RowOptions
@@ -47,8 +46,7 @@ def outlier_model(
                 f"reference has {len(pair.counted[0])} row(s), and the minimum is {MIN_ROWS}; "
                 "give it more rows"
             )
-        pairs = zip(tables.values(), pair.declared, strict=True)
-        hidden = hidden_levels(pair.encoding, [counted_rows(*each)[0] for each in pairs])
+        hidden = hidden_levels(pair.encoding, list(tables.values()))
         return OutlierModel.learn(pair, hidden, n_jobs)
 
 

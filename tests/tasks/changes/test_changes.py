@@ -76,12 +76,6 @@ def test_any_column_can_label_the_times():
     assert by_name["change_time"].values.tolist() == [35.0]
 
 
-def test_times_out_of_order_give_a_warning():
-    with pytest.warns(fdiv.FdivWarning, match="not in increasing order"):
-        result = fdiv.change_points(pd.Series(jump(), pd.date_range("2024", periods=120)[::-1]))
-    assert result["change_point"].values.tolist() == [70]
-
-
 def test_gaps_keep_their_rows_and_are_no_change():
     series = jump()
     series[[0, 119]] = series[20:45] = np.nan

@@ -139,7 +139,7 @@ def test_parts_of_a_date_beside_it_are_no_channels_unless_chosen():
 
 def test_a_column_that_only_has_a_calendar_name_stays_a_channel():
     _, frame = monthly()
-    frame["Month"] = frame["Month"].to_numpy()[::-1]
+    frame["Month"] = frame["Month"].to_numpy()[::-1] // 2
     assert changes(frame).sizes["feature"] == 3
 
 
