@@ -26,7 +26,6 @@ from fdiv.contracts import (
 from fdiv.numerics import newton
 from fdiv.numerics.bound import FixedFitBound
 from fdiv.numerics.logistic import Labels, fit_logistic
-from fdiv.numerics.microaggregation import ordered_means
 from fdiv.numerics.scales import quantiles
 from fdiv_builtin.auto.features import Terms, design
 from fdiv_builtin.auto.jumps import with_jumps
@@ -112,7 +111,8 @@ class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, Storable
             features, groups = extended
             terms = features(rows)
             posterior = fit_logistic(terms, groups, labels)
-        ordered = ordered_means(posterior.log_ratio)  # one row's own would lead back to it
+        # Rounded, since a row's exact log ratio would lead back to the row.
+        ordered = np.ceil(np.sort(posterior.log_ratio) * 16) / 16
         ceilings = quantiles(ordered, 1 - np.array([0.0, 0.004, 0.01, 0.02, 0.04, 0.08]))
         prior = np.array([5.0, 1.0, 1.0, 1.0, 1.0, 1.0])
         ceilings[0] += 0.2  # less room than the floor leaves, since errors cost most here
