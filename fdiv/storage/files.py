@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from fdiv.results.zoned import writable
 from fdiv.storage import netcdf
 from fdiv.storage.labels import is_plain, pack_index, unpack_index
 from fdiv.support.atomic import write_atomically
@@ -72,7 +73,9 @@ def write_file(path: str | os.PathLike[str], stored: Stored) -> None:
         for dim, index in result.indexes.items():
             if not is_plain(index):
                 header.setdefault("indexes", {})[dim] = pack_index(index)
-                arrays[str(dim)] = xr.Variable(dim, [str(label) for label in index])
+                arrays[str(dim)] = xr.Variable(
+                    dim, [str(label) for label in index], result[dim].attrs
+                )
         data = netcdf.to_bytes(arrays, header, result.attrs)
     write_atomically(path, data, StorageError)
 
@@ -99,7 +102,9 @@ def opened(path: str | os.PathLike[str], *kinds: str) -> Iterator[Stored]:
         indexes = {k: unpack_index(own).rename(k) for k, own in header.get("indexes", {}).items()}
         arrays = {name.removeprefix(_PREFIX): own.values for name, own in variables.items()}
         result = xr.Dataset(shown, coordinates | indexes, header.get("attrs"))
-        yield Stored(kind, header, arrays, result)
+        for name in indexes:
+            result[name].attrs = coordinates[name].attrs
+        yield Stored(kind, header, arrays, writable(result))
     except (OSError, StorageError) as error:
         reason = getattr(error, "strerror", None) or error
         raise StorageError(f"cannot open {path}: {reason}") from error

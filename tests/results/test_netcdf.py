@@ -92,6 +92,9 @@ TASKS = {
     "loss": lambda x: fdiv.estimate_loss(x, x, x["u"], "ulsif"),
     "components": fdiv.independent_components,
     "active": lambda x: fdiv.choose_rows(x, 10),
+    "tasks": lambda x: fdiv.task_weights(x, pd.period_range("2024", periods=2).repeat(N // 2)),
+    "scores": lambda x: fdiv.outlier_model(x).score(x).to_dataset(),
+    "density": lambda x: fdiv.conditional_density(x, x["u"] > 5).density(x, True).to_dataset(),
     "changes": fdiv.change_points,
 }
 
@@ -111,6 +114,13 @@ def test_every_task_is_written_whole(task, index, tmp_path):
     texts = found[dim if index is ZONED else f"{dim}_level_1"].values
     times = [label if index is ZONED else label[1] for label in result.indexes[dim]]
     assert list(map(pd.Timestamp, texts)) == [time.tz_convert("UTC") for time in times]
+
+
+def test_the_result_of_a_loaded_model_is_written(tmp_path):
+    model = fdiv.outlier_model(table(None), table(LEVELS), "ulsif")
+    model.save(tmp_path / "model.nc")
+    found = reopened(fdiv.load(tmp_path / "model.nc").result, tmp_path)
+    xr.testing.assert_identical(found, reopened(model.result, tmp_path))
 
 
 @pytest.mark.parametrize("every", ["12h", 10])

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.parallel import threads
 from fdiv.results.dataset import row_coordinate
+from fdiv.results.zoned import writable
 from fdiv.rows.sources import ArraySource
 from fdiv.storage.records import write_records
 from fdiv.support.wording import counted, listed
@@ -63,7 +64,7 @@ class ConditionalDensity:
 
         with threads(self._n_jobs):
             logs = ArraySource(np.arange(len(index))).apply(of_block)
-        return xr.DataArray(logs, row_coordinate(index), "row", "log_density")
+        return writable(xr.DataArray(logs, row_coordinate(index), "row", "log_density"))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that `fdiv.load` opens."""

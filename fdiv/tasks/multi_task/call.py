@@ -16,6 +16,7 @@ from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import own_stamp, row_coordinate
+from fdiv.results.zoned import writable
 from fdiv.rows.scaling import winsorized
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import FdivWarning, InputError, warn_of
@@ -156,8 +157,11 @@ def task_weights(
         variables = _variables(logs, codes)
     notes: list[str] = [*encoding.notes, *doubts]
     notes += [f"the model was fitted on {fitted} of the rows"] * (fitted < len(codes))
-    return xr.Dataset(
-        variables,
-        row_coordinate(encoded.index) | {name: labels.rename(name) for name in ("task", "lender")},
-        {"task": "task_weights", **own_stamp(estimator, _DEFAULT_METHOD, seed, notes)},
+    return writable(
+        xr.Dataset(
+            variables,
+            row_coordinate(encoded.index)
+            | {name: labels.rename(name) for name in ("task", "lender")},
+            {"task": "task_weights", **own_stamp(estimator, _DEFAULT_METHOD, seed, notes)},
+        )
     )

@@ -23,6 +23,7 @@ from fdiv.fitting.predictor import Predictor
 from fdiv.parallel import threads
 from fdiv.registry.recipe import Recipe
 from fdiv.results.dataset import row_coordinate
+from fdiv.results.zoned import writable
 from fdiv.rows.copies import representative
 from fdiv.rows.sources import ArraySource
 from fdiv.storage.records import write_records
@@ -131,7 +132,7 @@ class OutlierModel:
         with threads(self._n_jobs):
             scores = ArraySource(encoded.values).apply(self._score_block, (2,))[:, 0]
         scores = np.logaddexp(scores, least)
-        return xr.DataArray(scores, row_coordinate(encoded.index), ("row",), "score")
+        return writable(xr.DataArray(scores, row_coordinate(encoded.index), ("row",), "score"))
 
     def p_value(self, scores: object) -> FloatArray:
         """For each score, about how often a clean row scores at least as high."""
