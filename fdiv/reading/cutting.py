@@ -119,9 +119,9 @@ def cut_table(body: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[st
     if empty.any():
         body, blank = body[~empty], blank[~empty]
     if trailer := _trailer(body, blank, notes):
-        notes.append(
-            f"skipped {counted(len(trailer), 'row')} below the table, from {quoted(trailer[-1])}"
-        )
+        # What looks like a footnote may be a cell of a column that must not be shown.
+        first = quoted(trailer[-1]) if _SUMMARY.fullmatch(trailer[-1]) else "a footnote"
+        notes.append(f"skipped {counted(len(trailer), 'row')} below the table, from {first}")
         body, blank = body.iloc[: -len(trailer)], blank.iloc[: -len(trailer)]
     keep = [i for i, bare in enumerate(blank.all()) if not bare or i in named]
     names = default_names(len(keep))

@@ -152,6 +152,12 @@ def test_a_split_by_an_ignored_column_does_not_name_its_value(run):
     assert run(["explain", "both.csv", "--split", f"ward={MARK} 0", *options]) == {}
 
 
+def test_a_last_row_that_is_taken_for_a_footnote_is_not_quoted(run, tmp_path):
+    rows = table(0)[["email", "size"]].to_csv(index=False)
+    (tmp_path / "a.csv").write_text(f"{rows}Anna Maria van {MARK},\n")
+    assert run("changes a.csv --ignore email") == {}
+
+
 @pytest.mark.slow
 def test_the_marks_are_found_where_their_columns_are_used(run):
     found = run(f"fit a.csv b.csv {PAGE} --columns ward,size --save fit.nc")
