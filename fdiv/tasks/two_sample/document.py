@@ -37,7 +37,7 @@ def document(result: xr.Dataset) -> Document:
 def _report(result: xr.Dataset, sources: Sources) -> Report:
     from fdiv.tasks.two_sample.plot import null_distribution
 
-    pair = ShownTables.of(result, sources)
+    pair = ShownTables.of(result, sources, keeping_spellings=True)
     facts, lead = pair.sizes(result), [_shuffles(result)]
     if np.isfinite(result["divergence"]):
         facts.append(words.divergence_fact(result))
