@@ -19,6 +19,7 @@ from fdiv.fitting.predictor import Predictor
 from fdiv.fitting.verdict import LEVEL
 from fdiv.parallel import threads
 from fdiv.reading.containers import is_lazy
+from fdiv.reading.frames import Table, as_table
 from fdiv.registry.recipe import Recipe, arguments_of, jobs
 from fdiv.results.dataset import row_coordinate, tested_result, verdict_of
 from fdiv.results.zoned import writable
@@ -71,11 +72,17 @@ class Estimator(Recipe):
     ) -> "Fitted":
         """Estimate the density ratio of two samples. See `fdiv.fit` for the arguments."""
         seed = whole_number("seed", seed)
-        tables = {"numerator": numerator, "denominator": denominator}
+        given = {"numerator": numerator, "denominator": denominator}
+        tables = {name: x if is_lazy(x) else as_table(x, name) for name, x in given.items()}
         with threads(jobs(self, n_jobs)):
             options = RowOptions(groups, time, sample_weight)
             inputs = open_inputs(self, tables, seed, columns, ignore, options)
             outcome = fit_rows(self, inputs, seed)
+            # The ratio takes "PRO" for "pro", but the verdict is the test's, which does not.
+            if any(rule.is_respelt for rule in inputs.encoding.rules):
+                kept = {k: x.keeping_spellings() for k, x in tables.items() if isinstance(x, Table)}
+                if kept:
+                    inputs = open_inputs(self, tables | kept, seed, columns, ignore, options)
         return fitted(self, inputs, outcome, n_jobs)
 
 
@@ -178,13 +185,15 @@ def fitted(estimator: Estimator, inputs: Inputs, outcome: Outcome, n_jobs: int |
     """The outcome as users get it, with its warnings given."""
     warn_of(outcome.warnings)
     pilot, sampling = inputs.pilot, inputs.dependence.pair
-    verdict = cache(partial(verdict_of, outcome, pilot, sampling))
+    is_respelt = any(rule.is_respelt for rule in outcome.encoding.rules)
+    tested = attrs.evolve(outcome, encoding=inputs.encoding) if is_respelt else outcome
+    verdict = cache(partial(verdict_of, tested, pilot, sampling))
 
     def findings() -> list[Finding]:
         found = verdict()
         if found.halves is None or found.p_value > LEVEL:
             return []
-        given = pilot, sampling, outcome.encoding, found.halves, found.fit, outcome.seed
+        given = pilot, sampling, tested.encoding, found.halves, found.fit, outcome.seed
         return Explainer(*given).explanation().findings
 
     parts = estimator, outcome.encoding, outcome.predictor

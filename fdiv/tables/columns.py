@@ -167,7 +167,8 @@ class Column(FillsDefaults):
     is missing. Two levels share one indicator; more have one each. Of very many, which are then
     in order of frequency, only the first `indicated` do, and one more feature gives the rank.
     Numbers were written in `unit`, lose any `offset`, and are rounded to any `precision`.
-    With `keep_zeros` the levels are versions, so 1.10 is not 1.1.
+    With `keep_zeros` the levels are versions, so 1.10 is not 1.1. If it `is_respelt`, the
+    samples use the spellings of one level differently.
     """
 
     name: str
@@ -181,6 +182,7 @@ class Column(FillsDefaults):
     precision: str = ""
     offset: int = 0
     keep_zeros: bool = False
+    is_respelt: bool = False
 
     def key(self, text: str) -> str:
         """What the spellings of one of this column's levels share."""

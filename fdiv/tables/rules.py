@@ -239,7 +239,8 @@ class RuleLearner:
             return None
         merged = [own for own in spellings.values() if len(own) > 1]
         worded = [own for key, own in spellings.items() if len(own) > 1 and not is_number(key)]
-        self.doubt(doubts.merged_spellings(name, sources, by_sample, worded))
+        self.doubt(respelt := doubts.merged_spellings(name, sources, by_sample, worded))
+        rule = attrs.evolve(rule, is_respelt=bool(respelt))
         self.doubt(doubts.garbled_levels(name, sources, by_sample))
         # Any level that either sample has often is among 24. Trees read the rest from their ranks.
         keys, indicated = sorted(spellings), 24 * (size > _MAX_INDICATORS)

@@ -11,6 +11,7 @@ import pytest
 
 import fdiv
 from fdiv import read_table
+from fdiv.cli.main import main
 from fdiv.reading import conversion
 from fdiv.reading.frames import as_table
 from fdiv.tables import Encoding, encode_samples
@@ -280,3 +281,19 @@ def test_a_note_quotes_a_column_only_if_it_is_used(tmp_path, cells):
     )
     assert "reading a: " in used
     assert "reading a: " not in unused
+
+
+@pytest.mark.slow
+def test_and_for_a_fits_verdict_but_not_its_ratio(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    a, b = (pd.DataFrame({"t": rng.choice(["Oak", "Elm"], 80), "x": rng.random(80)}) for _ in "ab")
+    a.replace("Oak", "OAK").to_csv(first := tmp_path / "a.csv", index=False)
+    b.to_csv(second := tmp_path / "b.csv", index=False)
+    with pytest.warns(fdiv.FdivWarning, match="count as one level"):
+        fit = fdiv.fit(first, second, "rulsif")
+    np.testing.assert_allclose(fit.ratio(b), fdiv.fit(a, b, "rulsif").ratio(b))
+    assert "spelled differently ('OAK' for 'Oak')" in fit.summary()
+    for command in ("fit", "test"):
+        page = tmp_path / f"{command}.html"
+        assert main([command, str(first), str(second), "--report", str(page)]) == 0
+        assert "OAK" in page.read_text()
