@@ -36,11 +36,13 @@ _MAX_INDICATORS = 64  # past so many levels, only the commonest have one, which 
 
 
 def _median(ordered: NDArray[Any]) -> NDArray[np.float64]:
-    """The median along the first axis of sorted values, without overflow."""
-    low, high = (
-        np.asarray(ordered[i], float) for i in ((len(ordered) - 1) // 2, len(ordered) // 2)
-    )
-    return np.where(low == high, low, low / 2 + high / 2)
+    """The median along the first axis of sorted values, without overflow.
+
+    Of an odd number it is the mean of the middle three, since a saved fit must hold no row.
+    """
+    start = max(len(ordered) // 2 - 1, 0)
+    middle = np.asarray(ordered[start : len(ordered) - start], float)
+    return np.where(middle[0] == middle[-1], middle[0], (middle / len(middle)).sum(axis=0))
 
 
 @attrs.define

@@ -63,3 +63,10 @@ def test_no_split_of_a_tree_is_a_row():
             if child >= 0
         ]
         assert np.abs(rows - np.r_[splits, member.fit.columns.ranges.ravel()]).min() > 1e-6
+
+
+def test_no_fill_is_a_row():
+    a, b = np.random.default_rng(0).normal(size=(2, 51))
+    encoding, _ = parts(fdiv.fit(a, b[1:], "ulsif"))
+    middle = np.sort(np.r_[a, b[1:]])[49:52]
+    assert encoding.rules[0].fill == pytest.approx(middle.mean())
