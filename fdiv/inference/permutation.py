@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, PairSampling, Sampling
-from fdiv.inference.resampling import Null, combined, p_value, resample, resampling_test
-from fdiv.inference.resampling import tail_share as tail_share
+from fdiv.inference.resampling import Null, combined, p_value, resample, resampling_test, tail_share
 from fdiv.inference.statistics import Statistics
 from fdiv.rows.relabelling import relabelling
 

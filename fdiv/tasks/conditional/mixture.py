@@ -96,7 +96,8 @@ def refine(
     # A step moves each parameter by a few percent of its own unit.
     spread, width = np.exp(start.log_spread), np.exp(start.log_width)
     ones = Experts(*(np.ones_like(part) for part in start))
-    units = ones._replace(means=spread, slopes=spread[:, None] / width[:, None])
+    units = ones._replace(means=spread, slopes=5 / 3 * spread[:, None] / width[:, None])
+    units.log_width[:] = 2 / 3
     units.log_spread[:] = 0.5  # any faster, and an expert collapses onto a few rows
     lower_bounds = Experts(*(np.full_like(part, -np.inf) for part in start))
     lower_bounds.log_spread[:] = floor[:, None]

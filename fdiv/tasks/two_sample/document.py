@@ -10,7 +10,7 @@ from fdiv.documents import words
 from fdiv.documents.shown import ShownTables
 from fdiv.documents.values import Chart, Document, Fact, Ranking, Report, Section, Sources
 from fdiv.fitting.verdict import LEVEL
-from fdiv.inference.permutation import tail_share
+from fdiv.inference.resampling import tail_share
 from fdiv.results.judgements import differs, is_modelled
 from fdiv.support.wording import counted, number
 from fdiv.tasks import fit_report
