@@ -8,6 +8,7 @@ from fdiv._estimator import Estimator, Method
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import jobs
+from fdiv.rows.opening import counted_rows
 from fdiv.support.errors import InputError
 from fdiv.support.limits import MIN_ROWS
 from fdiv.tables.declarations import RowOptions
@@ -46,7 +47,8 @@ def outlier_model(
                 f"reference has {len(pair.counted[0])} row(s), and the minimum is {MIN_ROWS}; "
                 "give it more rows"
             )
-        hidden = hidden_levels(pair.encoding, list(tables.values()))
+        pairs = zip(tables.values(), pair.declared, strict=True)
+        hidden = hidden_levels(pair.encoding, [counted_rows(*each)[0] for each in pairs])
         return OutlierModel.learn(pair, hidden, n_jobs)
 
 

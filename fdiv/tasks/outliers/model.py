@@ -58,7 +58,7 @@ def _ratio_fit(pair: TwoTables, notes: list[str]) -> Outcome | None:
 def _noting(encoding: Encoding, hidden: Levels) -> Encoding:
     """With notes that no longer call the constant columns left out."""
     constants = hidden.keys() - set(encoding.columns)
-    text = "column {} holds one level, so a row with any other is an outlier"
+    text = "column {} is the same in every row, so a row that differs there is an outlier"
     notes = (
         Note(text.format(quoted(note.column))) if note.column in constants else note
         for note in encoding.notes

@@ -18,6 +18,7 @@ from fdiv.reading.frames import Table
 from fdiv.reading.names import match
 from fdiv.tables import Encoded, Encoding
 from fdiv.tables.columns import Column, RawColumn, level_key
+from fdiv.tables.screening import is_spare, name_suggests
 from fdiv.tasks.outliers.limits import upper_limit
 
 Levels = dict[str, tuple[str, ...]]
@@ -27,7 +28,7 @@ _OTHER, _GAP = -2, -1
 
 
 def hidden_levels(encoding: Encoding, tables: Sequence[Table]) -> Levels:
-    """Of the columns that the encoding left out as constant text, or reads as yes and no."""
+    """The levels of columns whose encoding would hide a new one: empty, constant, or yes and no."""
 
     def sources(name: str) -> list[RawColumn]:
         places = [(table, match([name], table.names)[0]) for table in tables]
@@ -39,16 +40,20 @@ def hidden_levels(encoding: Encoding, tables: Sequence[Table]) -> Levels:
     found: Levels = {}
     # A column that the user left out has no note.
     for name in (note.column for note in encoding.notes if note.column):
-        if name in encoding.columns or not (own := sources(name)) or own[0].dated:
+        if name in encoding.columns or name_suggests(name) == "id" or not (own := sources(name)):
             continue
-        if (own[0].categorical or not own[0].numeric) and len(keys(own)) == 1:
-            # No cell is the empty level, but beside two levels any third one shows.
-            found[name] = own[0].cells.texts[0], ""
+        first = own[0]
+        if not any(source.series.notna().any() for source in own):
+            found |= {} if is_spare(first.table, first.position) else {name: ()}
+        elif (first.categorical or not first.numeric) and not first.dated and len(keys(own)) == 1:
+            found[name] = tuple(first.cells.texts[:1])
     types = dict(zip(tables[0].names, tables[0].dtypes(), strict=True))
     for rule in encoding.rules:
         is_worded = rule.name in types and types[rule.name].kind not in "iufm"
         if rule.kind == "number" and is_worded and keys(sources(rule.name)) <= set(_ANSWERS):
             found[rule.name] = _ANSWERS
+        if len(rule.levels) == 1:
+            found[rule.name] = rule.levels
     return found
 
 
@@ -108,7 +113,8 @@ class Novelty:
         """For fresh rows, and for the reference's own, each left out. `clean` is in order."""
         pairs = zip(encoding.rules, encoding.split(reference), strict=True)
         tallies = [_tally(rule, features, sampling.units) for rule, features in pairs]
-        tallies += [np.zeros((2, 3), np.intp) for name in hidden if name not in encoding.columns]
+        unused = [own for name, own in hidden.items() if name not in encoding.columns]
+        tallies += [len(reference) * np.array([[len(own), 0, not own]] * 2) for own in unused]
         alone = [rows * (units == 1) for rows, units in tallies]
         lone = np.array([[np.count_nonzero(own[:_GAP]), own[_GAP] > 0] for own in alone])
         shares = np.array([[own[:_GAP].sum(), own[_GAP]] for own in alone]) / len(reference)
@@ -140,11 +146,15 @@ class Novelty:
         """Fresh rows as `encoding` gives them, which may hide what is new; and their floors."""
         rules = {rule.name: attrs.evolve(rule, flagged=True) for rule in encoding.rules}
         for name, levels in self.hidden.items():
-            rules[name] = Column(name, "text", flagged=True, levels=levels)
+            # No cell is blank, but only beside two levels does any other one show.
+            padded = levels + ("", " ")[len(levels) :]
+            rules[name] = Column(name, "text", flagged=True, levels=padded)
         wide = attrs.evolve(encoding, rules=tuple(rules.values()))
         encoded, parts = wide.encode(rows), []
         for rule, own in zip(encoding.rules, wide.split(encoded.values), strict=False):
-            if rule.name in self.hidden:
+            if len(rule.levels) == 1:
+                own = own[:, -1:]
+            elif rule.name in self.hidden:
                 states = _states(rules[rule.name], own)
                 own = np.column_stack([np.where(states < 0, rule.fill, states % 2), own[:, -1]])
             parts.append(own[:, : len(rule.features)])

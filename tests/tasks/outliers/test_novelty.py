@@ -21,6 +21,8 @@ def table(rng, n):
             "paid": rng.random(n) < 0.5,
             "flag": rng.integers(2, size=n),
             "unit": "kg",
+            "error": None,
+            "seal": rng.choice(["ok", None], n),
             "pair": rng.choice(["left", "right"], n),
             "few": rng.choice(["red", "green", "blue"], n),
             "gappy": rng.choice(["yes", "no", None], n),
@@ -28,13 +30,19 @@ def table(rng, n):
     )
 
 
-@pytest.mark.parametrize("n", [40, 600])
+@pytest.mark.parametrize("n", [pytest.param(40, marks=pytest.mark.slow), 600])
 def test_each_new_level_and_gap_is_an_outlier_by_every_road(n, tmp_path):
     reference = table(np.random.default_rng(0), n)
     usual = reference.iloc[[reference["x"].abs().argmin()]]
-    changes = [{name: np.nan} for name in reference.columns.drop("gappy")]
+    changes = [{name: np.nan} for name in reference.columns.drop(["gappy", "error", "seal"])]
     changes += [{name: "unknown"} for name in ("unit", "pair", "few", "gappy", "paid")]
-    changes += [{"zero": 1e-3}, {"flag": 2}, {"code": 20240102}]
+    changes += [
+        {"zero": 1e-3},
+        {"flag": 2},
+        {"error": "E4"},
+        {"seal": "broken"},
+        {"code": 20240102},
+    ]
     rows = pd.DataFrame([usual.iloc[0].to_dict() | change for change in [{}, *changes]])
     expected = np.arange(len(rows)) > 0
 
@@ -61,13 +69,21 @@ def test_a_new_level_among_many_that_all_recur():
     assert scores[3] > scores[1]
 
 
-def test_ignored_constants_and_dates_are_not_watched(tmp_path):
+def test_ignored_constants_ids_and_dates_are_not_watched(tmp_path):
     reference = table(np.random.default_rng(0), 100).assign(site="SECRET", day="2024-03-01")
+    reference["batch_id"] = "SECRET"
     model = fdiv.outlier_model(reference, ignore=["site"])
-    later = reference.assign(site="other", day="2024-03-02")
+    later = reference.assign(site="other", batch_id="other", day="2024-03-02")
     assert model.score(later).equals(model.score(reference))
     model.save(tmp_path / "model.nc")
     assert b"SECRET" not in (tmp_path / "model.nc").read_bytes()
+
+
+def test_a_row_of_no_weight_makes_no_level_known():
+    reference = table(np.random.default_rng(0), 300)
+    reference.loc[0, "unit"], reference.loc[1, "few"] = "lb", "pink"
+    model = fdiv.outlier_model(reference, sample_weight=np.minimum(np.arange(300) // 2, 1))
+    assert (model.score(reference[:2]) > model.threshold()).all()
 
 
 def zipf(rng, n, power):
