@@ -7,6 +7,7 @@ yields (position, record) as trials finish.
 import contextlib
 import copy
 import functools
+import re
 import threading
 import warnings
 from collections.abc import Generator, Sequence
@@ -59,7 +60,9 @@ def _work(position: int, trial: Trial, case: Case, local: list[Entry]) -> tuple[
 
 
 def _unsendable(error: Exception) -> PluginError:
-    cause = str(error.__cause__ or error).strip("\"'\n ").rpartition("\n")[2]
+    # A worker's traceback comes as text, where notes may follow the exception's own line.
+    lines = str(error.__cause__ or error).strip("\"'\n ").splitlines() or [""]
+    cause = next((line for line in reversed(lines) if re.match(r"[\w.]+: ", line)), lines[-1])
     return PluginError(
         f"a component cannot be sent to a worker process ({cause}); make it picklable and its "
         "module importable, or run it here with n_jobs=1"
