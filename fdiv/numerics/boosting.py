@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from fdiv.support.extras import import_library
+
 
 def boosting_library() -> Any:
-    import xgboost
-
-    return xgboost
+    return import_library("xgboost", "pip install xgboost, and on macOS brew install libomp")

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import types
 from importlib import metadata
 
 import pytest
@@ -7,6 +8,7 @@ import sklearn
 
 import fdiv
 from fdiv.cli.main import main
+from fdiv.support import extras
 from fdiv.support.extras import check_versions
 
 
@@ -50,3 +52,12 @@ def test_a_missing_required_library_gives_a_command_one_line():
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1
     assert line.startswith("fdiv: error: a library cannot be imported (import of numpy")
+
+
+@pytest.mark.parametrize("installed", [None, types.SimpleNamespace(__version__="2.1.4")])
+def test_a_missing_or_old_xgboost_gives_one_line(installed, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "xgboost", installed)
+    monkeypatch.setattr(extras, "_lowest_versions", lambda optional: {"xgboost": "3.2"})
+    (path := tmp_path / "a.csv").write_text("x\n" + "\n".join(str(k * 37 % 101) for k in range(99)))
+    assert main(["fit", str(path), str(path), "--method", "trees", "--independent"]) == 1
+    assert capsys.readouterr().err.splitlines()[-1].startswith("fdiv: error: xgboost ")
