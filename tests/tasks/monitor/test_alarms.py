@@ -31,7 +31,7 @@ def test_a_change_has_its_onset_column_and_finding(log):
     assert onset["feature_importance"].sel(feature="sum") > 0.9
     assert onset["changed"].values.tolist() == [True, False, False]
     assert onset["text"].values[0].startswith("sum is about 1.")
-    assert not result["text"].values[0].any()
+    assert not any(result["text"].values[0])
 
 
 @pytest.mark.parametrize(
