@@ -55,7 +55,7 @@ def table(index, shift=0.0):
 def reopened(result, path, engine="scipy"):
     result.to_netcdf(path / "result.nc", engine=engine)
     load = xr.load_dataset if isinstance(result, xr.Dataset) else xr.load_dataarray
-    return load(path / "result.nc")
+    return load(path / "result.nc", engine=engine)
 
 
 def plain(labels):
@@ -127,7 +127,7 @@ def test_the_result_of_a_loaded_model_is_written(tmp_path):
 def test_a_monitor_of_zoned_times_is_written(every, tmp_path):
     rows = pd.concat([table(ZONED + pd.Timedelta(hours=k * N)) for k in range(3)])
     result = fdiv.monitor(rows[: 2 * N], rows[2 * N :], "ulsif", every=every)
-    found = reopened(result, tmp_path, "h5netcdf")
+    found = reopened(result, tmp_path, None)
     for name in ("start", "period"):
         assert list(map(str, found[name].to_index())) == list(map(str, result[name].to_index()))
     np.testing.assert_array_equal(found["divergence"], result["divergence"])
