@@ -38,6 +38,7 @@ TUNED = {
     "at random times": kind(added(8), lambda rng: rng.exponential(100)),
     "on the clock": kind(added(8), lambda _: 110),
     "of any size and length": kind(added(10), duration=about(6, 30), spread=0.3),
+    "short and frequent": kind(added(10), about(25, 60), about(4, 8)),
     "of noise": kind(lambda rng, x: noise(rng) * (1 + 5 * x), duration=about(20, 30)),
     "decaying": kind(added(15), duration=lambda _: 25, shape=lambda n: 0.85 ** np.arange(n)),
     "in counts": kind(lambda rng, x: rng.poisson(2 + 20 * x)),
@@ -55,7 +56,6 @@ UNSEEN = {
     "humps": kind(added(12), duration=about(20, 35), shape=np.hanning),
     "of a tone": kind(added(8), duration=about(20, 30), shape=lambda n: np.sin(np.arange(n))),
     "long": kind(added(5), about(150, 250), about(40, 60)),
-    "short and frequent": kind(added(10), about(25, 60), about(4, 8)),
     "of 0 and 1": kind(lambda _, x: x),
     "log-normal": kind(lambda rng, x: np.exp(0.2 * noise(rng)) * (1 + 4 * x), spread=0.2),
 }

@@ -71,7 +71,7 @@ def mostly_at_rest(values: FloatArray) -> bool:
 
 def _moments(rows: FloatArray) -> FloatArray:
     """Each channel's level, spread and roughness. For white noise the last two are equal."""
-    roughness = np.sqrt(np.square(np.diff(rows, axis=0)).mean(axis=0) / 2)
+    roughness = np.sqrt(np.square(np.diff(rows, axis=0)).sum(axis=0) / max(2 * len(rows) - 2, 1))
     return np.column_stack([rows.mean(axis=0), rows.std(axis=0), roughness])
 
 

@@ -95,9 +95,17 @@ def _episodes(
     """The background's changes, and the episodes' own. Empty unless episodes recur."""
     if (episodes := recurring_episodes(steps.filled, found)) is None:
         return []
-    background = steps.without(episodes.covered(len(steps.rows)))
+    while True:
+        background = steps.without(episodes.covered(len(steps.rows)))
+        left = background.search()
+        # Episodes that the others hid stand out once those are gone.
+        found = np.union1d(found, steps.rows.searchsorted(background.rows[left]))
+        more = recurring_episodes(steps.filled, found)
+        if more is None or len(more.starts) <= len(episodes.starts):
+            break
+        episodes = more
     # What changes about as often as the episodes come is no background.
-    if 2 * len(left := background.search()) > len(episodes.starts):
+    if 2 * len(left) > len(episodes.starts):
         return []
     marks = EpisodeSegmenter(steps.filled, steps.rows, episodes, rng)
     periods = steps.season.periods if steps.season else ()
