@@ -162,7 +162,9 @@ class EpisodeSegmenter:
             if (strength := _step_strength(steps.filled[start:stop, 0], split - start)) < 8:
                 continue
             row = int(self._episodes.starts[steps.rows[split]])
-            uncertainty = self._interval * max(steps.describe(start, split, stop).uncertainty, 0.5)
+            edges = self._episodes.starts[[start, split, stop - 1]]
+            interval = np.max(np.diff(edges) / [split - start, stop - 1 - split])
+            uncertainty = interval * max(steps.describe(start, split, stop).uncertainty, 0.5)
             # One change may show in several marks, and the clearest stands for it.
             near = [
                 at

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.tasks.changes.channels import interpolated
@@ -142,7 +143,9 @@ def _with_recurrence(
         reshaped = has_shapes and cycles and len(cycles.shape_changes)
         if trusted or not (reshaped or remainder_repeats(values, ~np.isnan(series), season)):
             adjusted = StepSegmenter(series, rng, season)
-            if groups := _episodes(columns, adjusted, every := adjusted.search(), rng):
+            groups = _episodes(columns, adjusted, every := adjusted.search(), rng)
+            fits = cycles is None or _are_quiet(groups)
+            if groups and fits and not _follow_season(adjusted.rows[every], season):
                 return groups
             found = _seasonal_changes(adjusted, every, season, trusted)
             if found is not None and not (cycles and cycles.finds_more(adjusted.rows[found])):
@@ -153,8 +156,23 @@ def _with_recurrence(
     # Shapes are blind to the size of an episode, and to how long it was waited for.
     if mostly_at_rest(values[:, shaped]):
         steps = StepSegmenter(series, rng, only=(LEVEL, SPREAD))
-        groups = _episodes(columns, steps, steps.search(), rng) + groups
+        episodic = _episodes(columns, steps, steps.search(), rng)
+        return (episodic if _are_quiet(episodic) else episodic[1:]) + groups
     return groups
+
+
+def _are_quiet(episodic: list[ChannelGroup]) -> bool:
+    """Whether the background has no more than a step, or one odd episode.
+
+    If it has more, the episodes may be only the peaks of cycles, whose rest is no run of steps.
+    """
+    return all(len(background.found) <= 2 for background in episodic[:1])
+
+
+def _follow_season(changes: IntArray, season: Season) -> bool:
+    """Whether they gather where the pattern is steep, as those do that come of its misfit."""
+    slopes = maximum_filter1d(np.abs(np.gradient(season.pattern, axis=0)).sum(axis=1), 3)
+    return bool(slopes[changes].mean() > slopes.mean() + 3 * slopes.std() / np.sqrt(len(changes)))
 
 
 def _seasonal_changes(
