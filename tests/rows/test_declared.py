@@ -248,9 +248,8 @@ def test_compare_holds_out_whole_groups():
         found = fdiv.compare(["ulsif"], samples=(A, B), repeats=5, ignore=["who"], **options)
         return float(found["loss"].mean())
 
-    with pytest.warns(fdiv.DependenceWarning):
-        by_heart = loss()
-    assert by_heart < -0.05
+    assert loss(groups=False, time=False) < -0.05
+    assert loss() > -0.01
     assert loss(groups="who") > -0.01
     with pytest.raises(fdiv.ConfigError, match="describe the rows of samples"):
         fdiv.compare(["ulsif"], groups="who")
