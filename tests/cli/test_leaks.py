@@ -110,8 +110,8 @@ COMMANDS = {
         ]
     },
     "changes": [
-        f"changes a.csv {PAGE} --out out.csv --ignore patient,born {{}}",
-        "changes a.csv --json --ignore patient,born {}",
+        f"changes a.csv {PAGE} --out out.csv --ignore patient {{}}",
+        "changes a.csv --json --ignore patient {}",
     ],
     "monitor": [
         f"monitor b.csv a.csv --every 40 {PAGE} --out out.csv --state s.nc --groups patient {{}}",

@@ -52,7 +52,8 @@ def read_times(
     notes: list[str],
 ) -> tuple[Times, list[str]]:
     """The times, and the columns that tell them. A `chosen` unit stays a channel."""
-    clock = _found_column(table, ignore) if time is None or time is False else _given(table, time)
+    is_sought = time is None or time is False
+    clock = _found_column(table, chosen, ignore) if is_sought else _given(table, str(time))
     timing = [] if clock is None else clock.table.names[clock.position : clock.position + 1]
     timing = [table.names[at] for at in match(timing, table.names) if at is not None]
     taken = match([str(name) for name in (*timing, *ignore, *chosen)], table.names)
@@ -84,7 +85,7 @@ def _given(table: Table, time: str) -> RawColumn:
     return RawColumn(column, 0, table.spelling)
 
 
-def _found_column(table: Table, ignore: Sequence[str]) -> RawColumn | None:
+def _found_column(table: Table, chosen: Sequence[str], ignore: Sequence[str]) -> RawColumn | None:
     """If the rows have no labels, the first column that tells the time."""
     if _is_labelled(table) or table.bare or len(table.names) == 1:
         return None
@@ -95,7 +96,20 @@ def _found_column(table: Table, ignore: Sequence[str]) -> RawColumn | None:
         if position not in ignored
     ]
     dated = [source for source in sources if source.dated]
+    if chosen:
+        # Other dates that were left out, such as those of birth, must not show in the result.
+        wanted = match([str(name) for name in chosen], table.names)
+        dated = [own for own in dated if own.position in wanted or _dates_the_rows(own)]
     return next(iter(dated or filter(_is_clock, sources)), None)
+
+
+def _dates_the_rows(source: RawColumn) -> bool:
+    if fold(source.table.names[source.position]) in _CLOCK_NAMES:
+        return True
+    keys = _of_column(source, []).keys
+    return keys is not None and (
+        keys.dropna().is_monotonic_increasing or keys.dropna().is_monotonic_decreasing
+    )
 
 
 def _is_labelled(table: Table) -> bool:
