@@ -42,7 +42,8 @@ def _median(ordered: NDArray[Any]) -> NDArray[np.float64]:
     """
     start = max(len(ordered) // 2 - 1, 0)
     middle = np.asarray(ordered[start : len(ordered) - start], float)
-    return np.where(middle[0] == middle[-1], middle[0], (middle / len(middle)).sum(axis=0))
+    mean = (middle / len(middle)).sum(axis=0)
+    return np.asarray(np.where(middle[0] == middle[-1], middle[0], mean))
 
 
 @attrs.define
