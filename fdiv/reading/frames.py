@@ -90,6 +90,14 @@ class Table:
         return values if _all_finite(values) else None
 
 
+@attrs.frozen
+class StatedFile:
+    """A file that is yet to be read, and the options that were `given` for it."""
+
+    path: str
+    given: Spelling
+
+
 def as_table(
     table: object, name: str, usual: Spelling = _UNKNOWN, fitted: Mapping[str, int] | None = None
 ) -> Table:
@@ -99,7 +107,9 @@ def as_table(
     """
     if isinstance(table, Table):
         return table
-    if isinstance(table, str | os.PathLike):
+    if isinstance(table, StatedFile):
+        table = read_file(Path(table.path).expanduser(), table.given, usual)
+    elif isinstance(table, str | os.PathLike):
         path = Path(table).expanduser()
         is_array = path.suffix.lower() == ".npy"
         table = read_array(path) if is_array else read_file(path, _UNKNOWN, usual)

@@ -19,7 +19,7 @@ from fdiv.reading.versions import is_padded
 from fdiv.storage.pickles import FillsDefaults
 from fdiv.support.errors import InputError
 from fdiv.support.wording import quoted
-from fdiv.tables.precision import rounded as rounded
+from fdiv.tables.precision import rounded
 
 
 def level_key(text: str, keep_case: bool) -> str:

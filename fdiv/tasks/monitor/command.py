@@ -39,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from fdiv.reading.files import checked_options
+    from fdiv.reading.frames import StatedFile
     from fdiv.tasks.monitor.document import document
     from fdiv.tasks.monitor.episodes import period_labels, period_table
 
@@ -46,11 +48,10 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("give a reference and a stream, or a batch and --state")
     common.check_outputs(args, [args.reference, args.stream])
     tables: list[object] = [args.reference, args.stream]
-    # Otherwise the monitor reads them, so that a batch is read as the reference was.
-    if inputs.read_options(args):
-        tables = [
-            inputs.read_one(path, args) if path else None for path in (args.reference, args.stream)
-        ]
+    # The monitor reads them, so that a batch is otherwise read as the reference was.
+    if stated := inputs.read_options(args):
+        given = checked_options(**stated)
+        tables = [StatedFile(x, given) if x else None for x in (args.reference, args.stream)]
     options = common.method_options(args) | {"every": args.every, "state": args.state}
     result = fdiv.monitor(tables[0], tables[1], **options)
     if args.out:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.ranks import NormalScores, normal_positions
-from fdiv.tables.columns import rounded
+from fdiv.tables.precision import DOUBLE_DIGITS, rounded
 from fdiv.tasks.monitor.log import Log
 
 
@@ -24,6 +24,8 @@ class _NumberFeatures:
         # Where nothing is lost by it, a batch in single precision has the reference's values.
         is_coarse = len(np.unique(rounded(values, "float32"))) >= 0.99 * len(np.unique(values))
         self._precision = "float32" if is_coarse else "float64"
+        # Nor does 0.1 + 0.2 - 0.3 then differ from 0.
+        self._clears_zeros = is_coarse and not (np.abs(values[values != 0]) < 1e-9).any()
         values, known = self._values(column), ~np.isnan(values)
         knots, places = np.unique(values[known], return_inverse=True)
         counts = np.bincount(places, weights[known] / weights.mean()).astype(float)
@@ -37,7 +39,10 @@ class _NumberFeatures:
         self._tails, self._modes = knots[ends], knots[common[shares[common] >= 0.05]]
 
     def _values(self, column: "pd.Series[Any]") -> FloatArray:
-        return rounded(column.to_numpy(), self._precision).astype(float)
+        values = column.to_numpy()
+        if self._clears_zeros:
+            values = rounded(values, DOUBLE_DIGITS)
+        return rounded(values, self._precision).astype(float)
 
     def scores(self, column: "pd.Series[Any]") -> list[FloatArray]:
         values = self._values(column)

@@ -46,7 +46,7 @@ def _column(rule: Column, source: RawColumn) -> Any:
         return source.days()
     if rule.unit:
         shared_unit(rule.name, {"reference": rule.unit, "stream": source.lost().get("unit")})
-    return source.numbers()
+    return source.less(rule.offset)
 
 
 @attrs.frozen(eq=False)
