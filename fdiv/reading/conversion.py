@@ -23,6 +23,7 @@ from fdiv.reading.layout import is_word
 from fdiv.reading.names import tidy
 from fdiv.reading.numerals import Numerals
 from fdiv.reading.spelling import Spelling
+from fdiv.reading.zones import clock_changes
 from fdiv.support.errors import InputError
 from fdiv.support.wording import counted, listed, quoted
 
@@ -30,7 +31,7 @@ _MANY_ROWS = 100_000  # past these, taking each of a column's different cells in
 
 
 class Converted(NamedTuple):
-    """`lost` has what each column hides: its `unit`, `answers`, `texts` or `guess`.
+    """`lost` has what each column hides, such as its `unit`, `answers` or `clock_changes`.
 
     Its `notes` are those that quote its cells.
     """
@@ -193,6 +194,9 @@ def convert(
             lost[name] = {"texts": list(zip(truth, column.texts, strict=True))}
         elif name not in numbers:
             columns[name] = _dates_or_text(columns[name], column, name in dates, day_first)
+    for name in texts:
+        if columns[name].dtype.kind == "M" and (moves := clock_changes(frame[name], columns[name])):
+            lost[name] = {"clock_changes": moves}
 
     found = attrs.evolve(given, decimal=decimal, day_first=day_first, missing=missing)
     if missing:

@@ -1,6 +1,5 @@
 """What a call says of its rows: `groups`, `time` and `sample_weight`, read and checked."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.reading.cells import row_name
-from fdiv.reading.dates import days, parse_dates
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
 from fdiv.support.errors import ConfigError, InputError
@@ -20,6 +18,7 @@ from fdiv.support.limits import MIN_GROUPS, MIN_ROWS
 from fdiv.support.wording import counted, listed, quoted
 from fdiv.tables.alignment import as_names
 from fdiv.tables.columns import RawColumn, level_key
+from fdiv.tables.local_time import utc_offsets
 
 
 @attrs.frozen(eq=False)
@@ -47,12 +46,6 @@ class Declared:
     subjects: IntArray | None = None
     dates: FloatArray | None = None
     positions: FloatArray | None = None
-
-    @property
-    def is_zoned(self) -> bool:
-        """Whether the local clock ever differs from UTC."""
-        local, time = self.local_time, self.time
-        return not (local is None or time is None or np.array_equal(local, time, equal_nan=True))
 
     @property
     def counted(self) -> IntArray:
@@ -300,7 +293,7 @@ def _times(column: RawColumn, counts: Any) -> dict[str, Any]:
         raise InputError(f"{column.where} gives the time, so it must hold dates or numbers")
     times = column.days() if is_dated else column.numbers()
     _refuse(column, np.isnan(times) & counts, "a missing time", "give every row a time")
-    local = _local_days(column) if is_dated else None
+    local = times + utc_offsets(column) if is_dated else None
     return {
         "time": times,
         "is_dated": is_dated,
@@ -318,15 +311,6 @@ def _ticks(column: RawColumn, times: FloatArray) -> NDArray[Any]:
         whole = np.array(list(map(int, texts)), dtype=object)
         return np.asarray(np.unique(whole, return_inverse=True)[1][column.cells.codes])
     return times
-
-
-def _local_days(column: RawColumn) -> FloatArray:
-    """The dates and times as they are written, with any zone struck out."""
-    if column.kind == "M":
-        return days(pd.Series(pd.DatetimeIndex(column.series).tz_localize(None)))
-    clock = re.compile(r"(\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?).*", re.IGNORECASE)
-    cells = attrs.evolve(column.cells, texts=[clock.sub(r"\1", x) for x in column.cells.texts])
-    return days(parse_dates(cells, column.spelling.day_first, column.where))
 
 
 def _weights(column: RawColumn) -> FloatArray:
