@@ -12,7 +12,7 @@ from fdiv.contracts import PairSampling
 from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import Recipe
-from fdiv.results.dataset import estimates, stamp, with_sample_sizes
+from fdiv.results.dataset import DIVERGENCE_VARIABLES, estimates, stamp, with_sample_sizes
 from fdiv.rows.dependence import Dependence, find_dependence
 from fdiv.rows.inputs import Inputs
 from fdiv.rows.opening import Counted
@@ -119,5 +119,5 @@ class TwoTables:
 
 
 def divergence_of(fit: Outcome | None) -> dict[str, float]:
-    found = estimates(fit) if fit else {}
-    return {name: found.get(name, np.nan) for name in ("divergence", "divergence_se")}
+    found = estimates(fit) if fit else {"divergence_is_bound": True}
+    return {name: found.get(name, np.nan) for name in DIVERGENCE_VARIABLES}

@@ -35,13 +35,14 @@ def test_an_estimate_far_below_the_truth_is_called_a_bound(distance, n_rows, n_f
 
 
 @pytest.mark.slow
-def test_a_page_and_the_weights_say_so_too(tmp_path):
+def test_a_page_and_the_tasks_say_so_too(tmp_path):
     samples = normals(2.2, 200)
     fit = fdiv.fit(*samples, "ulsif")
     html.write(tmp_path / "page.html", document(fit), Sources(["a", "b"], samples))
     assert said(fit).startswith("at least")
     assert said(fit) in (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert fdiv.importance_weights(*samples, "ulsif")["divergence_is_bound"]
+    for task in (fdiv.importance_weights, fdiv.two_sample_test):
+        assert task(*samples, "ulsif")["divergence_is_bound"]
 
 
 @pytest.mark.slow
