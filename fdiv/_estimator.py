@@ -238,8 +238,10 @@ def fit(
         columns: Use only these columns, even ones that would be left out.
         ignore: Leave these columns out.
         groups: Rows with one value belong together, such as a patient's. A column's name, or a
-            pair with an array or None for each sample. A group may be in both samples.
-        time: Rows depend on their neighbours in this order. It is given as `groups` is.
+            pair with an array or None for each sample. A group may be in both samples. By
+            default a column of subjects is looked for; False says that there is none.
+        time: Rows depend on their neighbours in this order. It is given as `groups` is. By
+            default it is the dates or the rows' order, if neighbours are alike; False says not.
         sample_weight: Sampling weights of any scale, given likewise. One sample may lack them.
         n_jobs: The number of threads, for scoring too; by default, every core.
     """

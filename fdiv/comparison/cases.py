@@ -78,6 +78,9 @@ def _rows_digest(encoded: EncodedProblem) -> str:
         for key in RowOptions._fields:
             if (values := getattr(own.take(own.counted), key)) is not None:
                 found.update(f"{name} {key}".encode() + values.tobytes())
+    for sampling in pair.dependence.sampling:
+        if sampling.inferred:
+            found.update(sampling.labels.tobytes())
     return found.hexdigest()[:32]
 
 

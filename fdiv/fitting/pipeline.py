@@ -117,9 +117,9 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
         warnings[poor] = PoorFitWarning
     if unsupported:
         message = (
-            f"{unsupported[0]} cannot keep exact copies of a row together, which overstates the "
+            f"{unsupported[0]} cannot keep copies or related rows together, which overstates the "
         )
-        warnings[f"{message}difference; choose another, or drop the copies"] = DependenceWarning
+        warnings[f"{message}difference; choose another"] = DependenceWarning
     warnings |= dict.fromkeys(inputs.dependence.doubts.values(), DependenceWarning)
     rows = inputs.encoding, inputs.sizes, inputs.sample_sizes(), pilot, sampling
     return Outcome(recipe, seed, *rows, predictor, choice, tuned, tuple(map(Note, notes)), warnings)

@@ -154,7 +154,7 @@ def check_criterion(
         return
     if not is_usual:
         raise ConfigError("criterion='aic' has no folds or scorer; leave out cv and scoring")
-    if groups is not None or time is not None:
+    if any(own is not None and own is not False for own in (groups, time)):
         raise ConfigError(
             "criterion='aic' takes the rows as independent; with groups or time, use 'cv'"
         )

@@ -1,6 +1,6 @@
 """x and y, paired row by row. Each column of y is either numbers or class labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -232,10 +232,3 @@ def check_same_order(
     )
     if not is_numbered:
         check_order(names[1], indexes[1], names[0], indexes[0])
-
-
-def order_warnings(
-    given: Sequence[object], indexes: Sequence["pd.Index[Any]"], both: str = "x and y"
-) -> Iterable[str]:
-    check_same_order(given, indexes, both.split(" and "))
-    return ()

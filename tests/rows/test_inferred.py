@@ -237,3 +237,16 @@ def test_an_id_stays_if_no_feature_would_be_left():
     a, b = (t[["patient_id"]].assign(on=days) for t in visits("patient_id"))
     with pytest.warns(fdiv.DependenceWarning):
         assert opened(a, b).encoding.columns == ("patient_id",)
+
+
+@pytest.mark.slow
+def test_explain_has_blocks_enough():
+    result = fdiv.explain(series(0), series(1), "ulsif")
+    assert (result.sizes["finding"], result["n_groups"].values.tolist()) == (0, [10, 10])
+
+
+@pytest.mark.slow
+def test_the_monitor_follows_subjects():
+    a, b = visits("patient_id", count=40)
+    found, declared = (fdiv.monitor(a, b, every=40, groups=own) for own in (None, "patient_id"))
+    assert found.equals(declared)

@@ -31,7 +31,7 @@ def test_a_fit_is_that_of_the_other_rows():
     xr.testing.assert_equal(found.result, expected.result)
 
 
-@pytest.mark.parametrize("task", [fdiv.two_sample_test, fdiv.explain])
+@pytest.mark.parametrize("task", [fdiv.two_sample_test, fdiv.importance_weights, fdiv.explain])
 def test_so_is_a_task_on_two_tables(task):
     found, expected = (task(rows, OTHER, "ulsif", **OPTIONS) for rows in (ALL, KEPT))
     xr.testing.assert_allclose(found.isel(row=slice(3, None), missing_dims="ignore"), expected)

@@ -27,3 +27,10 @@ def test_the_same_labels_in_another_order_are_refused(task, index):
 def test_other_pairs_go_by_position(x):
     y = pd.Series(VALUES[1], np.arange(60)[::-1])
     assert open_paired(x, y, None, RowOptions(), 0).rows.y[:, 0].tolist() == y.tolist()
+
+
+@pytest.mark.slow
+def test_a_density_refuses_a_query_in_another_order():
+    x, y = map(pd.Series, VALUES)
+    with pytest.raises(fdiv.InputError, match="in another order"):
+        fdiv.conditional_density(x, y).density(x, y.sort_values())

@@ -10,10 +10,10 @@ from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.results.dataset import own_stamp, row_coordinate
 from fdiv.results.zoned import writable
+from fdiv.rows.opening import Counted
 from fdiv.support.errors import InputError
 from fdiv.support.limits import whole_number
 from fdiv.support.wording import counted
-from fdiv.tables import encode_samples
 from fdiv.tables.declarations import Lookup, RowOptions
 from fdiv.tasks.active.choice import choose
 
@@ -49,10 +49,10 @@ def choose_rows(
     n, seed, table = whole_number("n", n, 1), whole_number("seed", seed), as_table(pool, "pool")
     options = RowOptions(sample_weight=sample_weight)
     (declared,), ignore = options.read([Lookup.of(table)], columns, ignore)
-    encoding, (encoded,) = encode_samples({"pool": table}, columns=columns, ignore=ignore)
-    rows, kept = encoded.values, declared.counted
+    encoding, (rows,), _, _ = Counted.open([table], [declared], options, columns, ignore)
+    kept = declared.counted
     if n > len(kept):
-        which = "" if len(kept) == len(rows) else " with a weight above zero"
+        which = "" if len(kept) == declared.n_rows else " with a weight above zero"
         raise InputError(
             f"n is {n}, but pool has only {counted(len(kept), 'row')}{which}; ask for fewer"
         )
@@ -63,9 +63,7 @@ def choose_rows(
         )
     sampling = Sampling(len(kept), declared.take(kept).sample_weight)
     with threads(n_jobs):
-        chosen, weights, is_exchanged = choose(
-            rows if len(kept) == len(rows) else rows[kept], n, sampling, seed
-        )
+        chosen, weights, is_exchanged = choose(rows, n, sampling, seed)
     order, notes = np.argsort(chosen), list[str](encoding.notes)
     if not is_exchanged:
         notes.append(
@@ -75,7 +73,7 @@ def choose_rows(
     return writable(
         xr.Dataset(
             {"position": ("row", positions), "weight": ("row", weights[order] / weights.mean())},
-            row_coordinate(encoded.index[positions]),
+            row_coordinate(table.index[positions]),
             {"task": "choose_rows", **own_stamp(None, "exchange", seed, notes)},
         )
     )

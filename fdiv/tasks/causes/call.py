@@ -12,7 +12,9 @@ from fdiv.parallel import threads
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
 from fdiv.results.dataset import own_stamp, with_sample_sizes
+from fdiv.rows.clues import with_clues
 from fdiv.rows.dependence import find_dependence
+from fdiv.rows.opening import counted_rows
 from fdiv.rows.scaling import winsorized
 from fdiv.support.errors import DependenceWarning, FdivWarning, InputError, warn_of
 from fdiv.support.limits import MIN_GROUPS, whole_number
@@ -20,7 +22,7 @@ from fdiv.support.wording import Note, Topic, counted, listed
 from fdiv.tables import encode_samples
 from fdiv.tables.declarations import Lookup, RowOptions, check_counts
 from fdiv.tasks.causes.direction import weigh_directions
-from fdiv.tasks.paired_rows import check_paired, order_warnings, wanted_columns
+from fdiv.tasks.paired_rows import check_paired, check_same_order, wanted_columns
 
 _MIN_ROWS = 30  # with fewer, a curve and a spread fit anything
 _MAX_ROWS = 5000  # by then the models' flaws outweigh the sampling error
@@ -131,21 +133,27 @@ def causal_direction(
     """
     seed, tables = whole_number("seed", seed), (as_table(x, "x"), as_table(y, "y"))
     check_paired(len(tables[0].index), len(tables[1].index))
+    check_same_order((x, y), [table.index for table in tables])
     options = RowOptions(groups, time, sample_weight)
     (declared,), named = options.read([Lookup.of(tables[0])], None, (), _MIN_ROWS)
-    (left, notes), (right, more) = _quantity(tables[0], named), _quantity(tables[1], ())
+    outcome, (table, declared) = (
+        counted_rows(tables[1], declared)[0],
+        counted_rows(tables[0], declared),
+    )
+    (declared,), clues = with_clues([table], [declared], options, None, named)
+    (left, notes), (right, more) = _quantity(table, [*named, *clues.ids]), _quantity(outcome, ())
     known = ~(np.isnan(left) | np.isnan(right))
-    remarks = list(order_warnings((x, y), [table.index for table in tables]))
+    remarks = []
     if known.sum() < _MIN_ROWS:
         raise InputError(
             f"x and y are both known in {counted(known.sum(), 'row')}; the minimum is {_MIN_ROWS}"
         )
     if gaps := int((~known).sum()):
         remarks.append(f"x or y is missing in {counted(gaps, 'row')}, which are left out")
-    kept = declared.counted[known[declared.counted]]
+    kept = np.flatnonzero(known)
     declared, columns = declared.take(kept), [left[kept, None], right[kept, None]]
     check_counts("x, where both are known,", declared, _MIN_ROWS, MIN_GROUPS)
-    dependence = find_dependence(["x and y"], [declared], [columns], None)
+    dependence = find_dependence(["x and y"], [declared], [columns], clues, min_units=10)
     notes += [*more, *dependence.notes]
 
     # Rows are drawn by position and never by value, so that swapping x and y draws the same ones.

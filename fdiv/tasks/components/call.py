@@ -12,12 +12,13 @@ from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.results.dataset import own_stamp, row_coordinate
 from fdiv.results.zoned import writable
+from fdiv.rows.opening import Counted
 from fdiv.rows.scaling import learn_scaling
 from fdiv.search import fix_signs
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import whole_number
 from fdiv.support.wording import Topic, counted, joined, listed, quoted
-from fdiv.tables import Encoding, encode_samples
+from fdiv.tables import Encoding
 from fdiv.tables.declarations import Lookup, RowOptions
 from fdiv.tasks.components.unmixing import unmix
 from fdiv.tasks.information.estimate import column_information
@@ -172,9 +173,8 @@ def independent_components(
     seed, table = whole_number("seed", seed), as_table(x, "x")
     options = RowOptions(sample_weight=sample_weight)
     (declared,), ignore = options.read([Lookup.of(table)], columns, ignore, LEAST_ROWS)
-    encoding, (encoded,) = encode_samples(
-        {"x": table}, columns=columns, ignore=ignore, min_rows=LEAST_ROWS
-    )
+    opened = Counted.open([table], [declared], options, columns, ignore, LEAST_ROWS)
+    encoding, encoded = opened.encoding, opened.every_row(0, table, declared)
     values, names = encoding.decode(encoded.values), list(encoding.columns)
     is_complete = np.asarray(~np.isnan(values).any(axis=1))
     kept = declared.counted[is_complete[declared.counted]]

@@ -30,7 +30,7 @@ from fdiv.tasks.conditional.density import (
 from fdiv.tasks.conditional.lspc import Classifier
 from fdiv.tasks.conditional.mixture import Experts
 from fdiv.tasks.joint_ratio import JointRatio
-from fdiv.tasks.paired_rows import Target, broadcast_rows
+from fdiv.tasks.paired_rows import Target, broadcast_rows, check_same_order
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -56,6 +56,7 @@ class ConditionalDensity:
         """The log of `density`, which stays finite far from the data. An unknown label has -inf."""
         left = self._encoding.encode(x, name="x")
         right = self._target.encoding.encode(y, name="y")
+        check_same_order((x, y), (left.index, right.index))
         rows, values, index = broadcast_rows(left, Encoded(self._target.values(right), right.index))
 
         def of_block(at: IntArray) -> FloatArray:

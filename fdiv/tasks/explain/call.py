@@ -56,7 +56,9 @@ def explain(
     with threads(jobs(estimator, n_jobs)):
         tables = {name: as_table(x, name).keeping_spellings() for name, x in (("a", a), ("b", b))}
         options = RowOptions(groups, time, sample_weight)
-        pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
+        pair = TwoTables.open(
+            estimator, seed, tables, columns, ignore, options, min_units=RATIO_UNITS
+        )
         sampling = pair.dependence.pair
         check_capabilities(estimator, sampling, sampling.is_weighted)
         for name, side in zip(pair.names, sampling, strict=True):

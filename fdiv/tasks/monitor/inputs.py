@@ -1,6 +1,6 @@
 """A call's tables and settings, checked and read: to start a monitor, or to resume one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -11,6 +11,8 @@ from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
 from fdiv.reading.spelling import Spelling
 from fdiv.reading.vectors import fitted_lengths
+from fdiv.rows.clues import Clues
+from fdiv.rows.subjects import find_subjects, named_columns
 from fdiv.support.errors import ConfigError, FdivWarning, InputError, warn_of
 from fdiv.support.wording import Note, Topic, brief, listed
 from fdiv.tables.alignment import align
@@ -56,6 +58,20 @@ def _check_alike(own: Declared, *, has_time: bool, is_dated: bool, has_groups: b
         raise InputError("groups must be given for both the reference and the stream, or neither")
 
 
+def _with_subjects(
+    tables: Sequence[Table], options: RowOptions, settings: Settings
+) -> tuple[RowOptions, Clues]:
+    """With a column that names subjects as the groups, if every row has one."""
+    forced, names = settings.columns or [], tables[0].names
+    features = forced or [name for name in names if name not in settings.ignore]
+    if options.groups is None and (found := find_subjects(tables, 2, features, forced)):
+        columns = named_columns(tables, found.name)
+        is_whole = all(own and (own.cells.codes >= 0).all() for own in columns)
+        if found.name in found.ids and is_whole:
+            return options._replace(groups=found.name), Clues(ids=[found.name])
+    return options, Clues()
+
+
 def start(reference: object, stream: object, settings: Settings) -> tuple[State, Log, list[Note]]:
     """A state that has seen nothing yet, its first batch, and the notes on that batch."""
     first, options, every = as_table(reference, "reference"), settings.options, settings.every
@@ -64,6 +80,7 @@ def start(reference: object, stream: object, settings: Settings) -> tuple[State,
     tables = first, second
     if options.time is None and all(isinstance(own.index, pd.DatetimeIndex) for own in tables):
         options = options._replace(time=tuple(own.index.to_series() for own in tables))
+    options, clues = _with_subjects(tables, options, settings)
     lookups = list(map(Lookup.of, tables))
     (own, other), ignore = options.read(lookups, settings.columns, settings.ignore, 1, (1, 1))
     has_time, has_groups = own.time is not None, own.groups is not None
@@ -76,6 +93,7 @@ def start(reference: object, stream: object, settings: Settings) -> tuple[State,
     align(tables, settings.columns, ignore)  # which refuses columns that only one of them has
     present = [name for name in ignore if match([name], first.names)[0] is not None]
     encoding = monitored_columns(first.keeping_spellings(), settings.columns, present)
+    encoding = clues.noted_in(encoding)
     whole, batch = Log.read(first, encoding, own, 0.0), Log.read(second, encoding, other, 0.0)
     kept, periods = reference_periods(whole, every, settings.seed)
     if len(kept) < len(whole):

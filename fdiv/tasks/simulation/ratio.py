@@ -23,7 +23,7 @@ from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_DRAWS, MAX_OBSERVATIONS, whole_number
 from fdiv.support.wording import counted, listed, number, percent, quoted
 from fdiv.tables import Encoded, Encoding
-from fdiv.tasks.paired_rows import broadcast_rows, order_warnings
+from fdiv.tasks.paired_rows import broadcast_rows, check_same_order
 from fdiv.tasks.simulation.importance_sampling import posterior_draws
 from fdiv.tasks.simulation.reach import Reach
 from fdiv.tasks.simulation.scorers import ByMethod, ByMixtures, Scorer
@@ -75,7 +75,8 @@ class LikelihoodRatio:
         given = self._values(parameters, "parameters"), _encoded(data, self._data, "data")
         left, right, index = broadcast_rows(*given, names=("parameters", "data"))
         indexes = [side.index for side in given]
-        cautions = list(order_warnings((parameters, data), indexes, "parameters and data"))
+        check_same_order((parameters, data), indexes, ("parameters", "data"))
+        cautions = []
         if beyond := int(self._reach.is_beyond(left, right).sum()):
             cautions.append(
                 f"the log ratio is a guess for {counted(beyond, 'row')} far outside the "

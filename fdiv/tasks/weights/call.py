@@ -132,7 +132,7 @@ class Shift:
         logs = tau * (log_ratio - log_ratio[self._base > 0].max())
         # The floor keeps any subset of the rows, such as a fold, from weighing nothing.
         weights = np.exp(logs.clip(-100.0, 0.0)) * self._base
-        return np.asarray(weights / weights.mean())
+        return np.asarray(weights / weights[self._base > 0].mean())
 
     def result(self, alpha: float | None, tau: float, *, shrink: bool = False) -> xr.Dataset:
         """To `shrink` is to let all rows stand alike for the target that is out of reach."""

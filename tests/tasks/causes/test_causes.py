@@ -233,8 +233,8 @@ def test_a_saved_index_is_no_variable(tmp_path):
     assert "saved index" in result.attrs["notes"]
 
 
-def test_a_shuffled_series_is_warned_of_beside_another_but_not_beside_an_array():
+def test_a_shuffled_series_is_refused_beside_another_but_not_beside_an_array():
     shuffled = pd.Series(Y).sample(frac=1, random_state=0)
-    with pytest.warns(fdiv.FdivWarning, match="same index in different orders"):
+    with pytest.raises(fdiv.InputError, match="in another order"):
         fdiv.causal_direction(pd.Series(X), shuffled)
     assert fdiv.causal_direction(X[shuffled.index], shuffled).attrs["warnings"] == "[]"

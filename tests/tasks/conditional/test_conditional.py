@@ -115,7 +115,7 @@ def test_labels_get_probabilities(method):
     [
         (np.full(20, 0.5), "is constant"),
         (pd.DataFrame({"n": line(20)[1], "t": ["a", "b"] * 10}), "'t' holds labels beside"),
-        (np.zeros(3), "y has 3 rows, and the minimum is 5"),
+        (np.zeros(3), "x has 20 rows but y has 3"),
     ],
 )
 def test_a_y_without_a_density_is_refused(y, message):

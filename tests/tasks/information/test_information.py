@@ -118,9 +118,9 @@ def test_rows_without_a_y_are_counted():
     assert result["mutual_information"] == nats(x[4:], y[4:])
 
 
-def test_an_index_in_another_order_gets_a_warning():
+def test_an_index_in_another_order_is_refused():
     x, y = (pd.Series(v, index=[f"r{i}" for i in range(30)]) for v in gaussian(0.7, 30))
-    with pytest.warns(fdiv.FdivWarning, match="paired by position"):
+    with pytest.raises(fdiv.InputError, match="in another order"):
         information(x, y[::-1])
 
 

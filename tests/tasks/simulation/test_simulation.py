@@ -230,11 +230,11 @@ def test_a_saved_index_is_no_parameter(tmp_path):
     assert draws["parameter"].values.tolist() == ["rate", "größe"]
 
 
-def test_log_ratios_warn_of_far_and_of_reordered_rows(ratio):
+def test_log_ratios_warn_of_far_and_refuse_reordered_rows(ratio):
     theta, data = simulations(20, 2)
     with pytest.warns(fdiv.FdivWarning, match="a guess for 1 row far outside"):
         ratio.log_ratio([[0, 0], [50, 0]], [0, 0])
-    with pytest.warns(fdiv.FdivWarning, match="same index in different orders"):
+    with pytest.raises(fdiv.InputError, match="in another order"):
         ratio.log_ratio(theta, data[::-1])
 
 
