@@ -43,13 +43,16 @@ def order_of(parts: Sequence[NDArray[Any]], level: float) -> Order:
     scores = _within(scores, runs)
     if not _neighbours_are_alike(scores, level):
         return Order.SORTED
-    if correlation_time(scores[:, scores.any(axis=0)]) < len(scores) / 30:
-        return Order.SERIAL
-    cubics = np.linalg.qr(np.vander(np.linspace(-1, 1, len(scores)), 4))[0]
-    if not _neighbours_are_alike(scores - cubics @ (cubics.T @ scores), level):
-        return Order.TREND
+    is_brief = correlation_time(scores[:, scores.any(axis=0)]) < len(scores) / 30
+    if not is_brief:
+        cubics = np.linalg.qr(np.vander(np.linspace(-1, 1, len(scores)), 4))[0]
+        if not _neighbours_are_alike(scores - cubics @ (cubics.T @ scores), level):
+            return Order.TREND
+    # Rows that stand by class make steps: a few if one or two small classes look like a brief
+    # dependence, and otherwise as many as a table may have classes.
+    steps = _steps(scores, min(len(scores) // 60, 4 if is_brief else 12))
     # Steps that are fitted freely take much of a real dependence too, so any sign of it counts.
-    is_left = _neighbours_are_alike(_within(scores, _steps(scores)), 0.2, least=0.0)
+    is_left = _neighbours_are_alike(_within(scores, steps), 0.2, least=0.0)
     return Order.SERIAL if is_left else Order.TREND
 
 
@@ -58,11 +61,11 @@ def _within(scores: FloatArray, runs: IntArray) -> FloatArray:
     return np.asarray((scores - group_means(runs, scores)[runs]).round(9))
 
 
-def _steps(scores: FloatArray) -> IntArray:
-    """Each row's run, by binary segmentation into as many as a table may have classes."""
+def _steps(scores: FloatArray, n_cuts: int) -> IntArray:
+    """Each row's run, by binary segmentation."""
     n, totals = len(scores), np.vstack([0 * scores[:1], scores.cumsum(axis=0)])
     cuts = np.array([0, n])
-    for _ in range(min(n // 60, 12)):
+    for _ in range(n_cuts):
         free = np.setdiff1d(np.arange(n), cuts)
         start, end = cuts[(run := cuts.searchsorted(free)) - 1], cuts[run]
         share = (free - start) / (end - start)
