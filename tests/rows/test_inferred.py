@@ -172,6 +172,14 @@ def test_sorted_rows_are_independent(key, ascending):
         assert opened(table(0), table(1)).dependence.units == "rows"
 
 
+@pytest.mark.parametrize("start", [0, 200])
+def test_a_small_class_side_by_side_is_no_series(start):
+    a, b = np.random.default_rng(0).standard_normal((2, 600, 5))
+    a[start : start + 30] += 3
+    with pytest.warns(fdiv.DependenceWarning, match="merely sorted"):
+        assert opened(a, b).dependence.units == "rows"
+
+
 def test_a_series_with_its_clock_as_a_column_is_serial():
     a, b = (series(k).assign(t=np.arange(400) / 10) for k in (0, 1))
     with pytest.warns(fdiv.DependenceWarning, match="outlasts"):

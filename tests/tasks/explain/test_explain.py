@@ -136,7 +136,7 @@ def test_a_new_cluster_of_embeddings_is_shown():
 
 
 @pytest.mark.slow
-def test_subjects_are_no_finding_once_declared():
+def test_subjects_are_no_finding_unless_taken_as_independent():
     def visits(seed):
         rng = np.random.default_rng(seed)
         own = np.arange(30).repeat(25)
@@ -145,8 +145,8 @@ def test_subjects_are_no_finding_once_declared():
 
     pairs = [(visits(2 * k), visits(2 * k + 1)) for k in range(4)]
     assert not sum(explain(*pair, groups="who").sizes["finding"] for pair in pairs)
-    with pytest.warns(fdiv.DependenceWarning):
-        assert explain(*pairs[0], ignore=["who"]).sizes["finding"]
+    assert not explain(*pairs[0], ignore=["who"]).sizes["finding"]
+    assert explain(*pairs[0], ignore=["who"], groups=False, time=False).sizes["finding"]
 
 
 def few_nurses(seed):
