@@ -52,6 +52,7 @@ def are_alike_within(
     Each sample has its own mean, or its own cubic in the `trends`, which have a value a group.
     """
     between, within, n_between, n_within = np.zeros(1), np.zeros(1), 0, 0
+    along = []
     for side, (labels, rows) in enumerate(zip(groups, samples, strict=True)):
         _, first, own, sizes = np.unique(labels, True, True, True)
         scores = rank_scores(some_columns(rows))
@@ -59,6 +60,7 @@ def are_alike_within(
         within = within + np.square(scores - means[own]).sum(axis=0)
         means, fitted = np.sqrt(sizes)[:, None] * means, 1
         if trends is not None:
+            along.append(means[trends[side][first].argsort()])
             powers = np.vander(rank_scores(trends[side][first, None])[:, 0], fitted := 4)
             basis = np.linalg.qr(np.sqrt(sizes)[:, None] * powers)[0]
             means = means - basis @ (basis.T @ means)
@@ -67,6 +69,8 @@ def are_alike_within(
     if min(n_between, n_within) < 1:
         return False
     ratios = between / n_between / (within / n_within + 1e-12)
+    if along:  # a column in which near numbers are alike follows a quantity
+        ratios[is_autocorrelated(np.vstack(along), 0.01 * len(ratios), 0.3)] = 0
     return bool(fdtrc(n_between, n_within, ratios.max()) * len(ratios) < level)
 
 

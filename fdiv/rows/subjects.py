@@ -22,7 +22,7 @@ from fdiv.rows.serial import are_alike_within
 from fdiv.support.errors import InputError
 from fdiv.support.limits import MIN_GROUPS
 from fdiv.support.wording import quoted
-from fdiv.tables.columns import RawColumn
+from fdiv.tables.columns import RawColumn, level_key
 from fdiv.tables.declarations import group_codes
 from fdiv.tables.screening import all_whole, name_suggests, why_no_category, why_no_measurement
 
@@ -121,8 +121,8 @@ def _may_be_apart(first: "pd.Series[Any]", second: "pd.Series[Any]") -> bool:
     if first.dtype.kind in "iuf" and second.dtype.kind in "iuf":
         a, b = a.astype(float), b.astype(float)
         return all_whole(a) and np.isin(a, b).sum() < 0.6 * len(a)
-    seen = set(map(str, b))
-    return sum(str(value) in seen for value in a) < 0.6 * len(a)
+    seen = {level_key(str(value), False) for value in b}
+    return sum(level_key(str(value), False) in seen for value in a) < 0.6 * len(a)
 
 
 def _candidates(tables: Sequence[Table], n_checked: int) -> Iterator[_Candidate]:
@@ -246,13 +246,15 @@ def _judge(
     others = [name for name in features if name != candidate.name]
     alike = _are_alike(tables, others, groups, trends)
     if says == _Name.SUBJECT:
-        is_used = True
+        # A bare word, such as 'subject', may head a category that both samples have.
+        is_bare = not (is_free or name_suggests(candidate.name))
+        is_used = not is_bare or alike or apart is None or apart > 0.25
     elif apart is None or candidate.in_index:
-        is_used = alike
+        is_used = alike and is_free  # a few levels that tell of the rows are a category
     elif says or is_free:
         is_used = (alike and apart > 0.25) or (bool(says) and apart > 0.8)
     else:
-        is_used = alike and apart > 0.8
+        is_used = alike and apart > 0.8 and fewest >= 15  # fewer may be a renamed category
     is_used = is_used and fewest >= MIN_GROUPS and _has_feature(tables[0], others)
     is_suspect = says == _Name.SUBJECT or not (says or is_free or is_numeric)
     if not (is_used or is_suspect):

@@ -258,3 +258,55 @@ def test_the_monitor_follows_subjects():
     a, b = visits("patient_id", count=40)
     found, declared = (fdiv.monitor(a, b, every=40, groups=own) for own in (None, "patient_id"))
     assert found.equals(declared)
+
+
+def by_level(seed, names, column="city", effect=1.0):
+    rng = np.random.default_rng(seed)
+    own = rng.integers(0, len(names), 300)
+    x = effect * np.linspace(-1, 1, len(names))[own] + rng.standard_normal(300)
+    return pd.DataFrame({column: np.array(names)[own], "x": x})
+
+
+TOWNS = [f"town {letter}" for letter in "abcdefghijkl"]
+
+
+@pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (by_level(0, [name.upper() for name in TOWNS]), by_level(1, TOWNS)),
+        (by_level(0, [f"{name} new" for name in TOWNS]), by_level(1, TOWNS)),
+        (by_level(0, TOWNS, "subject", 0), by_level(1, TOWNS, "subject", 0)),
+        tuple(
+            by_level(low, range(low, low + 15), "celsius").assign(
+                x=lambda t, low=low: t["celsius"] < low + 7
+            )
+            for low in (0, 20)
+        ),
+    ],
+    ids=["respelt", "renamed", "a bare name", "a quantity with a step"],
+)
+def test_what_only_resembles_subjects_stays_a_feature(a, b):
+    assert opened(a, b).encoding.columns == tuple(a)
+
+
+def test_a_few_stores_are_a_category_of_one_table():
+    model = fdiv.outlier_model(by_level(0, TOWNS, "store_id"))
+    assert model.score(pd.DataFrame({"store_id": ["corrupt"], "x": [0.0]})) > model.threshold()
+
+
+@pytest.mark.slow
+def test_a_series_does_not_report_its_subjects():
+    table = visits("patient_id", "P{}".format)[0].sort_values("patient_id", ignore_index=True)
+    assert "patient_id" not in str(fdiv.change_points(table)["feature"].values)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
+def test_a_slow_column_does_not_hide_a_shift_in_another():
+    a, b = np.random.default_rng(0).standard_normal((2, 300, 3))
+    for rows in (a, b):
+        rows[:, 2] = lfilter([1], [1, -0.95], rows[:, 2])
+    result = fdiv.two_sample_test(a + np.array([1, 0, 0]), b, "ulsif")
+    assert result.attrs["sampling_unit"] == "blocks of time"
+    assert result["differ"]

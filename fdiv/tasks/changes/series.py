@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.reading.frames import as_frame, as_table
-from fdiv.reading.names import fold
+from fdiv.reading.frames import Table, as_frame, as_table
+from fdiv.reading.names import fold, match
+from fdiv.rows.clues import Clues
 from fdiv.rows.scaling import scaled_series
+from fdiv.rows.subjects import find_subjects
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MIN_ROWS
 from fdiv.support.wording import Topic, counted, quoted
@@ -43,6 +45,12 @@ class TimeSeries:
         return np.flatnonzero(~np.isnan(self.values).all(axis=1))
 
 
+def _subject_ids(table: Table, ignore: Sequence[str]) -> Sequence[str]:
+    features = [name for name in table.names if match([name], ignore)[0] is None]
+    found = find_subjects([table], 1, features, ())
+    return [name for name in found.ids if name in features] if found else ()
+
+
 def open_series(
     series: object,
     time: str | Literal[False] | None,
@@ -58,9 +66,11 @@ def open_series(
     if columns is not None:
         columns = [other for other in columns if fold(str(other)) not in dropped]
     ignore = [other for other in ignore if fold(str(other)) not in dropped]
+    ids = [] if columns is not None else _subject_ids(as_table(data, "series"), ignore)
     encoding, (encoded,) = encode_samples(
-        {"series": data}, columns=columns, ignore=ignore, min_rows=MIN_STEPS
+        {"series": data}, columns=columns, ignore=[*ignore, *ids], min_rows=MIN_STEPS
     )
+    encoding = Clues(ids=ids).noted_in(encoding)
     values, names = _with_gaps(encoding, np.asarray(encoded.values, dtype=float), notes)
     if len(names) > MAX_CHANNELS:
         raise InputError(

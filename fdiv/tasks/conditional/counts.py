@@ -16,7 +16,7 @@ from fdiv.tasks.paired_rows import PairedTables, Target, wanted_columns
 def holds_numbers(y: object) -> bool:
     """Whether y is a single column that is not text."""
     table = as_table(y, "y")
-    rules = encode_samples({"y": table}, columns=wanted_columns(table)[0])[0].rules
+    rules = encode_samples({"y": table}, columns=wanted_columns(table)[0], min_rows=1)[0].rules
     return len(rules) == 1 and rules[0].kind != "text"
 
 

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
-from fdiv.reading.frames import Table
+from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
+from fdiv.reading.vectors import fitted_lengths
 from fdiv.tables import Encoded, Encoding
 from fdiv.tables.columns import Column, RawColumn, level_key
 from fdiv.tables.screening import is_spare, name_suggests
@@ -145,12 +146,20 @@ class Novelty:
     def encode(self, encoding: Encoding, rows: object) -> tuple[Encoded, FloatArray]:
         """Fresh rows as `encoding` gives them, which may hide what is new; and their floors."""
         rules = {rule.name: attrs.evolve(rule, flagged=True) for rule in encoding.rules}
+        lengths, kept = fitted_lengths(encoding.inputs, encoding.columns), list(range(len(rules)))
+        table = as_table(rows, "query", encoding.spelling, lengths)
+        unused = [name for name in self.hidden if name not in rules]
+        # The rows need not have a column that the model leaves out.
+        absent = {name for name in unused if table.named and match([name], table.names)[0] is None}
+        kept += [k for k, name in enumerate(unused, len(rules)) if name not in absent]
         for name, levels in self.hidden.items():
+            if name in absent:
+                continue
             # No cell is blank, but only beside two levels does any other one show.
             padded = levels + ("", " ")[len(levels) :]
             rules[name] = Column(name, "text", flagged=True, levels=padded)
         wide = attrs.evolve(encoding, rules=tuple(rules.values()))
-        encoded, parts = wide.encode(rows), []
+        encoded, parts = wide.encode(table), []
         for rule, own in zip(encoding.rules, wide.split(encoded.values), strict=False):
             if len(rule.levels) == 1:
                 own = own[:, -1:]
@@ -158,4 +167,5 @@ class Novelty:
                 states = _states(rules[rule.name], own)
                 own = np.column_stack([np.where(states < 0, rule.fill, states % 2), own[:, -1]])
             parts.append(own[:, : len(rule.features)])
-        return Encoded(np.hstack(parts), encoded.index), self.least(wide, encoded.values)
+        least = attrs.evolve(self, floors=self.floors[kept]).least(wide, encoded.values)
+        return Encoded(np.hstack(parts), encoded.index), least

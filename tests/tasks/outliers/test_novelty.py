@@ -107,3 +107,11 @@ def test_clean_rows_keep_the_rate_where_new_cells_are_usual(draw):
         rates.append([np.mean(scores > model.threshold(rate)) for rate in (0.01, 0.05)])
     # Two standard errors above each rate.
     assert (np.mean(rates, axis=0) < [0.014, 0.058]).all()
+
+
+def test_rows_need_not_have_a_column_that_was_constant():
+    rows = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200)})
+    model = fdiv.outlier_model(rows.assign(first="a", second="b"))
+    whole = model.score(rows.assign(first="a", second="b"))
+    assert model.score(rows).equals(whole)
+    assert (model.score(rows.assign(second="other")) > model.threshold()).all()
