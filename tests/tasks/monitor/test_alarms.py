@@ -89,7 +89,7 @@ def test_a_periods_sums_against_their_definitions():
 
 
 @pytest.mark.slow
-def test_fewer_and_larger_groups_are_no_alarm_once_declared():
+def test_fewer_and_larger_groups_are_no_alarm_unless_taken_as_independent():
     def visits(seed, n_groups, size):
         rng, who = np.random.default_rng(seed), np.arange(n_groups).repeat(size)
         values = rng.standard_normal((n_groups, 2))[who] + 0.5 * rng.standard_normal((len(who), 2))
@@ -97,7 +97,9 @@ def test_fewer_and_larger_groups_are_no_alarm_once_declared():
 
     tables = visits(0, 2000, 2), visits(1, 100, 50)
     assert fdiv.monitor(*tables, "rulsif", every=500, groups="who")["alarm"].sum() <= 1
-    assert fdiv.monitor(*tables, "rulsif", every=500, ignore=["who"])["alarm"].sum() >= 7
+    assert fdiv.monitor(*tables, "rulsif", every=500, ignore=["who"])["alarm"].sum() <= 1
+    independent = fdiv.monitor(*tables, "rulsif", every=500, ignore=["who"], groups=False)
+    assert independent["alarm"].sum() >= 7
 
 
 def test_weights_undo_a_change_in_the_sampling(log):
