@@ -33,3 +33,11 @@ def test_a_kept_file_predicts_as_it_did(path):
     assert "3 column(s)" in fit.summary()
     assert fit.result["feature"].values.tolist() == list(query)
     assert "3 columns" in fit._repr_html_()
+
+
+@pytest.mark.parametrize("path", sorted(FILES[0].parent.glob("records/*.nc")), ids=lambda p: p.stem)
+def test_a_kept_density_or_outlier_model_answers_as_it_did(path):
+    kept = json.loads(path.with_name("expected.json").read_text())
+    model, query, expected = fdiv.load(path), pd.DataFrame(kept["query"]), kept["files"][path.stem]
+    found = model.log_density(query, expected["y"]) if "y" in expected else model.score(query)
+    np.testing.assert_allclose(found, expected["found"], rtol=1e-7)
