@@ -131,6 +131,7 @@ def test_a_memory_mapped_sample_is_never_copied(tmp_path):
     rows = np.lib.format.open_memmap(tmp_path / "rows.npy", "w+", np.float32, (400_000, 20))
     np.random.default_rng(0).standard_normal(out=rows, dtype=np.float32)
     config = {"model": {"name": "kernel", "n_centers": 10}, "max_rows": 500, "n_jobs": 2}
+    fdiv.fit(rows[:300], rows[300:900], config).ratio(rows[:5])  # so that no import is counted
     tracemalloc.start()
     fit = fdiv.fit(rows[:300], rows, config)
     fit.ratio(rows)

@@ -1,6 +1,7 @@
 import datetime
 import json
 import pickle
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -127,7 +128,7 @@ def test_the_result_of_a_loaded_model_is_written(tmp_path):
 def test_a_monitor_of_zoned_times_is_written(every, tmp_path):
     rows = pd.concat([table(ZONED + pd.Timedelta(hours=k * N)) for k in range(3)])
     result = fdiv.monitor(rows[: 2 * N], rows[2 * N :], "ulsif", every=every)
-    found = reopened(result, tmp_path, None)
+    found = reopened(result, tmp_path, "h5netcdf" if find_spec("h5netcdf") else "netcdf4")
     for name in ("start", "period"):
         assert list(map(str, found[name].to_index())) == list(map(str, result[name].to_index()))
     np.testing.assert_array_equal(found["divergence"], result["divergence"])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import integrate, stats
+from scipy.integrate import trapezoid
 from scipy.optimize import approx_fprime
 
 import fdiv
@@ -47,7 +48,7 @@ def test_codes_are_a_closed_set_and_the_option_decides():
     assert fitted(codes).density(0.0, [0, 1, 2]).sum() == pytest.approx(1, abs=1e-12)
     assert fitted(counts, categorical=True).density(0.0, counts.max() + 1).item() == 0
     smooth = fitted(codes, categorical=False).density(0.0, grid := np.linspace(-20, 20, 2001))
-    assert np.trapezoid(smooth, grid) == pytest.approx(1, abs=1e-3)
+    assert trapezoid(smooth, grid) == pytest.approx(1, abs=1e-3)
     assert len(np.unique(smooth)) > 1000
 
 
