@@ -50,25 +50,25 @@ def refitted_test(
     names, shares, parts = statistics.names, statistics.shares, np.array(statistics.parts)
     contrasts: Any = labels.contrasts(samples, statistics.features, statistics.width)
     (contrast,) = contrasts(labels.observed[None])
+    observed = statistics.evaluate(contrast[None])
 
-    def evaluate(contrasts: FloatArray) -> FloatArray:
+    def kept(values: FloatArray, by_column: FloatArray) -> FloatArray:
         """The statistics and, if the rows are grouped, each column's own after them."""
-        values, by_column = statistics.evaluate(contrasts)
         return np.hstack([values, by_column]) if sampling.is_grouped else values
 
     def refit(labellings: FloatArray) -> FloatArray:
-        return evaluate(contrasts(labellings))
+        return kept(*statistics.evaluate(contrasts(labellings)))
 
     def test_under(null: Null) -> Permutations:
         permuted = resample(_statistics_under(null, refit), permutations, rng)
-        values, columns = np.hsplit(np.vstack([evaluate(contrast[None]), permuted]), [len(names)])
+        values, columns = np.hsplit(np.vstack([kept(*observed), permuted]), [len(names)])
         if sampling.is_grouped:
             # A column that varies between units would drown those that vary within them, so each
             # is scaled by its own mean over the draws. The observed one counts among them.
             columns = columns / (columns.mean(axis=0) + 1e-12)
             values[:, names.index("columns")], by_column = columns.max(axis=1), columns[0]
         else:
-            by_column = statistics.evaluate(contrast[None])[1][0]
+            by_column = observed[1][0]
         largest = values[:, names.index("columns")]
         loadings = statistics.loadings(contrast)
         loadings["columns"] = np.maximum(by_column - np.median(largest[1:]), 0.0)

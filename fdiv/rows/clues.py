@@ -120,6 +120,6 @@ def _positions(tables: Sequence[Table], declared: Sequence[Declared]) -> list[Fl
         own.dtype.kind in "iu" and len(own) == side.n_rows and own.is_monotonic_increasing
         for own, side in zip(labels, declared, strict=True)
     )
-    if len(labels) == 2 and is_numbered and not labels[0].isin(labels[1]).any():
+    if len(labels) == 2 and is_numbered and labels[0].intersection(labels[1]).empty:
         return [own.to_numpy(float) for own in labels]
     return [None] * len(tables)
