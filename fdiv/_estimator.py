@@ -2,18 +2,21 @@
 
 import inspect
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
 import xarray as xr
 
+from fdiv.contracts import IntArray, Samples
 from fdiv.documents import notebook, terminal
 from fdiv.documents.fit import document
 from fdiv.findings.explanation import Explainer
 from fdiv.findings.finding import Finding, from_json, to_json
+from fdiv.fitting.held_out import HeldOut
 from fdiv.fitting.pipeline import Outcome, fit_rows
 from fdiv.fitting.predictor import Predictor
 from fdiv.fitting.verdict import LEVEL
@@ -28,7 +31,7 @@ from fdiv.rows.lazy import apply_lazily
 from fdiv.rows.sources import ArraySource, BlockFunction
 from fdiv.storage.files import Stored, write_file
 from fdiv.storage.fits import packed, unpacked
-from fdiv.support.errors import warn_of
+from fdiv.support.errors import ConfigError, FdivWarning, warn_of
 from fdiv.support.limits import whole_number
 from fdiv.tables import Encoding
 from fdiv.tables.declarations import RowOptions
@@ -83,7 +86,15 @@ class Estimator(Recipe):
                 kept = {k: x.keeping_spellings() for k, x in tables.items() if isinstance(x, Table)}
                 if kept:
                     inputs = open_inputs(self, tables | kept, seed, columns, ignore, options)
-        return fitted(self, inputs, outcome, n_jobs)
+        made = fitted(self, inputs, outcome, n_jobs)
+        made._fitted_rows = _FittedRows(tables, inputs.places, outcome.held_out)
+        return made
+
+
+class _FittedRows(NamedTuple):
+    tables: Mapping[str, object]
+    places: Mapping[int, IntArray]
+    held_out: Callable[[], HeldOut]
 
 
 class Fitted:
@@ -94,6 +105,7 @@ class Fitted:
     """
 
     _findings: Sequence[Finding] | Callable[[], Sequence[Finding]] = ()
+    _fitted_rows: _FittedRows | None = None
 
     def __init__(
         self,
@@ -129,7 +141,8 @@ class Fitted:
 
     def __getstate__(self) -> dict[str, Any]:
         # An unbuilt result still refers to the training rows, which a pickle should not carry.
-        return self.__dict__ | {"_result": self.result, "_findings": findings_of(self)}
+        built = {"_result": self.result, "_findings": findings_of(self), "_fitted_rows": None}
+        return self.__dict__ | built
 
     @property
     def n_components(self) -> int:
@@ -143,6 +156,29 @@ class Fitted:
     def log_ratio(self, x: object) -> xr.DataArray:
         """The log of `ratio`, always finite: a ratio below 1e-12 counts as 1e-12."""
         return self._apply("log_ratio", self._predictor.log_ratio, x)
+
+    def held_out_log_ratio(self, sample: str) -> xr.DataArray:
+        """The log ratio of each row of the "numerator" or "denominator", by fits that left it out.
+
+        A flexible fit has learnt its own rows, so take their weights or ranks from this, and not
+        from `log_ratio`. A saved or pickled fit keeps no rows, and so cannot give it.
+        """
+        if not isinstance(sample, str) or sample not in Samples._fields:
+            raise ConfigError(f"sample must be 'numerator' or 'denominator', not {sample!r:.40}")
+        if self._fitted_rows is None:
+            raise ConfigError(
+                "a saved or pickled fit keeps none of its rows; call held_out_log_ratio before "
+                "saving it, or log_ratio for rows that it was not fitted on"
+            )
+        (tables, places, held_out), side = self._fitted_rows, Samples._fields.index(sample)
+        with threads(self._n_jobs):
+            known = held_out()
+        rows = places[side][known.rows[side]] if side in places else known.rows[side]
+        # The fit has already said what there is to say about these rows.
+        with warnings.catch_warnings(action="ignore", category=FdivWarning):
+            found = self._apply("log_ratio", known.others.log_ratio, tables[sample])
+        found.data[rows] = self._predictor.divergence.log_ratio(known.scores[side])
+        return found
 
     def transform(self, x: object) -> xr.DataArray:
         """Each row's coordinates in the subspace, over ("row", "component")."""

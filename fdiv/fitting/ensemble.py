@@ -14,10 +14,14 @@ from fdiv.rows.pool import Pool
 
 
 class Ensemble(NamedTuple):
-    """`held_out` scores each row of the pilot by the one fit that did not learn from it."""
+    """`held_out` scores each row of the pilot by the one fit that did not learn from it.
+
+    `held` has the rows of the pool that each fit left out.
+    """
 
     fits: list[RatioFit]
     held_out: Scores
+    held: list[Rows]
 
 
 def fit_ensembles(
@@ -44,5 +48,6 @@ def fit_ensembles(
     found = []
     for _ in models:
         fits, parts = zip(*(next(done) for _ in splits), strict=True)
-        found.append(Ensemble(list(fits), Scores(in_order(0, parts), in_order(1, parts))))
+        scores = Scores(in_order(0, parts), in_order(1, parts))
+        found.append(Ensemble(list(fits), scores, [held for _, held in splits]))
     return found

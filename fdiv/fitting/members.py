@@ -31,13 +31,17 @@ from fdiv.rows.sources import SourceStream
 
 @attrs.frozen(eq=False)
 class FitRows:
-    """The rows of a fit: all the `inputs`, the scaled `pilot` with its `sampling`, and the pool."""
+    """The rows of a fit: all the `inputs`, the scaled `pilot` with its `sampling`, and the pool.
+
+    That pilot is the rows `kept` of the inputs' own, which may have copies.
+    """
 
     inputs: Inputs
     scaling: Scaler
     pilot: Samples
     sampling: PairSampling
     pool: Callable[[], Pool]
+    kept: Rows
 
     def searched_share(self) -> float:
         """The pilot's share of the rows. The smaller sample limits a fit, so it is harmonic."""

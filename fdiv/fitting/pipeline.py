@@ -4,7 +4,7 @@ Search and selection use a pilot of at most `max_rows` rows a sample, which for 
 them. The chosen model is then fitted on every row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -22,6 +22,7 @@ from fdiv.fitting.candidates import FULL_SPACE, NO_DIFFERENCE, Candidate, Choice
 from fdiv.fitting.capabilities import check_capabilities, merge_copies
 from fdiv.fitting.diagnostics import disjoint_features, overlap_warning, poor_fit_warning
 from fdiv.fitting.ensemble import fit_ensembles
+from fdiv.fitting.held_out import HeldOut, held_out
 from fdiv.fitting.members import FitRows, predictor_of
 from fdiv.fitting.predictor import Predictor
 from fdiv.fitting.search_space import SearchSpace, search_space, unused_parts
@@ -62,6 +63,7 @@ class Outcome:
     tuned: Tuned | None
     notes: tuple[Note, ...]
     warnings: dict[str, type[FdivWarning]]
+    held_out: Callable[[], HeldOut]
 
 
 def learner_of(recipe: Recipe, seed: int, *, grouped: bool = False) -> Learner:
@@ -97,7 +99,7 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
     learner = learner_of(recipe, seed, grouped=sampling.is_grouped)
     notes = _input_notes(inputs, scaling)
     pool = cache(partial(open_pool, inputs, scaling, pilot, sampling, kept, seed))
-    data = FitRows(inputs, scaling, pilot, sampling, pool)
+    data = FitRows(inputs, scaling, pilot, sampling, pool, kept)
 
     space = search_space(recipe, pilot.n_features, len(scaling.center))
     notes += space.notes
@@ -106,14 +108,15 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
     if tuned is None and not winner.is_empty:
         projected, own = winner.project(pilot), learner.of(winner.model)
         tuned = own.tune(projected, sampling) if own.model.grid(projected).axes else None
-    predictor = predictor_of(learner, data, choice, tuned.params if tuned else None)
+    params = tuned.params if tuned else None
+    predictor = predictor_of(learner, data, choice, params)
     if inputs.is_subsampled:
         notes.append(_rows_note(recipe, data, predictor))
 
     warnings = _warnings(inputs.encoding, scaling, pilot, sampling, choice)
     warnings |= dict.fromkeys(unused_parts(recipe, space, pilot), ConfigWarning)
-    held_out = choice.selection.scores, scored(choice.selection, sampling)
-    if poor := poor_fit_warning(recipe.divergence, *held_out):
+    validated = choice.selection.scores, scored(choice.selection, sampling)
+    if poor := poor_fit_warning(recipe.divergence, *validated):
         warnings[poor] = PoorFitWarning
     if unsupported:
         message = (
@@ -122,7 +125,17 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
         warnings[f"{message}difference; choose another"] = DependenceWarning
     warnings |= dict.fromkeys(inputs.dependence.doubts.values(), DependenceWarning)
     rows = inputs.encoding, inputs.sizes, inputs.sample_sizes(), pilot, sampling
-    return Outcome(recipe, seed, *rows, predictor, choice, tuned, tuple(map(Note, notes)), warnings)
+
+    @cache
+    def unseen() -> HeldOut:
+        if choice.selection.rows is None:
+            return held_out(learner, data, choice, params, predictor)
+        # This selector scored only some of the rows, and the default ones score them all.
+        folded = attrs.evolve(recipe, selector=None, outer_selector=None)
+        return fit_rows(folded, inputs, seed).held_out()
+
+    noted = tuple(map(Note, notes))
+    return Outcome(recipe, seed, *rows, predictor, choice, tuned, noted, warnings, unseen)
 
 
 def _warnings(

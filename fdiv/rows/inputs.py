@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import (
     Indicators,
+    IntArray,
     PairSampling,
     Rows,
     Samples,
@@ -36,7 +37,8 @@ from fdiv.tables.declarations import Declared, Lookup, RowOptions
 class Inputs:
     """The pilot is the `rows` of the sources, and `dependence` is that of those.
 
-    `declared` covers all the rows, as does `sampling` if it is known.
+    `declared` covers all the rows, as does `sampling` if it is known. Where rows of weight 0 are
+    left out of a source, `places` has the others' positions in their table.
     """
 
     encoding: Encoding
@@ -47,6 +49,7 @@ class Inputs:
     rows: Rows
     indicators: Indicators
     sampling: PairSampling | None = None
+    places: Mapping[int, IntArray] = attrs.Factory(dict)
 
     @classmethod
     def of_arrays(
@@ -129,6 +132,7 @@ def open_inputs(
     opened = [(LazyTable.survey if is_lazy(x) else as_table)(x, name) for name, x in given.items()]
     lookups = [x.lookup() if isinstance(x, LazyTable) else Lookup.of(x) for x in opened]
     declared, ignore = options.read(lookups, columns, ignore)
+    whole = list(declared)
     for side, (table, own) in enumerate(zip(opened, declared, strict=True)):
         # Rows of weight 0 go now, unless that would load a table that is not in memory.
         if not (isinstance(table, LazyTable) or isinstance(table.data, np.memmap)):
@@ -166,9 +170,9 @@ def open_inputs(
         encoding = attrs.evolve(encoding, notes=encoding.notes and (*encoding.notes, note))
     of_pilot, blocks = list(map(Declared.take, declared, rows)), [[side] for side in pilot]
     dependence = find_dependence(list(given), of_pilot, blocks, clues)
-    return Inputs(
-        encoding, (first, second), pilot, dependence, declared, Rows(*rows), encoding.indicators
-    )
+    counted = {k: own.counted for k, own in enumerate(whole) if declared[k].n_rows < own.n_rows}
+    parts = pilot, dependence, declared, Rows(*rows), encoding.indicators
+    return Inputs(encoding, (first, second), *parts, places=counted)
 
 
 def _refuse_unless_streaming(recipe: Recipe, name: str) -> None:

@@ -15,12 +15,13 @@ _POOL_ROWS, _POOL_CELLS = 200_000, 4_000_000
 
 @attrs.frozen(eq=False)
 class Pool:
-    """Scaled `samples`, and the positions of the `pilot` among them."""
+    """Scaled `samples`, the positions of the `pilot` among them, and their own `rows`."""
 
     samples: Samples
     sampling: PairSampling
     pilot: Rows
     indicators: Indicators
+    rows: Rows
 
     def project(self, basis: FloatArray | None) -> "Pool":
         if basis is None:
@@ -44,8 +45,9 @@ def open_pool(
     """`pilot` is the scaled rows `kept` of the inputs' own, and `sampling` is theirs."""
     indicators = _active(inputs.indicators, scaling)
     most = min(_POOL_ROWS, _POOL_CELLS // len(scaling.center))
+    piloted = Rows(*map(np.take, inputs.rows, kept))
     if not inputs.is_subsampled or most <= max(inputs.pilot.sizes):
-        return Pool(pilot, sampling, Rows(*map(np.arange, pilot.sizes)), indicators)
+        return Pool(pilot, sampling, Rows(*map(np.arange, pilot.sizes)), indicators, piloted)
     wide = []
     for side, (own, first) in enumerate(zip(inputs.declared, inputs.rows, strict=True)):
         more = own.pilot(most, seed, side + 2)
@@ -60,7 +62,6 @@ def open_pool(
         sampling = find_dependence(Samples._fields, declared, [[side] for side in raw], None).pair
     else:
         sampling = inputs.sampling.take(rows)
-    places = Rows(*map(np.searchsorted, rows, map(np.take, inputs.rows, kept)))
-    return Pool(
-        Samples(*(np.ascontiguousarray(scaling(x)) for x in raw)), sampling, places, indicators
-    )
+    places = Rows(*map(np.searchsorted, rows, piloted))
+    scaled = Samples(*(np.ascontiguousarray(scaling(x)) for x in raw))
+    return Pool(scaled, sampling, places, indicators, rows)

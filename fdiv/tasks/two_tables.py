@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from fdiv.contracts import PairSampling
+from fdiv.contracts import FloatArray, PairSampling
 from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import Recipe
@@ -16,6 +16,7 @@ from fdiv.results.dataset import DIVERGENCE_VARIABLES, estimates, stamp, with_sa
 from fdiv.rows.dependence import Dependence, find_dependence
 from fdiv.rows.inputs import Inputs
 from fdiv.rows.opening import Counted
+from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import DependenceWarning, warn_of
 from fdiv.support.limits import MIN_GROUPS, MIN_ROWS, whole_number
 from fdiv.support.wording import Note, Topic
@@ -89,6 +90,16 @@ class TwoTables:
         fit = fit_arrays(self.recipe, self.counted[order], self.seed, self.encoding, sampling)
         warn_of(fit.warnings)
         return fit
+
+    def held_out_log_ratio(self, fit: Outcome, side: int, *, reverse: bool = False) -> FloatArray:
+        """The plain log ratio of every row of one sample, from fits that did not see it."""
+        held_out, counted = fit.held_out(), self.declared[side].counted
+        found = held_out.plain_log_ratio(1 - side if reverse else side, self.counted[side])
+        if len(counted) == len(self.values[side]):
+            return found
+        every = ArraySource(self.values[side]).apply(held_out.others.plain_log_ratio)
+        every[counted] = found
+        return every
 
     def _holds(self, note: Note) -> bool:
         """A fit may call constant what is only part of a column, or only some of its rows."""

@@ -1,0 +1,94 @@
+"""Each fitted row's score from fits that did not see it.
+
+A flexible fit has learnt its own rows, so whatever uses the ratio of one, such as a weight or a
+rank, takes it from here. The pilot's scores are those of the validation. Any further row is scored
+by the chosen candidates as the pilot alone fits them, and by the folds of an ensemble that left it
+out.
+"""
+
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.contracts import Blend, FloatArray, Params, Rows, Scores
+from fdiv.fitting.candidates import Candidate, Choice
+from fdiv.fitting.members import FitRows
+from fdiv.fitting.predictor import Member, Predictor
+from fdiv.fitting.tuning import Learner
+from fdiv.rows.copies import row_keys
+from fdiv.rows.sources import ArraySource
+
+
+@attrs.frozen(eq=False)
+class HeldOut:
+    """The `scores` of the `rows` that some fit saw, and a predictor for all the `others`."""
+
+    rows: Rows
+    scores: Scores
+    others: Predictor
+
+    def plain_log_ratio(self, side: int, values: NDArray[Any]) -> FloatArray:
+        """For all the encoded `values` that were fitted as the numerator (0) or denominator (1)."""
+        found = np.empty(len(values))
+        if len(self.rows[side]) < len(values):
+            found = ArraySource(values).apply(self.others.plain_log_ratio)
+        found[self.rows[side]] = self.others.divergence.plain_log_ratio(self.scores[side])
+        return found
+
+
+def held_out(
+    learner: Learner, data: FitRows, choice: Choice, params: Params | None, predictor: Predictor
+) -> HeldOut:
+    """`params` are the winner's, and the selection has a score for every row of the pilot."""
+    inputs, selection = data.inputs, choice.selection
+    piloted = Scores(*map(_with_copies, selection.scores, data.kept, inputs.pilot))
+    if not inputs.is_subsampled or not predictor.members:
+        return HeldOut(inputs.rows, piloted, predictor)
+
+    blend = selection.blend or Blend(np.eye(len(choice.names))[selection.best])
+    used = {k: each for k, each in choice.used.items() if blend.weights[k] and not each.is_empty}
+    groups = [
+        _members(learner, data, each, params if k == selection.best else None)
+        for k, each in used.items()
+    ]
+    blend, counts = Blend(blend.weights[list(used)], blend.offset), list(map(len, groups))
+    others = attrs.evolve(
+        predictor,
+        members=tuple(member for group in groups for member in group),
+        blend=Blend(np.repeat(blend.weights / counts, counts), blend.offset),
+    )
+    has_ensemble = any(each.ensemble for each in used.values())
+    if not has_ensemble or data.pool().samples.sizes == data.pilot.sizes:
+        return HeldOut(inputs.rows, piloted, others)
+
+    pool, scores = data.pool(), []
+    for side, rows in enumerate(pool.samples):
+        each = np.empty((len(used), len(rows)))
+        for own, candidate, group in zip(each, used.values(), groups, strict=True):
+            ensemble = candidate.ensemble
+            folds = [at[side] for at in ensemble.held] if ensemble else [np.arange(len(rows))]
+            for member, at in zip(group, folds, strict=True):
+                own[at] = ArraySource(member.project(rows[at])).apply(member.fit.score)
+        scores.append(blend.score(learner.divergence, each))
+        scores[side][pool.rows[side].searchsorted(inputs.rows[side])] = piloted[side]
+    return HeldOut(pool.rows, Scores(*scores), others)
+
+
+def _with_copies(scores: FloatArray, kept: NDArray[Any], pilot: FloatArray) -> FloatArray:
+    """A copy that was merged into one of the `kept` rows has that row's score."""
+    if len(kept) == len(pilot):
+        return scores[np.argsort(kept)]
+    keys = row_keys(pilot)
+    order = keys[kept].argsort()
+    return np.asarray(scores[order[keys[kept][order].searchsorted(keys)]])
+
+
+def _members(
+    learner: Learner, data: FitRows, candidate: Candidate, params: Params | None
+) -> list[Member]:
+    if candidate.ensemble is not None:
+        return [Member(None, fit, candidate.model) for fit in candidate.ensemble.fits]
+    fit = learner.of(candidate.model).fit(candidate.project(data.pilot), params, data.sampling)
+    return [Member(candidate.basis, fit, candidate.model)]
