@@ -4,6 +4,9 @@ from .divergence import LOG_RATIO_CEILING as LOG_RATIO_CEILING
 from .divergence import LOG_RATIO_FLOOR as LOG_RATIO_FLOOR
 from .divergence import Divergence as Divergence
 from .divergence import Loss as Loss
+from .features import FeatureFit as FeatureFit
+from .features import FeatureModel as FeatureModel
+from .features import Features as Features
 from .grid import MAX_CENTERS as MAX_CENTERS
 from .grid import Axis as Axis
 from .grid import Grid as Grid

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import attrs
 import numpy as np
 
+from fdiv.contracts.features import Features
 from fdiv.contracts.grid import Grid
 from fdiv.contracts.model import RatioFit, RatioModel
 from fdiv.contracts.optimizer import Proposals, SearchResult, Status, SubspaceOptimizer
@@ -60,6 +61,34 @@ def checked_scores(
     else:
         return pair
     raise PluginError(f"{mention('model', model)} gave scores {fault}")
+
+
+def checked_array(
+    model: RatioModel, values: object, shape: tuple[int, ...], what: str = "scores"
+) -> FloatArray:
+    if (array := _numbers(values)) is None:
+        fault = "that are not an array of real numbers"
+    elif array.shape != shape:
+        fault = f"of shape {array.shape}, not {shape}"
+    elif not np.isfinite(array).all():
+        fault = "that are not finite"
+    else:
+        return array
+    raise PluginError(f"{mention('model', model)} gave {what} {fault}")
+
+
+def checked_features(model: RatioModel, features: object, rows: FloatArray) -> tuple[Features, int]:
+    """The features, and their number on these rows."""
+    if not isinstance(features, Features):
+        fault = _not_a(features, "Features")
+    elif (values := _numbers(features.transform(rows))) is None or values.ndim != 2:
+        fault = "features that are not a numeric array of shape (rows, width)"
+    elif values.size and not min(features.shares().values(), default=0) > 0:
+        fault = "features without a positive share of the level for each statistic"
+    else:
+        checked_array(model, values, (len(rows), values.shape[1]), "features")
+        return features, values.shape[1]
+    raise PluginError(f"{mention('model', model)} returned {fault}")
 
 
 def checked_complexity(model: RatioModel) -> float:

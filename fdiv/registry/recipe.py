@@ -9,6 +9,7 @@ import numpy as np
 
 from fdiv.contracts import settings
 from fdiv.contracts.divergence import Divergence
+from fdiv.contracts.features import FeatureModel
 from fdiv.contracts.model import DifferentiableModel, LeaveOneOutModel, RatioModel
 from fdiv.contracts.optimizer import SubspaceOptimizer
 from fdiv.contracts.selector import ModelSelector
@@ -70,6 +71,7 @@ class Recipe(FillsDefaults):
     outer_selector: ModelSelector | None = attrs.field(default=None, converter=_selector)
     other_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
     extra_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
+    test_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
     n_components: tuple[int, ...] | None = attrs.field(default=None, converter=_dimensions)
     dimension_rule: str = settings.choice("nested", "paper")
     scale: bool = settings.flag(True)
@@ -86,6 +88,12 @@ class Recipe(FillsDefaults):
             f"{mention('model', each)} refuses {mention('divergence', self.divergence)}: {reason}"
             for each in models(self)
             for reason in each.refusals(self.divergence)
+        ]
+        reasons += [
+            f"test_models are refitted in every permutation, but {mention('model', each)} is not "
+            "a FeatureModel; give it in extra_models"
+            for each in self.test_models or ()
+            if not isinstance(each, FeatureModel)
         ]
         if self.optimizer is None:
             if self.n_components is not None:
@@ -142,6 +150,13 @@ def models(recipe: Recipe) -> list[RatioModel]:
     """The recipe's own model, then each different one that competes with it."""
     given = [recipe.model, *(recipe.other_models or ()), *(recipe.extra_models or ())]
     return [model for k, model in enumerate(given) if model not in given[:k]]
+
+
+def feature_models(recipe: Recipe) -> list[FeatureModel]:
+    """Those that a test can refit from sums: its `test_models`, and any such of its others."""
+    given = [*(recipe.test_models or ()), *models(recipe)]
+    each = (model for k, model in enumerate(given) if model not in given[:k])
+    return [model for model in each if isinstance(model, FeatureModel)]
 
 
 def has_candidates(recipe: Recipe) -> bool:

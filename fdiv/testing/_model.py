@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fdiv.contracts.divergence import Divergence
+from fdiv.contracts.features import FeatureModel
 from fdiv.contracts.grid import Grid, Params
 from fdiv.contracts.model import (
     DifferentiableFit,
@@ -19,6 +20,7 @@ from fdiv.contracts.model import (
     WeightedModel,
 )
 from fdiv.contracts.samples import FloatArray, Samples, Scores
+from fdiv.inference.features import FeatureSet
 from fdiv.registry.checks import checked_scores
 from fdiv.testing import _weighted_model
 from fdiv.testing._fixtures import (
@@ -219,6 +221,27 @@ def storage(model: StorableModel) -> None:
         expect_all_close(found, fit.scores(fresh_rows()), "scores differently once restored", 1e-12)
 
 
+def features(model: FeatureModel) -> None:
+    """What permutations, periods and splits take for granted."""
+    rows, rng = np.concatenate(draw((100, 80), 3)), np.random.default_rng(SEED)
+    learnt, prepared = FeatureSet([model], rows, SEED), model.preparation(rows)(rows)
+    each = model.features(prepared, SEED).transform(prepared)
+    means = each.reshape(len(rows) // 4, 4, -1).mean(axis=1)
+    batches = rows.reshape(-1, 4, 3)
+    expect_close(learnt.means(batches), means, "has means unlike those of transform", 1e-4)
+    for moved, reads in zip(np.eye(3), learnt.columns().T, strict=True):
+        others = learnt.transform(rows + moved)[:, ~reads]
+        expect_close(others, each[:, ~reads], "has a feature of a column that it omits", 1e-4)
+    contrasts = rng.standard_normal((5, learnt.width))
+    together = learnt.statistics(contrasts)
+    apart = np.vstack([learnt.statistics(own[None]) for own in contrasts])
+    expect_close(apart, together, "has statistics that depend on the other labellings", 1e-4)
+    if by_column := learnt.by_column(contrasts):
+        largest = by_column[1].max(axis=1)
+        expect_close(largest, together[:, 0], "has a statistic unlike the largest of by_column")
+    expect((learnt.loadings(contrasts[0], rows, rng) >= 0).all(), "has negative loadings")
+
+
 def checks(model: RatioModel) -> list[Callable[[Any], None]]:
     found: list[Callable[[Any], None]] = [scores, learning, determinism, inputs_untouched]
     found.append(fit_pickling)
@@ -229,6 +252,7 @@ def checks(model: RatioModel) -> list[Callable[[Any], None]]:
         DifferentiableModel: gradient,
         StreamingModel: streaming,
         StorableModel: storage,
+        FeatureModel: features,
     }
     found += [check for cls, check in capabilities.items() if isinstance(model, cls)]
     return found + (_weighted_model.checks(model) if model.takes_weights else [])
