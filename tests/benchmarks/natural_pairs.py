@@ -110,6 +110,31 @@ def voices_by_sex(data, rng):
     )
 
 
+def _flights(data):
+    """Carriers and airports are numbered in no order, as a database would have them."""
+    table = table_of(data, "streams/flights.csv.gz").dropna(subset="arr_delay")
+    coded = {name: pd.factorize(table[name])[0] for name in ("carrier", "origin", "dest")}
+    return table.assign(**coded, when=pd.to_datetime(table["when"]))
+
+
+def flights_late(data, rng):
+    table = _flights(data)
+    schedule = table[["carrier", "origin", "dest", "hour", "distance"]]
+    schedule = schedule.assign(month=table["when"].dt.month, weekday=table["when"].dt.weekday)
+    return _split(schedule, table["arr_delay"] > 15)
+
+
+def flights_morning(data, rng):
+    table = _flights(data)
+    return _split(table[["carrier", "origin", "dest", "distance", "air_time"]], table["hour"] < 12)
+
+
+def flights_summer(data, rng):
+    table = _flights(data)
+    columns = ["carrier", "origin", "dest", "hour", "distance", "air_time", "dep_delay"]
+    return _split(table[[*columns, "arr_delay"]], table["when"].dt.month.between(5, 9))
+
+
 TUNED_ON = {
     "bike rentals, 2011 or 2012": bike_years,
     "bike rentals, day off or not": bike_days_off,
@@ -120,6 +145,8 @@ TUNED_ON = {
     "adult, by income": adult,
     "diamonds, ideal cut or not": diamonds,
     "taxis, cash or not": taxis_cash,
+    "flights, late or not": flights_late,
+    "flights, morning or not": flights_morning,
 }
 HELD_OUT = {
     "bike rentals, by weather": bike_weather,
@@ -131,6 +158,7 @@ HELD_OUT = {
     "adult, by sex": partial(adult, column="sex", value="Female", dropped=["relationship"]),
     "diamonds, colourless or not": partial(diamonds, column="color", values=("D", "E", "F")),
     "taxis, night or day": taxis_night,
+    "flights, summer or not": flights_summer,
 }
 
 
