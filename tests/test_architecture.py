@@ -7,7 +7,7 @@ import fdiv
 import fdiv_builtin
 
 PUBLIC = {"fdiv", "fdiv.contracts", "fdiv.parallel", "fdiv.search"}
-SHARED = ("fdiv.numerics", "fdiv.contracts.sliding", "fdiv.storage.pickles")
+SHARED = ("fdiv.numerics", "fdiv.storage.pickles")
 
 ROOT = Path(__file__).parents[1]
 # Each stage may import itself and those before it. docs/architecture.md gives the same order.

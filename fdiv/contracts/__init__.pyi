@@ -42,6 +42,11 @@ from .selector import Blend as Blend
 from .selector import ModelSelector as ModelSelector
 from .selector import Selection as Selection
 from .selector import Tuning as Tuning
+from .series import Change as Change
+from .series import Segmentation as Segmentation
+from .series import SegmentationProblem as SegmentationProblem
+from .series import SegmentingModel as SegmentingModel
+from .series import SlidingModel as SlidingModel
 from .stopped import Fold as Fold
 from .stopped import Indicators as Indicators
 from .stopped import StoppedModel as StoppedModel

@@ -3,6 +3,7 @@
     python tests/benchmarks/changes.py annotated DATA   # DATA/tcpd holds the Turing data set
     python tests/benchmarks/changes.py generated
     python tests/benchmarks/changes.py noise
+    python tests/benchmarks/changes.py methods --methods rulsif auto
     python tests/benchmarks/changes.py speed
 
 The defaults were chosen on seeds below 100; the figures here use seeds from 1000.
@@ -28,9 +29,10 @@ TRUTH = [range(SEGMENT, STEPS, SEGMENT)]
 KINDS = ("mean", "variance", "correlation", "frequency")
 
 
-def detect(series):
-    # The positions do not depend on the score's window, so the cheapest one is used.
-    return fdiv.change_points(series, window=5, lag=1)["change_point"].values.tolist()
+def detect(series, method=None):
+    # The default's positions do not depend on the score's window, so the cheapest one is used.
+    options = {"method": method} if method else {"window": 5, "lag": 1}
+    return fdiv.change_points(series, **options)["change_point"].values.tolist()
 
 
 def matched(truth, found):
@@ -82,6 +84,7 @@ def annotated(args):
     folder = args.data / "tcpd"
     methods = {
         "fdiv": detect,
+        "fdiv, rulsif": lambda x: detect(x, "rulsif"),
         "ruptures Pelt, l2, penalty 3 log n": lambda x: (
             ruptures.Pelt("l2", jump=1).fit(standardised(x)).predict(pen=3 * np.log(len(x)))[:-1]
         ),
@@ -201,6 +204,26 @@ def noise(args):
     table(["series with an alarm", *(f"{n} steps" for n in lengths)], rows)
 
 
+def methods(args):
+    """Methods that decide by held-out scores, on steady series and on Liu's last three changes."""
+    seeds = range(FIRST_SEED, FIRST_SEED + args.seeds)
+    truth = [[100, 200, 300]]
+
+    def column(method):
+        start, cells = time.process_time(), []
+        for draw in NOISES.values():
+            steady = (draw(np.random.default_rng(seed), 200) for seed in seeds)
+            cells.append(f"{sum(bool(detect(x, method)) for x in steady)}/{len(seeds)}")
+        for kind in args.kinds:
+            found = (detect(generate(kind, seed)[-400:], method) for seed in seeds)
+            cells.append(np.mean([cover(truth, points, 400) for points in found]))
+        return [*cells, (time.process_time() - start) / len(seeds) / len(cells)]
+
+    names = [*(f"alarms: {name}" for name in NOISES), *(f"cover: {kind}" for kind in args.kinds)]
+    columns = [column(json.loads(name) if "{" in name else name) for name in args.methods]
+    table(["", *args.methods], zip([*names, "processor seconds a series"], *columns, strict=True))
+
+
 def timed(call, repeats=1):
     times = []
     for _ in range(repeats):
@@ -239,11 +262,12 @@ def speed(args):
 
 
 if __name__ == "__main__":
-    modes = {mode.__name__: mode for mode in (annotated, generated, noise, speed)}
+    modes = {mode.__name__: mode for mode in (annotated, generated, noise, methods, speed)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("mode", choices=modes)
     parser.add_argument("data", type=Path, nargs="?", default=Path("data"))
     parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--methods", nargs="+", default=["segments", "rulsif"], help="or JSON")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument(
         "--normal", type=float, help="also run Pelt's Gaussian cost at this penalty"

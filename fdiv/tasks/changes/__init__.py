@@ -1,4 +1,4 @@
-"""Change points: the sliding relative Pearson score, and the cutting of a series into segments."""
+"""Change points: where the method can tell the two sides of a split apart, and its score."""
 
 from fdiv.storage.pickles import moved_from
 

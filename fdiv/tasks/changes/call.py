@@ -6,24 +6,36 @@ import numbers
 from collections.abc import Sequence
 from typing import Literal
 
+import attrs
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fdiv._estimator import Estimator, Method
+from fdiv.contracts import (
+    FloatArray,
+    IntArray,
+    Segmentation,
+    SegmentationProblem,
+    SegmentingModel,
+    SlidingModel,
+)
+from fdiv.numerics.series import interpolated
 from fdiv.parallel import threads
-from fdiv.registry.recipe import jobs
+from fdiv.registry.recipe import jobs, models
+from fdiv.registry.series_checks import checked_segmentation
 from fdiv.results.dataset import stamp
 from fdiv.results.zoned import over_time
 from fdiv.rows.scaling import scaled_series
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MAX_CHANGES, MIN_ROWS, whole_number
 from fdiv.support.wording import brief, counted, listed
-from fdiv.tasks.changes.channels import interpolated
 from fdiv.tasks.changes.clock import by_tick, first_rows
-from fdiv.tasks.changes.detector import Changes, find_changes
 from fdiv.tasks.changes.growth import relative_channels
-from fdiv.tasks.changes.scores import fit_sides, sliding_scores
+from fdiv.tasks.changes.ratios import fit_sides, sole_model
+from fdiv.tasks.changes.scores import sliding_scores
+from fdiv.tasks.changes.search import held_out_changes
 from fdiv.tasks.changes.series import TimeSeries, open_series
 
 _SHORTEST = 3  # rows in any segment; fewer are a spike
@@ -34,7 +46,7 @@ def change_points(
     window: int | None = None,
     lag: int | None = None,
     *,
-    method: Method = "rulsif",
+    method: Method = "segments",
     top: int | None = None,
     n_changes: int | None = None,
     min_length: int | None = None,
@@ -47,21 +59,24 @@ def change_points(
 ) -> xr.Dataset:
     """Find where a series changes in level, trend, spread, correlation, dynamics or shape.
 
-    What recurs, such as a season or a heartbeat, is no change until it recurs differently.
+    By the default method, what recurs, such as a season or a heartbeat, is no change until it
+    recurs differently.
 
     Args:
         series: Steps by channels: an array, a frame, an xarray object or a file's path.
             Cells may be missing.
         window: How many vectors the score compares on each side of a step; 50, or fewer if the
-            series is short.
-        lag: How many consecutive steps make such a vector; a fifth of the window, at most 10.
-        method: As in `fdiv.fit`. Its ratio between the two sides of a change refines the position,
-            and its divergence between two windows is the score.
+            series is short. Held-out scores are tested on stretches down to two windows long.
+        lag: How many consecutive steps make such a vector. For a model that knows of series it
+            is a fifth of the window, at most 10, and for any other 1.
+        method: As in `fdiv.fit`. It decides: a change is a split that its held-out scores tell
+            apart, unless its model cuts the series itself. Its divergence between two windows is
+            the score.
         top: Keep only so many of the changes found, the strongest.
         n_changes: Exactly so many: the strongest, then further cuts, significant or not.
         min_length: The least number of rows in a segment.
-        period: A known season's length in rows. By default seasons and shapes are found from the
-            data; with 0, none is looked for, and steps that recur are each reported.
+        period: A known season's length in rows. The default method finds seasons and shapes by
+            itself; with 0, none is looked for, and steps that recur are each reported.
         time: The column of times, which order and label the rows; by default the index, or else
             the first column of dates. With False the rows keep their order.
         seed, columns, ignore, n_jobs: As in `fdiv.fit`.
@@ -76,34 +91,53 @@ def change_points(
     top = None if top is None else whole_number("top", top, 1)
     opened = open_series(series, time, columns, ignore)
     rows = opened.observed_rows
-    window, lag = _sizes(len(rows), window, lag)
+    model = sole_model(estimator)
+    # A model that knows nothing of series expects a column for each channel.
+    is_lagged = lag is not None or all(
+        isinstance(each, SlidingModel | SegmentingModel) for each in models(estimator)
+    )
+    window, depth = _sizes(len(rows), window, lag if is_lagged else 1)
     least, count = _segments(len(rows), min_length, n_changes)
-    ticks = opened.ticks
-    scaled = scaled_series(opened.values)
-    searched = scaled.copy()
-    if len(relative := relative_channels(opened.values)):
-        searched[:, relative] = scaled_series(np.log(opened.values[:, relative]))
-    searched = by_tick(searched, ticks)
-    period = _period(len(searched), period)
+    period = _period(int(opened.ticks.max()) + 1, period)
     with threads(jobs(estimator, n_jobs)):
+        scaled = scaled_series(opened.values)
         filled = interpolated((scaled if estimator.scale else opened.values)[rows])
-        vectors = sliding_window_view(np.ascontiguousarray(filled), lag, axis=0)
+        vectors = sliding_window_view(np.ascontiguousarray(filled), depth, axis=0)
         boundaries, scores = sliding_scores(estimator, vectors, window, seed)
-        ratio = functools.partial(fit_sides, estimator, seed)
-        found = find_changes(searched, ratio, seed, least, period, count)
+        if isinstance(model, SegmentingModel):
+            searched, notes = _searched(opened, scaled)
+            problem = SegmentationProblem(
+                series=searched,
+                min_length=least,
+                n_changes=count,
+                period=period,
+                seed=seed,
+                fit_ratio=functools.partial(fit_sides, estimator, seed),
+            )
+            found = checked_segmentation(model, model.segment(problem), problem)
+            places = first_rows(opened.ticks, np.arange(len(searched)))
+        else:
+            # Single rows place a change best, and longer vectors show one in the dynamics.
+            lags = sorted({1, depth}) if lag is None else [depth]
+            adjusted = _without_season(filled, opened.ticks[rows], period) if period else filled
+            found = held_out_changes(estimator, adjusted, lags, window, least, count, seed)
+            found = attrs.evolve(found, periods=[period] if period else [])
+            places, notes = rows, []
     # The vectors on the two sides of a boundary overlap, and its step is in the middle of that.
-    steps = rows[boundaries + (lag - 1) // 2]
+    steps = rows[boundaries + (depth - 1) // 2]
     score = np.interp(np.arange(len(opened.values)), steps, scores, left=0.0, right=0.0)
-    kept = np.sort(np.argsort(-found.strengths, kind="stable")[:top])
-    positions = first_rows(ticks, found.positions[kept])
-    notes = _notes(opened, found, [opened.names[k] for k in relative], len(kept))
+    strongest = sorted(found.changes, key=lambda change: -change.strength)[:top]
+    kept = sorted(strongest, key=lambda change: change.position)
+    positions = places[[change.position for change in kept]]
+    shares = np.reshape([change.shares for change in kept], (-1, len(opened.names)))
+    notes = [*opened.notes, *notes, *found.notes, *_count_notes(found, len(kept))]
     return over_time(
         {
             "change_point": ("change", positions),
-            "strength": ("change", found.strengths[kept]),
-            "kind": ("change", np.array(found.kinds, dtype=str)[kept]),
-            "divergence": ("change", found.divergences[kept]),
-            "feature_importance": (("change", "feature"), found.shares[kept]),
+            "strength": ("change", np.array([change.strength for change in kept], dtype=float)),
+            "kind": ("change", np.array([change.kind for change in kept], dtype=str)),
+            "divergence": ("change", np.array([change.divergence for change in kept], dtype=float)),
+            "feature_importance": (("change", "feature"), shares),
             "score": ("time", score),
             "value": (("time", "feature"), opened.values.copy()),
             "row": ("time", opened.given_rows.copy()),
@@ -112,31 +146,33 @@ def change_points(
         opened.times,
         positions,
         opened.names,
-        {"task": "changes", "window": window, "lag": lag, "n_found": found.n_found}
+        {"task": "changes", "window": window, "lag": depth, "n_found": found.n_found}
         | stamp(estimator, seed, notes, opened.warnings),
     )
 
 
-def _notes(opened: TimeSeries, found: Changes, relative: list[str], kept: int) -> list[str]:
-    notes = list(opened.notes)
-    if relative:
+def _searched(opened: TimeSeries, scaled: FloatArray) -> tuple[FloatArray, list[str]]:
+    """The series by the tick, in logarithms where it grows by a percentage, and a note of that."""
+    searched, notes = scaled.copy(), []
+    if len(relative := relative_channels(opened.values)):
+        searched[:, relative] = scaled_series(np.log(opened.values[:, relative]))
         notes.append(
-            f"the noise in {listed(relative)} grows with the level, so changes were looked for in "
-            "the logarithms"
+            f"the noise in {listed([opened.names[k] for k in relative])} grows with the level, so "
+            "changes were looked for in the logarithms"
         )
-    if found.recurs:
-        lengths = " and ".join(f"{period:.5g}" for period in found.periods)
-        what = f"repeats every {lengths} rows" if lengths else "is made of recurring shapes"
-        notes.append(f"the series {what}, and what recurs is no change; period 0 turns this off")
-    if found.n_episodes:
-        notes.append(
-            f"{found.n_episodes} brief episodes recur, and are no change until their rate, "
-            "duration or size changes; period 0 reports each"
-        )
-    if kept != found.n_found:
-        how = "the strongest that the options allow" if kept < found.n_found else "as was asked"
-        notes.append(f"{counted(found.n_found, 'change')} stood out; the result has {kept}, {how}")
-    return notes
+    return by_tick(searched, opened.ticks), notes
+
+
+def _without_season(values: FloatArray, ticks: IntArray, period: float) -> FloatArray:
+    """Less the mean at each phase."""
+    phases = np.floor(ticks % period * math.ceil(period) / period + 1e-9)
+    return np.asarray(values - pd.DataFrame(values).groupby(phases).transform("mean").to_numpy())
+
+
+def _count_notes(found: Segmentation, kept: int) -> list[str]:
+    how = "the strongest that the options allow" if kept < found.n_found else "as was asked"
+    note = f"{counted(found.n_found, 'change')} stood out; the result has {kept}, {how}"
+    return [note] * (kept != found.n_found)
 
 
 def _segments(n: int, min_length: object, n_changes: object) -> tuple[int, int | None]:

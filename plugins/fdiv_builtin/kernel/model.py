@@ -18,6 +18,7 @@ from fdiv.contracts import (
     RatioFit,
     Samples,
     Scores,
+    SlidingModel,
     State,
     StorableModel,
     Stream,
@@ -26,7 +27,6 @@ from fdiv.contracts import (
     Weights,
     settings,
 )
-from fdiv.contracts.sliding import SlidingModel
 from fdiv.numerics.gaussian import WIDTHS, choose_centers, width_axis
 from fdiv_builtin.divergences.pearson import Pearson
 from fdiv_builtin.divergences.relative import RelativePearson
@@ -121,7 +121,8 @@ class KernelModel(
         self, divergence: Divergence, vectors: FloatArray, window: int
     ) -> tuple[IntArray, FloatArray] | None:
         # A subclass may fit otherwise, and a grid needs validation in each window.
-        if type(self) is not KernelModel or type(divergence) not in (Pearson, RelativePearson):
+        is_own = (type(self).fit, type(self).grid) == (KernelModel.fit, KernelModel.grid)
+        if not is_own or type(divergence) not in (Pearson, RelativePearson):
             return None
         sigma, *other_widths = self.sigma or (None,)
         ridge, *other_ridges = self.regularization or (None,)

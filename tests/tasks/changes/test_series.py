@@ -313,10 +313,13 @@ def test_the_number_and_length_of_segments_are_as_asked(shaped, count, least):
 
 
 @attrs.frozen(kw_only=True)
-class Leaning(fdiv.contracts.RatioModel):
+class Leaning(fdiv.contracts.SegmentingModel):
     """Says of every vector that it belongs to one side, whichever is the numerator."""
 
     score: float = 0.0
+
+    def segment(self, problem):
+        return fdiv.component("model", "segments").segment(problem)
 
     def grid(self, samples):
         return fdiv.contracts.Grid({})

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes.seasons import Season
+from fdiv_builtin.segments.seasons import Season
 
 
 def remainder_repeats(values: FloatArray, seen: NDArray[np.bool_], season: Season) -> bool:

@@ -13,16 +13,16 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes.channels import interpolated
-from fdiv.tasks.changes.cycles import CycleSegmenter
-from fdiv.tasks.changes.description import Segmenter, triples
-from fdiv.tasks.changes.episodes import EpisodeSegmenter, mostly_at_rest, recurring_episodes
-from fdiv.tasks.changes.kinds import DYNAMICS, FEW_CHANNELS, LEVEL, SPREAD, TIMING
-from fdiv.tasks.changes.recurrence import MANY_CHANGES, recurring_changes, shaped_channels
-from fdiv.tasks.changes.remainder import remainder_repeats, strongly_seasonal
-from fdiv.tasks.changes.seasons import Season, find_season
-from fdiv.tasks.changes.spectrum import CYCLES
-from fdiv.tasks.changes.steps import StepSegmenter
+from fdiv.numerics.series import interpolated
+from fdiv_builtin.segments.cycles import CycleSegmenter
+from fdiv_builtin.segments.description import Segmenter, triples
+from fdiv_builtin.segments.episodes import EpisodeSegmenter, mostly_at_rest, recurring_episodes
+from fdiv_builtin.segments.kinds import DYNAMICS, FEW_CHANNELS, LEVEL, SPREAD, TIMING
+from fdiv_builtin.segments.recurrence import MANY_CHANGES, recurring_changes, shaped_channels
+from fdiv_builtin.segments.remainder import remainder_repeats, strongly_seasonal
+from fdiv_builtin.segments.seasons import Season, find_season
+from fdiv_builtin.segments.spectrum import CYCLES
+from fdiv_builtin.segments.steps import StepSegmenter
 
 _LEAST_ROWS = 96  # for cycles: two segments that hold the shortest subsequence four times
 _MANY_CYCLES = 16  # with fewer, a loose rhythm is a run of episodes, like the turns of a dance

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes.costs import Costs
+from fdiv_builtin.segments.costs import Costs
 
 
 def heavy_tailed_total(costs: Costs, edges: IntArray) -> float:

@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
-from fdiv.tasks.changes import kinds
-from fdiv.tasks.changes.channels import Channels
-from fdiv.tasks.changes.costs import Costs, Regression
-from fdiv.tasks.changes.heavy_tails import heavy_tailed_total
-from fdiv.tasks.changes.partition import cheapest_path
+from fdiv_builtin.segments import kinds
+from fdiv_builtin.segments.channels import Channels
+from fdiv_builtin.segments.costs import Costs, Regression
+from fdiv_builtin.segments.heavy_tails import heavy_tailed_total
+from fdiv_builtin.segments.partition import cheapest_path
 
 
 def one_channel(y, observed=None):

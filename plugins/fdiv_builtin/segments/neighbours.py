@@ -12,7 +12,7 @@ from scipy.linalg import toeplitz
 from scipy.special import rel_entr
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes.recurrence import closeness, subsequences, z_normalised
+from fdiv_builtin.segments.recurrence import closeness, subsequences, z_normalised
 
 POINTS = 24  # of a subsequence; finer detail costs time and is mostly noise
 _NEVER = -1e9  # a closeness below any other

@@ -14,10 +14,10 @@ from scipy.special import chdtr
 from scipy.stats import gamma, mannwhitneyu
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes import kinds
-from fdiv.tasks.changes.description import MAX_MOVE, Description, RatioInput, triples
-from fdiv.tasks.changes.spectrum import CYCLES
-from fdiv.tasks.changes.steps import StepSegmenter
+from fdiv_builtin.segments import kinds
+from fdiv_builtin.segments.description import MAX_MOVE, Description, RatioInput, triples
+from fdiv_builtin.segments.spectrum import CYCLES
+from fdiv_builtin.segments.steps import StepSegmenter
 
 _MARKS = ("rate", "duration", "amplitude")
 

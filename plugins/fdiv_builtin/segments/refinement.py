@@ -9,15 +9,15 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.parallel import thread_map
-from fdiv.tasks.changes.description import MAX_MOVE, Description, Segmenter, triples
-from fdiv.tasks.changes.routing import ChannelGroup
+from fdiv_builtin.segments.description import MAX_MOVE, Description, Segmenter, triples
+from fdiv_builtin.segments.routing import ChannelGroup
 
 FitRatio = Callable[[FloatArray, FloatArray, FloatArray], tuple[FloatArray, float]]
 """Of vectors before, after and between: the log ratio of before to after at the last, and the
 divergence. It is NaN if there are too few to fit."""
 
 
-class Change(NamedTuple):
+class Refined(NamedTuple):
     position: int
     description: Description
     divergence: float
@@ -27,7 +27,7 @@ class Candidate(NamedTuple):
     """A change that may be added. Refining it takes a fit, so that is left until it is chosen."""
 
     strength: float
-    refine: Callable[[], Change]
+    refine: Callable[[], Refined]
 
 
 class Refiner:
@@ -41,7 +41,7 @@ class Refiner:
         self._outer = np.searchsorted(observed, self._segmenter.rows)
         self._inner = np.searchsorted(self._segmenter.rows, np.append(observed, np.inf))
 
-    def found(self) -> list[Change]:
+    def found(self) -> list[Refined]:
         edges = [0, *self._group.found.tolist(), len(self._segmenter.rows)]
         pairs = [(around, self._segmenter.describe(*around)) for around in triples(edges)]
         return thread_map(lambda pair: self._refine(*pair), pairs)
@@ -57,12 +57,12 @@ class Refiner:
             Candidate(description.strength, refine) if start < self._outer[split] < stop else None
         )
 
-    def _refine(self, around: tuple[int, int, int], description: Description) -> Change:
+    def _refine(self, around: tuple[int, int, int], description: Description) -> Refined:
         position, divergence = _refined(self._segmenter, around, description, self._fit_ratio)
         shares = np.zeros(self._width)
         shares[self._group.columns] = description.shares
         description = attrs.evolve(description, shares=shares)
-        return Change(int(self._outer[position]), description, divergence)
+        return Refined(int(self._outer[position]), description, divergence)
 
 
 def _refined(

@@ -2,7 +2,7 @@
 
 import attrs
 
-from fdiv.tasks.changes.channels import Channels
+from fdiv_builtin.segments.channels import Channels
 
 ROWS_FOR_VARIANCE = 40  # fewer cannot give two segments a variance each
 FEW_CHANNELS = 8  # past this, the dearest kinds of change are not tried

@@ -8,12 +8,12 @@ import itertools
 
 import attrs
 
-from fdiv.support.errors import ConfigError
-from fdiv.tasks.changes.description import MAX_MOVE
-from fdiv.tasks.changes.refinement import Change, Refiner
+from fdiv import ConfigError
+from fdiv_builtin.segments.description import MAX_MOVE
+from fdiv_builtin.segments.refinement import Refined, Refiner
 
 
-def merge_groups(groups: list[list[Change]]) -> list[Change]:
+def merge_groups(groups: list[list[Refined]]) -> list[Refined]:
     """The changes of all groups of channels. Two that may be at one row become one."""
     kept, *others = map(list, groups)
     for change in itertools.chain(*others):
@@ -31,7 +31,7 @@ def merge_groups(groups: list[list[Change]]) -> list[Change]:
     return kept
 
 
-def _merge_pair(*pair: Change) -> Change:
+def _merge_pair(*pair: Refined) -> Refined:
     """At the surer one's row, and of the stronger one's kind."""
     surer = min(pair, key=lambda change: change.description.uncertainty)
     stronger = max(pair, key=lambda change: change.description.strength)
@@ -42,19 +42,19 @@ def _merge_pair(*pair: Change) -> Change:
     description = attrs.evolve(
         stronger.description, strength=total, shares=(first + second) / total
     )
-    return Change(surer.position, description, stronger.divergence)
+    return Refined(surer.position, description, stronger.divergence)
 
 
 def select_changes(
-    found: list[Change], refiners: list[Refiner], n: int, least: int, count: int | None
-) -> list[Change]:
+    found: list[Refined], refiners: list[Refiner], n: int, least: int, count: int | None
+) -> list[Refined]:
     """In order, `least` of the `n` rows apart, and `count` of them if that is given."""
-    kept: list[Change] = []
+    kept: list[Refined] = []
 
     def segments() -> list[tuple[int, int]]:
         return list(itertools.pairwise(sorted([0, *(change.position for change in kept), n])))
 
-    def keep(change: Change, slack: float) -> None:
+    def keep(change: Refined, slack: float) -> None:
         for start, stop in segments():
             nearest = min(max(change.position, start + least), stop - least)
             is_inside = start < change.position < stop and stop - start >= 2 * least

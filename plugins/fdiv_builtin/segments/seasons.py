@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes.spectrum import CYCLES, TINY, is_significant, likeliest_period
+from fdiv_builtin.segments.spectrum import CYCLES, TINY, is_significant, likeliest_period
 
 
 @attrs.frozen(eq=False)

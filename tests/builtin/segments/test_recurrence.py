@@ -6,10 +6,10 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 from scipy.stats import chi2_contingency
 
-from fdiv.tasks.changes.neighbours import POINTS, Graph
-from fdiv.tasks.changes.recurrence import shaped_channels, subsequences, z_normalised
-from fdiv.tasks.changes.seasons import find_season, fold
-from fdiv.tasks.changes.shapes import find_shape_changes
+from fdiv_builtin.segments.neighbours import POINTS, Graph
+from fdiv_builtin.segments.recurrence import shaped_channels, subsequences, z_normalised
+from fdiv_builtin.segments.seasons import find_season, fold
+from fdiv_builtin.segments.shapes import find_shape_changes
 
 ROWS = np.arange(1200)
 

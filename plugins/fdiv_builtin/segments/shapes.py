@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.parallel import thread_map
-from fdiv.tasks.changes.description import triples
-from fdiv.tasks.changes.neighbours import Graph
-from fdiv.tasks.changes.partition import in_pieces
+from fdiv_builtin.segments.description import triples
+from fdiv_builtin.segments.neighbours import Graph
+from fdiv_builtin.segments.partition import in_pieces
 
 _SEGMENT_WIDTHS = 3  # a segment holds a subsequence and two neighbours
 PARTS = 160  # while only one cut is; the method refines it more finely

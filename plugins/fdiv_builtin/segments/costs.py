@@ -14,8 +14,9 @@ from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.gaussian import blocks
-from fdiv.tasks.changes.channels import Channels, running_sums, white_noise
-from fdiv.tasks.changes.kinds import Kind
+from fdiv.numerics.series import running_sums
+from fdiv_builtin.segments.channels import Channels, white_noise
+from fdiv_builtin.segments.kinds import Kind
 
 _RIDGE = 1e-8  # only so that a term that is unused in a segment can be solved for
 

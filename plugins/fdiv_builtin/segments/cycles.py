@@ -6,18 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes import kinds
-from fdiv.tasks.changes.description import Description, RatioInput, channel_shares, triples
-from fdiv.tasks.changes.recurrence import subsequences, z_normalised
-from fdiv.tasks.changes.seasons import Season
-from fdiv.tasks.changes.shapes import (
+from fdiv_builtin.segments import kinds
+from fdiv_builtin.segments.description import Description, RatioInput, channel_shares, triples
+from fdiv_builtin.segments.recurrence import subsequences, z_normalised
+from fdiv_builtin.segments.seasons import Season
+from fdiv_builtin.segments.shapes import (
     PARTS,
     SIGNIFICANT,
     Cuts,
     find_shape_changes,
     piece_rows,
 )
-from fdiv.tasks.changes.steps import StepSegmenter
+from fdiv_builtin.segments.steps import StepSegmenter
 
 _JITTER = 0.03  # of the channel's deviation: a smaller move between cycles is no change
 _SUMMARIES = ("level", "amplitude", "spread")

@@ -9,7 +9,6 @@ import functools
 
 import attrs
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 from scipy.special import ndtri
@@ -112,18 +111,6 @@ def _seasonal_weights(values: FloatArray, season: FloatArray) -> FloatArray:
     height, usual = height - height.mean(axis=0), sizes.mean(axis=0) + 1e-12
     slope = (sizes * height).sum(axis=0) / (np.square(height).sum(axis=0) + 1e-12)
     return np.asarray(1 / np.maximum(1 + season * slope / usual, 0.4))
-
-
-def interpolated(series: FloatArray) -> FloatArray:
-    """With straight lines across its gaps. An empty channel is 0."""
-    return pd.DataFrame(series).interpolate(limit_direction="both").fillna(0).to_numpy()
-
-
-def running_sums(rows: FloatArray) -> FloatArray:
-    """Entry k is the sum of the first k rows."""
-    sums = np.zeros((len(rows) + 1, *rows.shape[1:]))
-    np.cumsum(rows, axis=0, out=sums[1:])
-    return sums
 
 
 def _dither(y: FloatArray, rng: np.random.Generator) -> FloatArray:

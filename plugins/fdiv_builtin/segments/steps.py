@@ -8,16 +8,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.scales import standardised
-from fdiv.tasks.changes import kinds
-from fdiv.tasks.changes.channels import Channels, interpolated, prepare
-from fdiv.tasks.changes.costs import Regression
-from fdiv.tasks.changes.description import Description, RatioInput, channel_shares
-from fdiv.tasks.changes.kinds import FEW_CHANNELS, Kind, at_least, kinds_for
-from fdiv.tasks.changes.kinks import without_floor_on_lines
-from fdiv.tasks.changes.likelihood import find_steps, kernel_channels
-from fdiv.tasks.changes.partition import relocate
-from fdiv.tasks.changes.screening import moment_series, views
-from fdiv.tasks.changes.seasons import Season
+from fdiv.numerics.series import interpolated
+from fdiv_builtin.segments import kinds
+from fdiv_builtin.segments.channels import Channels, prepare
+from fdiv_builtin.segments.costs import Regression
+from fdiv_builtin.segments.description import Description, RatioInput, channel_shares
+from fdiv_builtin.segments.kinds import FEW_CHANNELS, Kind, at_least, kinds_for
+from fdiv_builtin.segments.kinks import without_floor_on_lines
+from fdiv_builtin.segments.likelihood import find_steps, kernel_channels
+from fdiv_builtin.segments.partition import relocate
+from fdiv_builtin.segments.screening import moment_series, views
+from fdiv_builtin.segments.seasons import Season
 
 _PRIOR_ROWS = 2  # enough to rule out an exact fit, and lost among twenty
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes.costs import Costs
+from fdiv_builtin.segments.costs import Costs
 
 _POSITIONS_PER_SCALE = 8  # a coarse scan will do, since each pick is then moved
 

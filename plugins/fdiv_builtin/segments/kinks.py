@@ -11,11 +11,11 @@ import numpy as np
 from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.changes import kinds
-from fdiv.tasks.changes.channels import Channels, smoothness_of, typical_step
-from fdiv.tasks.changes.costs import Costs, Regression
-from fdiv.tasks.changes.heavy_tails import residuals
-from fdiv.tasks.changes.partition import improve
+from fdiv_builtin.segments import kinds
+from fdiv_builtin.segments.channels import Channels, smoothness_of, typical_step
+from fdiv_builtin.segments.costs import Costs, Regression
+from fdiv_builtin.segments.heavy_tails import residuals
+from fdiv_builtin.segments.partition import improve
 
 _PIECE_ROWS = 25  # on average; any curve can be cut into shorter straight pieces
 _JUMP = 15.0  # in -2 log likelihood: what a free jump gains by chance, at its best row

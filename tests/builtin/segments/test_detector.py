@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from fdiv.tasks.changes import likelihood
-from fdiv.tasks.changes.detector import find_changes
+from fdiv.contracts import SegmentationProblem
+from fdiv_builtin.segments import likelihood
+from fdiv_builtin.segments.detector import find_changes
 
 STEPS = np.arange(400)
 LATE = STEPS >= 200
@@ -19,7 +20,10 @@ def blind(before, after, between):
 
 def find(series):
     values = np.asarray(series, float).reshape(len(series), -1)
-    return find_changes(values, blind, 0, 3, None, None).positions.tolist()
+    problem = SegmentationProblem(
+        series=values, min_length=3, n_changes=None, period=None, seed=0, fit_ratio=blind
+    )
+    return [change.position for change in find_changes(problem).changes]
 
 
 def with_holes(rng, series):

@@ -13,12 +13,8 @@ from scipy.linalg import eigh
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.scales import standardised
-from fdiv.tasks.changes.channels import (
-    MIN_OBSERVED,
-    interpolated,
-    running_sums,
-    white_noise,
-)
+from fdiv.numerics.series import interpolated, running_sums
+from fdiv_builtin.segments.channels import MIN_OBSERVED, white_noise
 
 _JOINT = 24  # channels that are searched together: about a second for each thousand rows
 _COMPONENTS = 3  # a change that many channels share is among the first

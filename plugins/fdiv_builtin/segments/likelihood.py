@@ -15,15 +15,15 @@ from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.gaussian import gaussian
-from fdiv.tasks.changes import kinds
-from fdiv.tasks.changes.channels import Channels, prepare
-from fdiv.tasks.changes.costs import Costs, Regression
-from fdiv.tasks.changes.heavy_tails import heavy_tailed_total
-from fdiv.tasks.changes.kinds import FEW_CHANNELS, ROWS_FOR_VARIANCE, Kind, kinds_for
-from fdiv.tasks.changes.kinks import to_intersections, without_floor_on_lines
-from fdiv.tasks.changes.partition import improve, in_pieces, prune, relocate
-from fdiv.tasks.changes.screening import ChannelView, views
-from fdiv.tasks.changes.seasons import Season
+from fdiv_builtin.segments import kinds
+from fdiv_builtin.segments.channels import Channels, prepare
+from fdiv_builtin.segments.costs import Costs, Regression
+from fdiv_builtin.segments.heavy_tails import heavy_tailed_total
+from fdiv_builtin.segments.kinds import FEW_CHANNELS, ROWS_FOR_VARIANCE, Kind, kinds_for
+from fdiv_builtin.segments.kinks import to_intersections, without_floor_on_lines
+from fdiv_builtin.segments.partition import improve, in_pieces, prune, relocate
+from fdiv_builtin.segments.screening import ChannelView, views
+from fdiv_builtin.segments.seasons import Season
 
 _PIECE_ROWS = 8192  # about 20 rows for each candidate position that a piece may have
 

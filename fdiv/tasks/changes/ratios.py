@@ -1,0 +1,97 @@
+"""The method's ratio between two stretches of a series."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from fdiv._estimator import Estimator
+from fdiv.contracts import FeatureModel, FloatArray, RatioModel, Samples, Sampling
+from fdiv.fitting.pipeline import Outcome, fit_arrays
+from fdiv.inference.features import FeatureSet
+from fdiv.registry.recipe import has_candidates
+from fdiv.results.dataset import estimates
+from fdiv.support.errors import ConfigWarning, FdivWarning, OverlapWarning, PoorFitWarning, warn_of
+from fdiv.support.limits import MIN_ROWS
+
+LogRatio = Callable[[FloatArray], FloatArray]
+
+
+class Learner(NamedTuple):
+    """A series as `vectors`, and what fits a log ratio to two sets of them, once flattened."""
+
+    vectors: FloatArray
+    fit: Callable[[FloatArray, FloatArray], LogRatio]
+
+
+def sole_model(estimator: Estimator) -> RatioModel | None:
+    """A model's capability serves only if nothing competes with it."""
+    return None if has_candidates(estimator) else estimator.model
+
+
+def flat(vectors: FloatArray) -> FloatArray:
+    return vectors.reshape(len(vectors), -1)
+
+
+def learner_on(estimator: Estimator, vectors: FloatArray, seed: int) -> Learner:
+    """Fixed features are computed once, and each fit then takes only their sums."""
+    if not isinstance(model := sole_model(estimator), FeatureModel):
+        return Learner(vectors, partial(_log_ratio, estimator, seed))
+    pooled = flat(vectors[Sampling(len(vectors)).batch(2000, seed)])
+    return Learner(FeatureSet([model], pooled, seed).transform(flat(vectors)), _contrast)
+
+
+def _log_ratio(estimator: Estimator, seed: int, *sides: FloatArray) -> LogRatio:
+    return _narrowed(estimator, sides, seed).predictor.plain_log_ratio
+
+
+def _contrast(numerator: FloatArray, denominator: FloatArray) -> LogRatio:
+    """Least squares of the labels ±1, along the gap between the features' means."""
+    above, below = numerator.mean(axis=0), denominator.mean(axis=0)
+    gap, middle = above - below, (above + below) / 2
+    square = sum(np.square(side @ gap - middle @ gap).mean() for side in (numerator, denominator))
+    slope = gap * (gap @ gap) / (square or 1.0)
+    return lambda rows: 2 * np.arctanh((rows @ slope - middle @ slope).clip(-0.9, 0.9))
+
+
+def fitted(
+    estimator: Estimator, sides: list[FloatArray], seed: int, *quiet: type[FdivWarning]
+) -> Outcome:
+    fit = fit_arrays(estimator, sides, seed)
+    # Sides that do not overlap are what is being looked for, and most stretches do not differ.
+    quiet = (OverlapWarning, PoorFitWarning, *quiet)
+    warn_of({text: kind for text, kind in fit.warnings.items() if kind not in quiet})
+    return fit
+
+
+def _narrowed(estimator: Estimator, sides: Sequence[FloatArray], seed: int) -> Outcome:
+    """These vectors may have fewer features than the score's, which the settings were meant for."""
+    if estimator.n_components:
+        sizes = [min(size, sides[0].shape[1]) for size in estimator.n_components]
+        estimator = attrs.evolve(estimator, n_components=sizes)
+    return fitted(estimator, list(sides), seed, ConfigWarning)
+
+
+def fit_both_ways(estimator: Estimator, sides: Samples, seed: int) -> tuple[list[Outcome], float]:
+    """A model of one ratio takes whatever is new to it for the denominator's, so both are fitted.
+
+    The number is their mean divergence.
+    """
+    fits = [_narrowed(estimator, each, seed) for each in (sides, sides[::-1])]
+    return fits, sum(estimates(fit)["divergence"] for fit in fits) / 2
+
+
+def fit_sides(
+    estimator: Estimator, seed: int, before: FloatArray, after: FloatArray, between: FloatArray
+) -> tuple[FloatArray, float]:
+    """The log ratio of `before` to `after` at the vectors `between`, and their mean divergence."""
+    if min(len(before), len(after)) < MIN_ROWS:
+        return np.zeros(len(between)), np.nan
+    fits, divergence = fit_both_ways(estimator, Samples(before, after), seed)
+    if not len(between):
+        return np.zeros(0), divergence
+    # Clipped, so that one odd row cannot drag a change.
+    forth, back = (fit.predictor.plain_log_ratio(between).clip(-3.0, 3.0) for fit in fits)
+    return (forth - back) / 2, divergence
