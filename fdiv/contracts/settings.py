@@ -50,8 +50,8 @@ def number(default: float | None, *, minimum: float = 0.0, below: float = math.i
     )
 
 
-def flag(default: bool) -> Any:
-    """True or false."""
+def flag(default: bool | None) -> Any:
+    """True or false. None is allowed only as the default."""
     return _field(default, "true or false", lambda value: isinstance(value, bool))
 
 

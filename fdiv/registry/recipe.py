@@ -72,6 +72,7 @@ class Recipe(FillsDefaults):
     other_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
     extra_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
     test_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
+    test_subgroups: bool | None = settings.flag(None)
     n_components: tuple[int, ...] | None = attrs.field(default=None, converter=_dimensions)
     dimension_rule: str = settings.choice("nested", "paper")
     scale: bool = settings.flag(True)
