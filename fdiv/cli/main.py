@@ -5,6 +5,7 @@ imports the library only inside `run`, so that help is instant. A task's is its 
 """
 
 import argparse
+import gc
 import io
 import os
 import re
@@ -18,7 +19,7 @@ from typing import Any, NoReturn
 
 import fdiv
 from fdiv import tasks
-from fdiv.cli import compare, demo, fit, plugins, score
+from fdiv.cli import compare, demo, fit, plugins, score, startup
 from fdiv.support.errors import FdivError, FdivWarning
 from fdiv.support.extras import check_versions
 
@@ -73,7 +74,7 @@ def _say(kind: str, message: object) -> None:
     print(f"fdiv: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
 
 
-def _run(argv: Sequence[str]) -> int:
+def _run(argv: Sequence[str], *, owns_process: bool) -> int:
     if sys.stdout is None:
         raise FdivError("cannot write to standard output: it is closed")
     parser = _parser(argv)
@@ -88,6 +89,10 @@ def _run(argv: Sequence[str]) -> int:
         # A column's name may hold letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     check_versions()
+    if owns_process:
+        startup.collect_rarely()
+        if vars(args).get("method", "") is None and not vars(args).get("scheduler"):
+            startup.import_without_companions()
     with warnings.catch_warnings():
         warnings.simplefilter("default", FdivWarning)
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
@@ -107,11 +112,14 @@ def _flush() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv` this is the process's own command, and the process ends with it."""
     try:
         try:
-            return _run(sys.argv[1:] if argv is None else argv)
+            return _run(sys.argv[1:] if argv is None else argv, owns_process=argv is None)
         finally:
             _flush()
+            if argv is None:
+                gc.freeze()  # the exit need not walk every object either
     except BrokenPipeError:  # the reader has all that it wanted
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (FdivError, OSError) as error:

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,11 @@ from fdiv.support.errors import InputError
 
 _BLOCK = 1 << 18  # bytes or letters: it stays in cache, and the work for each is nearly all in C
 _RAGGED_END = re.compile(rb"\n\r?\n$|\x1a|\r$")
+
+
+def _bs4() -> Any:
+    """It is slow to import, and ASCII has no need of it."""
+    return import_module("bs4.dammit")
 
 
 def _blocks(file: Any) -> Iterator[Any]:
@@ -39,8 +45,6 @@ class Text:
 
     @classmethod
     def of(cls, path: Path, encoding: str | None, usual: str | None) -> "Text":
-        from bs4.dammit import EncodingDetector, UnicodeDammit  # slow to import
-
         # A pipe can be read only once.
         raw: Any = (
             partial(path.open, "rb") if path.is_file() else partial(io.BytesIO, path.read_bytes())
@@ -51,7 +55,8 @@ class Text:
             start = file.read(4096)
             if not start.strip(b"\0\xef\xbb\xbf\xfe\xff"):  # at most a byte-order mark
                 raise InputError(f"{path} is empty: it has no rows")
-            declared = EncodingDetector.strip_byte_order_mark(start)[1] or encoding
+            mark = None if start.isascii() else _bs4().EncodingDetector.strip_byte_order_mark(start)
+            declared = (mark and mark[1]) or encoding
             if (first := declared or json.detect_encoding(start)) != "utf-8":
                 return cls(path, opener, first)
             # The wrong single-byte page garbles labels, but keeps them apart and numbers intact.
@@ -64,7 +69,7 @@ class Text:
             for block in _blocks(file):
                 is_plain, has_quotes = is_plain and b"\0" not in block, has_quotes or b'"' in block
                 if len(names) > 1 and not block.isascii():
-                    found = str(UnicodeDammit(block, names).original_encoding)
+                    found = str(_bs4().UnicodeDammit(block, names).original_encoding)
                     # Other pages hardly ever pass for UTF-8, so one block settles that.
                     names = [first] if found == first else names[names.index(found) :]
         is_plain = is_plain and names[0] == first and not _RAGGED_END.search(block[-4:])

@@ -4,7 +4,6 @@ import attrs
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import ndtr, ndtri
-from scipy.stats import norm
 
 from fdiv.contracts import FloatArray, Samples
 from fdiv.numerics.scales import quantiles
@@ -24,7 +23,8 @@ def _binormal(first: FloatArray, second: FloatArray) -> tuple[FloatArray, FloatA
         share = below.clip(0.5, n - 0.5) / n
         probits.append(ndtri(share))
         is_inside = (below > 0) & (below < n)
-        precisions.append(is_inside * n * norm.pdf(probits[-1]) ** 2 / (share * (1 - share)))
+        squared_density = np.exp(-np.square(probits[-1])) / (2 * np.pi)
+        precisions.append(is_inside * n * squared_density / (share * (1 - share)))
         is_known &= np.minimum(below, n - below) >= 5  # rows on each side of the knot
     if is_known.sum() < 3 or np.ptp(probits[0][is_known]) * np.ptp(probits[1][is_known]) == 0:
         return knots, (knots - knots.mean()) / (knots.std() or 1.0)
