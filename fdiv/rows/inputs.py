@@ -30,6 +30,7 @@ from fdiv.rows.sources import ArraySource, BlockFunction, RowSource
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.wording import Note
 from fdiv.tables import Encoding, encode_samples
+from fdiv.tables.codes import CodedRows, with_sample_codes
 from fdiv.tables.declarations import Declared, Lookup, RowOptions
 
 
@@ -69,6 +70,20 @@ class Inputs:
         dependence = Dependence(sampling.take(rows))
         bare = Encoding.of_features(encoding.features)
         return cls(bare, sources, pilot, dependence, declared, rows, encoding.indicators, sampling)
+
+    def with_codes(self) -> "Inputs":
+        """With the codes that tell the pilot's samples apart, so no longer for a test."""
+        encoding = with_sample_codes(self.encoding, self.pilot, self.dependence.pair)
+        if encoding is self.encoding:
+            return self
+        first, second = (_coded(source, encoding) for source in self.sources)
+        return attrs.evolve(
+            self,
+            encoding=encoding,
+            sources=(first, second),
+            pilot=Samples(*map(encoding.coded, self.pilot)),
+            indicators=encoding.indicators,
+        )
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -119,6 +134,14 @@ class Inputs:
         """Every row in memory, for a model that cannot stream. Such a model has no lazy source."""
         arrays = [source for source in self.sources if isinstance(source, ArraySource)]
         return Samples(*(source.apply(prepare, (width,)) for source in arrays))
+
+
+def _coded(source: RowSource, encoding: Encoding) -> RowSource:
+    if isinstance(source, LazySource):
+        return attrs.evolve(source, encoding=encoding)
+    assert isinstance(source, ArraySource)
+    rows: Any = CodedRows(source.values, encoding)
+    return ArraySource(rows)
 
 
 def open_inputs(

@@ -21,6 +21,13 @@ from fdiv.support.errors import InputError
 from fdiv.support.wording import quoted
 from fdiv.tables.precision import rounded
 
+MAX_INDICATORS = 64  # past so many levels, only the commonest have one, which bounds the memory
+
+
+def n_indicated(n_levels: int) -> int:
+    """How many have an indicator, or 0 for all. Trees read the rest from their ranks."""
+    return 24 * (n_levels > MAX_INDICATORS)  # any level that either sample has often is among 24
+
 
 def level_key(text: str, keep_case: bool) -> str:
     """What two spellings of one level share. A file's "01" may have been read as the number 1.
@@ -168,7 +175,8 @@ class Column(FillsDefaults):
     in order of frequency, only the first `indicated` do, and one more feature gives the rank.
     Numbers were written in `unit`, lose any `offset`, and are rounded to any `precision`.
     With `keep_zeros` the levels are versions, so 1.10 is not 1.1. If it `is_respelt`, the
-    samples use the spellings of one level differently.
+    samples use the spellings of one level differently. A number with `codes`, which are in order
+    of frequency, is followed by the features that it would have with those as its levels.
     """
 
     name: str
@@ -183,6 +191,7 @@ class Column(FillsDefaults):
     offset: int = 0
     keep_zeros: bool = False
     is_respelt: bool = False
+    codes: tuple[float, ...] = ()
 
     def key(self, text: str) -> str:
         """What the spellings of one of this column's levels share."""
@@ -192,11 +201,29 @@ class Column(FillsDefaults):
     def features(self) -> list[str]:
         """The names of this column's features."""
         names = [self.name]
+        shown = [str(int(code) + self.offset) for code in self.codes]
         if self.kind == "text":
-            shown = self.levels if len(self.levels) > 2 else self.levels[1:]
-            names = [f"{self.name}={level}" for level in shown[: self.indicated or None]]
-            names += [f"{self.name} (rarity)"] * bool(self.indicated)
+            names, shown = [], list(self.levels if len(self.levels) > 2 else self.levels[1:])
+        names += [f"{self.name}={level}" for level in shown[: self.indicated or None]]
+        names += [f"{self.name} (rarity)"] * bool(self.indicated)
         return [*names, f"{self.name} (missing)"] if self.flagged else names
+
+    def _indicate(self, places: NDArray[np.intp], out: Floats) -> None:
+        """Write the indicators and any rank of the levels at these places; -1 is none of them."""
+        n_levels = len(self.levels or self.codes)
+        ranks = np.where(places < 0, n_levels, places)
+        rows = np.flatnonzero(ranks < (self.indicated or n_levels))
+        out[rows, ranks[rows]] = 1
+        if self.indicated:
+            out[:, self.indicated] = np.log1p(ranks)
+
+    def write_numbers(self, values: Floats, out: Floats) -> None:
+        """Fill `out`, which is zero, from numbers as `read` gives them."""
+        out[:, 0] = np.where(np.isnan(values), self.fill, values)
+        if self.codes:
+            self._indicate(pd.Index(self.codes).get_indexer(pd.Index(values)), out[:, 1:])
+        if self.flagged:
+            out[:, -1] = np.isnan(values)
 
     def write(self, source: RawColumn, out: Floats) -> tuple[int, list[str]]:
         """Fill `out` (rows, features), which is zero. Returns the missing count and new levels."""
@@ -208,28 +235,23 @@ class Column(FillsDefaults):
             places = [known.get(text, known.get(self.key(text), -1)) for text in cells.texts]
             unseen = [text for text, place in zip(cells.texts, places, strict=True) if place < 0]
             codes, missing = np.array([*places, -1])[cells.codes], cells.codes < 0
-            if self.indicated:
-                ranks = np.where(codes < 0, len(self.levels), codes)
-                out[:, self.indicated] = np.log1p(ranks)
-                rows = np.flatnonzero(ranks < self.indicated)
-                out[rows, ranks[rows]] = 1
-            elif len(self.levels) == 2:
+            if len(self.levels) == 2:
                 out[:, 0] = np.where(codes < 0, 0.5, codes)
             elif len(self.levels) > 2:
-                out[codes >= 0, codes[codes >= 0]] = 1
+                self._indicate(codes, out)
+            if self.flagged:
+                out[:, -1] = missing
         else:
             values = source.days() if self.kind == "date" else source.less(self.offset)
             values = rounded(values, self.precision) if self.precision else values
             missing = np.isnan(values)
-            out[:, 0] = np.where(missing, self.fill, values)
-        if self.flagged:
-            out[:, -1] = missing
+            self.write_numbers(values, out)
         return int(missing.sum()), unseen
 
     def read(self, features: NDArray[Any]) -> Floats:
         """Undo `write`: a number, or a level's position (-1 if unknown); NaN where missing."""
         values = features[:, 0].astype(float)
-        if self.indicated:
+        if self.levels and self.indicated:
             values = np.rint(np.expm1(features[:, self.indicated]))
             values[values == len(self.levels)] = -1
         elif len(self.levels) > 2:

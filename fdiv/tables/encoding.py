@@ -122,17 +122,34 @@ class Encoding:
 
     @property
     def indicators(self) -> Indicators:
-        each = [own.tolist() for own in self.split(np.arange(len(self.features)))]
-        ranks = [
-            own.pop(r.indicated) for r, own in zip(self.rules, each, strict=True) if r.indicated
-        ]
-        places = list(map(tuple, each))
+        places, ranks = [], []
+        for rule, at in zip(self.rules, self.split(np.arange(len(self.features))), strict=True):
+            own = at.tolist()
+            if rule.codes:  # its gaps are the number's
+                places.append((own.pop(0), own.pop()) if rule.flagged else (own.pop(0),))
+            if rule.indicated:
+                ranks.append(own.pop(rule.indicated))
+            places.append(tuple(own))
         # Where there are several levels, a gap is one more.
         return Indicators(
             tuple(own for own in places if len(own) > 2),
             tuple((own[0], own[1]) for own in places if len(own) == 2),
             tuple(ranks),
         )
+
+    def coded(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Rows that were encoded before any codes were found, with the features of those."""
+        if not any(rule.codes for rule in self.rules):
+            return rows
+        rows, values, start = np.asarray(rows), np.zeros((len(rows), len(self.features))), 0
+        for rule, out in zip(self.rules, self.split(values), strict=True):
+            end = start + (1 + rule.flagged if rule.codes else out.shape[1])
+            if rule.codes:
+                rule.write_numbers(rule.read(rows[:, start:end]), out)
+            else:
+                out[:] = rows[:, start:end]
+            start = end
+        return values
 
     def split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
         """A view of each column's features, along the last axis."""
@@ -177,7 +194,7 @@ class Encoding:
                 raise ValueError(f"format {stored['format']} needs a newer fdiv")
             encoding = cls(
                 rules=tuple(
-                    Column(**rule | {"levels": tuple(rule.get("levels", ()))})
+                    Column(**rule | {key: tuple(rule.get(key, ())) for key in ("levels", "codes")})
                     for rule in stored["columns"]
                 ),
                 inputs=tuple(stored["inputs"]),

@@ -16,7 +16,7 @@ from fdiv.reading.numerals import is_number
 from fdiv.support.errors import InputError
 from fdiv.support.wording import Note, Topic, counted, listed, quoted
 from fdiv.tables import doubts, precision
-from fdiv.tables.columns import Column, RawColumn
+from fdiv.tables.columns import MAX_INDICATORS, Column, RawColumn, n_indicated
 from fdiv.tables.screening import (
     DATED,
     SENTINELS,
@@ -31,8 +31,6 @@ from fdiv.tables.screening import (
     why_no_category,
     why_no_measurement,
 )
-
-_MAX_INDICATORS = 64  # past so many levels, only the commonest have one, which bounds the memory
 
 
 def _median(ordered: NDArray[Any]) -> NDArray[np.float64]:
@@ -219,7 +217,7 @@ class RuleLearner:
     ) -> Column | None:
         distinct = sum(len(source.cells.texts) for source in sources)
         # If nearly all of these rows differ, the others cannot make a category of the column.
-        if _MAX_INDICATORS < distinct < 0.95 * sum(len(s.series) for s in sources):
+        if MAX_INDICATORS < distinct < 0.95 * sum(len(s.series) for s in sources):
             sources = [source.in_full() for source in sources]
         parts = [source.cells for source in sources]
         # "Aa" and "aa" in one sample are two genotypes; "Red" and "red" are one colour.
@@ -245,8 +243,7 @@ class RuleLearner:
         self.doubt(respelt := doubts.merged_spellings(name, sources, by_sample, worded))
         rule = attrs.evolve(rule, is_respelt=bool(respelt))
         self.doubt(doubts.garbled_levels(name, sources, by_sample))
-        # Any level that either sample has often is among 24. Trees read the rest from their ranks.
-        keys, indicated = sorted(spellings), 24 * (size > _MAX_INDICATORS)
+        keys, indicated = sorted(spellings), n_indicated(size)
         if indicated:
             keys.sort(key=lambda key: -sum(counts[text] for text in spellings[key]))
         levels = tuple(spellings[key][0] for key in keys)
@@ -318,9 +315,7 @@ def _are_declared_labels(sources: Sequence[RawColumn]) -> bool:
         return True
     words = (x.isalpha() for s in sources if s.categorical for x in s.numerals.cells.texts)
     is_measured = any(
-        own.nunique() > _MAX_INDICATORS and (own % 1).any()
-        for own in plain
-        if own.dtype.kind == "f"
+        own.nunique() > MAX_INDICATORS and (own % 1).any() for own in plain if own.dtype.kind == "f"
     )
     return not (is_measured or any(words))
 
