@@ -63,7 +63,7 @@ def with_codes(
     room = min(MAX_FEATURES - len(encoding.features), _MAX_CELLS // max(n_rows, len(rows)))
     for k, (evidence, rule) in sorted(found.items(), key=lambda each: -each[1][0]):
         added = len(rule.features) - len(rules[k].features)
-        if evidence > 4.0 and added <= room:  # by chance, about one column in a thousand
+        if evidence > 4.0 and added <= room:  # chance gives it to under one column in a thousand
             rules[k], room = rule, room - added
     if not (names := [rule.name for k, rule in enumerate(rules) if rule != encoding.rules[k]]):
         return encoding

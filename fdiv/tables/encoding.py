@@ -137,18 +137,20 @@ class Encoding:
             tuple(ranks),
         )
 
-    def coded(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """Rows that were encoded before any codes were found, with the features of those."""
+    def coded(self, rows: NDArray[Any], before: "Encoding | None" = None) -> NDArray[Any]:
+        """Add the codes' features to rows that have none, or only those found `before`."""
         if not any(rule.codes for rule in self.rules):
             return rows
-        rows, values, start = np.asarray(rows), np.zeros((len(rows), len(self.features))), 0
-        for rule, out in zip(self.rules, self.split(values), strict=True):
-            end = start + (1 + rule.flagged if rule.codes else out.shape[1])
+        plain = (
+            attrs.evolve(own, codes=(), indicated=0) if own.codes else own for own in self.rules
+        )
+        given = (before or attrs.evolve(self, rules=tuple(plain))).split(np.asarray(rows))
+        values = np.zeros((len(rows), len(self.features)))
+        for rule, own, out in zip(self.rules, given, self.split(values), strict=True):
             if rule.codes:
-                rule.write_numbers(rule.read(rows[:, start:end]), out)
+                rule.write_numbers(rule.read(own), out)
             else:
-                out[:] = rows[:, start:end]
-            start = end
+                out[:] = own
         return values
 
     def split(self, values: NDArray[Any]) -> list[NDArray[Any]]:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fdiv.contracts import PairSampling, Rows, Sampling
-from fdiv.numerics.categories import _validated
+from fdiv.numerics.categories import level_products
 from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.codes import with_codes, with_sample_codes
 
@@ -24,13 +24,12 @@ def coded_columns(encoding):
 def test_the_closed_form_is_the_sum_over_pairs_in_different_units():
     rng = np.random.default_rng(0)
     levels, units, residuals = np.arange(40) % 4, rng.integers(9, size=40), rng.normal(size=40)
-    mass = np.bincount(levels).astype(float)
     expected = sum(
-        residuals[i] * residuals[j] / mass[levels[i]]
+        residuals[i] * residuals[j]
         for i, j in itertools.permutations(range(40), 2)
         if levels[i] == levels[j] and units[i] != units[j]
     )
-    assert _validated(levels, residuals, mass, units)[0] == pytest.approx(expected)
+    assert level_products(levels, residuals, units)[0].sum() == pytest.approx(expected)
 
 
 def test_an_outcome_tells_codes_from_quantities():
@@ -47,6 +46,13 @@ def test_an_outcome_tells_codes_from_quantities():
     outcome = rng.normal(size=40)[table.branch] + 2 * (table.age >= 65) + np.log1p(table.visits)
     outcome += 2 * (table.pixel == 0) + rng.normal(size=n)
     assert coded_columns(learnt(table, outcome.to_numpy())[0]) == ["branch"]
+
+
+def test_one_odd_code_among_hundreds_is_enough():
+    rng = np.random.default_rng(6)
+    table = pd.DataFrame({"c": rng.integers(400, size=20_000)})
+    outcome = 1.3 * (table.c == 17).to_numpy() + rng.normal(size=20_000)
+    assert coded_columns(learnt(table, outcome)[0]) == ["c"]
 
 
 def test_chance_hardly_ever_makes_a_code():
@@ -84,6 +90,7 @@ def test_codes_are_stored_and_written_alike_by_every_route(n_codes):
     assert Encoding.from_json(encoding.to_json()) == encoding
     rows = encoding.coded(plain)
     np.testing.assert_array_equal(rows, encoding.encode(table).values)
+    np.testing.assert_array_equal(encoding.coded(rows, encoding), rows)
     np.testing.assert_array_equal(encoding.decode(rows)[:, 1], table.c)
     _, own = encoding.indicators.categories
     assert not rows[:52, own].any()  # a gap is not the median's code, and a rare value is none
