@@ -20,6 +20,8 @@ from .model import State as State
 from .model import StorableModel as StorableModel
 from .model import StreamingModel as StreamingModel
 from .model import WeightedModel as WeightedModel
+from .one_class import OneClassFit as OneClassFit
+from .one_class import OneClassModel as OneClassModel
 from .optimizer import Objective as Objective
 from .optimizer import Proposal as Proposal
 from .optimizer import Proposals as Proposals

@@ -19,7 +19,7 @@ class OutlierDetector(SavesMixin, OutlierMixin, BaseEstimator):  # type: ignore[
     """Learns from clean rows, and flags new rows that are unusual among them.
 
     Args:
-        method: Fits the ratio, if `fit` is given candidates.
+        method: As in `fdiv.outlier_model`.
         false_alarm_rate: The share of fresh clean rows that `predict` should flag.
         seed, n_jobs: As in `fdiv.fit`.
 
@@ -30,7 +30,7 @@ class OutlierDetector(SavesMixin, OutlierMixin, BaseEstimator):  # type: ignore[
 
     def __init__(
         self,
-        method: Method = "auto",
+        method: Method = "isolation",
         *,
         false_alarm_rate: float = 0.05,
         seed: int = 0,

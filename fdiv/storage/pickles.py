@@ -59,7 +59,7 @@ def _joint_ratio(old: State) -> State:
 
 
 def _log_distance(old: State) -> State:
-    index = _find("fdiv.tasks.outliers.neighbours:NeighbourIndex")(old["reference"])
+    index = _find("fdiv.numerics.neighbours:NeighbourIndex")(old["reference"])
     return {name.lstrip("_"): value for name, value in old.items()} | {"index": index}
 
 
@@ -69,6 +69,9 @@ def _isolation(old: State) -> State:
 
 def _outlier_model(old: State) -> State:
     new = {"_surprise": _find("fdiv.tasks.outliers.scales:Surprise")(), "_recipe": None} | old
+    built_in, distances = _find("fdiv:component")("model", "isolation:isolation"), old["_isolation"]
+    one_class = _find("fdiv.tasks.outliers.one_class:OneClass")
+    new["_isolation"] = one_class(built_in, distances, distances.own.max())
     if fit := old.get("_fit"):
         return new | {"_recipe": fit._estimator, "_predictor": fit._predictor}
     if new.setdefault("_predictor", None):
@@ -81,8 +84,8 @@ def _outlier_model(old: State) -> State:
 _SCALER = "fdiv.numerics.scales:Scaler"
 _NORMAL_SCORES = "fdiv.numerics.ranks:NormalScores"
 _CONDITIONAL = "fdiv.tasks.conditional"
-_ISOLATION = "fdiv.tasks.outliers.isolation:Isolation", _isolation
-_LOG_DISTANCE = "fdiv.tasks.outliers.isolation:LogDistance", _log_distance
+_ISOLATION = "fdiv_builtin.isolation.distances:Isolation", _isolation
+_LOG_DISTANCE = "fdiv_builtin.isolation.distances:LogDistance", _log_distance
 
 # A row for "module" says that it is gone, and where its names are. A row for "module:name" gives
 # that name's place and, if its fields have changed, the function that upgrades them.
@@ -158,10 +161,10 @@ MOVED: dict[str, str | tuple[str, Callable[[State], State]]] = {
     "fdiv_builtin.tasks.dependence.lspc": "fdiv.tasks.conditional.lspc",
     "fdiv_builtin.tasks.dependence.mixture": "fdiv.tasks.conditional.mixture",
     "fdiv_builtin.tasks.detection": "fdiv.tasks.outliers",
-    "fdiv_builtin.tasks.detection.isolation": "fdiv.tasks.outliers.isolation",
+    "fdiv_builtin.tasks.detection.isolation": "fdiv_builtin.isolation.distances",
     "fdiv_builtin.tasks.detection.isolation:Isolation": _ISOLATION,
     "fdiv_builtin.tasks.detection.isolation:_View": _LOG_DISTANCE,
-    "fdiv_builtin.tasks.outliers": "fdiv.tasks.outliers.isolation",
+    "fdiv_builtin.tasks.outliers": "fdiv_builtin.isolation.distances",
     "fdiv_builtin.tasks.outliers:Isolation": _ISOLATION,
     "fdiv_builtin.tasks.outliers:_Metric": _LOG_DISTANCE,
 }

@@ -21,7 +21,14 @@ from sklearn.preprocessing import StandardScaler
 
 import fdiv
 
-DETECTORS = "fdiv", "fdiv, no candidates", "5 nearest", "local outlier factor", "isolation forest"
+DETECTORS = (
+    "fdiv",
+    "no candidates",
+    "ratio alone",
+    "5 nearest",
+    "local outlier factor",
+    "isolation forest",
+)
 
 
 def split(x, is_outlier, seed, most=1000):
@@ -91,9 +98,11 @@ def others(folder):
 def scores(reference, candidates, seed, method):
     scaler = StandardScaler().fit(reference)
     clean, rows = scaler.transform(reference), scaler.transform(candidates)
+    result = fdiv.outlier_scores(reference, candidates, method, seed=seed)
     return [
-        fdiv.outlier_scores(reference, candidates, method, seed=seed)["score"].values,
-        fdiv.outlier_model(reference, seed=seed).score(candidates).values,
+        result["score"].values,
+        fdiv.outlier_model(reference, None, method, seed=seed).score(candidates).values,
+        -result["log_ratio"].values,
         NearestNeighbors(n_neighbors=5).fit(clean).kneighbors(rows)[0][:, -1],
         -LocalOutlierFactor(novelty=True).fit(clean).score_samples(rows),
         -IsolationForest(random_state=seed).fit(clean).score_samples(rows),
@@ -143,7 +152,7 @@ def main():
     parser.add_argument("--part", choices=[*parts, "paper"], help="default: all but paper")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--method", help="default: auto; for the paper's tables, its three presets")
+    parser.add_argument("--method", help="default: isolation, or the paper's three presets")
     args = parser.parse_args()
     warnings.simplefilter("ignore", fdiv.FdivWarning)
     seeds = range(args.first_seed, args.first_seed + args.seeds)
@@ -151,7 +160,7 @@ def main():
         paper(args.data, seeds, [args.method] if args.method else ["ulsif", "d3-lfda", "d3-lhss"])
         return
     for name in [args.part] if args.part else parts:
-        rank(name, parts[name](args.data), seeds, args.method or "auto")
+        rank(name, parts[name](args.data), seeds, args.method or "isolation")
 
 
 if __name__ == "__main__":

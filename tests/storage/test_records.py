@@ -92,7 +92,7 @@ def test_a_model_that_cannot_be_stored_writes_nothing(tmp_path):
 def test_a_file_cannot_name_a_class_that_its_kind_does_not_list(tmp_path):
     fdiv.outlier_model(table(20)).save(path := tmp_path / "model.nc")
     with opened(path, "outliers") as stored:
-        header = json.loads(json.dumps(stored.header).replace('"isolation", {', '"later", {'))
+        header = json.loads(json.dumps(stored.header).replace('"surprise", {', '"later", {'))
     write_file(path, stored._replace(header=header))
     with pytest.raises(fdiv.StorageError, match="newer release"):
         fdiv.load(path)

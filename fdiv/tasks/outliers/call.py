@@ -20,7 +20,7 @@ from fdiv.tasks.two_tables import TwoTables
 def outlier_model(
     reference: object,
     candidates: object = None,
-    method: Method = "auto",
+    method: Method = "isolation",
     *,
     seed: int = 0,
     columns: Sequence[str] | None = None,
@@ -32,7 +32,8 @@ def outlier_model(
 ) -> OutlierModel:
     """What `outlier_scores` fits, kept so that `.score(rows)` can score fresh rows.
 
-    Without candidates there is no ratio to fit, and rows are scored by their isolation alone.
+    Without candidates, a method's one-class model scores rows alone. Any other method fits the
+    ratio of the reference to a broad background.
     """
     estimator = Estimator.from_config(method)
     given = {"reference": reference} | ({} if candidates is None else {"candidates": candidates})
@@ -55,7 +56,7 @@ def outlier_model(
 def outlier_scores(
     reference: object,
     candidates: object,
-    method: Method = "auto",
+    method: Method = "isolation",
     *,
     seed: int = 0,
     columns: Sequence[str] | None = None,
@@ -70,7 +71,8 @@ def outlier_scores(
     Args:
         reference: Clean rows, in any form that `fdiv.fit` takes.
         candidates: The rows to rank, with the same columns.
-        method: Fits the ratio of the reference to the candidates.
+        method: Fits the ratio of the reference to the candidates, which decides the scores. If it
+            has a `OneClassModel`, as the default does, that model's score is added.
         seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:

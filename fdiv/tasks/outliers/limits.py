@@ -3,27 +3,27 @@
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from fdiv.contracts import FloatArray, IntArray, Samples, Sampling
-from fdiv.tasks.outliers.isolation import Isolation
+from fdiv.contracts import FloatArray, IntArray, OneClassModel, Samples, Sampling
+from fdiv.tasks.outliers.one_class import OneClass
 from fdiv.tasks.outliers.scales import ReferenceScaling
 
 _FOLDS = 10  # so that each has nearly all the rows to measure against
 
 
-def clean_isolation(
-    isolation: Isolation, rows: FloatArray, sampling: Sampling, *, scale: bool
-) -> tuple[IntArray, FloatArray]:
-    """Some reference rows, and the scores that fresh clean rows would have in their places.
+def cross_fitted(
+    model: OneClassModel, rows: FloatArray, sampling: Sampling, seed: int
+) -> tuple[IntArray, FloatArray] | None:
+    """The reference rows' positions, and their scores by fits and scales of the other folds.
 
-    A row is left out of its own neighbours, but not of the scales. With few rows and many columns
-    that flatters it, so there each fold is scored by a model of the others.
+    A model holds a row out of its fit, but not of the scales. That flatters it only with few rows
+    and many columns; otherwise this is None.
     """
-    if not scale or sampling.n_units**2 >= 200 * rows.shape[1] or sampling.n_units < _FOLDS:
-        return isolation.typical, isolation.own
+    if sampling.n_units**2 >= 200 * rows.shape[1] or sampling.n_units < _FOLDS:
+        return None
     scores = np.zeros(len(rows))
     for rest, held in sampling.splits(_FOLDS, 0):
         scaling = ReferenceScaling.of(Samples(rows[rest], rows[rest]), (), scale=True)
-        others = Isolation.learn(scaling(rows[rest]), sampling.take(rest))
+        others = OneClass.learn(model, scaling(rows[rest]), sampling.take(rest), seed)[0]
         scores[held] = others.score(scaling(rows[held]))
     return np.arange(len(rows)), scores
 

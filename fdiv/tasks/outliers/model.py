@@ -1,10 +1,9 @@
 """Rank rows by how unusual they are against a clean reference.
 
 The ratio p_reference / p_candidates falls below 1 where the candidates hold rows that the reference
-lacks, so it finds outliers that come in groups, in whatever subspace they share. It says little
-about a lone row and cannot rank rows far from the data, so it is added to a score of isolation
-among the reference rows, which does both. A level or a gap that the reference never had sets a
-floor under the sum.
+lacks, and minus its log is the score. It says little about a lone row and cannot rank rows far from
+the data. A one-class model does both, so if the method has one, the ratio is added to its score,
+and a level or a gap that the reference never had sets a floor under the sum.
 """
 
 import numbers
@@ -16,11 +15,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from fdiv.contracts import FloatArray, Samples
+from fdiv.contracts import FloatArray, OneClassModel, Samples, Sampling
 from fdiv.documents import terminal
-from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.predictor import Predictor
+from fdiv.numerics.neighbours import NeighbourIndex
 from fdiv.parallel import threads
+from fdiv.registry.checks import checked_array
 from fdiv.registry.recipe import Recipe
 from fdiv.results.dataset import row_coordinate
 from fdiv.results.zoned import writable
@@ -28,31 +28,19 @@ from fdiv.rows.copies import representative
 from fdiv.rows.sources import ArraySource
 from fdiv.storage.records import write_records
 from fdiv.support.errors import ConfigError
-from fdiv.support.limits import MIN_GROUPS
 from fdiv.support.wording import Note, counted, listed, quoted
 from fdiv.tables import Encoded, Encoding
 from fdiv.tasks.outliers.document import document
-from fdiv.tasks.outliers.isolation import Isolation, LogDistance
-from fdiv.tasks.outliers.limits import clean_isolation, upper_limit, widened
-from fdiv.tasks.outliers.neighbours import NeighbourIndex
+from fdiv.tasks.outliers.limits import cross_fitted, upper_limit, widened
 from fdiv.tasks.outliers.novelty import Levels, Novelty
+from fdiv.tasks.outliers.one_class import READERS, Dumped, OneClass
+from fdiv.tasks.outliers.ratio import FittedRows, fit_ratio, one_class_model
 from fdiv.tasks.outliers.scales import ReferenceScaling, Surprise
 from fdiv.tasks.two_tables import TwoTables
 
-_REFERENCE_ROWS = 4096  # each scored row is measured against them all
-# What a ratio of 0 adds to the score, in standard deviations of the reference's isolation.
+_REFERENCE_ROWS = 4096  # for the threshold, and for a one-class model
+# What a ratio of 0 adds to the score, in standard deviations of the one-class score.
 _RATIO_WEIGHT = 4.0
-
-
-def _ratio_fit(pair: TwoTables, notes: list[str]) -> Outcome | None:
-    if len(pair.values) == 1:
-        return None
-    least = 20  # with fewer rows, a fold has too few to validate on
-    if all(own.n_rows >= least and own.n_units >= MIN_GROUPS for own in pair.dependence.sampling):
-        return pair.fit()
-    groups = f" in {MIN_GROUPS} groups" * pair.dependence.pair.is_grouped
-    notes.append(f"no ratio is fitted, since that takes {least} rows{groups} a sample")
-    return None
 
 
 def _noting(encoding: Encoding, hidden: Levels) -> Encoding:
@@ -64,6 +52,14 @@ def _noting(encoding: Encoding, hidden: Levels) -> Encoding:
         for note in encoding.notes
     )
     return attrs.evolve(encoding, notes=tuple(notes))
+
+
+def _combined(one_class: FloatArray, highest: float, log_ratio: FloatArray) -> FloatArray:
+    # If the candidates are mostly clean, 1 - r is the chance that one at this place is not.
+    suspicion = -np.expm1(np.minimum(log_ratio, 0.0))
+    # Beyond every reference row the true ratio is 0, whatever the model extrapolates.
+    beyond = np.clip((one_class - highest) / _RATIO_WEIGHT, 0.0, 1.0)
+    return np.asarray(one_class + _RATIO_WEIGHT * np.maximum(suspicion, beyond))
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -78,17 +74,19 @@ class OutlierModel:
     _encoding: Encoding
     _surprise: Surprise
     _scaling: ReferenceScaling
-    _isolation: Isolation
+    _isolation: OneClass | None
     _recipe: Recipe | None
     _predictor: Predictor | None
     _n_jobs: int | None
     _clean: FloatArray = attrs.Factory(lambda: np.zeros(0))  # the scores of clean rows, in order
     result: xr.Dataset = attrs.Factory(xr.Dataset)
     _novelty: Novelty | None = None  # a model of 0.1.0 has none
+    _fitted: FittedRows | None = None
 
     @classmethod
     def learn(cls, pair: TwoTables, hidden: Levels, n_jobs: int | None) -> "OutlierModel":
-        pair = attrs.evolve(pair, encoding=_noting(pair.encoding, hidden))
+        if one_class := one_class_model(pair.recipe):
+            pair = attrs.evolve(pair, encoding=_noting(pair.encoding, hidden))
         inputs, scale, notes = pair.inputs(_REFERENCE_ROWS), pair.recipe.scale, []
         drawn, sampling = representative(inputs.dependence.pair[0], pair.seed, inputs.pilot[0])
         kept = inputs.pilot.numerator[drawn]
@@ -97,31 +95,53 @@ class OutlierModel:
         others = surprise(inputs.pilot.denominator) if len(pair.values) == 2 else shown
         beyond = inputs.sources if inputs.is_subsampled and not surprise.counts else ()
         scaling = ReferenceScaling.of(Samples(shown, others), beyond, scale=scale)
-        cells = scaling.lone_wild_cells(shown) & scale
+        cells = scaling.lone_wild_cells(shown) & (scale and one_class is not None)
         if (wild := cells.any(axis=1)).any():
             where = listed(np.array(pair.encoding.features)[cells.any(axis=0)].tolist(), 5)
             count = counted(int(wild.sum()), "row")
             notes.append(f"the reference is taken without {count} with wild values in {where}")
             kept, shown, sampling = kept[~wild], shown[~wild], sampling.take(np.flatnonzero(~wild))
-        isolation, fit = Isolation.learn(scaling(shown), sampling), _ratio_fit(pair, notes)
-        if len(pair.counted[0]) > _REFERENCE_ROWS:
-            notes.append(f"distances are measured to {_REFERENCE_ROWS} random reference rows")
-        recipe, predictor = (pair.recipe, fit.predictor) if fit else (None, None)
-        model = cls(pair.encoding, surprise, scaling, isolation, recipe, predictor, n_jobs)
-        typical, own = clean_isolation(isolation, shown, sampling, scale=scale)
-        clean = model._combine(own, model._log_ratio(kept[typical]))
+        fit, fitted = fit_ratio(pair, kept, notes)
+        recipe, predictor = (fit.recipe, fit.predictor) if fit else (None, None)
+        model = cls(
+            pair.encoding, surprise, scaling, None, recipe, predictor, n_jobs, fitted=fitted
+        )
+        if one_class is None:
+            clean = widened(0.0 - model._log_ratio(kept), sampling)
+            model = attrs.evolve(model, clean=np.sort(clean))
+        else:
+            if len(pair.counted[0]) > _REFERENCE_ROWS:
+                notes.append(f"the one-class model has {_REFERENCE_ROWS} random reference rows")
+            model = model._with(one_class, pair, hidden, kept, shown, sampling)
+        scored = pair.samples[-1]
+        if len(pair.samples) == 1:
+            scored = Encoded(scored.values[:0], scored.index[:0])
+        variables = model._variables(scored.values, scaling(shown))
+        result = pair.dataset("outliers", variables, row_coordinate(scored.index), fit, notes)
+        return attrs.evolve(model, result=result)
+
+    def _with(
+        self,
+        one_class: OneClassModel,
+        pair: TwoTables,
+        hidden: Levels,
+        kept: NDArray[Any],
+        shown: FloatArray,
+        sampling: Sampling,
+    ) -> "OutlierModel":
+        """`kept` are the reference's rows, which are `shown` with each level as its rarity."""
+        isolation, typical, own = OneClass.learn(
+            one_class, self._scaling(shown), sampling, pair.seed
+        )
+        if pair.recipe.scale:
+            typical, own = cross_fitted(one_class, shown, sampling, pair.seed) or (typical, own)
+        clean = _combined(own, isolation.highest, self._log_ratio(kept[typical]))
         clean = widened(clean, sampling.take(typical))
         novelty, left_out = Novelty.learn(
             pair.encoding, pair.counted[0], pair.dependence.sampling[0], hidden, np.sort(clean)
         )
         clean = np.logaddexp(clean, left_out.least(pair.encoding, kept[typical]))
-        model = attrs.evolve(model, clean=np.sort(clean), novelty=novelty)
-        scored = pair.samples[-1]
-        if len(pair.samples) == 1:
-            scored = Encoded(scored.values[:0], scored.index[:0])
-        variables = model._variables(scored.values, novelty.least(pair.encoding, scored.values))
-        result = pair.dataset("outliers", variables, row_coordinate(scored.index), fit, notes)
-        return attrs.evolve(model, result=result)
+        return attrs.evolve(self, isolation=isolation, clean=np.sort(clean), novelty=novelty)
 
     def score(self, rows: object) -> xr.DataArray:
         """The score of each fresh row, on the same scale as the candidates'."""
@@ -146,31 +166,35 @@ class OutlierModel:
         return upper_limit(self._clean, float(rate))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that `fdiv.load` opens. It holds the reference's rows, scaled."""
-        write_records(path, "outliers", attrs.evolve(self, n_jobs=None), RECORDS, self.result)
+        """Write one netCDF file that `fdiv.load` opens. By default it holds reference rows."""
+        dumped: Any = self._isolation and self._isolation.dumped()
+        root = attrs.evolve(self, isolation=dumped, n_jobs=None)
+        write_records(path, "outliers", root, _WRITTEN, self.result)
 
     def _placed(self, rows: NDArray[Any]) -> FloatArray:
         return self._scaling(self._surprise(rows))
 
     def _log_ratio(self, rows: NDArray[Any]) -> FloatArray:
-        return self._predictor.plain_log_ratio(rows) if self._predictor else np.zeros(len(rows))
-
-    def _combine(self, isolation: FloatArray, log_ratio: FloatArray) -> FloatArray:
-        # If the candidates are mostly clean, 1 - r is the chance that one at this place is not.
-        suspicion = -np.expm1(np.minimum(log_ratio, 0.0))
-        # Beyond every reference row the true ratio is 0, whatever the model extrapolates.
-        beyond = np.clip((isolation - self._isolation.own.max()) / _RATIO_WEIGHT, 0.0, 1.0)
-        return np.asarray(isolation + _RATIO_WEIGHT * np.maximum(suspicion, beyond))
+        """Held out, for a row that the ratio was fitted on."""
+        if self._predictor is None or not len(rows):
+            return np.zeros(len(rows))
+        found = self._fitted(rows) if self._fitted else np.full(len(rows), np.nan)
+        if (is_fresh := np.isnan(found)).any():
+            found[is_fresh] = self._predictor.plain_log_ratio(rows[is_fresh])
+        return checked_array(self._recipe.model, found, (len(rows),)) if self._recipe else found
 
     def _score_block(self, rows: NDArray[Any]) -> FloatArray:
         log_ratio = self._log_ratio(rows)
-        score = self._combine(self._isolation.score(self._placed(rows)), log_ratio)
+        if (own := self._isolation) is None:
+            return np.column_stack([0.0 - log_ratio, log_ratio])
+        score = _combined(own.score(self._placed(rows)), own.highest, log_ratio)
         return np.column_stack([score, log_ratio])
 
-    def _variables(self, rows: NDArray[Any], least: FloatArray) -> dict[str, Any]:
+    def _variables(self, rows: NDArray[Any], reference: FloatArray) -> dict[str, Any]:
         score, log_ratio = ArraySource(rows).apply(self._score_block, (2,)).T
-        score = np.logaddexp(score, least)
-        departures = self._departures(rows, score)
+        if self._novelty is not None:
+            score = np.logaddexp(score, self._novelty.least(self._encoding, rows))
+        departures = self._departures(rows, score, reference)
         return {
             "score": ("row", score),
             "p_value": ("row", self.p_value(score)),
@@ -179,26 +203,28 @@ class OutlierModel:
             "feature_importance": ("feature", self._encoding.shares(departures)),
         }
 
-    def _departures(self, rows: NDArray[Any], score: FloatArray) -> FloatArray:
+    def _departures(
+        self, rows: NDArray[Any], score: FloatArray, reference: FloatArray
+    ) -> FloatArray:
         """Each feature's share of how the top rows differ from their neighbours, summed."""
-        if len(rows) == 0:
+        if not (score > self._clean[0]).any():
             return np.zeros(rows.shape[1])
         count = np.clip(np.count_nonzero(score > self.threshold()), 1, 200)
-        squares = np.square(
-            self._isolation.departures(self._placed(rows[score.argsort()[-count:]]))
-        )
+        top = self._placed(rows[score.argsort()[-count:]])
+        neighbours = NeighbourIndex(reference).nearest(top, min(5, len(reference)))[1]
+        squares = np.square(top - reference[neighbours].mean(axis=1))
         return np.asarray((squares / (squares.sum(axis=1, keepdims=True) + 1e-300)).sum(axis=0))
 
     def __repr__(self) -> str:
         return terminal.render(document(self.result))
 
 
-RECORDS = {
+_WRITTEN = {
     "outlier model": OutlierModel,
     "novelty": Novelty,
     "surprise": Surprise,
     "reference scaling": ReferenceScaling,
-    "isolation": Isolation,
-    "log distance": LogDistance,
-    "neighbour index": NeighbourIndex,
+    "one-class fit": Dumped,
+    "fitted rows": FittedRows,
 }
+RECORDS = _WRITTEN | READERS

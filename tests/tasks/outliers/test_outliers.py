@@ -6,6 +6,8 @@ import pytest
 
 import fdiv
 
+QUICK = {"preset": "ulsif", "extra_models": ["isolation"]}
+
 
 def contaminated(d=3, n=200, seed=0):
     rng = np.random.default_rng(seed)
@@ -14,7 +16,7 @@ def contaminated(d=3, n=200, seed=0):
     return reference, candidates
 
 
-@pytest.mark.parametrize("method", ["auto", "ulsif", "rulsif"])
+@pytest.mark.parametrize("method", ["isolation", QUICK])
 def test_planted_outliers_come_first_and_their_column_is_named(method):
     result = fdiv.outlier_scores(*contaminated(), method)
     assert set(result["score"].values.argsort()[-5:]) == set(range(5))
@@ -24,8 +26,8 @@ def test_planted_outliers_come_first_and_their_column_is_named(method):
 
 def test_the_methods_ratio_enters_the_score():
     reference, candidates = contaminated()
-    result = fdiv.outlier_scores(reference, candidates, "ulsif")
-    ratio = fdiv.fit(reference, candidates, "ulsif").log_ratio(candidates)
+    result = fdiv.outlier_scores(reference, candidates, QUICK)
+    ratio = fdiv.fit(reference, candidates, "ulsif").held_out_log_ratio("denominator")
     np.testing.assert_allclose(result["log_ratio"], ratio)
     added = result["score"].values - fdiv.outlier_model(reference).score(candidates).values
     assert np.corrcoef(added[5:], ratio[5:])[0, 1] < -0.8
@@ -33,7 +35,7 @@ def test_the_methods_ratio_enters_the_score():
 
 def test_fresh_rows_score_as_the_candidates_did_and_survive_pickling():
     reference, candidates = contaminated()
-    model = fdiv.outlier_model(reference, candidates, "ulsif")
+    model = fdiv.outlier_model(reference, candidates, QUICK)
     np.testing.assert_allclose(model.score(candidates[3:6]), model.result["score"][3:6])
     copy = pickle.loads(pickle.dumps(model))
     np.testing.assert_array_equal(copy.score(candidates), model.score(candidates))
@@ -46,7 +48,7 @@ def test_fresh_rows_score_as_the_candidates_did_and_survive_pickling():
 @pytest.mark.parametrize("d", [1, 10])
 def test_far_queries_rank_by_distance_in_any_direction(d):
     rng = np.random.default_rng(0)
-    model = fdiv.outlier_model(*rng.standard_normal((2, 200, d)), "ulsif")
+    model = fdiv.outlier_model(*rng.standard_normal((2, 200, d)), QUICK)
     directions = rng.standard_normal((7, d))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     scores = model.score(directions * np.array([8, 20, 50, 100, 1e3, 1e9, 1e50])[:, None]).values
@@ -90,13 +92,13 @@ def test_a_new_level_and_a_broken_constant_stand_out_among_duplicates():
     )
     candidates.loc[7, "kind"], candidates.loc[9, "z"] = "oak", 1
     candidates.index = [f"r{k}" for k in range(90)]
-    score = fdiv.outlier_scores(reference, candidates, "ulsif")["score"].to_series()
+    score = fdiv.outlier_scores(reference, candidates, QUICK)["score"].to_series()
     assert set(score.nlargest(2).index) == {"r7", "r9"}
 
 
 def test_a_large_reference_is_thinned_and_every_candidate_is_scored():
     reference, candidates = contaminated(d=2, n=6000)
-    result = fdiv.outlier_scores(reference, candidates, {"preset": "ulsif", "max_rows": 300})
+    result = fdiv.outlier_scores(reference, candidates, QUICK | {"max_rows": 300})
     assert result.sizes["row"] == 6000
     assert (result["score"][:5] > result["threshold"]).all()
     assert "4096 random reference rows" in result.attrs["notes"]

@@ -4,10 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+import fdiv
 from fdiv.contracts import Sampling
 from fdiv.inference.statistics import Statistics
-from fdiv.tasks.outliers.isolation import Isolation
-from fdiv.tasks.outliers.neighbours import NeighbourIndex
+from fdiv.numerics.neighbours import NeighbourIndex
+from fdiv_builtin.isolation.distances import Isolation
 
 
 @settings(max_examples=15, derandomize=True, deadline=None)
@@ -45,3 +46,8 @@ def test_a_binary_columns_statistic_is_pearsons_chi_square():
     contrast = (features[:100].mean(0) - features[100:].mean(0)) / np.sqrt(1 / 100 + 1 / 50)
     chi_square = 150 * (70 * 30 - 30 * 20) ** 2 / (100 * 50 * 90 * 60)
     assert statistics.evaluate(contrast[None])[1].item() == pytest.approx(chi_square, rel=1e-3)
+
+
+@pytest.mark.slow
+def test_the_model_meets_its_contract():
+    fdiv.testing.check_component(fdiv.component("model", "isolation"))

@@ -5,12 +5,14 @@ ranking rows where a fitted ratio has long been 0. It is measured twice: on the 
 are, and after whitening, which shows a broken relation between columns.
 """
 
+from typing import Any
+
 import attrs
 import numpy as np
 
-from fdiv.contracts import FloatArray, IntArray, Sampling
+from fdiv.contracts import FloatArray, IntArray, OneClassFit, Sampling, State
+from fdiv.numerics.neighbours import NeighbourIndex
 from fdiv.numerics.whitening import pooled_moments
-from fdiv.tasks.outliers.neighbours import NeighbourIndex
 
 _NEAREST = 5  # rows whose mean distance is taken; one alone would be noisy
 
@@ -63,9 +65,19 @@ class LogDistance:
     def __call__(self, rows: FloatArray) -> FloatArray:
         return self._of(*self.index.nearest(rows, self.k))
 
+    def dump(self) -> State:
+        fields = attrs.asdict(self, recurse=False)
+        fields["rows"] = fields.pop("index").rows
+        return {name: np.asarray(value) for name, value in fields.items()}
+
+    @classmethod
+    def restore(cls, state: State) -> "LogDistance":
+        fields: dict[str, Any] = {name: x if x.ndim else x.item() for name, x in state.items()}
+        return cls(NeighbourIndex(fields.pop("rows")), **fields)
+
 
 @attrs.frozen(eq=False)
-class Isolation:
+class Isolation(OneClassFit):
     """Scores rows against a reference whose columns are scaled.
 
     Attributes:
@@ -104,11 +116,29 @@ class Isolation:
             return self.plain(rows)
         return _either(self.plain(rows), self.white(_whitened(rows, self.axes, self.squeeze)))
 
-    def departures(self, rows: FloatArray) -> FloatArray:
-        """Each row less the mean of its nearest reference rows, shape (rows, features)."""
-        index = self.plain.index
-        neighbours = index.nearest(rows, min(_NEAREST, len(self.own)))[1]
-        return np.asarray(rows - index.rows[neighbours].mean(axis=1))
+    def held_out(self) -> tuple[IntArray, FloatArray]:
+        return self.typical, self.own
+
+    def dump(self) -> State:
+        return {
+            **_prefixed("plain_", self.plain.dump()),
+            **_prefixed("white_", self.white.dump() if self.white else {}),
+            **{name: getattr(self, name) for name in ("typical", "own", "axes", "squeeze")},
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> "Isolation":
+        plain, white = LogDistance.restore(_under("plain_", state)), _under("white_", state)
+        whitening = LogDistance.restore(white) if white else None, state["axes"], state["squeeze"]
+        return cls(plain, state["typical"], state["own"], *whitening)
+
+
+def _prefixed(prefix: str, state: State) -> State:
+    return {prefix + name: value for name, value in state.items()}
+
+
+def _under(prefix: str, state: State) -> State:
+    return {name.removeprefix(prefix): x for name, x in state.items() if name.startswith(prefix)}
 
 
 def _whitened(rows: FloatArray, axes: FloatArray, squeeze: FloatArray) -> FloatArray:

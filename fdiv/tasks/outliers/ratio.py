@@ -1,0 +1,95 @@
+"""The method's ratio of the reference to the candidates, or else to a broad background.
+
+Without a second sample, density estimation becomes ratio estimation against rows that are made up
+(Hastie, Tibshirani and Friedman, "The Elements of Statistical Learning", section 14.2.4).
+"""
+
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.contracts import FloatArray, OneClassModel, PairSampling, Sampling
+from fdiv.fitting.pipeline import Outcome, fit_arrays
+from fdiv.registry.recipe import Recipe, models
+from fdiv.rows.copies import row_keys
+from fdiv.support.errors import OverlapWarning, warn_of
+from fdiv.support.limits import MIN_GROUPS
+from fdiv.tables import Encoding
+from fdiv.tasks.two_tables import TwoTables
+
+
+@attrs.frozen(eq=False)
+class FittedRows:
+    """The ordered hashes of the rows that a ratio was fitted on, and their held-out log ratios."""
+
+    keys: NDArray[np.uint64]
+    log_ratios: FloatArray
+
+    @classmethod
+    def of(cls, fit: Outcome, samples: list[NDArray[Any]]) -> "FittedRows":
+        """Copies of a row share one value, which is a candidate's if any is."""
+        found = [fit.held_out().plain_log_ratio(side, rows) for side, rows in enumerate(samples)]
+        keys, first = np.unique(np.hstack([row_keys(x) for x in samples[::-1]]), return_index=True)
+        return cls(keys, np.hstack(found[::-1])[first])
+
+    def __call__(self, rows: NDArray[Any]) -> FloatArray:
+        """NaN for a fresh row."""
+        at = self.keys[:-1].searchsorted(keys := row_keys(rows))
+        return np.where(self.keys[at] == keys, self.log_ratios[at], np.nan)
+
+
+def one_class_model(recipe: Recipe) -> OneClassModel | None:
+    return next((each for each in models(recipe) if isinstance(each, OneClassModel)), None)
+
+
+def _without(recipe: Recipe, model: OneClassModel | None) -> Recipe:
+    """A model that gives a term of its own does not compete for the ratio as well."""
+    return attrs.evolve(
+        recipe,
+        other_models=[each for each in recipe.other_models or () if each != model],
+        extra_models=[each for each in recipe.extra_models or () if each != model],
+    )
+
+
+def background(reference: NDArray[Any], encoding: Encoding, n_rows: int, seed: int) -> FloatArray:
+    """Rows whose columns are independent, and in part uniform over more than the reference spans.
+
+    Each row has its own share of uniform cells, so that some rows lie near the reference.
+    """
+    rng, parts = np.random.default_rng([seed, 13]), []
+    share = rng.random(n_rows)
+    for rule, own in zip(encoding.rules, encoding.split(reference), strict=True):
+        distinct = np.unique(own, axis=0).astype(float)
+        uniform = distinct[rng.integers(len(distinct), size=n_rows)]
+        if not rule.levels and len(distinct) > 2:
+            low, high = np.quantile(distinct[:, 0], [0.01, 0.99])
+            uniform[:, 0] = low + (high - low) * rng.uniform(-0.5, 1.5, n_rows)
+        marginal = own[rng.integers(len(own), size=n_rows)]
+        parts.append(np.where((rng.random(n_rows) < share)[:, None], uniform, marginal))
+    return np.hstack(parts)
+
+
+def fit_ratio(
+    pair: TwoTables, kept: NDArray[Any], notes: list[str]
+) -> tuple[Outcome | None, FittedRows | None]:
+    """`kept` are rows that represent the reference. A one-class model needs no background."""
+    one_class, sides = one_class_model(pair.recipe), pair.dependence.sampling
+    least = 20  # with fewer rows, a fold has too few to validate on
+    lack = f"{least} rows{f' in {MIN_GROUPS} groups' * pair.dependence.pair.is_grouped} a sample"
+    if len(sides) == 2 and all(own.n_rows >= least and own.n_units >= MIN_GROUPS for own in sides):
+        fit = attrs.evolve(pair, recipe=_without(pair.recipe, one_class)).fit()
+        return fit, FittedRows.of(fit, list(pair.counted))
+    if one_class is not None:
+        notes += [f"no ratio is fitted, since that takes {lack}"] * (len(sides) == 2)
+        return None, None
+    why = f"the candidates' takes {lack}" if len(sides) == 2 else "there are no candidates"
+    notes.append(f"the ratio is to a broad background of made-up rows, since {why}")
+    made = background(kept, pair.encoding, max(len(kept), 200), pair.seed)
+    sampling = PairSampling(sides[0], Sampling(len(made)))
+    fit = fit_arrays(pair.recipe, [pair.counted[0], made], pair.seed, pair.encoding, sampling)
+    # The background is meant to reach where the reference does not.
+    warnings = {text: kind for text, kind in fit.warnings.items() if kind is not OverlapWarning}
+    warn_of(warnings)
+    return attrs.evolve(fit, warnings=warnings), FittedRows.of(fit, [pair.counted[0]])
