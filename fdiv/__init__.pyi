@@ -50,3 +50,4 @@ from .tasks.outliers.call import outlier_scores as outlier_scores
 from .tasks.simulation.call import likelihood_ratio as likelihood_ratio
 from .tasks.two_sample.call import two_sample_test as two_sample_test
 from .tasks.weights.call import importance_weights as importance_weights
+from .tasks.weights.totals import Totals as Totals

@@ -145,7 +145,7 @@ def run_on_pair(
     **options: object,
 ) -> None:
     """Run `task` on the two samples, and show its `document`. --out gets the variables `by_row`."""
-    check_outputs(args, [args.first_file, args.second_file])
+    check_outputs(args, [args.first_file, args.second_file, getattr(args, "totals", None)])
     tables = inputs.read_pair(args)
     result = task(*tables, **options, **method_options(args))
     if by_row and args.out:
@@ -161,5 +161,6 @@ def pair_names(args: argparse.Namespace) -> tuple[str, str]:
 
         is_ignored = match([args.split.partition("=")[0]], args.ignore or [])[0] is not None
         return "the chosen rows" if is_ignored else args.split, "the rest"
-    first, second = Path(args.first_file).name, Path(args.second_file).name
-    return (first, second) if first != second else (args.first_file, args.second_file)
+    paths = args.first_file, args.second_file or args.totals
+    first, second = (Path(path).name for path in paths)
+    return (first, second) if first != second else paths

@@ -90,6 +90,15 @@ def add_pair_arguments(parser: argparse.ArgumentParser, first: str, second: str)
     add_read_options(parser)
 
 
+def add_totals_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--totals",
+        metavar="FILE",
+        help="in place of TARGET, its counts and means: JSON, TOML, or a table of column, level "
+        "and value",
+    )
+
+
 def add_row_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("how the rows were sampled", "A named column is no feature.")
     for option, text in (
@@ -125,8 +134,12 @@ def read_one(path: str, args: argparse.Namespace) -> "pd.DataFrame":
     return fdiv.read_table(path, **read_options(args))
 
 
-def read_pair(args: argparse.Namespace) -> "tuple[pd.DataFrame, pd.DataFrame]":
-    """Read the two samples of `add_pair_arguments`."""
+def read_pair(args: argparse.Namespace) -> "tuple[pd.DataFrame, pd.DataFrame | fdiv.Totals]":
+    """Read the two samples of `add_pair_arguments`, or one and the other's `--totals`."""
+    if getattr(args, "totals", None):
+        if args.split or args.second_file:
+            raise InputError("--totals stands for the target, so give one file and no --split")
+        return read_one(args.first_file, args), fdiv.Totals.read(args.totals)
     if (args.split is None) == (args.second_file is None):
         raise InputError("give either two files, or one file and --split COLUMN=VALUE")
     if args.split is None:

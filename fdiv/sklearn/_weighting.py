@@ -27,7 +27,8 @@ from fdiv.support.limits import MIN_GROUPS, is_whole
 from fdiv.tables import encode_samples
 from fdiv.tables.declarations import Declared, RowOptions
 from fdiv.tasks.two_tables import TwoTables
-from fdiv.tasks.weights.call import Shift, Softening, own_alpha, softened_weights, with_alpha
+from fdiv.tasks.weights.call import softened_weights
+from fdiv.tasks.weights.shift import Shift, Softening, own_alpha, with_alpha
 
 
 class ImportanceWeighted(Wrapper):

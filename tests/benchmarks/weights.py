@@ -1,8 +1,8 @@
 """Importance weights: balance on the Lalonde samples, and test loss on shifted real tables.
 
-Run: python tests/benchmarks/weights.py DATA [--part balance|loss|calibration] [--seeds 3]
+Run: python tests/benchmarks/weights.py DATA [--part balance|loss|calibration|intervals] [--seeds 3]
 
-DATA holds the folders `shift`, `mixed` and `tables`.
+DATA holds the folders `shift`, `mixed`, `tables` and `outcomes`.
 """
 
 import argparse
@@ -11,14 +11,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from densratio import densratio
 from printing import header, row
-from sklearn.linear_model import LogisticRegression, Ridge
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fdiv
-from fdiv.sklearn import ImportanceWeighted, ImportanceWeightedCV
+from fdiv.sklearn import ImportanceWeighted, ImportanceWeightedCV, ShiftIntervals
 
 COVARIATES = ["age", "education", "black", "hispanic", "married", "nodegree", "re74", "re75"]
 
@@ -35,7 +37,14 @@ def logistic_weights(train, target):
     return odds / odds.mean()
 
 
+def entropy_balancing(train, target):
+    gaps = train - target.mean(axis=0)
+    return softmax(gaps @ minimize(lambda tilt: logsumexp(gaps @ tilt), 0 * gaps[0], tol=1e-9).x)
+
+
 def densratio_weights(train, target, seed):
+    from densratio import densratio
+
     np.random.seed(seed)  # noqa: NPY002 - densratio draws its centres from the global generator
     return densratio(target, train, verbose=False).compute_density_ratio(train)
 
@@ -61,6 +70,7 @@ def balance(folder, seeds, method):
             "none": [np.ones(len(train))],
             "densratio": [densratio_weights(train, target, seeds[0])],
             "logistic regression": [logistic_weights(train, target)],
+            "entropy balancing": [entropy_balancing(train, target)],
             "fdiv, not calibrated": ours(calibrate=False),
             "fdiv": ours(),
         }.items():
@@ -179,8 +189,37 @@ def calibration(_, seeds, method):
         row(name, *(f"{x:.3f}" for x in np.mean(runs, axis=0)))
 
 
+def intervals(folder, seeds, method):
+    """Half of the rows train and calibrate. The target is drawn from the rest by a known ratio."""
+    table = pd.read_csv(folder.parent / "outcomes/airfoil.csv").to_numpy()
+    x, y = table[:, :5].copy(), table[:, 5]
+    x[:, [0, 4]] = np.log(x[:, [0, 4]])
+    ratio, runs = np.exp(x[:, 4] - x[:, 0]), []
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        fitted, held, rest = np.split(rng.permutation(len(y)), [len(y) // 4, len(y) // 2])
+        target = rng.choice(rest, len(rest) // 4, p=ratio[rest] / ratio[rest].sum())
+        model = FrozenEstimator(LinearRegression().fit(x[fitted], y[fitted]))
+        residuals, errors = (abs(y[rows] - model.predict(x[rows])) for rows in (held, target))
+
+        def known(weights, held=held, target=target, residuals=residuals):
+            values = np.append(residuals, np.inf)
+            each = (np.append(weights[held], own) for own in weights[target])
+            return [np.quantile(values, 0.9, weights=w, method="inverted_cdf") for w in each]
+
+        ours = ShiftIntervals(model, method=method, seed=seed, n_jobs=1)
+        ends = ours.fit(x[held], y[held], target=x[target]).predict_interval(x[target])
+        halves = known(np.ones(len(y))), known(ratio), (ends[:, 1] - ends[:, 0]) / 2
+        runs.append([(np.mean(errors <= h), 2 * np.median(h), np.isinf(h).mean()) for h in halves])
+    header("weights", "coverage", "its standard error", "median length", "infinite")
+    names = "none", "the true ratio", "`ShiftIntervals`"
+    for name, own in zip(names, np.swapaxes(runs, 0, 1), strict=True):
+        (covered, length, infinite), error = own.mean(0), own[:, 0].std() / np.sqrt(len(own))
+        row(name, f"{covered:.3f}", f"{error:.3f}", f"{length:.1f}", f"{infinite:.1%}")
+
+
 def main():
-    parts = {"balance": balance, "loss": loss, "calibration": calibration}
+    parts = {"balance": balance, "loss": loss, "calibration": calibration, "intervals": intervals}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--part", choices=parts, help="default: all")

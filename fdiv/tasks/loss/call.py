@@ -24,7 +24,7 @@ from fdiv.tables.alignment import as_names
 from fdiv.tables.declarations import RowOptions, row_numbers
 from fdiv.tasks.loss.regression import LossRegression
 from fdiv.tasks.two_tables import TwoTables
-from fdiv.tasks.weights.call import Shift
+from fdiv.tasks.weights.shift import Shift
 
 
 def doubly_robust(

@@ -9,17 +9,12 @@ The tolerance keeps many columns from fitting noise. The ridge keeps β finite w
 of reach, and is lowered only while enough rows still carry weight.
 """
 
-from collections.abc import Iterator
-from typing import Any
-
-import attrs
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import brentq, minimize
 from scipy.special import ndtr, softmax
 
 from fdiv.contracts import FloatArray, Sampling
-from fdiv.numerics.scales import Scaler
+from fdiv.tasks.weights.terms import Terms
 
 
 def effective_size(weights: FloatArray) -> float:
@@ -40,37 +35,6 @@ def truncated(log_weights: FloatArray) -> FloatArray:
     return np.asarray(np.minimum(log_weights, top + np.log(caps.min())))
 
 
-@attrs.frozen(eq=False)
-class ScaledRows:
-    """Encoded rows that are scaled a block at a time, so that they are never copied whole."""
-
-    values: NDArray[Any]
-    scaling: Scaler
-
-    def blocks(self) -> Iterator[tuple[slice, FloatArray]]:
-        step = max(16, 2**16 // self.values.shape[1])  # half a megabyte, which stays in cache
-        for start in range(0, len(self.values), step):
-            yield slice(start, start + step), self.scaling(self.values[start : start + step])
-
-    def mean(self, weights: FloatArray | None = None) -> FloatArray:
-        weights = np.ones(len(self.values)) if weights is None else weights
-        total = sum(weights[rows] @ block for rows, block in self.blocks())
-        return np.asarray(total / weights.sum())
-
-    def tilted(self, log_weights: FloatArray, tilt: FloatArray) -> FloatArray:
-        return np.asarray(log_weights + np.hstack([block @ tilt for _, block in self.blocks()]))
-
-    def log_partition(self, log_weights: FloatArray, tilt: FloatArray) -> tuple[float, FloatArray]:
-        """log Σ w exp(tiltᵀx) and its gradient, the tilted mean, in one pass."""
-        logs, means = [], []
-        for rows, block in self.blocks():
-            exponent = log_weights[rows] + block @ tilt
-            weights = np.exp(np.maximum(exponent - exponent.max(), -200.0))
-            logs.append(exponent.max() + np.log(weights.sum()))
-            means.append(weights @ block / weights.sum())
-        return float(np.logaddexp.reduce(logs)), softmax(logs) @ np.array(means)
-
-
 def noise_tolerance(n_features: int, standard_error: float, allowance: float) -> float:
     """The gap to leave in each mean so that matching noise adds `allowance` to the log variance.
 
@@ -85,7 +49,7 @@ def noise_tolerance(n_features: int, standard_error: float, allowance: float) ->
 
 
 def calibrate(
-    rows: ScaledRows,
+    rows: Terms,
     log_weights: FloatArray,
     goal: FloatArray,
     tolerance: FloatArray,

@@ -3,7 +3,7 @@
 import argparse
 
 import fdiv
-from fdiv.commands import common
+from fdiv.commands import common, inputs
 
 NAME = "weights"
 PURPOSE = "weight training rows toward a target sample"
@@ -11,6 +11,7 @@ PURPOSE = "weight training rows toward a target sample"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_pair_options(parser, "train", "target", "each training row's weight")
+    inputs.add_totals_option(parser)
     parser.add_argument(
         "--alpha", type=float, help="relative weights, from 0 (the plain ratio) to below 1"
     )

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from fdiv.documents import words
-from fdiv.documents.shown import ShownTables
+from fdiv.documents.shown import MAX_COLUMNS, ShownTables
 from fdiv.documents.values import (
     Chart,
     Document,
@@ -21,6 +21,7 @@ from fdiv.documents.words import in_words
 from fdiv.results.judgements import BALANCED, differs, leading
 from fdiv.support.wording import counted
 from fdiv.tasks.two_sample.call import two_sample_test
+from fdiv.tasks.weights.totals import Totals
 
 
 def _gaps(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
@@ -49,15 +50,11 @@ def _report(result: xr.Dataset, sources: Sources) -> Report:
     from fdiv.tasks.weights import plot
 
     weight, (before, after) = result["weight"].values, _gaps(result)
-    pair, (train, target) = ShownTables.of(result, sources, relevance=before.values), sources.names
-    title, lead = _verdict(result, pair)
-    if result["effective_sample_size"] < 0.1 * len(weight):  # standard errors have tripled
-        lead.insert(0, "Few rows carry the weight, so estimates made with it will be noisy.")
     charts = [
         Chart(
             f"The shaded band marks the usual limit of {BALANCED}.",
             lambda ax: plot.balance(result, ax=ax),
-            rows_height(len(pair.leading) + 1),
+            rows_height(min(before.size, MAX_COLUMNS) + 1),
         ),
         Chart(
             "The more this curve bows, the fewer rows carry the weight.",
@@ -65,20 +62,27 @@ def _report(result: xr.Dataset, sources: Sources) -> Report:
             3.2,
         ),
     ]
-    text = (
-        "A gap is the distance between a column's means in the two samples, in standard "
-        "deviations. The table describes the samples before weighting."
-    )
+    train, target = sources.names
+    subject, lead = f"{train} weighted toward {target}", []
+    if result["effective_sample_size"] < 0.1 * len(weight):  # standard errors have tripled
+        lead.append("Few rows carry the weight, so estimates made with it will be noisy.")
+    text = "A gap is the distance from a column's mean to the target's, in standard deviations."
+    if isinstance(sources.tables[1], Totals):
+        return Report(subject, lead=lead, sections=[Section("Balance", text, charts)])
+
+    pair = ShownTables.of(result, sources, relevance=before.values)
+    title, sentences = _verdict(result, pair)
     measures = {
         "Gap before": [f"{gap:.2f}" for gap in before.values],
         "Gap after": [f"{gap:.2f}" for gap in after.values],
     }
+    text += " The table describes the samples before weighting."
     rows = pair.row_table(f"Rows of {train} that count most.", 0, weight, {"Weight": weight})
     sections = [
         Section("Balance", text, charts, [pair.column_table(measures)]),
         Section("The most affected rows", tables=[rows]),
     ]
-    return Report(f"{train} weighted toward {target}", title, lead, pair.sizes(result), sections)
+    return Report(subject, title, [*lead, *sentences], pair.sizes(result), sections)
 
 
 def _verdict(result: xr.Dataset, pair: ShownTables) -> tuple[str, list[str]]:

@@ -12,7 +12,8 @@ from scipy.special import softmax
 import fdiv
 from fdiv.contracts import RatioFit
 from fdiv.numerics.scales import Scaler
-from fdiv.tasks.weights.calibration import ScaledRows, calibrate, noise_tolerance, truncated
+from fdiv.tasks.weights.calibration import calibrate, noise_tolerance, truncated
+from fdiv.tasks.weights.terms import Terms
 
 FAST = {"preset": "ulsif", "model": {"name": "kernel", "sigma": 1.0, "regularization": 0.1}}
 
@@ -54,9 +55,9 @@ def test_balance_and_effective_size_match_their_definitions():
 
 
 @pytest.mark.parametrize("method", ["ulsif", "rulsif"])
-def test_without_calibration_they_are_the_methods_own_ratio(method):
+def test_without_calibration_they_are_the_methods_held_out_ratio(method):
     train, target = shifted()
-    ratio = fdiv.fit(target, train, method).ratio(train).values
+    ratio = np.exp(fdiv.fit(target, train, method).held_out_log_ratio("denominator").values)
     np.testing.assert_allclose(
         weights(train, target, method, calibrate=False), ratio / ratio.mean(), atol=1e-9
     )
@@ -100,12 +101,36 @@ def test_calibration_does_not_undo_flattening_or_the_relative_form():
 
 
 def test_equal_samples_are_not_calibrated():
-    train, target = shifted(d=20, shift=0)
+    train, target = shifted(2000, 2000, d=5, shift=0)
     result = fdiv.importance_weights(train, target, "ulsif")
     assert not result["calibrated"]
     np.testing.assert_array_equal(
         result["weight"], weights(train, target, "ulsif", calibrate=False)
     )
+
+
+@pytest.mark.parametrize("shift", [0.0, 0.3])
+def test_small_samples_keep_no_gap_over_the_limit(shift):
+    train, target = shifted(200, 80, d=15, shift=shift)
+    result = fdiv.importance_weights(train, target, FAST)
+    assert abs(result["balance_before"]).max() > 0.2
+    assert abs(result["balance_after"]).max() <= 0.1
+
+
+@pytest.mark.filterwarnings("ignore::fdiv.OverlapWarning")
+def test_every_level_of_a_many_level_column_is_balanced():
+    rng = np.random.default_rng(0)
+    shares = np.r_[np.full(60, 3.0), np.ones(60)]
+    wanted = shares * np.where(np.arange(120) % 10 == 0, 5, 1)
+    train, target = (
+        pd.Series([f"shop {k}" for k in rng.choice(120, 3000, p=p / p.sum())], name="shop")
+        for p in (shares, wanted)
+    )
+    result = fdiv.importance_weights(train.to_frame(), target.to_frame(), FAST)
+    levels, w = pd.get_dummies(pd.concat([train, target])).to_numpy(float), result["weight"].values
+    gaps = (w @ levels[:3000] / 3000 - levels[3000:].mean(0)) / levels.std(0)
+    assert np.abs(gaps).max() <= 0.1
+    assert abs(result["balance_after"].item()) >= np.abs(gaps).max() - 1e-9
 
 
 def test_many_columns_are_not_matched_to_their_noise():
@@ -138,7 +163,7 @@ def test_a_mean_out_of_reach_spares_the_other_columns():
 def test_calibration_matches_the_primal_problem():
     rng = np.random.default_rng(0)
     rows, prior, goal = rng.standard_normal((25, 2)), softmax(rng.random(25)), np.array([0.0, 0.6])
-    scaled = ScaledRows(rows, Scaler(np.zeros(2), np.ones(2), np.arange(2)))
+    scaled = Terms(rows, Scaler(np.zeros(2), np.ones(2), np.arange(2)))
     tilt = calibrate(scaled, np.log(prior), goal, np.full(2, 0.05), 1.0)
     primal = minimize(
         lambda w: w @ np.log(w / prior),

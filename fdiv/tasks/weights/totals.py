@@ -1,0 +1,247 @@
+"""A target that is known only by counts and means, and the weights that meet them.
+
+Of all such weights, those nearest to the sampling weights in KL divergence are log-linear in the
+totals' columns (raking; Hainmueller 2012). That is KLIEP with a linear model, whose numerator
+enters only through its means.
+"""
+
+import json
+import math
+import os
+import tomllib
+from collections.abc import Hashable, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import attrs
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from scipy.special import logsumexp
+
+from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics import newton
+from fdiv.numerics.scales import mean_and_deviation
+from fdiv.reading.cells import row_name, spell
+from fdiv.reading.frames import Table, as_table
+from fdiv.reading.names import match
+from fdiv.support.errors import FdivWarning, InputError, warn_of
+from fdiv.support.wording import counted, listed, quoted
+from fdiv.tables.columns import RawColumn, value_key
+
+Total: TypeAlias = float | Mapping[Hashable, float]
+MAX_TOTALS = 5000  # Newton's method solves a dense system in them
+
+
+def _number(value: Any, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{what} must be a finite number, not {value!r:.40}")
+    return float(value)
+
+
+def _checked(given: Any) -> dict[str, Total]:
+    if not isinstance(given, Mapping) or not given:
+        raise InputError(
+            "Totals takes a mapping from each column to its mean or to its levels' counts, such "
+            "as {'age': 41.5, 'region': {'north': 300, 'south': 700}}"
+        )
+    totals: dict[str, Total] = {}
+    for column, total in given.items():
+        name = quoted(str(column))
+        if not isinstance(total, Mapping | pd.Series):
+            totals[str(column)] = _number(total, f"the mean of {name}")
+            continue
+        counts = {k: _number(n, f"the count of {k!r} in {name}") for k, n in total.items()}
+        if len(counts) < len(total):
+            raise InputError(f"the counts of {name} give a level twice; add its counts together")
+        if negative := [k for k, count in counts.items() if count < 0]:
+            raise InputError(f"the count of {negative[0]!r} in {name} is negative")
+        if not any(counts.values()):
+            raise InputError(f"the counts of {name} must include one above zero")
+        totals[str(column)] = counts
+    size = sum(len(own) if isinstance(own, Mapping) else 1 for own in totals.values())
+    if size > MAX_TOTALS:
+        raise InputError(f"there are {size} totals, and the limit is {MAX_TOTALS}; merge levels")
+    return totals
+
+
+@attrs.frozen
+class Totals:
+    """A target that is known only by its totals, for `importance_weights` and `estimate`.
+
+    Args:
+        columns: For each column its mean, or a mapping from each level to its count or share.
+            The level None stands for missing cells.
+    """
+
+    columns: Mapping[str, Total] = attrs.field(converter=_checked)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Totals":
+        """From that mapping as JSON or TOML, or from a table of `column`, `level` and `value`.
+
+        In the table, a row with no level gives a mean.
+        """
+        path = Path(path).expanduser()
+        parsers: dict[str, Any] = {".json": json.loads, ".toml": tomllib.loads}
+        if parse := parsers.get(path.suffix.lower()):
+            try:
+                return cls(parse(path.read_text(encoding="utf-8-sig")))
+            except (OSError, UnicodeError, json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
+                raise InputError(f"cannot read the totals in {path}: {error}") from error
+        return cls(_of_table(as_table(path, path.name)))
+
+
+def _of_table(table: Table) -> dict[str, Any]:
+    places = match(["column", "level", "value"], table.names)
+    if None in places:
+        raise InputError(
+            f"{table.name} must have the columns 'column', 'level' and 'value', with a row for "
+            f"each count or mean; it has {listed(table.names, 8)}"
+        )
+    names, levels, values = (RawColumn(table, at or 0, table.spelling) for at in places)
+    texts = (np.array([*own.cells.texts, None])[own.cells.codes] for own in (names, levels))
+    totals: dict[str, Any] = {}
+    for name, level, value in zip(*texts, values.numbers(), strict=True):
+        if level in (counts := totals.setdefault(name, {})):
+            raise InputError(f"{table.name} gives {name!r} {level or 'a mean'} twice")
+        counts[level] = value
+    return {name: own[None] if list(own) == [None] else own for name, own in totals.items()}
+
+
+class Margins(NamedTuple):
+    """The totals as means of `terms`, of shape (rows, totals), in units of their deviations.
+
+    `sources` gives each total's place among the `columns`, and `labels` its name in a message.
+    """
+
+    terms: Any
+    goal: FloatArray
+    columns: list[str]
+    sources: IntArray
+    labels: list[str]
+    is_excluded: Any
+
+    @classmethod
+    def of(cls, totals: Totals, table: Table, base: FloatArray) -> "Margins":
+        """`base` has the rows' sampling weights. A row `is_excluded` if its level counts 0."""
+        blocks, goals, labels, columns = [], [], [], []
+        is_excluded = np.zeros(len(base), bool)
+        places = match(list(totals.columns), table.names)
+        for at, (name, total) in zip(places, totals.columns.items(), strict=True):
+            if at is None:
+                raise InputError(
+                    f"the totals name the column {quoted(name)}, which {table.name} lacks; it has "
+                    f"{listed(table.names, 30)}"
+                )
+            column = RawColumn(table, at, table.spelling)
+            columns.append(table.names[at])
+            if isinstance(total, Mapping):
+                block, goal, is_empty = _indicators(column, total, base)
+                labels += [f"the count of {level!r} in {quoted(name)}" for level in total]
+                is_excluded |= is_empty
+            else:
+                block, goal = _standardised(column, total, base)
+                labels.append(f"the mean of {quoted(name)}")
+            blocks.append(scipy.sparse.csr_array(block))
+            goals.append(goal)
+        sources = np.repeat(np.arange(len(goals)), list(map(len, goals)))
+        terms = scipy.sparse.hstack(blocks, format="csr")
+        return cls(terms, np.concatenate(goals), columns, sources, labels, is_excluded)
+
+    def gaps(self, weights: FloatArray) -> FloatArray:
+        return np.asarray(weights @ self.terms / weights.sum() - self.goal)
+
+    def raked(self, base: FloatArray) -> FloatArray:
+        """The weights that meet the totals, on no particular scale."""
+        rows = np.flatnonzero((base > 0) & ~self.is_excluded)
+        terms, weights = self.terms[rows], np.zeros(len(base))
+
+        def shares(tilt: FloatArray) -> tuple[FloatArray, float]:
+            logs = np.log(base[rows]) + terms @ tilt
+            return np.exp(logs - (total := logsumexp(logs))), float(total)
+
+        def dual(tilt: FloatArray) -> FloatArray:
+            own, total = shares(tilt)
+            mean, second = own @ terms, (terms.T @ terms.multiply(own[:, None])).toarray()
+            return newton.pack(
+                total - float(tilt @ self.goal), mean - self.goal, second - np.outer(mean, mean)
+            )
+
+        if not len(rows):
+            raise InputError("the totals cannot be met: every row has a level whose count is 0")
+        # The ridge keeps the tilt finite. Where totals conflict, its gaps show which they are.
+        start = np.zeros(len(self.goal))
+        rough, _ = newton.minimize(dual, 1e-4, start, advice=None)
+        weights[rows] = shares(rough)[0]
+        worst = int(np.abs(self.gaps(weights)).argmax())
+        weights[rows] = shares(
+            newton.minimize(dual, 1e-12, rough, tolerance=1e-12, advice=None)[0]
+        )[0]
+        if not np.abs(self.gaps(weights)).max() < 1e-7:
+            raise InputError(
+                f"{self.labels[worst]} cannot be met together with the other totals, by any "
+                "weights on these rows; merge levels, or leave a column out of the totals"
+            )
+        return weights
+
+
+def _standardised(
+    column: RawColumn, mean: float, base: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    values, is_counted = column.numbers(), base > 0
+    if (is_missing := np.isnan(values) & is_counted).any():
+        row = row_name(column.table.index, int(is_missing.argmax()))
+        raise InputError(f"{column.where} has a missing value in {row}, so it has no mean to meet")
+    low, high = values[is_counted].min(), values[is_counted].max()
+    if not low <= mean <= high:
+        raise InputError(
+            f"{column.where} runs from {low:g} to {high:g}, so no weights give it the mean {mean:g}"
+        )
+    values = np.where(is_counted, values, mean)[:, None]
+    deviation = mean_and_deviation(values.copy(), base)[1][0] or 1.0
+    return (values - mean) / deviation, np.zeros(1)
+
+
+def _indicators(
+    column: RawColumn, counts: Mapping[Hashable, float], base: FloatArray
+) -> tuple[Any, FloatArray, Any]:
+    """Each level's, with its share on that scale, and whether a row's level counts 0."""
+    cells, names = column.cells, [None if pd.isna([k])[0] else spell(k) for k in counts]
+    known = {name and value_key(name, False): k for k, name in enumerate(names)}
+    known |= {name: k for k, name in enumerate(names)}
+    places = [known.get(text, known.get(value_key(text, False), -1)) for text in cells.texts]
+    codes = np.array([*places, known.get(None, -1)])[cells.codes]
+    if (is_unknown := (codes < 0) & (base > 0)).any():
+        found = [[*cells.texts, None][code] for code in pd.unique(cells.codes[is_unknown])]
+        what = listed([text for text in found if text is not None], 5) or "missing cells (None)"
+        raise InputError(
+            f"{column.where} has {what} in {counted(int(is_unknown.sum()), 'row')}, but the totals "
+            "give no count for that; add one, or 0 to leave those rows out"
+        )
+    wanted, rows = np.array(list(counts.values())), np.flatnonzero(codes >= 0)
+    shares = np.bincount(codes[rows], base[rows], len(wanted)) / base.sum()
+    if absent := [str(k) for k, own in zip(counts, shares, strict=True) if counts[k] and not own]:
+        raise InputError(
+            f"{column.where} has no row with {listed(absent, 5)}, so no weights can meet that "
+            "count; merge the level with another, in both"
+        )
+    wanted /= wanted.sum()
+    variances = (shares * (1 - shares) + wanted * (1 - wanted)) / 2
+    heights = 1 / np.sqrt(np.where(variances > 1e-12, variances, 1.0))
+    shape = len(codes), len(wanted)
+    block = scipy.sparse.csr_array((heights[codes[rows]], (rows, codes[rows])), shape)
+    return block, wanted * heights, wanted[codes] == 0
+
+
+def doubts_of(totals: Totals) -> list[str]:
+    """Counts of one population add up alike, unless they are shares or percentages."""
+    sums = {k: sum(own.values()) for k, own in totals.columns.items() if isinstance(own, Mapping)}
+    sums = {k: n for k, n in sums.items() if min(abs(n - 1), abs(n / 100 - 1)) > 0.02}
+    if not sums or max(sums.values()) < 1.01 * min(sums.values()):
+        return []
+    each = ", ".join(f"{total:g} for {quoted(name)}" for name, total in sums.items())
+    message = f"the counts add up to {each}; each column's shares are met, but check for a slip"
+    warn_of({message: FdivWarning})
+    return [message]
