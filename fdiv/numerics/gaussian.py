@@ -1,7 +1,7 @@
 """Gaussian kernels by matrix products."""
 
 import numpy as np
-from scipy.spatial.distance import pdist
+import scipy
 
 from fdiv.contracts import Axis, FloatArray, IntArray, Samples, Sampling
 from fdiv.support.errors import ConfigError
@@ -62,7 +62,7 @@ def choose_centers(n_rows: int, n_centers: int, seed: int) -> IntArray:
 def median_distance(*samples: FloatArray) -> float:
     """The median distance between different rows, on a fixed subsample. It is always positive."""
     rows = np.concatenate([side[choose_centers(len(side), 128, 0)] for side in samples])
-    distances = pdist(rows)
+    distances = scipy.spatial.distance.pdist(rows)
     # Rows that are equal but for rounding count as duplicates.
     distances = distances[distances > 1e-12 * distances.max(initial=0.0)]
     if not len(distances):

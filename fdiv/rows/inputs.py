@@ -22,7 +22,7 @@ from fdiv.reading.containers import is_lazy
 from fdiv.reading.frames import as_table
 from fdiv.registry.config import mention
 from fdiv.registry.recipe import Recipe, models
-from fdiv.rows.clues import with_clues
+from fdiv.rows.clues import Clues, with_clues
 from fdiv.rows.dependence import Dependence, SampleSizes, find_dependence
 from fdiv.rows.lazy import LazySource, LazyTable
 from fdiv.rows.opening import counted_rows
@@ -51,6 +51,7 @@ class Inputs:
     indicators: Indicators
     sampling: PairSampling | None = None
     places: Mapping[int, IntArray] = attrs.Factory(dict)
+    clues: Clues = attrs.Factory(Clues)
 
     @classmethod
     def of_arrays(
@@ -195,7 +196,7 @@ def open_inputs(
     dependence = find_dependence(list(given), of_pilot, blocks, clues)
     counted = {k: own.counted for k, own in enumerate(whole) if declared[k].n_rows < own.n_rows}
     parts = pilot, dependence, declared, Rows(*rows), encoding.indicators
-    return Inputs(encoding, (first, second), *parts, places=counted)
+    return Inputs(encoding, (first, second), *parts, places=counted, clues=clues)
 
 
 def _refuse_unless_streaming(recipe: Recipe, name: str) -> None:

@@ -13,9 +13,9 @@ from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
 import numpy as np
+import scipy
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.io import netcdf_file
 
 from fdiv.support.errors import StorageError
 
@@ -145,7 +145,10 @@ def from_file(
         raise damaged if _SIGNATURE.startswith(start) else foreign
     try:
         # From memory, a damaged length cannot ask for more bytes than there are.
-        with np.errstate(all="ignore"), netcdf_file(io.BytesIO(start + file.read())) as opened:
+        with (
+            np.errstate(all="ignore"),
+            scipy.io.netcdf_file(io.BytesIO(start + file.read())) as opened,
+        ):
             version, manifest, checksum = (
                 getattr(opened, f"fdiv_{name}", None)
                 for name in ("format_version", "manifest", "checksum")

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-import scipy.linalg
-import scipy.optimize
+import scipy
 
 import fdiv
 from fdiv.contracts import Divergence, FloatArray, Loss, Samples, settings
