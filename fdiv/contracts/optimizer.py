@@ -56,12 +56,15 @@ class SearchProblem:
     """All that an optimizer sees. `objective_at(basis)` tunes the model there, then freezes it.
 
     Only an optimizer that `takes_weights` is given `weights`. The objective allows for them itself.
+    In the last search, on all the rows, `starts` has the bases that the folds found for the chosen
+    candidates.
     """
 
     samples: Samples
     n_components: int
     objective_at: Callable[[FloatArray], Objective]
     weights: Weights | None = None
+    starts: tuple[FloatArray, ...] = ()
 
     def representative(self) -> Samples:
         """The rows, repeated or dropped so that they need no weights: for a start, or a guess."""

@@ -15,7 +15,7 @@ from fdiv.contracts.divergence import LOG_RATIO_CEILING, LOG_RATIO_FLOOR, Diverg
 from fdiv.contracts.grid import Grid
 from fdiv.contracts.model import RatioModel
 from fdiv.contracts.pair_sampling import PairSampling
-from fdiv.contracts.samples import FloatArray, Rows, Scores
+from fdiv.contracts.samples import FloatArray, IntArray, Rows, Scores
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -25,7 +25,8 @@ class Tuning:
     `holdout(train, test)` may be called from several threads. `leave_one_out` is None where there
     is no shortcut for it. `sampling` gives the folds, and the mean and standard error of losses.
     Among candidates, the last are the `other_models`, each on all the features, and `complexity`
-    is what each has stated; a model's grid points all count as 1.
+    is what each has stated; a model's grid points all count as 1. `partial_holdout(train, test,
+    points)` scores only those grid points; it is None where that saves nothing.
     """
 
     divergence: Divergence
@@ -37,6 +38,7 @@ class Tuning:
     sampling: PairSampling = attrs.Factory(lambda self: PairSampling.independent(self.sizes), True)
     other_models: tuple[RatioModel, ...] = ()
     complexity: FloatArray = attrs.Factory(lambda self: np.ones(self.grid.size), True)
+    partial_holdout: Callable[[Rows, Rows, IntArray], Scores] | None = None
 
 
 @attrs.frozen(eq=False)

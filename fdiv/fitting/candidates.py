@@ -21,9 +21,9 @@ from fdiv.contracts.optimizer import (
     complexity_of,
 )
 from fdiv.contracts.pair_sampling import PairSampling
-from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
+from fdiv.contracts.samples import FloatArray, IntArray, Rows, Samples, Scores
 from fdiv.contracts.selector import ModelSelector, Selection, Tuning
-from fdiv.fitting.ensemble import Ensemble
+from fdiv.fitting.ensemble import Ensemble, fold_rng
 from fdiv.fitting.tuning import Learner
 from fdiv.parallel import thread_map
 from fdiv.reading.names import distinct_names
@@ -47,7 +47,7 @@ FULL_SPACE = "full"
 class Candidate:
     """A model in a subspace. A basis of None keeps every feature, and no `model` is the recipe's.
 
-    A `StoppedModel` that has been fitted on its own folds already has that `ensemble`.
+    A `StoppedModel` that is fitted on folds of its own has that `ensemble`.
     """
 
     basis: FloatArray | None
@@ -68,7 +68,7 @@ class Candidate:
 class Choice:
     """Every candidate's name and loss, and those that are `used`, by position.
 
-    `ensembles` has those that were fitted to be validated, whether or not they are used.
+    `ensembles` has those that were validated on every row, whether or not they are used.
     """
 
     names: tuple[str, ...]
@@ -145,7 +145,7 @@ class OuterTuning:
     ) -> Selection:
         names = tuple(candidates)
 
-        def holdout(train_rows: Rows, test_rows: Rows) -> Scores:
+        def holdout(train_rows: Rows, test_rows: Rows, points: IntArray) -> Scores:
             train, test = samples.take(train_rows), samples.take(test_rows)
             own = sampling.take(train_rows)
             proposed = self._propose(train, own, [1, *(int(side.sum()) for side in test_rows)])
@@ -155,13 +155,19 @@ class OuterTuning:
                     f"{mention('optimizer', self.optimizer)} did not propose {missing[0]!r} on "
                     "every fold; the names of its candidates must not depend on the rows"
                 )
-            each = []
-            for name in names:
-                if ensemble := (candidate := proposed[name].find()).ensemble:
-                    each.append(Scores(*map(np.take, ensemble.held_out, test_rows)))
-                else:
-                    each.append(self._scores(candidate, train, own, test))
-                bar.update(len(test.numerator))
+            # In turn, since searches may share their work.
+            found = [proposed[names[k]].find() for k in points]
+
+            def scores(candidate: Candidate) -> Scores:
+                if candidate.ensemble:
+                    return candidate.ensemble.scores(test_rows)
+                return self._scores(candidate, train, own, test)
+
+            keys = [id(one) if one.basis is None else one.basis.tobytes() for one in found]
+            distinct = dict(zip(keys[::-1], found[::-1], strict=True))  # the slowest are the last
+            scored = dict(zip(distinct, thread_map(scores, distinct.values()), strict=True))
+            bar.update(len(names) * len(test.numerator))
+            each = [scored[key] for key in keys]
             return Scores(*(np.stack(side) for side in zip(*each, strict=True)))
 
         tuning = Tuning(
@@ -169,13 +175,14 @@ class OuterTuning:
             grid=Grid({"candidate": Axis(names)}),
             sizes=samples.sizes,
             n_features=samples.n_features,
-            holdout=holdout,
+            holdout=partial(holdout, points=np.arange(len(names))),
+            partial_holdout=holdout,
             sampling=sampling,
             other_models=tuple(each.model for each in self.others if each.model),
             complexity=np.array([each.complexity for each in candidates.values()], float),
         )
         with progress_bar("Validating subspaces", len(names) * samples.sizes[0]) as bar:
-            selection = selector.select(tuning, np.random.default_rng([self.learner.seed, 3]))
+            selection = selector.select(tuning, fold_rng(self.learner.seed))
         return checked_selection(selector, selection, tuning)
 
     def choose(self, samples: Samples, sampling: PairSampling, selector: ModelSelector) -> Choice:
@@ -187,8 +194,8 @@ class OuterTuning:
         if selection.blend is not None:
             used.update(np.flatnonzero(selection.blend.weights).tolist())
         found = {k: proposed[names[k]].find() for k in sorted(used)}
-        ensembles = tuple(each.ensemble for each in self.others if each.ensemble)
-        return Choice(names, selection, found, ensembles)
+        ensembles = (each.ensemble for each in self.others if each.ensemble)
+        return Choice(names, selection, found, tuple(own for own in ensembles if own.is_complete))
 
     def choose_as_paper(
         self, samples: Samples, sampling: PairSampling, selector: ModelSelector

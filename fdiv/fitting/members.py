@@ -18,7 +18,7 @@ from fdiv.contracts import (
     StreamingModel,
 )
 from fdiv.fitting.candidates import Candidate, Choice
-from fdiv.fitting.ensemble import fit_ensembles
+from fdiv.fitting.ensemble import Ensemble
 from fdiv.fitting.predictor import Member, Predictor
 from fdiv.fitting.tuning import Learner
 from fdiv.numerics.scales import Scaler
@@ -69,7 +69,7 @@ def predictor_of(
 
     groups = [
         [
-            Member(candidate.basis, fit, candidate.model)
+            Member(candidate.basis, fit, candidate.model or learner.model)
             for fit in _final_fits(learner.of(candidate.model), data, candidate, own, first)
         ]
         for (candidate, own), first in zip(chosen, thread_map(on_pilot, chosen), strict=True)
@@ -95,7 +95,7 @@ def _final_fits(
         return candidate.ensemble.fits
     if isinstance(learner.model, StoppedModel):
         pool = data.pool().project(candidate.basis)
-        return fit_ensembles(learner.divergence, [learner.model], pool, learner.seed)[0].fits
+        return Ensemble(learner.divergence, learner.model, pool, learner.seed).fits
     assert on_pilot is not None
     if data.inputs.is_subsampled:
         return [_refit(learner, data, candidate, params, on_pilot)]

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts.model import LeaveOneOutModel, RatioModel
+from fdiv.contracts.model import LeaveOneOutModel
 from fdiv.contracts.optimizer import Status
 from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import Samples, Scores
@@ -21,7 +21,7 @@ from fdiv.contracts.stopped import StoppedModel
 from fdiv.fitting.candidates import FULL_SPACE, NO_DIFFERENCE, Candidate, Choice, OuterTuning
 from fdiv.fitting.capabilities import check_capabilities, merge_copies
 from fdiv.fitting.diagnostics import disjoint_features, overlap_warning, poor_fit_warning
-from fdiv.fitting.ensemble import fit_ensembles
+from fdiv.fitting.ensemble import Ensemble
 from fdiv.fitting.held_out import HeldOut, held_out
 from fdiv.fitting.members import FitRows, predictor_of
 from fdiv.fitting.predictor import Predictor
@@ -196,7 +196,7 @@ def _choose(
         return Choice((NO_DIFFERENCE,), selection, {0: Candidate(np.zeros((0, 0)))}), None
     if not has_candidates(recipe):
         return _single_candidate(learner, data)
-    others = _other_candidates(space.others, learner, data)
+    others = [_on_all_features(learner.of(model), data) for model in space.others]
     outer = OuterTuning(learner, recipe.optimizer, space.dimensions, others)
     selector = recipe.outer_selector or component("selector", DEFAULT_OUTER_SELECTOR)
     if recipe.dimension_rule == "paper":
@@ -204,23 +204,16 @@ def _choose(
     return outer.choose(pilot, sampling, selector), None
 
 
-def _other_candidates(
-    given: Sequence[RatioModel], learner: Learner, data: FitRows
-) -> list[Candidate]:
-    stopped = [model for model in given if isinstance(model, StoppedModel)]
-    pooled = (
-        fit_ensembles(learner.divergence, stopped, data.pool(), learner.seed) if stopped else []
-    )
-    return [
-        Candidate(None, model=model, ensemble=pooled.pop(0) if model in stopped else None)
-        for model in given
-    ]
+def _on_all_features(learner: Learner, data: FitRows) -> Candidate:
+    model, ensemble = learner.model, None
+    if isinstance(model, StoppedModel):
+        ensemble = Ensemble(learner.divergence, model, data.pool(), learner.seed)
+    return Candidate(None, model=model, ensemble=ensemble)
 
 
 def _single_candidate(learner: Learner, data: FitRows) -> tuple[Choice, Tuned | None]:
     """The model on all the features, as the only candidate."""
-    if isinstance(learner.model, StoppedModel):
-        (ensemble,) = fit_ensembles(learner.divergence, [learner.model], data.pool(), learner.seed)
+    if ensemble := _on_all_features(learner, data).ensemble:
         loss = data.sampling.mean(learner.divergence.row_losses(ensemble.held_out))
         selection = Selection(loss=loss[None], best=0, scores=ensemble.held_out)
         return Choice((FULL_SPACE,), selection, {0: Candidate(None, ensemble=ensemble)}), None

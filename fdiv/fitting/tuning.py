@@ -21,7 +21,13 @@ from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import FloatArray, Rows, Samples, Scores
 from fdiv.contracts.selector import ModelSelector, Selection, Tuning
 from fdiv.contracts.stopped import StoppedModel, lone_fold
-from fdiv.registry.checks import checked_fit, checked_grid, checked_scores, checked_selection
+from fdiv.registry.checks import (
+    checked_array,
+    checked_fit,
+    checked_grid,
+    checked_scores,
+    checked_selection,
+)
 from fdiv.registry.config import component, mention
 from fdiv.support.errors import PluginError
 
@@ -143,15 +149,20 @@ class Learner:
             searcher.weights_keyword(projected, sampling),
         )
         solve = partial(model.optimum, divergence, params=tuned.params, seed=self.seed, **given)
-        return _DivergenceObjective(solve, samples, -tuned.loss(divergence))
+        return _DivergenceObjective(model, solve, samples, -tuned.loss(divergence))
 
 
 class _DivergenceObjective(Objective):
     """The penalised divergence estimate as a function of the basis U, with Eq. 8."""
 
     def __init__(
-        self, solve: Callable[[Samples], DifferentiableFit], samples: Samples, validation: float
+        self,
+        model: RatioModel,
+        solve: Callable[[Samples], DifferentiableFit],
+        samples: Samples,
+        validation: float,
     ) -> None:
+        self._model = model
         self._solve, self._samples, self._validation = solve, samples, validation
         self._last: tuple[FloatArray, DifferentiableFit] | None = None
 
@@ -166,9 +177,12 @@ class _DivergenceObjective(Objective):
         return self._validation
 
     def value(self, basis: FloatArray) -> float:
-        return self._optimum(basis).value
+        return float(checked_array(self._model, self._optimum(basis).value, (), "optima"))
 
     def gradient(self, basis: FloatArray) -> FloatArray:
         # A projected row is u = U x, so each adds (its derivative by u) xᵀ.
-        by_row, samples = self._optimum(basis).gradient(), self._samples
-        return by_row.numerator.T @ samples.numerator + by_row.denominator.T @ samples.denominator
+        first, second = (
+            checked_array(self._model, by_row, (len(rows), len(basis)), "gradients").T @ rows
+            for by_row, rows in zip(self._optimum(basis).gradient(), self._samples, strict=True)
+        )
+        return first + second

@@ -32,5 +32,7 @@ def fdiv_presets() -> dict[str, dict[str, Any]]:
             "optimizer": "portfolio",
             "outer_selector": "blend",
             "other_models": ["auto:linear", "trees:trees", "trees:oblique-trees"],
+            "test_models": ["features:moments", "features:columns", "features:local"],
+            "test_subgroups": True,
         }
     }

@@ -10,88 +10,24 @@ All gains are in nats of held-out log-likelihood, summed over the rows.
 
 import attrs
 import numpy as np
-import scipy.optimize
 
-from fdiv.contracts import (
-    Blend,
-    FloatArray,
-    IntArray,
-    Scores,
-    Selection,
-    StoppedModel,
-    Tuning,
-    settings,
-)
-from fdiv.numerics import newton
+from fdiv.contracts import Blend, FloatArray, IntArray, Rows, Scores, Selection, Tuning, settings
 from fdiv.numerics.logistic import Labels
-from fdiv_builtin.selection.validation import FoldSelector, out_of_fold_scores
+from fdiv_builtin.auto.racing import Standings, charges, is_stopped, race
+from fdiv_builtin.auto.stacking import add_complementary, fit_blend
+from fdiv_builtin.selection.validation import FoldSelector
 
 
-def _bounded_step(hessian: FloatArray, gradient: FloatArray, theta: FloatArray) -> FloatArray:
-    """Newton's step for a free offset, then weights that may stretch a candidate only a little."""
-    low, high = np.zeros_like(theta), np.full_like(theta, 1.3)
-    low[0], high[0] = -np.inf, np.inf
-    step = -newton.solve(hessian, gradient)
-    if np.all((low <= theta + step) & (theta + step <= high)):
-        return step
-    root = np.linalg.cholesky(hessian)
-    target = np.linalg.solve(root, hessian @ theta - gradient)
-    found = scipy.optimize.lsq_linear(root.T, target, (low, high), method="bvls")
-    # A weight at its bound must be exactly 0, or its candidate would be fitted.
-    return np.where(found.active_mask < 0, 0.0, found.x) - theta
-
-
-def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
-    """The likeliest offset and bounded, non-negative weights, and their gain over the constant."""
-    terms = np.vstack([np.ones(log_ratios.shape[1]), log_ratios]).T
-    ridges = np.append(0.0, np.full(len(log_ratios), 0.5))  # alike candidates stay solvable
-    theta, _ = newton.minimize(
-        lambda theta: newton.expansion(terms, labels.loss(terms @ theta)),
-        ridges,
-        np.zeros(len(ridges)),
-        step_tolerance=1e-3,
-        find_step=_bounded_step,
-        advice=None,
-    )
-    loss = labels.row_losses(labels.probability(terms @ theta)).sum() + ridges @ theta**2 / 2
-    return Blend(theta[1:], float(theta[0])), float(labels.null_loss - loss)
-
-
-def _add_complementary(
-    weights: FloatArray, log_ratios: FloatArray, labels: Labels
-) -> tuple[Blend, bool]:
-    """Rescale the blend, add candidates by forward selection, and say if there were any."""
-    blend, _ = fit_blend((weights @ log_ratios)[None], labels)
-    weights = weights * blend.weights[0]
-    added = False
-    for _ in range(3):  # each costs a final fit
-        current = weights @ log_ratios
-        probability = labels.probability(blend.offset + current)
-        root = np.sqrt(labels.curvatures(probability))
-        known = np.linalg.qr(np.column_stack([root, root * current]))[0]
-        new = log_ratios * root
-        new -= new @ known @ known.T
-        slope = np.maximum(new @ (labels.residuals(probability) / root), 0)
-        gains = slope**2 / (2 * np.einsum("ij,ij->i", new, new) + 2)
-        if gains.max() < 6:  # a χ² of 12, which the best of 16 candidates seldom has by chance
-            break
-        blend, _ = fit_blend(np.vstack([current, log_ratios[gains.argmax()]]), labels)
-        weights = weights * blend.weights[0]
-        weights[gains.argmax()] += blend.weights[1]
-        added = True
-    return Blend(weights, blend.offset), added
-
-
-def _averaged(
-    merit: FloatArray, calibrations: list[Blend], log_ratios: FloatArray, labels: Labels
-) -> Blend:
+def _averaged(merit: FloatArray, standings: Standings) -> Blend:
     """The near equals by their merit, and any others of finite merit that see what they miss."""
+    log_ratios, labels, calibrations, _ = standings
     scales = np.array([each.weights[0] for each in calibrations])
     shares = np.exp((merit - merit.max()) / 2.5)  # tempered, since held-out gains are noisy
     shares[shares < 0.1] = 0  # each member costs a final fit
     shares /= shares.sum()
     eligible = log_ratios * np.isfinite(merit)[:, None]
-    blend, added = _add_complementary(scales * shares, eligible, labels)
+    # A χ² of 12, which the best of 16 candidates seldom has by chance.
+    blend, added = add_complementary(scales * shares, eligible, labels, needed=6.0)
     limit = Blend(shares)
     if added:
         # Each member's own calibration is taken back out, unless it is mostly noise.
@@ -104,17 +40,24 @@ def _stacked(
     blend: Blend | None, stopped: IntArray, log_ratios: FloatArray, labels: Labels, needed: float
 ) -> Blend | None:
     """The blend and the `stopped` candidates under free weights, if that is clearly better."""
+    if not len(stopped):
+        return None
     weights = blend.weights if blend else np.zeros(len(log_ratios))
     current = (weights @ log_ratios)[None]
     _, before = fit_blend(current, labels)
     stack, gain = fit_blend(np.vstack([current, log_ratios[stopped]]), labels)
     # A model gains about 4 nats by being stopped on the rows that score it, and under 1% more is
-    # not row_weights slower scoring and a rougher ratio.
+    # not worth slower scoring and a rougher ratio.
     if gain - before <= needed + 4 + 0.01 * before:
         return None
     weights = weights * stack.weights[0]
     weights[stopped] = stack.weights[1:]
     return Blend(weights, stack.offset)
+
+
+def _among(blend: Blend, places: FloatArray) -> Blend:
+    limit = blend.limit and _among(blend.limit, places)
+    return Blend(blend.weights @ places, blend.offset, limit)
 
 
 @attrs.frozen(kw_only=True)
@@ -133,35 +76,35 @@ class Blending(FoldSelector):
         return True
 
     def select(self, tuning: Tuning, rng: np.random.Generator) -> Selection:
-        divergence, scores = tuning.divergence, out_of_fold_scores(tuning, self.folds, rng)
-        log_ratios = divergence.plain_log_ratio(np.hstack(scores))
-        # Gains count as evidence only as far as the rows' held-out log ratios are independent.
-        row_weights = tuning.sampling.weights(np.split(log_ratios.T, tuning.sizes[:1]))
-        labels = Labels(tuning.sizes, row_weights)
-        alone = [fit_blend(row[None], labels) for row in log_ratios]
-        gains = np.array([gain for _, gain in alone])
+        finishers, scores, shares = race(tuning, self.folds, rng)
+        standings = Standings.of(tuning, scores, Rows(*map(np.arange, tuning.sizes)))
+        log_ratios, labels, is_constant = *standings[:2], standings.is_constant
+        gains = shares * standings.gains.max()
+        gains[finishers] = standings.gains
         loss = 0.0 - gains / sum(labels.totals)
 
-        count = len(gains) - len(tuning.other_models)  # of the subspaces
-        is_stopped = [isinstance(model, StoppedModel) for model in tuning.other_models]
-        stopped = count + np.flatnonzero(is_stopped)
-        is_constant = np.abs(log_ratios[:count]).max(axis=1) < 1e-12
-        log_complexity = np.log(tuning.complexity)
-        gains[stopped] = -np.inf
         # A search finds most by chance with many features, and near a hundred rows a sample.
         scarcity = min(1.0, sum(100 / size for size in labels.totals))
         needed = self.evidence + np.log(tuning.n_features) * (0.3 + 1.3 * scarcity)
+        stopped = np.flatnonzero(is_stopped(tuning)[finishers])
+        gains[is_stopped(tuning)] = -np.inf
+        merit, is_clear = gains - charges(tuning), gains - np.log(tuning.complexity) > needed
 
-        blend, best = None, int(is_constant.argmax())
-        if not is_constant.any() or (gains - log_complexity).max() > needed:
-            merit = gains - 4 * log_complexity
-            # The subspace to report is the best of the subspaces, even if another model leads.
-            best = int(merit[:count].argmax())
-            blend = _averaged(merit, [each for each, _ in alone], log_ratios, labels)
+        blend = None
+        if is_clear[finishers].any() or not is_constant.any():
+            blend = _averaged(merit[finishers], standings)
         blend = _stacked(blend, stopped, log_ratios, labels, needed) or blend
         if blend is None:
-            return Selection(loss=loss, best=best, scores=scores.at(best))
-        if is_constant[best] and blend.weights.any():
+            at = int(is_constant.argmax())
+            return Selection(loss=loss, best=int(finishers[at]), scores=scores.at(at))
+        held_out = Scores(*(blend.score(tuning.divergence, side) for side in scores))
+        blend = _among(blend, np.eye(len(loss))[finishers])
+        # The subspace to report is the best of the subspaces, even if another model leads.
+        merit = merit[: len(loss) - len(tuning.other_models)]
+        if (is_used := blend.weights[: len(merit)] > 0).any():
+            merit = np.where(is_used, merit, -np.inf)
+        best = int(merit.argmax())
+        is_empty = best in finishers[is_constant] or (is_constant.any() and not is_clear.any())
+        if is_empty and blend.weights.any():
             best = int(blend.weights.argmax())
-        held_out = Scores(*(blend.score(divergence, side) for side in scores))
         return Selection(loss=loss, best=best, scores=held_out, blend=blend)

@@ -109,7 +109,8 @@ def _training_table(
 class Trees(StoppedModel, StorableModel):
     """Trees are added until the validation loss stops falling, or there are `max_trees`.
 
-    By default the `leaves` of a tree grow with the rows.
+    By default the `leaves` of a tree grow with the rows. The `learning_rate` is the first trees'.
+    It rises to four times that by the 75th, since a sum that needs many trees bears long steps.
     """
 
     leaves: int | None = settings.integer(None, minimum=2)
@@ -138,7 +139,7 @@ class Trees(StoppedModel, StorableModel):
         params["max_leaves"] = self.leaves or round(12 * max(n / 3000, 1) ** 0.25)
         # With few rows, a tree's time goes to its columns' bins.
         params["max_bin"] = int(np.clip(n // 40, 16, params["max_bin"]))
-        params |= {"eta": self.learning_rate, "seed": np.random.default_rng(seed).integers(2**31)}
+        params["seed"] = np.random.default_rng(seed).integers(2**31)
         columns, table = _training_table(columns, fold, labels, params["max_bin"], seed)
         given = {"feature_types": columns.kinds, "enable_categorical": True, "nthread": 1}
         train = xgboost.QuantileDMatrix(
@@ -156,6 +157,9 @@ class Trees(StoppedModel, StorableModel):
         def checkpoints() -> Iterator[tuple[int, FloatArray]]:
             """The number of trees, and the validation rows' log ratios."""
             for count in range(1, self.max_trees + 1):
+                if count % 5 == 1:
+                    rate = self.learning_rate * min(1 + (count - 1) / 25, 4)
+                    booster.set_param("eta", min(rate, 1.0))
                 booster.update(train, count - 1)
                 # Scoring after each tree would cost a third more.
                 if count % 5 == 0 or count == self.max_trees:

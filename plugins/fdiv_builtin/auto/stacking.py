@@ -1,0 +1,66 @@
+"""Weights for several candidates' held-out log ratios, by the logistic loss.
+
+All gains are in nats of held-out log-likelihood, summed over the rows.
+"""
+
+import numpy as np
+import scipy.optimize
+
+from fdiv.contracts import Blend, FloatArray
+from fdiv.numerics import newton
+from fdiv.numerics.logistic import Labels
+
+
+def _bounded_step(hessian: FloatArray, gradient: FloatArray, theta: FloatArray) -> FloatArray:
+    """Newton's step for a free offset, then weights that may stretch a candidate only a little."""
+    low, high = np.zeros_like(theta), np.full_like(theta, 1.3)
+    low[0], high[0] = -np.inf, np.inf
+    step = -newton.solve(hessian, gradient)
+    if np.all((low <= theta + step) & (theta + step <= high)):
+        return step
+    root = np.linalg.cholesky(hessian)
+    target = np.linalg.solve(root, hessian @ theta - gradient)
+    found = scipy.optimize.lsq_linear(root.T, target, (low, high), method="bvls")
+    # A weight at its bound must be exactly 0, or its candidate would be fitted.
+    return np.where(found.active_mask < 0, 0.0, found.x) - theta
+
+
+def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
+    """The likeliest offset and bounded, non-negative weights, and their gain over the constant."""
+    terms = np.vstack([np.ones(log_ratios.shape[1]), log_ratios]).T
+    ridges = np.append(0.0, np.full(len(log_ratios), 0.5))  # alike candidates stay solvable
+    theta, _ = newton.minimize(
+        lambda theta: newton.expansion(terms, labels.loss(terms @ theta)),
+        ridges,
+        np.zeros(len(ridges)),
+        step_tolerance=1e-3,
+        find_step=_bounded_step,
+        advice=None,
+    )
+    loss = labels.row_losses(labels.probability(terms @ theta)).sum() + ridges @ theta**2 / 2
+    return Blend(theta[1:], float(theta[0])), float(labels.null_loss - loss)
+
+
+def add_complementary(
+    weights: FloatArray, log_ratios: FloatArray, labels: Labels, needed: float
+) -> tuple[Blend, bool]:
+    """Rescale the blend, add by forward selection those that gain `needed`, and say if any did."""
+    blend, _ = fit_blend((weights @ log_ratios)[None], labels)
+    weights = weights * blend.weights[0]
+    added = False
+    for _ in range(3):  # each costs a final fit
+        current = weights @ log_ratios
+        probability = labels.probability(blend.offset + current)
+        root = np.sqrt(labels.curvatures(probability))
+        known = np.linalg.qr(np.column_stack([root, root * current]))[0]
+        new = log_ratios * root
+        new -= new @ known @ known.T
+        slope = np.maximum(new @ (labels.residuals(probability) / root), 0)
+        gains = slope**2 / (2 * np.einsum("ij,ij->i", new, new) + 2)
+        if gains.max() < needed:
+            break
+        blend, _ = fit_blend(np.vstack([current, log_ratios[gains.argmax()]]), labels)
+        weights = weights * blend.weights[0]
+        weights[gains.argmax()] += blend.weights[1]
+        added = True
+    return Blend(weights, blend.offset), added
