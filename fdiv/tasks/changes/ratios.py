@@ -25,6 +25,17 @@ class Learner(NamedTuple):
     vectors: FloatArray
     fit: Callable[[FloatArray, FloatArray], LogRatio]
 
+    def both_ways(self) -> "Learner":
+        def fit(first: FloatArray, second: FloatArray) -> LogRatio:
+            return partial(_balanced, self.fit(first, second), self.fit(second, first))
+
+        return Learner(self.vectors, fit)
+
+
+def _balanced(forth: LogRatio, back: LogRatio, rows: FloatArray) -> FloatArray:
+    # Clipped, so that one odd row cannot drag a change.
+    return (forth(rows).clip(-3.0, 3.0) - back(rows).clip(-3.0, 3.0)) / 2
+
 
 def sole_model(estimator: Estimator) -> RatioModel | None:
     """A model's capability serves only if nothing competes with it."""
@@ -92,6 +103,5 @@ def fit_sides(
     fits, divergence = fit_both_ways(estimator, Samples(before, after), seed)
     if not len(between):
         return np.zeros(0), divergence
-    # Clipped, so that one odd row cannot drag a change.
-    forth, back = (fit.predictor.plain_log_ratio(between).clip(-3.0, 3.0) for fit in fits)
-    return (forth - back) / 2, divergence
+    forth, back = (fit.predictor.plain_log_ratio for fit in fits)
+    return _balanced(forth, back, between), divergence

@@ -108,8 +108,9 @@ class _Search:
             start, at = found[k - 1].position if k else 0, split.position
             stop = found[k + 1].position if k + 1 < len(found) else self.n
             reach = min(at - start, stop - at) // 2
-            again = self.splitters[split.lag].best(start, stop, at, at - reach, at + reach)
-            found[k] = again or split
+            own = self.splitters[split.lag]
+            own = attrs.evolve(own, learner=own.learner.both_ways())
+            found[k] = own.best(start, stop, at, at - reach, at + reach) or split
         return found
 
     def selected(self, found: list[Split], least: int, count: int | None) -> list[Split]:
