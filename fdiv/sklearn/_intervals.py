@@ -136,7 +136,7 @@ class ShiftIntervals(Wrapper):
         estimator, tables = Estimator.from_config(self.method), {"train": X, "target": target}
         with threads(jobs(estimator, self.n_jobs)):
             options = self.columns, self.ignore, RowOptions(**given)
-            pair = TwoTables.open(estimator, self.seed, tables, *options)
+            pair = TwoTables.open(estimator, self.seed, tables, *options).with_codes()
             fit = pair.fit(reverse=True)
             own, wanted = (pair.held_out_log_ratio(fit, side, reverse=True) for side in (0, 1))
         warn_of(dict.fromkeys(coverage(pair, fit).warnings, OverlapWarning))

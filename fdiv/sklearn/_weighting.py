@@ -195,7 +195,7 @@ class ImportanceWeightedCV(Wrapper):
         estimator, tables = Estimator.from_config(self.method), {"train": X, "target": target}
         return TwoTables.open(
             estimator, self.seed, tables, self.columns, self.ignore, RowOptions(**given)
-        )
+        ).with_codes()
 
     def _folds(
         self, X: Any, y: Any, declared: Declared, labels: Any, pair: TwoTables | None

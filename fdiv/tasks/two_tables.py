@@ -1,6 +1,7 @@
 """Two tables as a task names them, and the fit and the Dataset that it makes of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import attrs
@@ -8,7 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from fdiv.contracts import FloatArray, PairSampling
+from fdiv.contracts import FloatArray, PairSampling, Rows
 from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import Recipe
@@ -21,6 +22,7 @@ from fdiv.support.errors import DependenceWarning, warn_of
 from fdiv.support.limits import MIN_GROUPS, MIN_ROWS, whole_number
 from fdiv.support.wording import Note, Topic
 from fdiv.tables import Encoded, Encoding
+from fdiv.tables.codes import with_sample_codes
 from fdiv.tables.declarations import Declared, Lookup, RowOptions
 
 
@@ -76,6 +78,21 @@ class TwoTables:
     @property
     def values(self) -> list[NDArray[Any]]:
         return [sample.values for sample in self.samples]
+
+    def with_codes(self, among: Rows | None = None) -> "TwoTables":
+        """With the codes that tell the samples apart. A test must keep its rows out of `among`."""
+        encoding = with_sample_codes(self.encoding, self.counted, self.dependence.pair, among)
+        return self.recoded(encoding)
+
+    def recoded(self, encoding: Encoding) -> "TwoTables":
+        """In this, their own encoding with the codes that `with_codes` found."""
+        coded = partial(encoding.coded, before=self.encoding)
+        samples = [Encoded(coded(own.values), own.index) for own in self.samples]
+        counted = [
+            own.values if len(rows) == len(own.values) else coded(rows)
+            for own, rows in zip(samples, self.counted, strict=True)
+        ]
+        return attrs.evolve(self, encoding=encoding, samples=samples, counted=counted)
 
     def inputs(self, max_rows: int) -> Inputs:
         """The first sample and the last, with a pilot of that size."""

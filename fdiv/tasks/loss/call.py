@@ -154,4 +154,5 @@ def estimate_loss(
     ignore = [*as_names(() if ignore is None else ignore), *named]
     tables, options = {"train": table, "target": target}, RowOptions(groups, time, sample_weight)
     with threads(jobs(estimator, n_jobs)):
-        return _estimate(TwoTables.open(estimator, seed, tables, columns, ignore, options), losses)
+        pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
+        return _estimate(pair.with_codes(), losses)

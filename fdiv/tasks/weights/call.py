@@ -74,6 +74,6 @@ def softened_weights(
     tables = {"train": as_table(train, "train"), "target": as_table(target, "target")}
     refuse_cells(tables["train"], tables["target"], options.sample_weight is not None)
     with threads(jobs(estimator, n_jobs)):
-        pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
+        pair = TwoTables.open(estimator, seed, tables, columns, ignore, options).with_codes()
         shift = Shift(pair, calibrated=softening.calibrate)
         return shift.result(softening.alpha, softening.tau, shrink=softening.shrink)

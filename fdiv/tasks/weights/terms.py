@@ -74,13 +74,17 @@ def terms_of(pair: TwoTables) -> tuple[Terms, Terms, IntArray]:
     inputs, encoding = pair.inputs(pair.recipe.max_rows), pair.encoding
     scaling = pooled_scaling(inputs.pilot, inputs.sources)
     columns, codes = [np.array(encoding.sources)[scaling.active]], []
-    count = sum(len(rule.levels) - rule.indicated for rule in encoding.rules if rule.indicated)
-    each = zip(encoding.rules, *map(encoding.split, pair.values), strict=True)
-    for column, (rule, *features) in enumerate(each):
+    rules = encoding.rules
+    parts = map(encoding.split, pair.values)
+    count = sum(len(own.levels or own.codes) - own.indicated for own in rules if own.indicated)
+    for column, (rule, *features) in enumerate(zip(rules, *parts, strict=True)):
         if rule.indicated:
-            places = np.concatenate(list(map(rule.read, features))) - rule.indicated
-            codes.append(np.where(places >= 0, places + sum(map(len, columns[1:])), count))
-            columns.append(np.full(len(rule.levels) - rule.indicated, column))
+            ranks = np.concatenate([own[:, rule.indicated + bool(rule.codes)] for own in features])
+            places = np.rint(np.expm1(ranks)) - rule.indicated
+            n_rare = len(rule.levels or rule.codes) - rule.indicated
+            is_rare = (places >= 0) & (places < n_rare)
+            codes.append(np.where(is_rare, places + sum(map(len, columns[1:])), count))
+            columns.append(np.full(n_rare, column))
     sizes = list(map(len, pair.values))
     levels = np.array(codes, np.intp).reshape(-1, sum(sizes))
     shares = np.bincount(levels.ravel(), minlength=count + 1)[:-1].clip(1) / sum(sizes)
