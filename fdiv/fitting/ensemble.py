@@ -21,7 +21,7 @@ class Ensemble:
     """A fold is fitted when it is first needed. `held` has the pool's rows that each leaves out."""
 
     def __init__(self, divergence: Divergence, model: StoppedModel, pool: Pool, seed: int) -> None:
-        self._divergence, self._model, self._pool, self._seed = divergence, model, pool, seed
+        self._divergence, self.model, self._pool, self._seed = divergence, model, pool, seed
         # With many rows, two fits on halves give nearly as good a ratio in a third of the time.
         folds = 4 if sum(pool.samples.sizes) <= 12_000 else 2
         self._splits = pool.sampling.splits(folds, fold_rng(seed))
@@ -34,7 +34,7 @@ class Ensemble:
     def _fit(self, k: int) -> RatioFit:
         with self._locks[k]:
             if k not in self._fits:
-                model, pool, is_scored = self._model, self._pool, self._is_scored[k]
+                model, pool, is_scored = self.model, self._pool, self._is_scored[k]
                 fold = fold_of(pool.samples, pool.sampling, *self._splits[k])
                 fold = attrs.evolve(fold, indicators=pool.indicators)
                 seed = self._seed * len(self.held) + k

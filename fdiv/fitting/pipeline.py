@@ -128,7 +128,8 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
 
     @cache
     def unseen() -> HeldOut:
-        if choice.selection.rows is None:
+        selection = choice.selection
+        if selection.rows is None and tuple(map(len, selection.scores)) == pilot.sizes:
             return held_out(learner, data, choice, params, predictor)
         # This selector scored only some of the rows, and the default ones score them all.
         folded = attrs.evolve(recipe, selector=None, outer_selector=None)

@@ -4,10 +4,10 @@ All gains are in nats of held-out log-likelihood, summed over the rows.
 """
 
 import numpy as np
-import scipy.optimize
 
 from fdiv.contracts import Blend, FloatArray
 from fdiv.numerics import newton
+from fdiv.numerics.bounded import bounded_minimum
 from fdiv.numerics.logistic import Labels
 
 
@@ -15,14 +15,7 @@ def _bounded_step(hessian: FloatArray, gradient: FloatArray, theta: FloatArray) 
     """Newton's step for a free offset, then weights that may stretch a candidate only a little."""
     low, high = np.zeros_like(theta), np.full_like(theta, 1.3)
     low[0], high[0] = -np.inf, np.inf
-    step = -newton.solve(hessian, gradient)
-    if np.all((low <= theta + step) & (theta + step <= high)):
-        return step
-    root = np.linalg.cholesky(hessian)
-    target = np.linalg.solve(root, hessian @ theta - gradient)
-    found = scipy.optimize.lsq_linear(root.T, target, (low, high), method="bvls")
-    # A weight at its bound must be exactly 0, or its candidate would be fitted.
-    return np.where(found.active_mask < 0, 0.0, found.x) - theta
+    return bounded_minimum(hessian, gradient, theta, low, high) - theta
 
 
 def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
