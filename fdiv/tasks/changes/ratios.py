@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
+from scipy.sparse.linalg import lsqr
 
 from fdiv._estimator import Estimator
 from fdiv.contracts import FeatureModel, FloatArray, RatioModel, Samples, Sampling
 from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.inference.features import FeatureSet
+from fdiv.numerics.scales import standardised
 from fdiv.registry.recipe import has_candidates
 from fdiv.results.dataset import estimates
 from fdiv.support.errors import ConfigWarning, FdivWarning, OverlapWarning, PoorFitWarning, warn_of
@@ -47,24 +49,25 @@ def flat(vectors: FloatArray) -> FloatArray:
 
 
 def learner_on(estimator: Estimator, vectors: FloatArray, seed: int) -> Learner:
-    """Fixed features are computed once, and each fit then takes only their sums."""
+    """Fixed features are computed once, and a fit is then one solve, at the middle ridge."""
     if not isinstance(model := sole_model(estimator), FeatureModel):
         return Learner(vectors, partial(_log_ratio, estimator, seed))
     pooled = flat(vectors[Sampling(len(vectors)).batch(2000, seed)])
-    return Learner(FeatureSet([model], pooled, seed).transform(flat(vectors)), _contrast)
+    features = FeatureSet([model], pooled, seed).transform(flat(vectors))
+    return Learner(standardised(features), partial(_least_squares, float(np.median(model.ridge))))
 
 
 def _log_ratio(estimator: Estimator, seed: int, *sides: FloatArray) -> LogRatio:
     return _narrowed(estimator, sides, seed).predictor.plain_log_ratio
 
 
-def _contrast(numerator: FloatArray, denominator: FloatArray) -> LogRatio:
-    """Least squares of the labels ±1, along the gap between the features' means."""
-    above, below = numerator.mean(axis=0), denominator.mean(axis=0)
-    gap, middle = above - below, (above + below) / 2
-    square = sum(np.square(side @ gap - middle @ gap).mean() for side in (numerator, denominator))
-    slope = gap * (gap @ gap) / (square or 1.0)
-    return lambda rows: 2 * np.arctanh((rows @ slope - middle @ slope).clip(-0.9, 0.9))
+def _least_squares(ridge: float, *sides: FloatArray) -> LogRatio:
+    """A `FeatureModel`'s fit of the labels ±1, which is (r - 1) / (r + 1) for the ratio r."""
+    sizes, middle = list(map(len, sides)), np.mean([side.mean(axis=0) for side in sides], axis=0)
+    roots = np.repeat(np.sqrt(0.5 / np.array(sizes)), sizes)
+    design, labels = np.vstack(sides) - middle, np.repeat([1.0, -1.0], sizes)
+    slope = lsqr(roots[:, None] * design, roots * labels, damp=ridge**0.5)[0]
+    return lambda rows: 2 * np.arctanh(((rows - middle) @ slope).clip(-0.9, 0.9))
 
 
 def fitted(
