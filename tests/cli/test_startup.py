@@ -25,4 +25,5 @@ def test_explain_loads_no_heavy_library_that_it_does_not_use(tmp_path):
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     loaded = set(printed.splitlines()[-1].split())
     assert "fdiv.findings.explanation" in loaded
-    assert not loaded & {"bs4", "dask", "jinja2", "matplotlib", "scipy.stats", "sklearn"}
+    assert not loaded & {"bs4", "dask", "jinja2", "matplotlib", "sklearn"}
+    assert not loaded & {"scipy.optimize", "scipy.signal", "scipy.stats"}
