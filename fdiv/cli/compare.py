@@ -1,4 +1,4 @@
-"""`fdiv compare`: rank methods on generated problems or on two tables, or merge saved rankings."""
+"""`fdiv compare`: rank methods on generated problems or on tables, or merge saved rankings."""
 
 import argparse
 import json
@@ -32,7 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "first_file", metavar="NUMERATOR", nargs="?", help="a table; omit it for generated problems"
     )
     parser.add_argument(
-        "second_file", metavar="DENOMINATOR", nargs="?", help="another; omit it with --split"
+        "second_file",
+        metavar="DENOMINATOR",
+        nargs="?",
+        help="another; with neither it nor --split, a known difference is planted in the first",
     )
     parser.add_argument("more_files", nargs="*", default=[], help=argparse.SUPPRESS)  # of --merge
     parser.add_argument("--split", metavar="COLUMN=VALUE", help="split one file in two samples")
@@ -40,10 +43,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("what to compare", "Every combination of the lists is run.")
     group.add_argument(
+        "--task",
+        help="rank by the ratio (default), or by test, outliers, information, weights or changes",
+    )
+    group.add_argument(
         "--methods",
         "--method",
         **listed,
-        help="presets or TOML files (default: auto, ulsif, d3-lfda and d3-lhss)",
+        help="presets or TOML files (default: the task's own, auto, ulsif, d3-lfda and d3-lhss)",
     )
     for kind in _COMPONENTS:
         flag = f"--{kind.replace('_', '-')}"
@@ -63,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     for option, metavar, text in (
         ("features", "D,D", "the problems' dimensions (default: 10)"),
-        ("rows", "N[,N]", "their rows a sample, or a size for each (default: 1000)"),
+        ("rows", "N[,N]", "their rows a sample, or a size for each (default: 1000; for test, 100)"),
     ):
         group.add_argument(
             f"--{option}", dest=f"n_{option}", type=_counts, metavar=metavar, help=text
@@ -134,7 +141,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _given(args: argparse.Namespace) -> dict[str, Any]:
-    data = ("problems", "n_features", "n_rows", "sizes", "loss", "repeats", "seed")
+    data = ("task", "problems", "n_features", "n_rows", "sizes", "loss", "repeats", "seed")
     names = ("methods", *_COMPONENTS, *data, "n_jobs", "client", "checkpoint")
     values = {name: getattr(args, name) for name in names} | inputs.row_options(args)
     return {name: value for name, value in values.items() if value is not None}
@@ -145,14 +152,19 @@ def _swept(args: argparse.Namespace, scratch: str | None) -> "xr.Dataset":
     for name in ("n_features", "n_rows"):
         if len(options.get(name, ())) == 1:
             options[name] = options[name][0]
-    if args.first_file or args.split:
+    if args.first_file and not (args.second_file or args.split):
+        if args.problems:
+            raise InputError("give either --problems or a table, not both")
+        table = inputs.read_one(args.first_file, args)
+        options["problems"] = {Path(args.first_file).name: table}
+    elif args.first_file or args.split:
         if not args.first_file:
             raise InputError("--split needs the file to split")
         options["samples"] = inputs.read_pair(args)
     if args.plugins:
         from fdiv.comparison.plugins import plugin_sweep
 
-        methods, problems = plugin_sweep()
+        methods, problems = plugin_sweep(args.task or "ratio")
         options["methods"] = methods | {name: name for name in args.methods or ()}
         options = options if args.first_file else {"problems": problems} | options
     return fdiv.compare(**options)

@@ -1,15 +1,20 @@
-"""The problems of a sweep, from names, functions, objects or pairs of tables."""
+"""The problems of a sweep, from names, functions, objects, pairs of tables or single tables."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from fdiv import problems
 from fdiv.comparison.draws import FOLDS, Draw, EncodedProblem, ReadOptions, as_problem
+from fdiv.comparison.planted import RealTable
+from fdiv.comparison.tasks import TASKS
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MAX_FEATURES, MIN_ROWS, whole_number
 from fdiv.tables.declarations import RowOptions
@@ -37,6 +42,7 @@ class Description:
         lambda self: "error" if self.data == "generated" else "loss", True
     )
     folded: bool = attrs.Factory(lambda self: self.data != "generated", True)
+    task: str = "ratio"
 
 
 @attrs.frozen(eq=False)
@@ -93,6 +99,7 @@ class CaseBuilder:
     sizes: Any = attrs.field(converter=_listed)
     read_options: ReadOptions
     no_truth: str
+    task: str
 
     def cases(self, given: Any) -> Cases:
         if self.sizes is not None and self.n_rows is not None:
@@ -106,7 +113,7 @@ class CaseBuilder:
         found: list[tuple[str, int | None, Any]] = []
         for label, spec in specs:
             name, own = _split(spec) if isinstance(spec, str) else (spec, None)
-            label = name if label == spec and isinstance(spec, str) else label
+            label = name if isinstance(spec, str) and label == spec else label
             for d in self._dimensions(own, label) if _is_drawn(spec) else [None]:
                 if any(each[:2] == (label, d) for each in found):
                     twice = label if d is None else f"{label}:{d}"
@@ -116,11 +123,27 @@ class CaseBuilder:
         return {
             (label if is_plain or d is None else f"{label}:{d}", size): case
             for label, d, spec in found
-            for size, case in (self._generated(label, spec, d) if d else self._fixed(label, spec))
+            for size, case in self._sized(label, spec, d)
         }
 
+    def _sized(self, label: str, spec: Any, d: int | None) -> Iterator[tuple[int | None, Case]]:
+        if d:
+            return self._generated(label, spec, d)
+        return self._planted(label, spec) if _is_table(spec) else self._fixed(label, spec)
+
+    def _criterion(self, name: str, *, has_truth: bool) -> str:
+        if not (measures := TASKS[self.task].measures):
+            return "error" if has_truth else self.no_truth
+        if measures[0] == "error" and not has_truth:
+            raise ConfigError(
+                f"the task {self.task!r} is scored against a true ratio, which {name!r} lacks; "
+                "give one table, in which a ratio is then planted"
+            )
+        return measures[0]
+
     def _refuse_unused(self, specs: list[Any]) -> None:
-        if not any(map(_is_drawn, specs)) and (self.n_features, self.n_rows) != (None, None):
+        unused = self.n_features, None if any(map(_is_table, specs)) else self.n_rows
+        if not any(map(_is_drawn, specs)) and unused != (None, None):
             raise ConfigError(
                 "numbers of features and rows are for generated data, not for given samples; "
                 "to fit fewer of their rows, give sizes"
@@ -147,11 +170,11 @@ class CaseBuilder:
             raise ConfigError(f"sizes must be one or more different numbers of rows, not {sizes}")
         return sizes
 
-    def _rows(self) -> dict[int | None, Any]:
+    def _rows(self, most: int = _MAX_ROWS) -> dict[int | None, Any]:
         """What a function is given as `n_rows`, by size."""
         if self.sizes is not None:
             return {size: size for size in self._sizes()}
-        rows: Any = 1000 if self.n_rows is None else self.n_rows
+        rows: Any = min(TASKS[self.task].n_rows, most) if self.n_rows is None else self.n_rows
         if not _is_list(rows):
             return {None: whole_number("n_rows", rows, MIN_ROWS, _MAX_ROWS)}
         if len(pair := tuple(rows)) != 2:
@@ -165,7 +188,8 @@ class CaseBuilder:
             if isinstance(spec, str) and problems.is_own(spec):
                 problems.make(spec, min(d, 2), 1)  # refuses too few features
                 first, second = np.broadcast_to(rows, 2).tolist()
-                about = Description(spec, d, first, second)
+                criterion = self._criterion(spec, has_truth=True)
+                about = Description(spec, d, first, second, criterion=criterion, task=self.task)
                 yield (
                     size,
                     Case(about, partial(_draw, make, label, ReadOptions()), is_built_in=True),
@@ -177,6 +201,18 @@ class CaseBuilder:
             name, data = (spec, "generated") if is_named else (label, _rows_digest(encoded))
             draw = partial(_draw, make, label, self.read_options)
             yield size, self._case(name, encoded, data, draw)
+
+    def _planted(self, label: str, spec: Any) -> Iterator[tuple[int | None, Case]]:
+        table = RealTable.open(spec, label, self.read_options)
+        for size, rows in self._rows(table.most_rows).items():
+            if max(sizes := np.broadcast_to(rows, 2).tolist()) > table.most_rows:
+                raise ConfigError(
+                    f"{label!r} has rows for samples of {table.most_rows} at most, not {max(sizes)}"
+                )
+            make = partial(table.plant, TASKS[self.task].strength, sizes)
+            encoded = _drawn(make, label, self.read_options, 0)
+            draw = partial(_draw, make, label, self.read_options)
+            yield size, self._case(label, encoded, _rows_digest(encoded), draw)
 
     def _fixed(self, label: str, spec: Any) -> Iterator[tuple[int | None, Case]]:
         encoded = EncodedProblem.of(as_problem(spec, label), self.read_options)
@@ -203,10 +239,21 @@ class CaseBuilder:
     ) -> Case:
         pair = encoded.pair
         shape = len(pair.encoding.features), len(pair.counted[0]), len(pair.counted[1])
-        criterion = "error" if encoded.has_truth else self.no_truth
+        criterion = self._criterion(name, has_truth=encoded.has_truth)
         notes = *pair.encoding.notes, *pair.dependence.notes, *pair.dependence.doubts.values()
-        about = Description(name, *shape, data, criterion, encoded.is_folded)
+        about = Description(name, *shape, data, criterion, encoded.is_folded, self.task)
         return Case(about, draw, notes=notes)
+
+
+def _is_table(spec: object) -> bool:
+    """Whether a labelled problem can only be one table."""
+    is_other = _is_drawn(spec) or hasattr(spec, "numerator") or isinstance(spec, tuple | list)
+    return isinstance(spec, pd.DataFrame) or not is_other
+
+
+def _or_path(spec: Any) -> Any:
+    """No problem's name has the suffix of a file."""
+    return Path(spec) if isinstance(spec, str) and Path(spec).suffix[1:].isalpha() else spec
 
 
 def _is_drawn(spec: object) -> bool:
@@ -223,15 +270,23 @@ def _split(spec: str) -> tuple[str, int | str | None]:
 
 def _labelled(given: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(given, Mapping):
-        yield from ((str(label), spec) for label, spec in given.items())
+        yield from ((str(label), _or_path(spec)) for label, spec in given.items())
         return
-    is_one = not _is_list(given) or hasattr(given, "numerator")
-    for spec in [given] if is_one else given:
+    is_one = not _is_list(given) or hasattr(given, "numerator") or isinstance(given, pd.DataFrame)
+    specs = list(map(_or_path, [given] if is_one else given))
+    for spec in specs:
+        if isinstance(spec, os.PathLike):
+            yield Path(spec).name, spec
+            continue
+        # Two frames are more likely meant as a pair of samples.
+        if isinstance(spec, pd.DataFrame) and sum(map(_is_table, specs)) == 1:
+            yield "table", spec
+            continue
         if not (_is_drawn(spec) or hasattr(spec, "numerator") or isinstance(spec, tuple)):
             raise ConfigError(
                 "a problem is a name such as 'overlapped', a function, an object like "
                 f"fdiv.problems.Problem or a pair of tables, not a {type(spec).__name__}; give "
-                "two tables of your own as samples=(numerator, denominator)"
+                "two tables of your own as samples=(numerator, denominator), or label single ones"
             )
         own = getattr(getattr(spec, "func", spec), "__name__", getattr(spec, "name", "samples"))
         yield (spec if isinstance(spec, str) else str(own)), spec

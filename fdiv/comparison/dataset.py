@@ -13,7 +13,7 @@ from fdiv.comparison.cases import Description, Place
 from fdiv.comparison.draws import FOLDS
 from fdiv.comparison.layout import ESTIMATE, FIELDS, method_labels
 from fdiv.comparison.methods import Axes
-from fdiv.comparison.ranking import duplicates, rank
+from fdiv.comparison.ranking import duplicates, exceeds_level, rank, sign_of
 from fdiv.comparison.table import format_table
 from fdiv.comparison.trial import Record
 
@@ -21,7 +21,7 @@ from fdiv.comparison.trial import Record
 Cell = tuple[Place, tuple[str, ...], int]
 
 _ATTRIBUTES = {
-    "error": {"long_name": "ratio error"},
+    "error": {"long_name": "error"},
     "loss": {"long_name": "held-out loss"},
     "gain": {"long_name": "held-out gain"},
     "divergence": {"long_name": "estimated divergence"},
@@ -30,7 +30,9 @@ _ATTRIBUTES = {
     "n_components": {"long_name": "chosen dimension"},
     # Older xarray would read a unit of "seconds" back as a timedelta.
     "time": {"long_name": "time to fit", "units": "s"},
+    "cpu_seconds": {"long_name": "processor time", "units": "s"},
 }
+_OF_RATIOS = ("loss", "gain", "divergence", "true_divergence", "angle", "n_components")
 
 
 def build_dataset(
@@ -53,6 +55,9 @@ def build_dataset(
     places = {"problem": labels} | ({} if sizes == [None] else {"size": sizes})
     coordinates: dict[str, Any] = {**places, **axes, "repeat": list(seeds)}
     dimensions, shape = tuple(coordinates), tuple(map(len, coordinates.values()))
+    criteria = [about.criterion for about in problems.values()]
+    has_ratios = any(about.task == "ratio" for about in problems.values())
+    unmeasured = set() if has_ratios else {*_OF_RATIOS, "error"} - {*criteria}
     variables: dict[str, Any] = {
         ESTIMATE if name in axes else name: (
             dimensions,
@@ -60,14 +65,16 @@ def build_dataset(
             _ATTRIBUTES.get(name),
         )
         for name, column in columns.items()
+        if name not in unmeasured
     }
 
     runs = {name: column.reshape(len(problems), -1, len(seeds)) for name, column in columns.items()}
-    runs["gain"] = -runs["gain"]
-    marks = [
-        rank(runs[about.criterion][k], runs["status"][k], about.folded / (FOLDS - 1))
-        for k, about in enumerate(problems.values())
-    ]
+    marks = []
+    for k, about in enumerate(problems.values()):
+        status, values = runs["status"][k].copy(), runs[about.criterion][k]
+        if about.task == "test":
+            status[list(map(exceeds_level, runs["false_alarms"][k]))] = ""
+        marks.append(rank(sign_of(about.criterion) * values, status, about.folded / (FOLDS - 1)))
     for name, mark in zip(("best", "comparable"), zip(*marks, strict=True), strict=True):
         variables[name] = (dimensions[:-1], np.reshape(mark, shape[:-1]))
     methods, firsts = method_labels(axes), duplicates(np.hstack(list(runs["loss"])))
@@ -82,8 +89,7 @@ def build_dataset(
         is_alike = own.ndim == 2 and (own == own[:, :1]).all()
         coordinates[name] = ("problem", own[:, 0]) if is_alike else (tuple(places), own)
     # Problems that are ranked in different ways all have a loss and a gain.
-    criteria = {about.criterion for about in problems.values()}
-    criterion = next(name for name in ("loss", "gain", "error") if name in criteria)
+    criterion = next(name for name in ("loss", "gain", "error", *criteria) if name in criteria)
     caught = dict.fromkeys(record.warning for record in ordered if record.warning)
     summary = {"task": "compare", "criterion": criterion, "warnings": json.dumps(list(caught))}
     result = xr.Dataset(variables, coordinates, {**attributes, **summary})

@@ -103,7 +103,7 @@ class EncodedProblem:
             test = Samples(*(pair.encoding.encode(rows).values for rows in (first, second)))
             scored = PairSampling.independent(test.sizes)
             if self.has_truth:
-                truth = Scores(*map(self._log_ratio, (first, second), test.sizes))
+                truth = Scores(*map(true_log_ratio, [problem] * 2, (first, second), test.sizes))
             if truth and not is_fresh:  # under the true ratio, these rows stand for the numerator
                 weighted = Sampling(test.sizes[0], np.exp(truth.numerator))
                 scored = scored._replace(numerator=weighted)
@@ -114,18 +114,19 @@ class EncodedProblem:
             )
         return Draw(problem, pair, train, test, scored, truth)
 
-    def _log_ratio(self, rows: object, count: int) -> FloatArray:
-        if _offers(self.problem, "log_ratio"):
-            found = np.asarray(self.problem.log_ratio(rows), dtype=float)
-        else:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                found = np.log(np.asarray(self.problem.ratio(rows), dtype=float))
-        if found.shape != (count,) or not (found < np.inf).all():
-            raise ConfigError(
-                f"a problem's true ratio must be a finite number of at least 0 for each of its "
-                f"{count} rows; it gave the shape {found.shape}, or another value"
-            )
-        return found
+
+def true_log_ratio(problem: Any, rows: object, count: int) -> FloatArray:
+    if _offers(problem, "log_ratio"):
+        found = np.asarray(problem.log_ratio(rows), dtype=float)
+    else:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            found = np.log(np.asarray(problem.ratio(rows), dtype=float))
+    if found.shape != (count,) or not (found < np.inf).all():
+        raise ConfigError(
+            f"a problem's true ratio must be a finite number of at least 0 for each of its "
+            f"{count} rows; it gave the shape {found.shape}, or another value"
+        )
+    return found
 
 
 def _offers(problem: object, method: str) -> bool:

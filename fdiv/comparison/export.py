@@ -78,10 +78,11 @@ def _latex(result: xr.Dataset, measure: str | None) -> str:
         raise ConfigError(f"unknown measure {measure!r}; {listing(measure, known)}")
     methods, rows = method_labels(method_axes(result)), []
     for place, about, block in blocks(result):
-        shown = measure or about.criterion
-        marks = block["comparable"].values.ravel() & (shown == about.criterion)
-        runs = block[shown].values.reshape(len(methods), -1)
-        rows.append([*map(_text, (*place.values(), shown)), *map(_cell, runs, marks)])
+        own = [about.criterion, *["false_alarms"] * (about.task == "test")]
+        for shown in [measure] if measure else own:
+            marks = block["comparable"].values.ravel() & (shown == about.criterion)
+            runs = block[shown].values.reshape(len(methods), -1)
+            rows.append([*map(_text, (*place.values(), shown)), *map(_cell, runs, marks)])
     head = [*place, "measure", *map(_text, methods)]
     head_line, *lines = (" & ".join(cells) + r" \\" for cells in (head, *rows))
     return "\n".join(

@@ -1,7 +1,7 @@
 """Several saved comparisons as one, ranked afresh.
 
 Sweeps may vary different components, so the merged one has a single dimension for them. Runs share
-a row only if their settings and data are the same.
+a row only if their task, settings and data are the same.
 """
 
 import itertools
@@ -31,7 +31,7 @@ _ATTRIBUTES = ("loss", "versions", "plugins", "notes")
 
 def read_results(paths: Iterable[str]) -> dict[str, xr.Dataset]:
     """The comparisons in these netCDF files. A folder stands for the .nc files in it."""
-    results, variables = {}, {"status", "error", "loss", "case", "data", "config"}
+    results, variables = {}, {"status", "time", "case", "data", "config"}
     for given in map(Path, paths):
         files = sorted(given.glob("*.nc")) if given.is_dir() else [given]
         if not files or not given.exists():
@@ -64,7 +64,7 @@ def _records(block: xr.Dataset) -> Iterator[Record]:
 def _problem_labels(problems: Iterable[Description]) -> dict[Description, str]:
     """The shortest form of label that tells all these problems apart."""
     distinct = list(dict.fromkeys(problems))
-    form = ""
+    form = "{task}: " * (len({about.task for about in distinct}) > 1)
     for part in (
         "{case}",
         ":{n_features}",
@@ -96,7 +96,8 @@ def merge(results: Mapping[str, xr.Dataset]) -> xr.Dataset:
     plugins: dict[str, str] = {}
     notes: list[str] = []
     for name, result in results.items():
-        agree("their held-out loss", result.attrs["loss"], name)
+        if "loss" in result:
+            agree("their held-out loss", result.attrs["loss"], name)
         agree("fdiv's version", json.loads(result.attrs["versions"])["fdiv"], name)
         plugins |= json.loads(result.attrs["plugins"])
         notes += json.loads(result.attrs["notes"])
@@ -111,7 +112,8 @@ def merge(results: Mapping[str, xr.Dataset]) -> xr.Dataset:
                 if record.status != "missing" and records.get(cell, Record()).status != "ok":
                     records[cell] = record
 
-    attributes = {key: next(iter(results.values())).attrs[key] for key in _ATTRIBUTES}
+    first = max(results.values(), key=lambda result: "loss" in result)
+    attributes = {key: first.attrs[key] for key in _ATTRIBUTES}
     attributes |= {"plugins": json.dumps(plugins), "notes": json.dumps(list(dict.fromkeys(notes)))}
     problems: dict[Place, Description] = {(label, None): about for about, label in labels.items()}
     seeds = sorted({seed for _, _, seed in records})

@@ -34,7 +34,9 @@ class Variant:
         return json.dumps(self.estimator.to_config(), default=repr)
 
 
-def method_variants(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, list[Variant]]:
+def method_variants(
+    methods: Any, components: Mapping[str, Any], defaults: Iterable[str]
+) -> tuple[Axes, list[Variant]]:
     """Every combination of a method with the listed components, in the order of the axes.
 
     A lone method or component applies to them all, and gets no axis. A mistake, such as an unknown
@@ -43,7 +45,7 @@ def method_variants(methods: Any, components: Mapping[str, Any]) -> tuple[Axes, 
     given = {kind: spec for kind, spec in components.items() if spec is not None}
     varied = {kind: spec for kind, spec in given.items() if _is_many(kind, spec)}
     if methods is None:
-        methods = {} if varied else ("auto", "ulsif", "d3-lfda", "d3-lhss")
+        methods = {} if varied else list(dict.fromkeys(defaults))
     if _is_many(METHOD_AXIS, methods):
         varied = {METHOD_AXIS: methods} | varied
     elif not varied:

@@ -28,6 +28,7 @@ _TITLES = {
     "angle": "angle to the true subspace (radians)",
     "n_components": "dimensions chosen",
     "time": "seconds",
+    "cpu_seconds": "processor seconds",
 }
 _AGAINST = {"size": "rows a sample", "n_features": "number of features"}
 
@@ -45,17 +46,31 @@ def comparison(
         result: From `fdiv.compare`, or a selection from it.
         measure: Any number that the runs have, such as "error", "time" or a metric. By default it
             is the one that was ranked, and then only the best and their equals have filled markers.
+            Merged sweeps then get a panel for each task.
         against: "size" or "n_features". By default it is the first of them that varies.
         ax: Where to draw. Panels divide its place, and it becomes the first of them.
     """
     result = canvas.result_with(result, "comparable", "fdiv.compare")
-    measure = measure or result.attrs["criterion"]
+    places, abouts, runs = zip(*blocks(result), strict=True)
+    tasks = list(dict.fromkeys(about.task for about in abouts))
+    if measure is None and len(tasks) > 1:
+        ax = canvas.axes(ax, (7.5, 3.0 * len(tasks)))
+        for panel, task in zip(
+            canvas.split(ax, [1] * len(tasks), shared=False), tasks, strict=True
+        ):
+            comparison(
+                result.isel(problem=result["task"].values == task), against=against, ax=panel
+            )
+        return ax
+    # Problems that are ranked in different ways all have a loss and a gain.
+    measure = measure or min(
+        (x.criterion for x in abouts), key=lambda x: (x != "loss", x != "gain")
+    )
     if measure not in (known := measures(result)):
         raise ConfigError(f"unknown measure {measure!r}; {listing(measure, known)}")
     if against not in (None, *_AGAINST):
         raise ConfigError(f"cannot plot against {against!r}; {listing(against, _AGAINST)}")
     methods = [name.replace(" + ", ", ") for name in method_labels(method_axes(result))]
-    places, abouts, runs = zip(*blocks(result), strict=True)
     values = np.ma.masked_invalid([run[measure].values.reshape(len(methods), -1) for run in runs])
     if not values.count():
         return canvas.say(canvas.axes(ax), f"No run measured the {measure}.")
@@ -63,11 +78,20 @@ def comparison(
     error = (values.std(axis=-1) / np.ma.sqrt(values.count(axis=-1) - 1)).filled(0.0)
     ranked = np.array([about.criterion == measure for about in abouts])
     filled = np.array([run["comparable"].values.ravel() for run in runs]) | ~ranked[:, None]
-    table = np.stack([mean, error, filled], axis=-1)
+    alarms = np.full(mean.shape, np.nan)
+    if is_power := measure == "power" and "test" in tasks:
+        each = [run["false_alarms"].values.reshape(len(methods), -1) for run in runs]
+        alarms = np.ma.masked_invalid(each).mean(axis=-1).filled(np.nan)
+    table = np.stack([mean, error, filled, alarms], axis=-1)
 
     name = _TITLES.get(measure, label(measure, 40))
+    if measure == "error" and tasks != ["ratio"]:
+        name = f"error ({', '.join(tasks)})"
+    name += ", and false alarms (×)" * is_power
     title = name + ("\n(filled: best, or as good as the best)" if ranked.any() else "")
-    logarithmic = measure in ("error", "time") and 0 < 5 * np.nanmin(mean) < np.nanmax(mean)
+    logarithmic = measure in ("error", "time", "cpu_seconds") and 0 < 5 * np.nanmin(
+        mean
+    ) < np.nanmax(mean)
     if curves := _curve_layout(places, abouts, against):
         panels = _curves(ax, table, methods, *curves)
         axis: Axis = panels[0].yaxis
@@ -114,14 +138,16 @@ def _curve_layout(
 def _series(
     ax: Axes, at: FloatArray, table: FloatArray, k: int, name: object, *, upright: bool
 ) -> Line2D:
-    """Draw the `k`th series from rows of (mean, error, filled), and give its legend entry."""
-    mean, error, filled = table.T
+    """Draw the `k`th series from rows of (mean, error, filled, false alarms); give its handle."""
+    mean, error, filled, alarms = table.T
     color, markers = PALETTE[k % len(PALETTE)], "osD^vPX"
     style: dict[str, Any] = {"color": color, "marker": markers[k % len(markers)], "ms": 5.5}
     x, y = (at, mean) if upright else (mean, at)
     (ax.vlines if upright else ax.hlines)(at, mean - error, mean + error, color, linewidth=1)
     ax.plot(x, y, ls="-" if upright else "", linewidth=1.2, markerfacecolor="white", **style)
     ax.plot(x[filled > 0], y[filled > 0], ls="", **style)
+    if not np.isnan(alarms).all():
+        ax.plot(*((at, alarms) if upright else (alarms, at)), "x", color=color, ms=5)
     return Line2D([], [], ls="", label=label(name, 30), **style)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fdiv.comparison.tasks import task_named
 from fdiv.registry.catalog import Entry, registry
 from fdiv.registry.config import component
 from fdiv.support.errors import ConfigError
@@ -25,13 +26,14 @@ def _methods(entry: Entry, label: str) -> dict[str, Any]:
     return {f"{label} alone": alone, f"auto with {label}": {"preset": "auto", **inside}}
 
 
-def plugin_sweep() -> tuple[dict[str, Any], list[str]]:
+def plugin_sweep(task: str = "ratio") -> tuple[dict[str, Any], list[str]]:
     installed = registry()
     entries = [e for e in installed.entries if e.package != "fdiv"]
     if not entries:
         faults = "".join(f"; plugin {name!r} {reason}" for name, reason in installed.failures)
         raise ConfigError(f"there is no plugin to rank beside fdiv's own; install one{faults}")
-    methods: dict[str, Any] = {name: name for name in ("auto", "d3-lhss", "trees")}
+    own = task_named(task).default_method, "auto", "d3-lhss", "trees"
+    methods: dict[str, Any] = {name: name for name in own}
     problems = ["overlapped", "bumps", "many-sided", "diffuse"]
     names = [e.name for e in entries if e.kind != "problem"]
     for entry in entries:

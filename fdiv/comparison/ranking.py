@@ -7,12 +7,24 @@ standard error as much as its mean, so a tie must also pass two checks that such
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
-from scipy.stats import wilcoxon
+from scipy.stats import binom, wilcoxon
 
 from fdiv.contracts import FloatArray
+from fdiv.fitting import verdict
 
 ROUNDING = 1e-6  # one ratio, passed through the links of two divergences, differs by less
 LEVEL = 0.01  # that of the paper's t-tests
+
+
+def sign_of(criterion: str) -> int:
+    """The factor that makes lower better."""
+    return -1 if criterion in ("gain", "power", "auc", "cover") else 1
+
+
+def exceeds_level(false_alarms: FloatArray) -> bool:
+    """Whether a test's runs show that its level does not hold, so that its power means nothing."""
+    runs = false_alarms[~np.isnan(false_alarms)]
+    return bool(binom.sf(runs.sum() - 1, len(runs), verdict.LEVEL) < LEVEL)
 
 
 def p_value(differences: FloatArray, overlap: float) -> float:

@@ -6,8 +6,10 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from fdiv._estimator import Estimator, Method
@@ -19,6 +21,7 @@ from fdiv.comparison.keys import trial_keys
 from fdiv.comparison.layout import RESERVED
 from fdiv.comparison.methods import Variant, method_variants
 from fdiv.comparison.running import run_trials
+from fdiv.comparison.tasks import Task, task_named
 from fdiv.comparison.trial import Metrics, Record, Trial
 from fdiv.contracts import Divergence
 from fdiv.parallel import threads
@@ -37,6 +40,7 @@ def compare(
     methods: "Method | Iterable[Method] | Mapping[str, Method] | None" = None,
     problems: object = None,
     *,
+    task: str = "ratio",
     divergence: object = None,
     model: object = None,
     optimizer: object = None,
@@ -46,7 +50,7 @@ def compare(
     n_rows: int | tuple[int, int] | None = None,
     sizes: Iterable[int] | None = None,
     metrics: Metrics | None = None,
-    samples: tuple[object, object] | None = None,
+    samples: object = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     groups: object = None,
@@ -67,18 +71,23 @@ def compare(
             those. A single one is the base on which components vary.
         problems: A list, or a mapping from labels. Each is a name, perhaps with its dimension, as
             in "bumps:20"; an object like `fdiv.problems.Problem`, which needs only its samples; a
-            pair of tables; or a function of `n_features`, `n_rows` and `seed` that returns either.
-            By default "separate", "overlapped" and "dependent".
+            pair of tables; or a function of `n_features`, `n_rows` and `seed` that returns either;
+            or one table, whose rows each repeat deals into two samples with a known ratio. By
+            default "separate", "overlapped" and "dependent".
+        task: What is ranked: the "ratio" itself, the `power` of the "test", the `auc` of
+            "outliers", the `error` of "information" or of "weights", or the `cover` of "changes".
         divergence: A list of components to try, or a mapping from labels to them. A single one
             applies to every method.
         model: The same.
         optimizer: The same. In a list, "none" fits on all the features.
         selector, outer_selector: The same.
         n_features: The generated problems' dimension, or a list of them; by default 10.
-        n_rows: Their rows a sample, or a size for each; by default 1000.
+        n_rows: Their rows a sample, or a size for each; by default 1000, or 100 for the test.
         sizes: Several numbers of rows a sample, in place of `n_rows`; the dimension "size".
         metrics: Functions of a fit and its problem, by name. Each gives a number for each run.
+            For another task than the ratio, its Dataset stands for the fit.
         samples: (numerator, denominator) in place of problems. Each repeat holds out a fifth.
+            Or one frame or file, as in `problems`.
         columns: Use only these columns of the samples.
         ignore: Leave these columns of the samples out.
         groups, time, sample_weight: As in `fdiv.fit`. The held-out fifth and its loss follow them.
@@ -93,12 +102,20 @@ def compare(
 
     Returns:
         A Dataset over "problem", "estimator" (the methods) or the varied components or both, and
-        "repeat". It holds `error`, `loss`, `gain`, `divergence` and more for each fit, the marks
+        "repeat". It holds the task's measures and `cpu_seconds` for each run, the marks
         `best` and `comparable`, and a table to print in `attrs["table"]`.
     """
+    row_options = RowOptions(groups, time, sample_weight)
     first = whole_number("seed", seed, 0, 2**31 - 1 - MAX_TRIALS)
     seeds = range(first, first + whole_number("repeats", repeats, 1, MAX_TRIALS))
-    scoring = component("divergence", loss)
+    scoring, chosen = component("divergence", loss), task_named(task)
+    if task != "ratio" and loss != _DEFAULT_LOSS:
+        raise ConfigError(f"loss scores a ratio, and the task {task!r} has a measure of its own")
+    if task == "changes" and any(x is not None and x is not False for x in row_options):
+        raise ConfigError(
+            "the task 'changes' makes its series of shuffled rows, so it takes no groups, time or "
+            "sample_weight; leave those columns out with ignore"
+        )
     varied = {
         "divergence": divergence,
         "model": model,
@@ -106,8 +123,11 @@ def compare(
         "selector": selector,
         "outer_selector": outer_selector,
     }
-    axes, variants = method_variants(methods, varied)
-    metrics = _checked_metrics({} if metrics is None else metrics)
+    defaults = chosen.default_method, "auto", "ulsif", "d3-lfda", "d3-lhss"
+    axes, variants = method_variants(methods, varied, defaults)
+    metrics = _checked_metrics({} if metrics is None else metrics, chosen)
+    if problems is None and isinstance(samples, str | os.PathLike | pd.DataFrame):
+        problems, samples = {"table": Path(samples) if isinstance(samples, str) else samples}, None
     if samples is not None:
         if any(option is not None for option in (problems, n_features, n_rows)):
             raise ConfigError(
@@ -115,11 +135,13 @@ def compare(
                 "those or your own samples, not both"
             )
         if not isinstance(samples, tuple | list) or len(samples) != 2:
-            raise ConfigError("samples must be a pair of tables: (numerator, denominator)")
+            raise ConfigError(
+                "samples must be a pair of tables, (numerator, denominator), or a frame"
+            )
         problems = {"samples": GivenPair(*samples)}
     no_truth = "gain" if samples is None and loss == _DEFAULT_LOSS else "loss"
-    read_options = ReadOptions(columns, ignore, RowOptions(groups, time, sample_weight))
-    builder = CaseBuilder(n_features, n_rows, sizes, read_options, no_truth)
+    read_options = ReadOptions(columns, ignore, row_options)
+    builder = CaseBuilder(n_features, n_rows, sizes, read_options, no_truth, task)
     cases = builder.cases(("separate", "overlapped", "dependent") if problems is None else problems)
     if (total := len(cases) * len(variants) * len(seeds)) > MAX_TRIALS:
         raise ConfigError(f"the sweep has {total} fits, and the most is {MAX_TRIALS}; split it up")
@@ -143,14 +165,15 @@ def compare(
     configs = [variant.config for variant in variants]
     notes = dict.fromkeys(note for case in cases.values() for note in case.notes)
     attributes = _attributes(variants, scoring, [*notes, *unkept])
-    return build_dataset(descriptions, axes, seeds, records, configs, attributes, list(metrics))
+    measures = [name for name in (*chosen.measures, *metrics) if name not in RESERVED]
+    return build_dataset(descriptions, axes, seeds, records, configs, attributes, measures)
 
 
-def _checked_metrics(metrics: object) -> Metrics:
+def _checked_metrics(metrics: object, task: Task) -> Metrics:
     if not isinstance(metrics, Mapping) or not all(map(callable, metrics.values())):
         raise ConfigError("metrics must be a mapping from names to functions of (fit, problem)")
     for name in metrics:
-        if name in RESERVED:
+        if name in RESERVED or name in task.measures:
             raise ConfigError(
                 f"the result has a {name!r} of its own; give that metric another name"
             )

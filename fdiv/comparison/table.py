@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from scipy.stats import gmean, rankdata
 
+from fdiv.comparison.cases import Description
 from fdiv.comparison.layout import (
     TEXTS,
     blocks,
@@ -18,12 +19,13 @@ from fdiv.comparison.layout import (
     metric_names,
     variable_of,
 )
-from fdiv.comparison.ranking import LEVEL
+from fdiv.comparison.ranking import LEVEL, exceeds_level, sign_of
+from fdiv.comparison.tasks import TASKS
 
 Row = dict[str, Any]
 
 
-def block_rows(place: dict[str, Any], criterion: str, block: xr.Dataset) -> list[Row]:
+def block_rows(place: dict[str, Any], about: Description, block: xr.Dataset) -> list[Row]:
     """Each method on one problem, summarised over its repeats, as plain data."""
     axes, numbers = method_axes(block), measures(block)
     best, comparable = (block[name].values.ravel() for name in ("best", "comparable"))
@@ -35,7 +37,8 @@ def block_rows(place: dict[str, Any], criterion: str, block: xr.Dataset) -> list
         if not counts:
             continue
         kept = {name: runs[name][k][~np.isnan(runs[name][k])] for name in numbers}
-        scores = kept[criterion]
+        scores = kept[about.criterion]
+        is_valid = about.task != "test" or not exceeds_level(kept["false_alarms"])
         rows.append(
             {
                 **place,
@@ -43,7 +46,9 @@ def block_rows(place: dict[str, Any], criterion: str, block: xr.Dataset) -> list
                 "best": bool(best[k]),
                 "comparable": bool(comparable[k]),
                 **{name: float(v.mean()) if len(v) else None for name, v in kept.items()},
-                "criterion": criterion,
+                "task": about.task,
+                "criterion": about.criterion,
+                "ranked": is_valid and set(counts) == {"ok"},
                 "sd": float(scores.std(ddof=1)) if len(scores) > 1 else None,
                 "median": float(np.median(scores)) if len(scores) else None,
                 "runs": dict(counts),
@@ -55,9 +60,7 @@ def block_rows(place: dict[str, Any], criterion: str, block: xr.Dataset) -> list
 
 
 def rows_of(result: xr.Dataset) -> list[Row]:
-    return [
-        row for at, about, own in blocks(result) for row in block_rows(at, about.criterion, own)
-    ]
+    return [row for at, about, own in blocks(result) for row in block_rows(at, about, own)]
 
 
 def format_table(result: xr.Dataset) -> str:
@@ -65,17 +68,20 @@ def format_table(result: xr.Dataset) -> str:
     further = {"estimate": variable_of("divergence", result), "truth": "true_divergence"}
     further |= {name: name for name in metric_names(result)}
     for place, about, block in blocks(result):
-        tables.append(block_rows(place, about.criterion, block))
+        tables.append(block_rows(place, about, block))
         lines.append(
             f"{place['problem']}: {about.n_features} feature(s), "
             f"{about.numerator_rows} and {about.denominator_rows} rows"
         )
         gain = {"gain": "gain"} if about.criterion == "loss" else {}
         lines += [*_block(tables[-1], axes, about.criterion, gain | further), ""]
-    lines += _overall(tables, axes)
     rows = [row for table in tables for row in table]
+    tasks = dict.fromkeys(row["task"] for row in rows)
+    for task in tasks:
+        title = f"over all the problems{f' of the task {task}' * (len(tasks) > 1)}"
+        lines += _overall([x for x in tables if x and x[0]["task"] == task], axes, title)
     criteria = dict.fromkeys(row["criterion"] for row in rows)
-    ends = (f"the {'highest' if name == 'gain' else 'lowest'} mean {name}" for name in criteria)
+    ends = (f"the {'highest' if sign_of(name) < 0 else 'lowest'} mean {name}" for name in criteria)
     lines.append(f"* {' or '.join(ends)}")
     if any(sum(row["runs"].values()) < result.sizes["repeat"] for row in rows):
         lines[-1] += " on the seeds that the methods share"
@@ -88,10 +94,11 @@ def format_table(result: xr.Dataset) -> str:
         lines.append(
             f"The loss is that of {scoring} on held-out rows; the constant ratio scores 0."
         )
-    if criteria.keys() - {"error"}:
+    if criteria.keys() & {"loss", "gain"}:
         lines.append(
             "The gain is in nats on held-out rows, from 0 for the constant ratio to 0.693."
         )
+    lines += filter(None, (TASKS[task].legend for task in tasks))
     lines += [f"Note: {note}" for note in json.loads(result.attrs["notes"])]
     return "\n".join(lines + _duplicates(result) + _remarks(rows, axes))
 
@@ -100,7 +107,7 @@ def _ranked_loss(row: Row) -> float:
     value = row[row["criterion"]]
     if value is None:
         return np.inf
-    return float(-value if row["criterion"] == "gain" else value)
+    return float(sign_of(row["criterion"]) * value)
 
 
 def _aligned(table: list[list[str]], texts: set[int]) -> list[str]:
@@ -113,14 +120,12 @@ def _aligned(table: list[list[str]], texts: set[int]) -> list[str]:
     return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
 
 
-def _overall(tables: list[list[Row]], axes: list[str]) -> list[str]:
+def _overall(tables: list[list[Row]], axes: list[str], title: str) -> list[str]:
     """Each method's mean place and its error over the best, if all ran on several problems."""
     methods = [[[row[axis] for axis in axes] for row in table] for table in tables]
     if len(tables) < 2 or len(methods[0]) < 2 or any(own != methods[0] for own in methods):
         return []
-    losses = [
-        [_ranked_loss(row) if set(row["runs"]) == {"ok"} else np.inf for row in x] for x in tables
-    ]
+    losses = [[_ranked_loss(row) if row["ranked"] else np.inf for row in x] for x in tables]
     places = rankdata(np.array(losses, np.float32), axis=1).mean(axis=0)  # rounding makes no order
     marked = np.sum([[row["comparable"] for row in table] for table in tables], axis=0)
     errors, factors = np.array(losses), [None] * len(places)
@@ -134,7 +139,7 @@ def _overall(tables: list[list[Row]], axes: list[str]) -> list[str]:
     for k in sorted(range(len(places)), key=lambda k: factors[k] or places[k]):
         figures = number(factors[k]), f"{places[k]:.1f}", f"{marked[k]} of {len(tables)}"
         table.append([" ", *methods[0][k], *figures])
-    return ["over all the problems", *_aligned(table, set(range(len(axes) + 1))), ""]
+    return [title, *_aligned(table, set(range(len(axes) + 1))), ""]
 
 
 def _duplicates(result: xr.Dataset) -> list[str]:
@@ -155,19 +160,21 @@ def number(value: float | None, form: str = "#.3g") -> str:
 
 def _block(rows: list[Row], axes: list[str], criterion: str, further: dict[str, str]) -> list[str]:
     """`further` has the heading and the variable of each column that follows the dimension."""
-    table = [
-        [" ", *axes, criterion, "sd", "median", "angle", "dimension", *further, "seconds", "runs"]
-    ]
-    for row in sorted(rows, key=lambda row: (set(row["runs"]) != {"ok"}, _ranked_loss(row))):
+    # A run's power is 0 or 1, so its spread says nothing more.
+    beside = ["false_alarms"] if criterion == "power" else ["sd", "median"]
+    shown = [criterion, *beside]
+    further = {title: name for title, name in further.items() if name not in shown}
+    table = [[" ", *axes, *shown, "angle", "dimension", *further, "seconds", "cpu", "runs"]]
+    for row in sorted(rows, key=lambda row: (not row["ranked"], _ranked_loss(row))):
         table.append(
             [
                 "*" if row["best"] else "o" if row["comparable"] else " ",
                 *(row[axis] for axis in axes),
-                *(number(row[name]) for name in (criterion, "sd", "median")),
-                number(row["angle"], ".3f"),
-                number(row["n_components"], ".1f"),
-                *(number(row[name]) for name in further.values()),
-                number(row["time"], ".2f"),
+                *(number(row[name]) for name in shown),
+                number(row.get("angle"), ".3f"),
+                number(row.get("n_components"), ".1f"),
+                *(number(row.get(name)) for name in further.values()),
+                *(number(row.get(name), ".2f") for name in ("time", "cpu_seconds")),
                 ", ".join(f"{count} {status}" for status, count in row["runs"].items()),
             ]
         )

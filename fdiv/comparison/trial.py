@@ -1,4 +1,4 @@
-"""One fit of one method on one draw, measured. Whatever goes wrong becomes part of the record."""
+"""One run of one method on one draw, measured. Whatever goes wrong becomes part of the record."""
 
 import contextlib
 import math
@@ -8,12 +8,14 @@ from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
+import xarray as xr
 
-from fdiv._estimator import Estimator, Fitted, fitted
+from fdiv._estimator import Estimator, fitted
 from fdiv.comparison.cases import Case, Place
 from fdiv.comparison.draws import Draw
+from fdiv.comparison.tasks import TASKS, Pooled, Task
 from fdiv.comparison.trial_warnings import record_warnings
-from fdiv.contracts import LOG_RATIO_FLOOR, Divergence, Scores
+from fdiv.contracts import LOG_RATIO_FLOOR, Divergence, FloatArray, Scores
 from fdiv.fitting.diagnostics import gain_losses
 from fdiv.fitting.pipeline import fit_rows
 from fdiv.parallel import threads
@@ -29,7 +31,7 @@ from fdiv.support.errors import (
     warn_of,
 )
 
-Metrics: TypeAlias = Mapping[str, Callable[[Fitted, Any], float]]
+Metrics: TypeAlias = Mapping[str, Callable[[Any, Any], float]]
 
 
 def _one_line(text: object, limit: int = 600) -> str:
@@ -50,6 +52,7 @@ class Record:
     angle: float = attrs.field(default=math.nan, converter=float)
     n_components: float = attrs.field(default=math.nan, converter=float)
     time: float = attrs.field(default=math.nan, converter=float)
+    cpu_seconds: float = attrs.field(default=math.nan, converter=float)
     status: str = "missing"
     reason: str = attrs.field(default="", converter=_one_line)
     warning: str = attrs.field(default="", converter=_one_line)
@@ -75,16 +78,41 @@ class Trial:
     def run(self, case: Case) -> Record:
         with record_warnings() as caught, threads(1):
             try:
-                record = self._measure(case.draw(self.seed))
+                task, draw = TASKS[case.description.task], case.draw(self.seed)
+                if task.run is None:
+                    record = self._measure(draw)
+                else:
+                    caught.clear()  # the task gives those that concern its own rows
+                    record = self._answer(task, Pooled.of(draw))
             except (Exception, SystemExit) as error:
                 record = failure(error)
         return attrs.evolve(record, warning="; ".join(dict.fromkeys(caught)))
 
+    def _answer(self, task: Task, rows: Pooled) -> Record:
+        """The task's first call is the one that is timed, and that the metrics get."""
+        calls = []
+
+        def call(*tables: object, **options: object) -> xr.Dataset:
+            start = _clocks()
+            result = task.call(*tables, method=self.estimator, seed=self.seed, n_jobs=1, **options)
+            calls.append((result, *(_clocks() - start)))
+            return result
+
+        assert task.run is not None
+        found = task.run(call, rows, np.random.default_rng([self.seed, 15]))
+        if not np.isfinite(list(found.values())).all():
+            raise PluginError(f"the task's answer is not finite: {found}")
+        result, seconds, cpu_seconds = calls[0]
+        error = found.pop("error", math.nan)
+        found |= {name: self._metric(name, result, rows.draw.problem) for name in self.metrics}
+        own = {name: float(value) for name, value in found.items()}
+        return Record(status="ok", error=error, time=seconds, cpu_seconds=cpu_seconds, metrics=own)
+
     def _measure(self, draw: Draw) -> Record:
-        start = time.perf_counter()
+        start = _clocks()
         inputs = draw.inputs(self.estimator.max_rows, self.seed)
         outcome = fit_rows(self.estimator, inputs, self.seed)
-        seconds = time.perf_counter() - start
+        seconds, cpu_seconds = _clocks() - start
         fit = fitted(self.estimator, inputs, outcome, 1)
 
         # The plain ratio even from a relative fit, so that all methods aim at one target.
@@ -100,6 +128,7 @@ class Trial:
             true_divergence=true_divergence(self.estimator.divergence, draw),
             n_components=fit.n_components,
             time=seconds,
+            cpu_seconds=cpu_seconds,
             metrics={name: self._metric(name, fit, draw.problem) for name in self.metrics},
         )
         if draw.truth is not None:
@@ -110,12 +139,16 @@ class Trial:
             record = attrs.evolve(record, angle=angle_to(np.atleast_2d(basis), fit))
         return record
 
-    def _metric(self, name: str, fit: Fitted, problem: object) -> float:
+    def _metric(self, name: str, fit: object, problem: object) -> float:
         try:
             return float(self.metrics[name](fit, problem))
         except Exception as error:
             warn_of({f"the metric {name!r} gave no number ({error!r})": FdivWarning})
             return math.nan
+
+
+def _clocks() -> FloatArray:
+    return np.array([time.perf_counter(), time.process_time()])
 
 
 def _loss(scoring: Divergence, log_ratios: Scores, draw: Draw) -> float:

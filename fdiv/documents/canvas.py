@@ -32,8 +32,10 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.0, 4.2)) -> Axes:
     return ax
 
 
-def split(ax: Axes, sizes: Sequence[float], *, across: bool = False) -> list[Axes]:
-    """Share the place of `ax` among panels with one x axis. `ax` becomes the first."""
+def split(
+    ax: Axes, sizes: Sequence[float], *, across: bool = False, shared: bool = True
+) -> list[Axes]:
+    """Share the place of `ax` among panels, with one x axis if `shared`. `ax` becomes the first."""
     figure, cell = ax.figure, ax.get_subplotspec()
     assert figure is not None
     if cell is None:
@@ -44,7 +46,8 @@ def split(ax: Axes, sizes: Sequence[float], *, across: bool = False) -> list[Axe
     else:
         grid = cell.subgridspec(len(sizes), 1, height_ratios=sizes)
     ax.set_subplotspec(grid[0])
-    return [ax, *(axes(figure.add_subplot(grid[k], sharex=ax)) for k in range(1, len(sizes)))]
+    x = ax if shared else None
+    return [ax, *(axes(figure.add_subplot(grid[k], sharex=x)) for k in range(1, len(sizes)))]
 
 
 def result_with(source: object, variable: str, maker: str) -> xr.Dataset:

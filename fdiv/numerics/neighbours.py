@@ -4,7 +4,7 @@ from functools import cached_property
 
 import attrs
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.numerics.gaussian import blocks, squared_distances
@@ -38,8 +38,8 @@ class NeighbourIndex:
     rows: FloatArray
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.rows)
+    def _tree(self) -> "scipy.spatial.KDTree":
+        return scipy.spatial.KDTree(self.rows)
 
     @cached_property
     def _products(self) -> tuple[FloatArray, FloatArray]:

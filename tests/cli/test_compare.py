@@ -96,7 +96,8 @@ def test_merged_pieces_equal_the_whole(compare):
     assert compare("--merge parts/1.nc --json parts/2.nc parts --strict parts") == together
     assert compare("--merge parts --out merged.nc")[0] == 0
     merged, whole = (
-        xr.load_dataset(f"{name}.nc").drop_vars("time") for name in ("merged", "whole")
+        xr.load_dataset(f"{name}.nc").drop_vars(["time", "cpu_seconds"])
+        for name in ("merged", "whole")
     )
     xr.testing.assert_equal(merged, whole)
 

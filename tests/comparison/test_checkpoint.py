@@ -50,7 +50,10 @@ def test_an_interrupted_sweep_resumes_to_the_same_result(sweep):
         sweep(stop_after=2)
     resumed, made = sweep()
     assert made == 1
-    xr.testing.assert_equal(resumed.drop_vars("time"), sweep(checkpoint=None)[0].drop_vars("time"))
+    xr.testing.assert_equal(
+        resumed.drop_vars(["time", "cpu_seconds"]),
+        sweep(checkpoint=None)[0].drop_vars(["time", "cpu_seconds"]),
+    )
     again, made = sweep()
     assert made == 0
     xr.testing.assert_identical(again, resumed)

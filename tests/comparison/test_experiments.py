@@ -146,7 +146,9 @@ def test_closures_run_in_processes_and_a_checkpoint_tells_them_apart(tmp_path):
         return fdiv.compare(LINEAR, own, **QUICK | options)
 
     first = run(0.5, n_jobs=2)
-    xr.testing.assert_equal(run(0.5).drop_vars("time"), first.drop_vars("time"))
+    xr.testing.assert_equal(
+        run(0.5).drop_vars(["time", "cpu_seconds"]), first.drop_vars(["time", "cpu_seconds"])
+    )
     second = run(0.1)
     assert (second["factor"] == 0.1).all()
     assert (second["error"] != first["error"]).all()

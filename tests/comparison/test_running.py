@@ -85,7 +85,9 @@ def test_dask_gives_the_same_result_and_fills_the_checkpoint(cluster, tmp_path):
     path = tmp_path / "sweep.jsonl"
     with cluster.get_client() as client:
         remote = fdiv.compare(client=client, checkpoint=path, **options)
-    xr.testing.assert_equal(remote.drop_vars("time"), serial.drop_vars("time"))
+    xr.testing.assert_equal(
+        remote.drop_vars(["time", "cpu_seconds"]), serial.drop_vars(["time", "cpu_seconds"])
+    )
     resumed = fdiv.compare(checkpoint=path, n_jobs=1, **options)
     xr.testing.assert_identical(resumed.isel(optimizer=0)["time"], remote.isel(optimizer=0)["time"])
 

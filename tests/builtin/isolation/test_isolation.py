@@ -6,7 +6,6 @@ from scipy.spatial.distance import cdist
 
 import fdiv
 from fdiv.contracts import Sampling
-from fdiv.inference.statistics import Statistics
 from fdiv.numerics.neighbours import NeighbourIndex
 from fdiv_builtin.isolation.distances import Isolation
 
@@ -29,23 +28,6 @@ def test_a_row_that_breaks_a_relation_between_columns_is_isolated():
     rows[:, 1] = rows[:, 0] + 0.05 * rows[:, 1]
     isolation = Isolation.learn(rows, Sampling(len(rows)))
     assert isolation.score(np.array([[1.0, -1, 0, 0, 0, 0, 0, 0]])) > isolation.own.max()
-
-
-def test_a_batchs_features_are_the_mean_of_its_rows():
-    rows = np.random.default_rng(0).lognormal(size=(120, 3))
-    statistics = Statistics(rows)
-    each = statistics.features(rows[:, None]).reshape(30, 4, -1)
-    np.testing.assert_allclose(statistics.features(rows.reshape(30, 4, 3)), each.mean(1), atol=1e-8)
-
-
-def test_a_binary_columns_statistic_is_pearsons_chi_square():
-    a, b = np.repeat([0.0, 1], [70, 30]), np.repeat([0.0, 1], [20, 30])
-    rows = np.concatenate([a, b])[:, None]
-    statistics = Statistics(rows)
-    features = statistics.features(rows[:, None])
-    contrast = (features[:100].mean(0) - features[100:].mean(0)) / np.sqrt(1 / 100 + 1 / 50)
-    chi_square = 150 * (70 * 30 - 30 * 20) ** 2 / (100 * 50 * 90 * 60)
-    assert statistics.evaluate(contrast[None])[1].item() == pytest.approx(chi_square, rel=1e-3)
 
 
 @pytest.mark.slow
