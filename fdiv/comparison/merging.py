@@ -98,7 +98,7 @@ def merge(results: Mapping[str, xr.Dataset]) -> xr.Dataset:
     for name, result in results.items():
         if "loss" in result:
             agree("their held-out loss", result.attrs["loss"], name)
-        agree("fdiv's version", json.loads(result.attrs["versions"])["fdiv"], name)
+        version = json.loads(result.attrs["versions"])["fdiv"]
         plugins |= json.loads(result.attrs["plugins"])
         notes += json.loads(result.attrs["notes"])
         methods = method_labels(method_axes(result))
@@ -106,6 +106,8 @@ def merge(results: Mapping[str, xr.Dataset]) -> xr.Dataset:
             agree(f"the settings of {method!r}", config, name)
             configs[method] = str(config)
         for _, about, block in blocks(result):
+            # Only the runs on one problem are ranked together.
+            agree(f"fdiv's version for {labels[about]!r}", version, name)
             runs = itertools.product(methods, result["repeat"].values.tolist())
             for (method, seed), record in zip(runs, _records(block), strict=True):
                 cell = (labels[about], None), (method,), seed
