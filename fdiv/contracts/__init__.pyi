@@ -30,7 +30,14 @@ from .optimizer import SearchResult as SearchResult
 from .optimizer import Status as Status
 from .optimizer import SubspaceOptimizer as SubspaceOptimizer
 from .pair_sampling import PairSampling as PairSampling
+from .paired import ConditionalModel as ConditionalModel
+from .paired import Information as Information
+from .paired import InformationModel as InformationModel
 from .paired import Paired as Paired
+from .paired import PairedFit as PairedFit
+from .paired import PairedModel as PairedModel
+from .paired import ProductFeatures as ProductFeatures
+from .paired import StorablePairedModel as StorablePairedModel
 from .samples import FloatArray as FloatArray
 from .samples import IntArray as IntArray
 from .samples import Rows as Rows

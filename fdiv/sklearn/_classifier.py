@@ -9,14 +9,16 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fdiv.contracts import FloatArray, Paired
+from fdiv.numerics.dependence.lspc import fit_classifier
+from fdiv.numerics.dependence.reduction import SHORT_SEARCH
 from fdiv.parallel import threads
+from fdiv.registry.config import component
 from fdiv.rows.dependence import find_dependence
 from fdiv.rows.sources import ArraySource
 from fdiv.sklearn._saving import SavesMixin
 from fdiv.support.errors import ConfigError, DependenceWarning, InputError, warn_of
 from fdiv.support.limits import MAX_LEVELS, MIN_ROWS, whole_number
 from fdiv.tables.declarations import Lookup, RowOptions
-from fdiv.tasks.conditional.lspc import fit_classifier
 from fdiv.tasks.paired_rows import drawn
 
 
@@ -62,8 +64,9 @@ class LeastSquaresClassifier(SavesMixin, ClassifierMixin, BaseEstimator):  # typ
         data = drawn(
             Paired(X, labels, (True,), np.arange(X.shape[1]), dependence.sampling[0]), seed
         )
+        optimizer = component("optimizer", SHORT_SEARCH) if self.reduce else None
         with threads(self.n_jobs):
-            self._classifier = fit_classifier(data, bool(self.reduce), seed)
+            self._classifier = fit_classifier(data, optimizer, seed)
         self.classes_ = classes
         self.sigma_, self.regularization_ = self._classifier.sigma, self._classifier.ridge
         return self

@@ -8,16 +8,19 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fdiv._estimator import Method
 from fdiv.contracts import FloatArray, SearchProblem, SearchResult
+from fdiv.numerics.dependence.reduction import supervised_subspace
 from fdiv.parallel import threads
 from fdiv.registry.checks import checked_search
 from fdiv.registry.config import component
+from fdiv.registry.recipe import jobs
 from fdiv.sklearn._saving import SavesMixin
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import MIN_ROWS, is_whole, whole_number
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.information.estimate import column_information
-from fdiv.tasks.information.reduction import supervised_subspace
+from fdiv.tasks.joint_ratio import check_pairs, paired_method
 from fdiv.tasks.paired_rows import PairedTables, open_paired
 
 
@@ -57,6 +60,7 @@ class InformationSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
 
     Args:
         n_features_to_select: How many to keep; by default, half.
+        method: As in `fdiv.mutual_information`.
         categorical: Whether y holds class labels, as in `fdiv.mutual_information`.
         seed, n_jobs: As in `fdiv.fit`.
 
@@ -65,15 +69,19 @@ class InformationSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
         ranking_: Each feature's rank; 1 is the most informative.
     """
 
+    method: Method = "lsmi"  # for a pickle that has none
+
     def __init__(
         self,
         n_features_to_select: int | None = None,
         *,
+        method: Method = "lsmi",
         categorical: bool | None = None,
         seed: int = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.n_features_to_select = n_features_to_select
+        self.method = method
         self.categorical = categorical
         self.seed = seed
         self.n_jobs = n_jobs
@@ -85,8 +93,9 @@ class InformationSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
         seed, options = whole_number("seed", self.seed), RowOptions(groups, time, sample_weight)
         data = self._open(X, y, options, seed, missing=True)
         _check_count("n_features_to_select", self.n_features_to_select, self.n_features_in_)
-        with threads(self.n_jobs):
-            scores = column_information(data.rows, seed)
+        check_pairs(estimator := paired_method(self.method), data.rows)
+        with threads(jobs(estimator, self.n_jobs)):
+            scores = column_information(data.rows, estimator, seed)
         # The encoding leaves out a column that is wholly missing.
         self.scores_: FloatArray = np.zeros(self.n_features_in_)
         self.scores_[[data.encoding.inputs.index(name) for name in data.encoding.columns]] = scores

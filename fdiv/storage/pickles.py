@@ -58,6 +58,20 @@ def _joint_ratio(old: State) -> State:
     return old | {"recipe": old["fit"]._estimator, "predictor": old["fit"]._predictor}
 
 
+# The method of a likelihood ratio whose file or pickle names none.
+FIRST_SIMULATIONS = {"preset": "paired:mixtures"}
+
+
+def _by_engine(old: State) -> State:
+    unpack = _find("fdiv.storage.paired:unpacked_paired")
+    recipe, fit = unpack(FIRST_SIMULATIONS, old["state"], _find("fdiv:Estimator"))
+    return {"classes": (), "recipe": recipe, "predictor": fit}
+
+
+def _by_method(old: State) -> State:
+    return {"classes": (), "recipe": old["estimator"], "predictor": old["predictor"]}
+
+
 def _log_distance(old: State) -> State:
     index = _find("fdiv.numerics.neighbours:NeighbourIndex")(old["reference"])
     return {name.lstrip("_"): value for name, value in old.items()} | {"index": index}
@@ -86,6 +100,8 @@ _NORMAL_SCORES = "fdiv.numerics.ranks:NormalScores"
 _CONDITIONAL = "fdiv.tasks.conditional"
 _ISOLATION = "fdiv_builtin.isolation.distances:Isolation", _isolation
 _LOG_DISTANCE = "fdiv_builtin.isolation.distances:LogDistance", _log_distance
+_DEPENDENCE = "fdiv.numerics.dependence"
+_JOINT_RATIO = "fdiv.tasks.joint_ratio:JointRatio"
 
 # A row for "module" says that it is gone, and where its names are. A row for "module:name" gives
 # that name's place and, if its fields have changed, the function that upgrades them.
@@ -110,7 +126,7 @@ MOVED: dict[str, str | tuple[str, Callable[[State], State]]] = {
     "fdiv.tables.files": "fdiv.reading.files",
     "fdiv.tables.spelling": "fdiv.reading.spelling",
     "fdiv.tasks._joint_ratio": "fdiv.tasks.joint_ratio",
-    "fdiv.tasks._joint_ratio:JointRatio": ("fdiv.tasks.joint_ratio:JointRatio", _joint_ratio),
+    "fdiv.tasks._joint_ratio:JointRatio": (_JOINT_RATIO, _joint_ratio),
     "fdiv.tasks._paired_rows": "fdiv.tasks.paired_rows",
     "fdiv.tasks.active:choose_rows": "fdiv:choose_rows",
     "fdiv.tasks.causes:causal_direction": "fdiv:causal_direction",
@@ -133,7 +149,9 @@ MOVED: dict[str, str | tuple[str, Callable[[State], State]]] = {
     "fdiv.tasks.outliers:outlier_model": "fdiv:outlier_model",
     "fdiv.tasks.outliers:outlier_scores": "fdiv:outlier_scores",
     "fdiv.tasks.simulation:likelihood_ratio": "fdiv:likelihood_ratio",
-    "fdiv.tasks.simulation.scorers:ByEngine": "fdiv.tasks.simulation.scorers:ByMixtures",
+    "fdiv.tasks.simulation.scorers": "fdiv.tasks.joint_ratio",
+    "fdiv.tasks.simulation.scorers:ByEngine": (_JOINT_RATIO, _by_engine),
+    "fdiv.tasks.simulation.scorers:ByMethod": (_JOINT_RATIO, _by_method),
     "fdiv.tasks.two_sample:two_sample_test": "fdiv:two_sample_test",
     "fdiv.tasks.weights:importance_weights": "fdiv:importance_weights",
     "fdiv_builtin.auto.features:Features": "fdiv_builtin.auto.features:Terms",
@@ -144,22 +162,24 @@ MOVED: dict[str, str | tuple[str, Callable[[State], State]]] = {
     "fdiv_builtin.numerics.scales:_interpolate": _NORMAL_SCORES,
     "fdiv_builtin.tasks": "fdiv.tasks",
     "fdiv_builtin.tasks.conditional": "fdiv.tasks.conditional",
-    "fdiv_builtin.tasks.conditional.density": "fdiv.tasks.conditional.density",
-    "fdiv_builtin.tasks.conditional.density:_average": f"{_CONDITIONAL}.density:Average",
-    "fdiv_builtin.tasks.conditional.density:_in_units": f"{_CONDITIONAL}.density:InUnits",
+    "fdiv_builtin.tasks.conditional.density": f"{_DEPENDENCE}.response",
+    "fdiv_builtin.tasks.conditional.density:Reduction": f"{_DEPENDENCE}.reduction:Reduction",
+    "fdiv_builtin.tasks.conditional.density:_average": f"{_DEPENDENCE}.experts:Average",
+    "fdiv_builtin.tasks.conditional.density:_in_units": f"{_DEPENDENCE}.response:InUnits",
     "fdiv_builtin.tasks.conditional.density:_reweighted": f"{_CONDITIONAL}.density:Reweighted",
-    "fdiv_builtin.tasks.conditional.lspc": "fdiv.tasks.conditional.lspc",
-    "fdiv_builtin.tasks.conditional.mixture": "fdiv.tasks.conditional.mixture",
+    "fdiv_builtin.tasks.conditional.lspc": f"{_DEPENDENCE}.lspc",
+    "fdiv_builtin.tasks.conditional.mixture": f"{_DEPENDENCE}.experts",
     "fdiv_builtin.tasks.dependence": "fdiv.tasks.conditional",
-    "fdiv_builtin.tasks.dependence.conditional": "fdiv.tasks.conditional.density",
-    "fdiv_builtin.tasks.dependence.conditional:_average": f"{_CONDITIONAL}.density:Average",
-    "fdiv_builtin.tasks.dependence.conditional:_in_units": f"{_CONDITIONAL}.density:InUnits",
+    "fdiv_builtin.tasks.dependence.conditional": f"{_DEPENDENCE}.response",
+    "fdiv_builtin.tasks.dependence.conditional:Reduction": f"{_DEPENDENCE}.reduction:Reduction",
+    "fdiv_builtin.tasks.dependence.conditional:_average": f"{_DEPENDENCE}.experts:Average",
+    "fdiv_builtin.tasks.dependence.conditional:_in_units": f"{_DEPENDENCE}.response:InUnits",
     "fdiv_builtin.tasks.dependence.conditional:_reweighted": f"{_CONDITIONAL}.density:Reweighted",
     "fdiv_builtin.tasks.dependence.features": "fdiv.numerics.scales",
     "fdiv_builtin.tasks.dependence.features:Scaler": (_SCALER, _scaler),
     "fdiv_builtin.tasks.dependence.features:_interpolate": _NORMAL_SCORES,
-    "fdiv_builtin.tasks.dependence.lspc": "fdiv.tasks.conditional.lspc",
-    "fdiv_builtin.tasks.dependence.mixture": "fdiv.tasks.conditional.mixture",
+    "fdiv_builtin.tasks.dependence.lspc": f"{_DEPENDENCE}.lspc",
+    "fdiv_builtin.tasks.dependence.mixture": f"{_DEPENDENCE}.experts",
     "fdiv_builtin.tasks.detection": "fdiv.tasks.outliers",
     "fdiv_builtin.tasks.detection.isolation": "fdiv_builtin.isolation.distances",
     "fdiv_builtin.tasks.detection.isolation:Isolation": _ISOLATION,

@@ -13,12 +13,12 @@ import attrs
 import numpy as np
 import xarray as xr
 
-from fdiv.contracts import Component
+from fdiv.contracts import Component, PairedFit
 from fdiv.fitting.predictor import Predictor
 from fdiv.numerics.ranks import NormalScores
 from fdiv.numerics.scales import Scaler
 from fdiv.registry.recipe import Recipe
-from fdiv.storage import components, fits
+from fdiv.storage import components, fits, paired
 from fdiv.storage.files import Stored, saving, write_file
 from fdiv.support.errors import StorageError
 from fdiv.tables import Encoding
@@ -33,7 +33,7 @@ def write_records(
     classes: Mapping[str, type],
     result: xr.Dataset | None = None,
 ) -> None:
-    """`root` may hold `result`, and one predictor, which must come after its recipe."""
+    """`root` may hold `result`, and one predictor or paired fit, which must follow its recipe."""
     names = {cls: name for name, cls in {**_SHARED, **classes}.items()}
     header: dict[str, Any] = {}
     arrays: dict[str, Any] = {}
@@ -69,6 +69,9 @@ def write_records(
             case Recipe():
                 recipes.append(value)
                 return ["recipe", components.describe(value)]
+            case PairedFit() if recipes:
+                described, state = paired.packed_paired(recipes[-1], value)
+                return ["paired fit", described, {k: node(np.asarray(v)) for k, v in state.items()}]
             case Predictor() if recipes:
                 described, flat = fits.packed(recipes[-1], value)
                 header.update(described)
@@ -111,6 +114,9 @@ def read_records(stored: Stored, classes: Mapping[str, type], estimator: type[Re
                 return components.build_setting(described)
             case ["recipe", described]:
                 return components.rebuild(described, estimator)
+            case ["paired fit", described, state]:
+                arrays = {name: build(item) for name, item in state.items()}
+                return paired.unpacked_paired(described, arrays, estimator)[1]
             case ["predictor"]:
                 return fits.unpacked(stored, estimator)[1]
         raise StorageError("it was saved by a newer release, so upgrade fdiv")

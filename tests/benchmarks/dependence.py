@@ -141,7 +141,7 @@ def independence(repeats):
         for seed, rng in enumerate(generators(runs)):
             x, y = (np.reshape(v, (-1, 1)) for v in draw(rng, 150))
             data = Paired(x, y, (y.dtype.kind == "i",), np.arange(x.shape[1]), Sampling(len(x)))
-            own = independence_test(data, 99, seed)[0]
+            own = independence_test(data, fdiv.Estimator(preset="lsmi"), 99, seed)[0]
             p_values.append((own, stats.spearmanr(x, y).pvalue))
         row(name, str(runs), *np.mean(np.array(p_values) <= 0.05, axis=0))
 

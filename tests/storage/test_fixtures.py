@@ -27,7 +27,8 @@ def test_every_built_in_preset_has_a_file():
 def test_a_kept_file_predicts_as_it_did(path):
     expected = json.loads(path.with_suffix(".json").read_text())
     fit, query = fdiv.load(path), pd.DataFrame(expected["query"])
-    np.testing.assert_allclose(fit.ratio(query), expected["ratio"], rtol=1e-8, atol=1e-10)
+    rtol = 1e-4 if path.stem == "mixtures" else 1e-8  # its networks work in single precision
+    np.testing.assert_allclose(fit.ratio(query), expected["ratio"], rtol=rtol, atol=1e-10)
     np.testing.assert_allclose(fit.transform(query), expected["transform"], atol=1e-10)
     assert fit.result["divergence"] == expected["divergence"]
     assert "3 column(s)" in fit.summary()

@@ -15,8 +15,8 @@ from scipy.special import expit
 from fdiv.contracts import FloatArray, Sampling
 from fdiv.fitting.verdict import PERMUTATIONS
 from fdiv.inference.resampling import resampling_test
+from fdiv.numerics.dependence.bases import Basis, cosine_basis
 from fdiv.numerics.scales import location_and_scale
-from fdiv.tasks.information.bases import Basis, cosine_basis
 
 
 def shape_functions(noise: FloatArray, count: int = 4) -> FloatArray:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from fdiv._estimator import Method
 from fdiv.contracts import FloatArray, Paired
 from fdiv.fitting.verdict import LEVEL
 from fdiv.parallel import threads
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
-from fdiv.results.dataset import own_stamp, with_sample_sizes
+from fdiv.registry.recipe import jobs
+from fdiv.results.dataset import stamp, with_sample_sizes
 from fdiv.rows.clues import with_clues
 from fdiv.rows.dependence import find_dependence
 from fdiv.rows.opening import counted_rows
@@ -22,6 +24,7 @@ from fdiv.support.wording import Note, Topic, counted, listed
 from fdiv.tables import encode_samples
 from fdiv.tables.declarations import Lookup, RowOptions, check_counts
 from fdiv.tasks.causes.direction import weigh_directions
+from fdiv.tasks.joint_ratio import check_pairs, paired_method
 from fdiv.tasks.paired_rows import check_paired, check_same_order, wanted_columns
 
 _MIN_ROWS = 30  # with fewer, a curve and a spread fit anything
@@ -107,6 +110,7 @@ def causal_direction(
     x: object,
     y: object,
     *,
+    method: Method = "lsmi",
     seed: int = 0,
     groups: object = None,
     time: object = None,
@@ -122,6 +126,7 @@ def causal_direction(
     Args:
         x, y: One column of numbers each, in any form that `fdiv.fit` takes, paired row by row.
         groups, time, sample_weight: As in `fdiv.fit`: one array, or a further column of x.
+        method: As in `fdiv.mutual_information`. It decides `independence_p_value` and `dependence`.
         seed, n_jobs: As in `fdiv.fit`.
 
     Returns:
@@ -131,6 +136,7 @@ def causal_direction(
         "x causes y", "y causes x", "both directions fit", "neither direction fits", "independent"
         or "unclear".
     """
+    estimator = paired_method(method)
     seed, tables = whole_number("seed", seed), (as_table(x, "x"), as_table(y, "y"))
     check_paired(len(tables[0].index), len(tables[1].index))
     check_same_order((x, y), [table.index for table in tables])
@@ -181,8 +187,9 @@ def causal_direction(
             f"only {data.sampling.n_units} sets of rows are independent, so the tests can hardly "
             "reject anything, and the verdict says little"
         )
-    with threads(n_jobs):
-        score, remaining, p_values, independence = weigh_directions(data, seed)
+    check_pairs(estimator, data)
+    with threads(jobs(estimator, n_jobs)):
+        score, remaining, p_values, independence = weigh_directions(data, estimator, seed)
     name, *pair = ("x", first, second) if score > 0 else ("y", second, first)
     of_cause, of_effect = map(_tie_probability, pair)
     # With ten values or fewer, the steps alone refute a model.
@@ -205,6 +212,8 @@ def causal_direction(
         "independence_p_value": independence,
         "n_rows": int(known.sum()),
     }
-    stamp = own_stamp(None, "location-scale", seed, notes, [*remarks, *doubts])
-    result = xr.Dataset(variables, {"direction": ["x->y", "y->x"]}, {"task": "causes", **stamp})
+    attributes = stamp(estimator, seed, notes, [*remarks, *doubts]) | {"method": "location-scale"}
+    result = xr.Dataset(
+        variables, {"direction": ["x->y", "y->x"]}, {"task": "causes", **attributes}
+    )
     return with_sample_sizes(result, dependence.sample_sizes([np.hstack(columns)]))

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
+from fdiv._estimator import Estimator
 from fdiv.contracts import FloatArray, Paired, Sampling
 from fdiv.fitting.verdict import LEVEL, PERMUTATIONS
 from fdiv.numerics.scales import location_and_scale, standardised
@@ -54,7 +55,9 @@ def neighbour_gap(cause: FloatArray, effect: FloatArray, rng: np.random.Generato
     return float(np.mean([np.abs(effect[lag:] - effect[:-lag]).mean() for lag in lags]))
 
 
-def _fit_direction(data: Paired, cause: FloatArray, effect: FloatArray, seed: int) -> Direction:
+def _fit_direction(
+    data: Paired, cause: FloatArray, effect: FloatArray, estimator: Estimator, seed: int
+) -> Direction:
     rng, n, costs = np.random.default_rng([seed, 21]), len(cause), []
     is_tied = min(len(np.unique(cause)), len(np.unique(effect))) < n
     for draw in reversed(range(6 if is_tied else 1)):
@@ -65,7 +68,9 @@ def _fit_direction(data: Paired, cause: FloatArray, effect: FloatArray, seed: in
         noise, cost = location_scale(given, spread, rng)
         costs.append([cost, np.log(neighbour_gap(cause, rankdata(spread) / n, rng))])
     model_cost, rank_cost = np.mean(costs, axis=0)
-    dependence = column_information(data._replace(x=cause[:, None], y=noise[:, None]), seed)
+    dependence = column_information(
+        data._replace(x=cause[:, None], y=noise[:, None]), estimator, seed
+    )
     p_value = noise_test(cause, noise, data.sampling, seed)
     return Direction(model_cost, rank_cost, float(dependence[0]), p_value)
 
@@ -82,7 +87,9 @@ def _binary_score(p_value: float) -> float:
     return float(np.tanh(np.log(p_value / LEVEL) / -np.log(LEVEL)))
 
 
-def weigh_directions(data: Paired, seed: int) -> tuple[float, FloatArray, FloatArray, float]:
+def weigh_directions(
+    data: Paired, estimator: Estimator, seed: int
+) -> tuple[float, FloatArray, FloatArray, float]:
     """The score; each direction's dependence and p-value; and the p-value of independence.
 
     x and y are one column each. At most one has only two values, and it has no test as an effect.
@@ -91,7 +98,9 @@ def weigh_directions(data: Paired, seed: int) -> tuple[float, FloatArray, FloatA
     x_is_binary, y_is_binary = (len(np.unique(side)) == 2 for side in (data.x, data.y))
     untested = Direction(np.nan, np.nan, np.nan, np.nan)
     forward, backward = thread_map(
-        lambda case: untested if case[2] else _fit_direction(data, case[0], case[1], seed),
+        lambda case: (
+            untested if case[2] else _fit_direction(data, case[0], case[1], estimator, seed)
+        ),
         [(x, y, y_is_binary), (y, x, x_is_binary)],
     )
     if x_is_binary:
@@ -103,7 +112,7 @@ def weigh_directions(data: Paired, seed: int) -> tuple[float, FloatArray, FloatA
     # This test treats its two sides differently, so the values put them in order.
     first, second = sorted([x, y], key=lambda column: column.round(4).tolist())
     independence, _ = independence_test(
-        data._replace(x=first[:, None], y=second[:, None]), PERMUTATIONS, seed
+        data._replace(x=first[:, None], y=second[:, None]), estimator, PERMUTATIONS, seed
     )
     dependence = np.array([forward.dependence, backward.dependence])
     return score, dependence, np.array([forward.p_value, backward.p_value]), independence

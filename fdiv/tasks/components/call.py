@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, Paired, Samples, Sampling
+from fdiv.numerics.dependence.lsmi import column_information
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.results.dataset import own_stamp, row_coordinate
@@ -21,7 +22,6 @@ from fdiv.support.wording import Topic, counted, joined, listed, quoted
 from fdiv.tables import Encoding
 from fdiv.tables.declarations import Lookup, RowOptions
 from fdiv.tasks.components.unmixing import unmix
-from fdiv.tasks.information.estimate import column_information
 
 MAX_COMPONENTS = 50  # every plane of two sources is searched, and there are then 1225
 MAX_COLUMNS = 1_000  # from which principal axes are taken; the fit still has 4000 rows

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fdiv._estimator import Estimator, Method
+from fdiv.contracts import ConditionalModel
+from fdiv.numerics.dependence.response import LogDensity
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
 from fdiv.support.errors import InputError
@@ -12,10 +14,15 @@ from fdiv.support.limits import whole_number
 from fdiv.support.wording import quoted
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.conditional.counts import are_counts, holds_numbers, with_codes_as_labels
-from fdiv.tasks.conditional.density import LogDensity, conditional_from_ratio, fit_conditional
-from fdiv.tasks.conditional.lspc import fit_classifier
+from fdiv.tasks.conditional.density import OwnDensity, conditional_from_ratio
 from fdiv.tasks.conditional.model import ConditionalDensity, LogProbability, Posterior
-from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
+from fdiv.tasks.joint_ratio import (
+    JointRatio,
+    capable,
+    check_pairs,
+    checked_paired_fit,
+    paired_method,
+)
 from fdiv.tasks.paired_rows import PairedTables, open_paired
 
 
@@ -31,18 +38,21 @@ def _check_target(data: PairedTables) -> None:
             raise InputError(f"y column {quoted(name)} is constant, so it has no density")
 
 
-def _fit(data: PairedTables, estimator: Estimator | None, counts: bool, seed: int) -> LogDensity:
-    rows, has_labels = data.rows, any(data.target.labels)
-    if estimator is None and has_labels:
-        return LogProbability(fit_classifier(rows, True, seed))
-    if estimator is None:
-        return fit_conditional(rows, counts, seed)
-    few = rows_to_fit(rows, estimator, seed)
-    ratio = JointRatio.learn(estimator, few, data.target.class_counts, seed)
-    if not has_labels:
-        return conditional_from_ratio(ratio, rows, counts, seed)
-    prior = np.bincount(rows.y[:, 0].astype(np.intp)) / len(rows.y)
-    return LogProbability(Posterior(ratio, prior))
+def _fit(
+    data: PairedTables, estimator: Estimator, counts: bool, seed: int
+) -> tuple[LogDensity, list[str]]:
+    """The log density, and notes."""
+    rows, classes = data.rows, data.target.class_counts
+    check_pairs(estimator, rows)
+    if not any(classes) and (model := capable(estimator, ConditionalModel)):
+        fit = model.fit_conditional(rows, counts, estimator.max_rows, seed)
+        return OwnDensity(estimator, checked_paired_fit(model, fit), counts), []
+    ratio = JointRatio.learn(estimator, rows, classes, seed)
+    notes = ratio.rows_notes(len(rows.y))
+    if not any(classes):
+        return conditional_from_ratio(ratio, rows, counts, seed), notes
+    prior = np.bincount(rows.y[:, 0].astype(np.intp), minlength=classes[0]) / len(rows.y)
+    return LogProbability(Posterior(ratio, prior)), notes
 
 
 def conditional_density(
@@ -64,15 +74,15 @@ def conditional_density(
     Args:
         x: Rows by features, in any form that `fdiv.fit` takes.
         y: One value, or one row of values, for each row of x.
-        method: "lscde", or any method of `fdiv.fit`, whose ratio of the observed pairs to shuffled
-            ones then reweights the distribution of y.
+        method: Any method of `fdiv.fit`. Unless its model has a conditional density of its own,
+            its paired ratio reweights the distribution of y.
         categorical: Whether y holds class labels, which have probabilities and no density. By
             default text does, and so do whole numbers that look like class codes. Other whole
             numbers are counts, which have probabilities too, seen or not. False gives a density.
         groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
         columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
     """
-    estimator, seed = ratio_method(method, "lscde"), whole_number("seed", seed)
+    estimator, seed = paired_method(method), whole_number("seed", seed)
     n_jobs = jobs(estimator, n_jobs)
     options, is_open = (
         RowOptions(groups, time, sample_weight),
@@ -83,13 +93,12 @@ def conditional_density(
     _check_target(data)
     counts = is_open and not any(data.target.labels) and are_counts(data.rows.y)
     with threads(n_jobs):
-        log_density = _fit(data, estimator, counts, seed)
+        log_density, remarks = _fit(data, estimator, counts, seed)
     notes = [*data.notes, *data.warnings]
     if counts:
         notes.append(
             "y is taken as counts; pass categorical=True if it holds class labels, or False for "
             "a smooth density"
         )
-    if estimator and estimator.max_rows < len(data.rows.y):
-        notes.append(f"the ratio was fitted on {estimator.max_rows} random rows (max_rows)")
+    notes += remarks
     return ConditionalDensity(data.encoding, data.target, log_density, n_jobs, tuple(notes))

@@ -11,6 +11,10 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.dependence.experts import Average, Experts
+from fdiv.numerics.dependence.lspc import Classifier
+from fdiv.numerics.dependence.reduction import Reduction
+from fdiv.numerics.dependence.response import Counts, InUnits, LogDensity, Response
 from fdiv.parallel import threads
 from fdiv.results.dataset import row_coordinate
 from fdiv.results.zoned import writable
@@ -18,17 +22,7 @@ from fdiv.rows.sources import ArraySource
 from fdiv.storage.records import write_records
 from fdiv.support.wording import counted, listed
 from fdiv.tables import Encoded, Encoding
-from fdiv.tasks.conditional.density import (
-    Average,
-    Counts,
-    InUnits,
-    LogDensity,
-    Reduction,
-    Response,
-    Reweighted,
-)
-from fdiv.tasks.conditional.lspc import Classifier
-from fdiv.tasks.conditional.mixture import Experts
+from fdiv.tasks.conditional.density import OwnDensity, Reweighted
 from fdiv.tasks.joint_ratio import JointRatio
 from fdiv.tasks.paired_rows import Target, broadcast_rows, check_same_order
 
@@ -74,6 +68,7 @@ class ConditionalDensity:
     def __repr__(self) -> str:
         fit = self._log_density
         is_measured = isinstance(fit, InUnits) and not isinstance(fit.response, Counts)
+        is_measured |= isinstance(fit, OwnDensity) and not fit.counts
         kind = "density" if is_measured else "probability"
         given = listed(self._encoding.columns)
         head = (
@@ -104,7 +99,9 @@ class Posterior:
 
     def __call__(self, x: NDArray[Any]) -> FloatArray:
         labels = np.arange(len(self.prior), dtype=float)[:, None]
-        return np.asarray(softmax(self.ratio.crossed(x, labels) + np.log(self.prior), axis=1))
+        with np.errstate(divide="ignore"):  # weights may leave a label with no row
+            logs = np.log(self.prior)
+        return np.asarray(softmax(self.ratio.crossed(x, labels) + logs, axis=1))
 
 
 RECORDS = {
@@ -116,6 +113,7 @@ RECORDS = {
     "average": Average,
     "reduction": Reduction,
     "experts": Experts,
+    "own density": OwnDensity,
     "reweighted": Reweighted,
     "joint ratio": JointRatio,
     "log probability": LogProbability,

@@ -1,4 +1,4 @@
-"""How much x says about y: information, independence, and the reduction of x."""
+"""How much x says about y: information, and the test of independence."""
 
 from fdiv.storage.pickles import moved_from
 

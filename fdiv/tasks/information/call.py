@@ -9,13 +9,13 @@ import xarray as xr
 from fdiv._estimator import Method
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import own_stamp, with_sample_sizes
+from fdiv.results.dataset import with_sample_sizes
 from fdiv.support.errors import FdivWarning, warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
 from fdiv.tables.declarations import RowOptions
-from fdiv.tasks.information.estimate import column_information, estimate_information
+from fdiv.tasks.information.estimate import estimate_information
 from fdiv.tasks.information.independence import independence_test
-from fdiv.tasks.joint_ratio import information_by_method, ratio_method
+from fdiv.tasks.joint_ratio import check_pairs, paired_method, paired_stamp
 from fdiv.tasks.paired_rows import open_paired
 
 
@@ -53,8 +53,8 @@ def mutual_information(
     Args:
         x: Rows by features, in any form that `fdiv.fit` takes.
         y: One value, or one row of values, for each row of x.
-        method: "lsmi", or any method of `fdiv.fit`, which then compares the observed pairs with
-            shuffled ones. The test and the feature scores are the same for every method.
+        method: Any method of `fdiv.fit`. Its ratio decides the information, the test and the
+            feature scores.
         categorical: Whether y holds class labels. By default text does, and so does a single
             column of at most 20 different whole numbers.
         permutations: The number of shuffles in the test; 0 skips it, and `p_value` is NaN.
@@ -67,27 +67,21 @@ def mutual_information(
         A squared-loss value that Shannon's rules out is raised to the least that it allows, with a
         warning.
     """
-    estimator, seed = ratio_method(method, "lsmi"), whole_number("seed", seed)
+    estimator, seed = paired_method(method), whole_number("seed", seed)
     permutations = whole_number("permutations", permutations, 0, MAX_PERMUTATIONS)
     data = open_paired(
         x, y, categorical, RowOptions(groups, time, sample_weight), seed, columns, ignore
     )
     n, rows = len(data.rows.y), data.rows
-    notes = list(data.notes)
+    check_pairs(estimator, rows)
     with threads(jobs(estimator, n_jobs)):
-        if estimator is None:
-            shannon, squared, fitted = estimate_information(rows, seed)
-        else:
-            shannon, squared, fitted, remarks = information_by_method(
-                rows, data.target.class_counts, estimator, seed
-            )
-            notes += remarks
-        by_column = column_information(rows, seed)
+        shannon, squared, by_column, fitted, remarks = estimate_information(rows, estimator, seed)
         p_value, tested = float("nan"), n
         if permutations:
-            p_value, tested = independence_test(rows, permutations, seed)
+            p_value, tested = independence_test(rows, estimator, permutations, seed)
     squared, cautions = _consistent(shannon, squared)
     warn_of(dict.fromkeys(cautions, FdivWarning))
+    notes = [*data.notes, *remarks]
     if fitted < n:
         notes.append(f"the ratio was fitted on {fitted} random rows")
     if tested < n:
@@ -101,7 +95,7 @@ def mutual_information(
         "feature_information": ("feature", by_column),
         "n_rows": data.n_rows,
     }
-    stamp = own_stamp(estimator, "lsmi", seed, notes, [*data.warnings, *cautions])
+    stamp = paired_stamp(estimator, seed, notes, [*data.warnings, *cautions])
     attributes = {"task": "information", **stamp}
     result = xr.Dataset(variables, {"feature": list(data.encoding.columns)}, attributes)
     return with_sample_sizes(result, data.sample_sizes)

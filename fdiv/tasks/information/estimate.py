@@ -1,118 +1,142 @@
-"""Both kinds of mutual information: reduce x to what informs on y, then fit the ratio there.
+"""Information from the paired ratio: a model's own estimate, or bounds from held-out rows."""
 
-The log-linear ratio makes the most of few rows and weak dependence. Other candidates follow it.
-"""
+import itertools
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
 
-from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
-from fdiv.numerics.ranks import normal_scores
+from fdiv._estimator import Estimator
+from fdiv.contracts import (
+    LOG_RATIO_FLOOR,
+    FloatArray,
+    InformationModel,
+    IntArray,
+    Paired,
+    PairedModel,
+)
 from fdiv.numerics.scales import Scaler
 from fdiv.parallel import thread_map
-from fdiv.tasks.information.bases import (
-    ROWS_PER_WAVE,
-    one_hot,
-    pilot,
-    target_features,
-    with_rare,
-)
-from fdiv.tasks.information.candidates import best_gain, critics, joint_distributions
-from fdiv.tasks.information.counts import cells_of
-from fdiv.tasks.information.log_linear import Reader, chain_rule, log_linear
-from fdiv.tasks.information.lsmi import regress
-from fdiv.tasks.information.reduction import SEARCH_ROWS, View, select_subspace
-from fdiv.tasks.information.starts import screen
+from fdiv.registry.checks import checked_array
+from fdiv.support.errors import InputError
+from fdiv.support.limits import MIN_ROWS
+from fdiv.tasks.joint_ratio import JointRatio, capable, class_counts, rows_to_fit
 
 
-def _squared_loss(
-    rows: FloatArray, targets: FloatArray, sampling: Sampling, seed: int, centers: int
-) -> float:
-    if rows.shape[1] == 0 or targets.shape[1] == 0:
-        return 0.0
-    if rows.shape[1] == 1:
-        rows = normal_scores(rows)
-    return regress(rows, targets, seed, centers, sampling).information
+class Estimate(NamedTuple):
+    """Both kinds of information, each column's squared-loss one, and the rows fitted on."""
+
+    shannon: float
+    squared: float
+    by_column: FloatArray
+    n_rows: int
+    notes: list[str]
 
 
-def _several_columns(
-    read: Reader, view: View, data: Paired, rows: IntArray, seed: int
-) -> tuple[FloatArray, float]:
-    """As `log_linear`, for several columns of y. The squared loss takes them all at once."""
-    subsample = data.take(rows)._replace(x=read(rows) @ view.basis.T)
-    waves = int(np.clip(len(rows) // 40, 2, 16))
-    targets = target_features(subsample.y, subsample.labels, waves, classes=200, seed=seed)
-    squared = _squared_loss(subsample.x, targets, subsample.sampling, seed, centers=100)
-    # Each column in the chain costs two searches, and with many rows other models do as well.
-    if (count := min(5, 10_000 // len(rows))) < 2:
-        return np.zeros(len(data.y)), squared
-    of_x = target_features(subsample.x, [False] * len(view.basis), waves, classes=0, seed=seed)
-    scores = screen(subsample.y, of_x)
-    kept = np.sort(np.argsort(-scores, kind="stable")[:count])
-    informative = data._replace(y=data.y[:, kept], labels=tuple(data.labels[k] for k in kept))
-    return chain_rule(read, informative, rows, seed), squared
+def estimate_information(data: Paired, estimator: Estimator, seed: int) -> Estimate:
+    if (model := capable(estimator, InformationModel)) is None:
+        return _cross_fitted(data, estimator, seed)
+    found = model.information(data, estimator.max_rows, seed)
+    shannon, squared, n_rows = checked_array(model, found, (3,), "estimates of information")
+    return Estimate(shannon, squared, column_information(data, estimator, seed), int(n_rows), [])
 
 
-def _simplest(data: Paired) -> Paired:
-    """The same information, with one column or one label as y wherever either side is so."""
-    x, y, labels, sources, sampling, _ = data
-    # Distinct rows of y that are so few need no order among them.
-    most = int(np.clip(len(y) // 100, 2, 30)) if len(labels) > 1 else 2
-    if labels == (True,):
-        return data
-    # The first rows are enough to see that y has many values.
-    if cells_of(y[:SEARCH_ROWS]).max() < most and (cells := cells_of(y)).max() < most:
-        return data._replace(y=cells[:, None].astype(float), labels=(True,))
-    if sources.any():
-        return data
-    is_high = x == x.max(axis=0)
-    is_label = bool((is_high | (x == x.min(axis=0))).all())
-    if not (is_label or x.shape[1] == 1 < y.shape[1]):
-        return data
-    column = is_high @ np.arange(1, x.shape[1] + 1) if is_label else x[:, 0]
-    features, origins = one_hot(y, labels)
-    return Paired(features, column[:, None].astype(float), (is_label,), origins, sampling)
-
-
-def estimate_information(data: Paired, seed: int) -> tuple[float, float, int]:
-    """Shannon and squared-loss information, and the number of rows that the ratio was fitted on."""
-    x, y, labels, _, sampling, _ = data = _simplest(data)
-    rows = fitted = pilot(data, seed)
-    searched = rows[:SEARCH_ROWS]
-    if labels == (True,):
-        fitted, searched = (with_rare(each, y[:, 0], seed) for each in (rows, searched))
-    scaler = Scaler.learn(x[fitted])
-
-    def read(at: IntArray | slice) -> FloatArray:
-        return scaler(x[at])
-
-    view = select_subspace(data.take(searched)._replace(x=read(searched)), seed)
-    if len(view.basis) == 0 or y.shape[1] == 1:
-        logs, squared = log_linear(read, view, y[:, 0], labels[0], fitted, sampling.take(fitted))
-    else:
-        logs, squared = _several_columns(read, view, data, rows, seed)
-    subsample, scaled = data.take(rows), read(rows)
-    candidates = [
-        *critics(subsample._replace(x=scaled), seed),
-        *joint_distributions(subsample.x, subsample.y, seed),
-    ]
-    if 0 < len(view.basis) < x.shape[1]:
-        candidates += joint_distributions(scaled @ view.basis.T, subsample.y, seed)
-    shannon = float(logs.mean()) + best_gain(candidates, logs[rows], subsample.sampling)
-    if labels == (True,):  # nothing says more about a label than the label itself
-        shannon = min(shannon, float(entr(np.unique(y, return_counts=True)[1] / len(y)).sum()))
-    return shannon, squared, len(fitted)
-
-
-def column_information(data: Paired, seed: int) -> FloatArray:
+def column_information(data: Paired, estimator: Estimator, seed: int) -> FloatArray:
     """The squared-loss information of each column of x on its own."""
-    x, y, labels, sources, sampling, _ = data
-    rows = pilot(data._replace(x=y), seed)  # x is read a column at a time, so its width is free
-    waves = int(np.clip(len(rows) // ROWS_PER_WAVE, 2, 8))
-    targets = target_features(y[rows], labels, waves, classes=50, seed=seed)
+    if (model := capable(estimator, InformationModel)) is None:
+        return _cross_fitted(data, estimator, seed).by_column
+    found = model.column_information(data, estimator.max_rows, seed)
+    return checked_array(model, found, (int(data.sources.max()) + 1,), "columns' information")
 
-    def score(column: int) -> float:
-        own = np.asarray(x[np.ix_(rows, sources == column)], dtype=float)
-        return _squared_loss(own, targets, sampling.take(rows), seed, max(24, own.shape[1]))
 
-    return np.array(thread_map(score, range(sources.max() + 1)))
+def without_heavy_tails(data: Paired, estimator: Estimator) -> Paired:
+    """Heavy-tailed columns as normal scores, which leave the information as it is.
+
+    The others keep their shape, which a model may depend on. A paired model scales by itself.
+    """
+    if not estimator.scale or capable(estimator, PairedModel):
+        return data
+    x, y = (np.array(side, float) for side in (data.x, data.y))
+    for side in (x, y):
+        for j, warp in Scaler.learn(side).warps.items():
+            side[:, j] = warp(side[:, j])
+    return data._replace(x=x, y=np.where(data.labels, data.y, y))
+
+
+def held_out_ratio(data: Paired, train: IntArray, estimator: Estimator, seed: int) -> JointRatio:
+    """The ratio of the `train` rows, which knows every label of the others."""
+    if len(train) < MIN_ROWS or data.sampling.take(train).n_units < 2:
+        raise InputError(
+            f"x has {len(data.y)} rows in {data.sampling.n_units} independent sets, which are too "
+            "few for this method to hold some out; give more, or use method='lsmi'"
+        )
+    return JointRatio.learn(estimator, data.take(train), class_counts(data), seed)
+
+
+def _bounds(joint: FloatArray, shuffled: FloatArray) -> tuple[float, float]:
+    """Lower bounds on both kinds of information, from held-out log ratios.
+
+    A ratio clipped to 0 at one observed pair would ruin the first, so each bound takes the best of
+    a few ways to temper the ratio. They include the constant, whose bound is 0.
+    """
+    shannon = squared = 0.0
+    floors, caps, powers = (-28, -8, -4, -2), (1.5, 3, 6, 28), (0.5, 0.75, 1, 1.3, 1.7)
+    for low, high, power in itertools.product(floors, caps, powers):
+        logs, other = (power * np.clip(side, low, high) for side in (joint, shuffled))
+        # One observed pair counts among the shuffled, or missing the large ratios would pay.
+        own = np.exp(logs).mean()
+        ratios = np.append(np.exp(other), own)
+        # Donsker and Varadhan's bound, and Pearson's at the best affine map of the ratio.
+        shannon = max(shannon, logs.mean() - np.log(ratios.mean()))
+        gap, spread = own - ratios.mean(), ratios.var()
+        # Under a higher cap, a single pair would decide the mean of the ratio.
+        if high <= 6 and gap > 0 and spread > 1e-12:
+            slope = min(gap / spread, 2 / ratios.mean())
+            squared = max(squared, slope * gap - slope**2 * spread / 2)
+    return float(shannon), float(squared)
+
+
+def _column_bound(ratio: JointRatio, held: Paired, others: FloatArray, column: int) -> float:
+    """The ratio averaged over `others` in every other column is a function of this one and y."""
+    x, y, is_own = held.x[:500], held.y[:500], held.sources == column
+    rows = np.where(is_own, x, others[:, None]).reshape(-1, x.shape[1])
+    shape = len(others), len(x)
+    own, *shuffled = (
+        np.logaddexp.reduce(
+            ratio.paired(rows, np.tile(np.roll(y, k, 0), (len(others), 1))).reshape(shape)
+        )
+        - np.log(len(others))
+        for k in range(min(5, len(x)))
+    )
+    return _bounds(own, np.concatenate(shuffled))[1] if shuffled else 0.0
+
+
+def _cross_fitted(data: Paired, estimator: Estimator, seed: int) -> Estimate:
+    data = without_heavy_tails(rows_to_fit(data, estimator, seed), estimator)
+    if (n := len(data.y)) < 2 * MIN_ROWS:
+        raise InputError(
+            f"x has {n} rows, and a ratio method needs {2 * MIN_ROWS} to hold some out; "
+            "give more rows, or use method='lsmi'"
+        )
+    joint, shuffled, folds = [], [], []
+    for train, test in data.sampling.splits(3):
+        ratio, held = held_out_ratio(data, train, estimator, seed), data.take(test)
+        joint.append(ratio.paired(held.x, held.y))
+        shifts = range(1, min(9, len(test)))  # the mean of r² needs more pairs than that of log r
+        shuffled += [ratio.paired(held.x, np.roll(held.y, k, axis=0)) for k in shifts]
+        folds.append(partial(_column_bound, ratio, held, data.x[train[:6]]))
+    own, other = np.maximum(np.concatenate(joint), LOG_RATIO_FLOOR), np.concatenate(shuffled)
+    shannon, squared = _bounds(own, other)
+    # No column says more than all of them do.
+    by_column = np.full(data.sources.max() + 1, squared)
+    if squared and len(by_column) > 1:
+        each = thread_map(lambda j: np.mean([bound(j) for bound in folds]), range(len(by_column)))
+        by_column = np.minimum(each, squared)
+    # Checking a ratio's size takes some 20 shuffled pairs that pass for observed ones.
+    if shannon < max(np.log(len(other) / 20), 1e-9) or own.mean() <= shannon:
+        return Estimate(shannon, squared, by_column, n, [])
+    note = (
+        f"{n} rows can confirm only {shannon:.3g} nats, so the information is the method's mean "
+        "log ratio on held-out rows, which is no lower bound"
+    )
+    return Estimate(float(own.mean()), squared, by_column, n, [note])

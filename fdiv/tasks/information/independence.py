@@ -1,8 +1,7 @@
-"""A permutation test of independence, on the SMI at several resolutions.
+"""A permutation test of independence, on statistics that were not tuned on the tested pairs.
 
-With orthonormal functions of x and of y, the SMI in their span is half the sum of their squared
-correlations. The functions are built from x alone and y alone, so nothing is tuned on the pairing
-and a permutation costs one matrix product. Each resolution of each feature is one statistic.
+A model with fixed features of x and of y gives those, and a permutation costs one matrix product.
+Any other is fitted to half the units, and scores the pairings of the other half.
 
 Units change places whole and in order, which allows for any dependence within them. That cannot see
 what x and y both owe to a row's place in its unit, such as the number of a visit, so a second test
@@ -14,89 +13,131 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
-from fdiv.contracts import FloatArray, Paired, Sampling
+from fdiv._estimator import Estimator
+from fdiv.contracts import FloatArray, InformationModel, IntArray, Paired, Sampling
 from fdiv.inference.resampling import Null, bonferroni, resampling_test
-from fdiv.numerics.scales import Scaler
-from fdiv.tasks.information.bases import (
-    cosine_basis,
-    kernel_basis,
-    pilot,
-    target_features,
-    with_rare,
-)
+from fdiv.numerics.dependence.bases import pilot, with_rare
+from fdiv.registry.checks import checked_array
+from fdiv.rows.sources import ArraySource
+from fdiv.tasks.information.estimate import held_out_ratio, without_heavy_tails
+from fdiv.tasks.joint_ratio import JointRatio, capable
 
-_JOINT_FUNCTIONS = 64  # kernel components of all of x; later ones are mostly noise
-_Pairing = Callable[[np.random.Generator], NDArray[Any]]
-
-
-def _basis_functions(x: FloatArray, waves: int, seed: int) -> tuple[NDArray[Any], int]:
-    """Each feature's `waves` functions, padded with zeros; then those of all features together."""
-    n, d = x.shape
-    own = np.zeros((n, d, waves), dtype=np.float32)
-    for j, column in enumerate(x.T[:, :, None]):
-        values = cosine_basis(column, waves)(column)
-        own[:, j, : values.shape[1]] = values
-    if d == 1:
-        return own.reshape(n, -1), waves
-    joint = kernel_basis(x, min(_JOINT_FUNCTIONS, n // 2), seed)(x)
-    return np.hstack([own.reshape(n, -1), joint], dtype=np.float32), d * waves
+# The observed statistics, and their draws under one or more null hypotheses.
+_Test = tuple[FloatArray, list[Null]]
+# From sets of units that may change places, to that test; and the test by signs.
+_Tests = tuple[Callable[[list[IntArray]], _Test], Callable[[], _Test]]
 
 
-def independence_test(data: Paired, permutations: int, seed: int) -> tuple[float, int]:
+def independence_test(
+    data: Paired, estimator: Estimator, permutations: int, seed: int
+) -> tuple[float, int]:
     """The p-value, and the number of rows that it used."""
-    d = data.x.shape[1]
-    # Every permutation multiplies rows by functions, so a wider table gets fewer of both.
-    waves = 16 if d <= 10 else 8 if d <= 50 else 2
-    rows = pilot(data, seed, int(np.clip(1_000_000 // (d * waves), 2000, 20_000)))
-    if data.labels == (True,) and data.sampling.is_plain:
-        rows = with_rare(rows, data.y[:, 0], seed)  # rows chosen by y alone stay exchangeable
-    few = data.take(rows if data.sampling.is_plain else np.sort(rows))
-    # Repeats by weight are not alike in number, so their units cannot change places.
-    sets = [few.sampling.separated()[:, None]] if data.resampled else few.sampling.exchangeable()
-    x, y, labels, _, sampling, _ = few.take(np.concatenate([each.ravel() for each in sets]))
-    places = np.split(np.arange(len(y)), np.cumsum([each.size for each in sets[:-1]], dtype=int))
-    n, waves = len(y), min(waves, max(2, len(y) // 10))
-    targets = target_features(y, labels, min(8, max(2, n // 10)), 100, seed)
-    scaled = Scaler.learn(x)(x)
-    if targets.shape[1] == 0 or not scaled.any():
-        return 1.0, n
-    features, split = _basis_functions(scaled, waves, seed)
-    right = targets.astype(np.float32)
-    depths = [k - 1 for k in (1, 2, 4, 8, 16) if k <= waves]
-    # Contrasts between classes have no order of smoothness, so they are only taken all together.
-    ends = [-1] if any(labels) else sorted({0, min(1, right.shape[1] - 1), right.shape[1] - 1})
+    if model := capable(estimator, InformationModel):
+        rows = pilot(data, seed, model.max_permuted_rows(data.x.shape[1]))
+        if data.labels == (True,) and data.sampling.is_plain:
+            rows = with_rare(rows, data.y[:, 0], seed)  # rows chosen by y alone stay exchangeable
+        tested, sets = _in_sets(data.take(rows if data.sampling.is_plain else np.sort(rows)))
+        (by_places, by_signs), n = _feature_tests(model, tested, seed), len(tested.y)
+    else:
+        rows = data.sampling.subsample(estimator.max_rows, [seed, 0])
+        few = without_heavy_tails(data.take(rows), estimator)
+        held, train = few.sampling.divide(len(few.y) // 2, [seed, 8])
+        ratio, (tested, sets) = (
+            held_out_ratio(few, train, estimator, seed),
+            _in_sets(few.take(held)),
+        )
+        (by_places, by_signs), n = _score_tests(ratio, tested, seed), len(few.y)
 
-    def permuted(rng: np.random.Generator) -> NDArray[Any]:
-        units = (at.reshape(each.shape) for at, each in zip(places, sets, strict=True))
-        return right.take(
-            np.hstack([at[Sampling(len(at)).order(rng)].ravel() for at in units]), axis=0
+    def p_value(test: _Test) -> float:
+        return resampling_test(*test, permutations, np.random.default_rng([seed, 3]), block=25)
+
+    if data.resampled:
+        return p_value(by_signs()), n
+    if tested.sampling.n_units == len(tested.y):
+        return p_value(by_places(sets)), n
+    # Signs need more units, and what only they can see is the rarer.
+    return bonferroni([p_value(by_places(sets)), p_value(by_signs())], [0.8, 0.2]), n
+
+
+def _in_sets(data: Paired) -> tuple[Paired, list[IntArray]]:
+    """The rows to test, and their positions in sets of shape (units, rows)."""
+    # Repeats by weight are not alike in number, so their units cannot change places.
+    sets = [data.sampling.separated()[:, None]] if data.resampled else data.sampling.exchangeable()
+    rows = np.concatenate([each.ravel() for each in sets])
+    places = np.split(np.arange(len(rows)), np.cumsum([each.size for each in sets[:-1]], dtype=int))
+    return data.take(rows), [at.reshape(each.shape) for at, each in zip(places, sets, strict=True)]
+
+
+def _feature_tests(model: InformationModel, data: Paired, seed: int) -> _Tests:
+    (left, right, statistics), sampling = model.product_features(data, seed), data.sampling
+    for side in (left, right):
+        checked_array(model, side, (len(data.y), *np.shape(side)[-1:]), "features")
+    observed = statistics(left.T @ right)
+    observed = checked_array(model, observed, (np.size(observed),), "statistics")
+
+    def null(pairing: Callable[[np.random.Generator], NDArray[Any]]) -> Null:
+        return lambda count, rng: np.array(
+            [statistics(left.T @ pairing(rng)) for _ in range(count)]
         )
 
-    def shuffled(rng: np.random.Generator) -> NDArray[Any]:
-        return right[sampling.order(rng)]
+    def by_places(sets: list[IntArray]) -> _Test:
+        def permuted(rng: np.random.Generator) -> NDArray[Any]:
+            order = np.hstack([at[Sampling(len(at)).order(rng)].ravel() for at in sets])
+            return np.asarray(right.take(order, axis=0))
 
-    def flipped(rng: np.random.Generator) -> NDArray[Any]:
-        return right * sampling.signs(1, rng).astype(np.float32).T
+        return observed, [null(permuted)]
 
-    def statistics(paired: NDArray[Any]) -> FloatArray:
-        squares = np.square(features.T @ paired).cumsum(axis=1)[:, ends]
-        own = squares[:split].reshape(d, waves, -1).cumsum(axis=1)[:, depths]
-        joint = squares[split:].cumsum(axis=0)[::-1][:: _JOINT_FUNCTIONS // 4]
-        return np.concatenate([own.ravel(), own.sum(axis=0).ravel(), joint.ravel()], dtype=float)
+    def by_signs() -> _Test:
+        flipped = null(lambda rng: right * sampling.signs(1, rng).astype(right.dtype).T)
+        # Signs alone reject too often where two rare values never meet, and shuffled rows do not.
+        return observed, [flipped, null(lambda rng: right[sampling.order(rng)])]
 
-    def null(pairing: _Pairing) -> Null:
-        return lambda count, rng: np.array([statistics(pairing(rng)) for _ in range(count)])
+    return by_places, by_signs
 
-    def p_value(*pairings: _Pairing) -> float:
-        nulls, rng = list(map(null, pairings)), np.random.default_rng([seed, 3])
-        return resampling_test(statistics(right), nulls, permutations, rng, block=25)
 
-    if sampling.n_units == n and not data.resampled:
-        return p_value(permuted), n
-    # Signs alone reject too often where two rare values never meet, and shuffled rows do not.
-    by_signs = p_value(flipped, shuffled)
-    if data.resampled:
-        return by_signs, n
-    # Signs need more units, and what only they can see is the rarer.
-    return bonferroni([p_value(permuted), by_signs], [0.8, 0.2]), n
+def _score_tests(ratio: JointRatio, data: Paired, seed: int) -> _Tests:
+    """The statistics are sums of r / (1 + r) and of log(1 + r), which no ratio of 0 can ruin.
+
+    Units change places only within random blocks of up to 24. That is as exact and nearly as
+    powerful, and it needs 24 scores for each row, where all the pairings need one for every other.
+    """
+
+    def table(block: IntArray) -> FloatArray:
+        """Each unit's x with each unit's y, doubly centred; shape (units, units, statistics)."""
+        pairs = np.stack(np.broadcast_arrays(block[:, None], block), axis=-1).reshape(-1, 2)
+        logs = ArraySource(np.arange(len(pairs))).apply(
+            lambda at: ratio.paired(data.x[pairs[at, 0]], data.y[pairs[at, 1]])
+        )
+        values = np.column_stack([expit(logs), np.logaddexp(0, logs)])
+        sums = values.reshape(len(block), len(block), -1, 2).sum(axis=2)
+        sums -= sums.mean(axis=0)
+        return np.asarray(sums - sums.mean(axis=1, keepdims=True))
+
+    def tables_of(sets: list[IntArray]) -> tuple[IntArray, FloatArray, Null]:
+        """The units' first rows, their own pairs' scores, and the null that permutes them."""
+        mixed = (at[Sampling(len(at)).order([seed, 9])] for at in sets)
+        blocks = [block for at in mixed for block in np.array_split(at, -(-len(at) // 24))]
+        tables = [(table(block), np.arange(len(block))) for block in blocks]
+
+        def permuted(count: int, rng: np.random.Generator) -> FloatArray:
+            each = (
+                own[at, Sampling(len(at)).shuffled(at.astype(float), count, rng).astype(np.intp)]
+                for own, at in tables
+            )
+            return np.asarray(sum(draws.sum(axis=1) for draws in each))
+
+        firsts = np.concatenate([block[:, 0] for block in blocks])
+        return firsts, np.concatenate([own[at, at] for own, at in tables]), permuted
+
+    def by_places(sets: list[IntArray]) -> _Test:
+        _, own, permuted = tables_of(sets)
+        return own.sum(axis=0), [permuted]
+
+    def by_signs() -> _Test:
+        rows, own, shuffled = tables_of([np.arange(len(data.y))[:, None]])
+        signs = data.sampling.take(rows).signs
+        return own.sum(axis=0), [lambda count, rng: signs(count, rng) @ own, shuffled]
+
+    return by_places, by_signs

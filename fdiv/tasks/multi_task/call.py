@@ -10,12 +10,12 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
-from fdiv._estimator import Estimator, Method
+from fdiv._estimator import Method
 from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import own_stamp, row_coordinate
+from fdiv.results.dataset import row_coordinate
 from fdiv.results.zoned import writable
 from fdiv.rows.scaling import winsorized
 from fdiv.rows.sources import ArraySource
@@ -23,12 +23,9 @@ from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_DENSE_CELLS, MAX_LEVELS, whole_number
 from fdiv.support.wording import Note, Topic, counted, listed
 from fdiv.tables import Encoding, encode_samples
-from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
-from fdiv.tasks.multi_task.chain import task_densities
+from fdiv.tasks.joint_ratio import JointRatio, check_pairs, paired_method, paired_stamp
 from fdiv.tasks.multi_task.labels import task_labels
 
-_DEFAULT_METHOD = "hierarchical"
-_MAX_FEATURES = 300  # of the default, which regresses each on the others
 _MAX_WEIGHTS = MAX_DENSE_CELLS // 4  # a few arrays of their size are held at once
 
 
@@ -88,12 +85,6 @@ def _task_level_columns(encoding: Encoding, rows: NDArray[Any], codes: IntArray)
     return [Note(doubt, Topic.DOUBT)] * bool(names)
 
 
-def _by_method(data: Paired, n_tasks: int, estimator: Estimator, seed: int) -> FloatArray:
-    ratio = JointRatio.learn(estimator, rows_to_fit(data, estimator, seed), (n_tasks,), seed)
-    labels = np.arange(n_tasks, dtype=float)[:, None]
-    return ArraySource(data.x).apply(lambda rows: ratio.crossed(rows, labels), (n_tasks,))
-
-
 def _variables(logs: FloatArray, codes: IntArray) -> dict[str, Any]:
     counts = np.bincount(codes)
     weights = consistent_weights(logs, counts / len(codes))
@@ -113,7 +104,7 @@ def task_weights(
     table: object,
     task: object,
     *,
-    method: Method = _DEFAULT_METHOD,
+    method: Method = "hierarchical",
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
@@ -124,8 +115,7 @@ def task_weights(
     Args:
         table: The rows of all the tasks, with the features and the outcome.
         task: Each row's task: the name of a column, or one label for each row.
-        method: "hierarchical", or any method of `fdiv.fit`, which then compares the rows and their
-            tasks with the same rows and shuffled tasks.
+        method: Any method of `fdiv.fit`, which estimates the paired ratio of rows and tasks.
         seed, columns, ignore, n_jobs: As in `fdiv.fit`.
 
     Returns:
@@ -133,27 +123,22 @@ def task_weights(
         `n_rows` and the `effective_sample_size` of its weights; and `borrowed(task, lender)`, the
         share of a task's weight that lies on each task's rows.
     """
-    estimator, seed = ratio_method(method, _DEFAULT_METHOD), whole_number("seed", seed)
+    estimator, seed = paired_method(method), whole_number("seed", seed)
     view = as_table(table, "table")
     codes, labels, ignore = task_labels(task, view, columns, ignore)
     encoding, (encoded,) = encode_samples({"table": view}, columns=columns, ignore=ignore)
     _check_tasks(len(labels), len(codes))
     if not np.ptp(encoded.values, axis=0).any():
         raise InputError("the rows of table are all the same; give columns that vary")
-    if estimator is None and len(encoding.features) > _MAX_FEATURES:
-        raise InputError(
-            f"table encodes to {len(encoding.features)} features, and the limit is "
-            f"{_MAX_FEATURES}; leave some columns out (ignore=), or use method='auto'"
-        )
     doubts = _task_level_columns(encoding, encoded.values, codes)
     warn_of(dict.fromkeys(doubts, FdivWarning))
     rows, sources = winsorized(encoded.values), np.array(encoding.sources)
     data = Paired(rows, codes[:, None].astype(float), (True,), sources, Sampling(len(codes)))
+    check_pairs(estimator, data)
     with threads(jobs(estimator, n_jobs)):
-        if estimator is None:
-            logs, fitted = task_densities(data, seed)
-        else:
-            logs, fitted = _by_method(data, len(labels), estimator, seed), estimator.max_rows
+        ratio = JointRatio.learn(estimator, data, (len(labels),), seed)
+        tasks, fitted = np.arange(len(labels), dtype=float)[:, None], ratio.rows_fitted(len(rows))
+        logs = ArraySource(rows).apply(lambda block: ratio.crossed(block, tasks), (len(tasks),))
         variables = _variables(logs, codes)
     notes: list[str] = [*encoding.notes, *doubts]
     notes += [f"the model was fitted on {fitted} of the rows"] * (fitted < len(codes))
@@ -162,6 +147,6 @@ def task_weights(
             variables,
             row_coordinate(encoded.index)
             | {name: labels.rename(name) for name in ("task", "lender")},
-            {"task": "task_weights", **own_stamp(estimator, _DEFAULT_METHOD, seed, notes)},
+            {"task": "task_weights", **paired_stamp(estimator, seed, notes)},
         )
     )

@@ -13,7 +13,7 @@ from scipy.stats import binom
 from fdiv.contracts import FloatArray, Paired
 from fdiv.parallel import thread_map
 from fdiv.support.wording import percent
-from fdiv.tasks.simulation.scorers import Scorer
+from fdiv.tasks.joint_ratio import JointRatio
 
 LEVELS = np.array([0.5, 0.8, 0.9, 0.95, 0.99])
 
@@ -28,14 +28,14 @@ def credibility(logs: FloatArray, rng: np.random.Generator) -> FloatArray:
 
 
 def check_coverage(
-    scorer: Scorer, held: Paired, draws: FloatArray, seed: int
+    ratio: JointRatio, held: Paired, draws: FloatArray, seed: int
 ) -> tuple[xr.Dataset, list[str]]:
     """The coverage of each level and the information, and a warning if it falls short."""
     # Coverage to 1%, and posteriors as narrow as 1/2000 of the prior.
     parameters, data, contrasts = held.y[:1000], held.x[:1000], draws[:2000]
     pieces = np.array_split(data, -(-len(data) // 125))
-    others = np.hstack(thread_map(lambda rows: scorer.crossed(contrasts, rows), pieces))
-    logs = np.column_stack([scorer.paired(parameters, data), others.T])
+    others = np.vstack(thread_map(lambda rows: ratio.crossed(rows, contrasts), pieces))
+    logs = np.column_stack([ratio.paired(data, parameters), others])
     covered = credibility(logs, np.random.default_rng([seed, 15])) <= LEVELS[:, None]
     sampling = held.sampling.take(np.arange(len(data)))
     information = log_softmax(logs, axis=1)[:, 0].mean() + np.log(logs.shape[1])

@@ -5,22 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from fdiv._estimator import Estimator, Method
-from fdiv.contracts import Paired, Sampling
+from fdiv._estimator import Method
 from fdiv.parallel import threads
 from fdiv.registry.recipe import jobs
-from fdiv.results.dataset import own_stamp, with_sample_sizes
+from fdiv.results.dataset import with_sample_sizes
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_PARAMETERS, whole_number
 from fdiv.support.wording import quoted
 from fdiv.tables.declarations import RowOptions
-from fdiv.tasks.joint_ratio import JointRatio, ratio_method, rows_to_fit
+from fdiv.tasks.joint_ratio import JointRatio, check_pairs, paired_method, paired_stamp
 from fdiv.tasks.paired_rows import PairedTables, open_paired
 from fdiv.tasks.simulation.calibration import check_coverage
 from fdiv.tasks.simulation.ratio import LikelihoodRatio
 from fdiv.tasks.simulation.reach import Reach
-from fdiv.tasks.simulation.scorers import ByMethod, ByMixtures, Scorer
-from fdiv.tasks.simulation.stack import fit_simulations
 
 
 def _check_parameters(tables: PairedTables) -> None:
@@ -38,16 +35,6 @@ def _check_parameters(tables: PairedTables) -> None:
             )
     if not np.ptp(tables.rows.x, axis=0).any():
         raise InputError("data is constant, so it says nothing about the parameters")
-
-
-def _n_validation(n: int) -> int:
-    """A tenth of many simulations, and a fifth of few. More would stop a fit no better."""
-    return int(min(max(0.1 * n, 200), 0.2 * n, 4000))
-
-
-def _by_method(pairs: Paired, estimator: Estimator, seed: int) -> ByMethod:
-    few, classes = rows_to_fit(pairs, estimator, seed), (0,) * pairs.y.shape[1]
-    return ByMethod(estimator, JointRatio.learn(estimator, few, classes, seed).predictor)
 
 
 def likelihood_ratio(
@@ -68,35 +55,28 @@ def likelihood_ratio(
     Args:
         parameters: Numbers drawn from a prior, a row for each simulation.
         data: What each simulation gave, in any form that `fdiv.fit` takes.
-        method: "mixtures", or any method of `fdiv.fit`, which then compares the simulated pairs
-            with shuffled ones.
+        method: Any method of `fdiv.fit`, which estimates the paired ratio of the simulations.
         groups, time, sample_weight: As in `fdiv.fit`: a column of data, or one array.
         columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of data.
     """
-    estimator, seed = ratio_method(method, "mixtures"), whole_number("seed", seed)
+    estimator, seed = paired_method(method), whole_number("seed", seed)
     n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight)
     min_rows = 50  # the fewest that leave ten for validation
     given = data, parameters, False, options, seed, columns, ignore, min_rows
     tables = open_paired(*given, names=("data", "parameters"), winsorize=False)
     _check_parameters(tables)
     pairs = tables.rows._replace(x=np.asarray(tables.rows.x, float))
-    halves = pairs.sampling.divide(_n_validation(len(pairs.y)), [seed, 13])
-    validation, train = (rows[Sampling(len(rows)).order([seed, 14])] for rows in halves)
-    notes = list(tables.notes)
+    check_pairs(estimator, pairs)
+    train, validation = split = pairs.validation_split(seed)
     with threads(n_jobs):
-        scorer: Scorer
-        if estimator is None:
-            scorer = ByMixtures(fit_simulations(pairs, train, validation, seed))
-        else:
-            scorer = _by_method(pairs.take(train), estimator, seed)
-            if estimator.max_rows < len(train):
-                notes.append(f"the ratio was fitted on {estimator.max_rows} random rows (max_rows)")
-        checked, cautions = check_coverage(scorer, pairs.take(validation), pairs.y[train], seed)
+        ratio = JointRatio.learn(estimator, pairs, tables.target.class_counts, seed, split)
+        checked, cautions = check_coverage(ratio, pairs.take(validation), pairs.y[train], seed)
+    notes = [*tables.notes, *ratio.rows_notes(len(train))]
     warn_of(dict.fromkeys(cautions, FdivWarning))
-    stamp = own_stamp(estimator, "mixtures", seed, notes, [*tables.warnings, *cautions])
+    stamp = paired_stamp(estimator, seed, notes, [*tables.warnings, *cautions])
     result: xr.Dataset = checked.assign(n_rows=tables.n_rows)
     result = with_sample_sizes(
         result.assign_attrs(task="simulations", **stamp), tables.sample_sizes
     )
     encodings = tables.target.encoding, tables.encoding
-    return LikelihoodRatio(*encodings, scorer, Reach.learn(pairs, seed), result, n_jobs)
+    return LikelihoodRatio(*encodings, ratio, Reach.learn(pairs, seed), result, n_jobs)

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -12,21 +12,24 @@ import pandas as pd
 import xarray as xr
 
 from fdiv._estimator import Estimator
-from fdiv.contracts import FloatArray, IntArray, Sampling
+from fdiv.contracts import FloatArray, IntArray, PairedFit, Sampling
+from fdiv.fitting.predictor import Predictor
 from fdiv.parallel import threads
 from fdiv.results.dataset import row_coordinate
 from fdiv.results.zoned import writable
 from fdiv.rows.sources import ArraySource
 from fdiv.storage.files import Stored, write_file
 from fdiv.storage.fits import packed, unpacked
+from fdiv.storage.paired import packed_paired, unpacked_paired
+from fdiv.storage.pickles import FIRST_SIMULATIONS
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_DRAWS, MAX_OBSERVATIONS, whole_number
 from fdiv.support.wording import counted, listed, number, percent, quoted
 from fdiv.tables import Encoded, Encoding
+from fdiv.tasks.joint_ratio import JointRatio
 from fdiv.tasks.paired_rows import broadcast_rows, check_same_order
 from fdiv.tasks.simulation.importance_sampling import posterior_draws
 from fdiv.tasks.simulation.reach import Reach
-from fdiv.tasks.simulation.scorers import ByMethod, ByMixtures, Scorer
 
 KIND = "simulations"
 
@@ -58,7 +61,7 @@ class LikelihoodRatio:
 
     _parameters: Encoding
     _data: Encoding
-    _scorer: Scorer
+    _scorer: JointRatio
     _reach: Reach
     result: xr.Dataset
     _n_jobs: int | None = None
@@ -85,7 +88,7 @@ class LikelihoodRatio:
         warn_of(dict.fromkeys(cautions, FdivWarning))
 
         def of_block(at: IntArray) -> FloatArray:
-            return self._scorer.paired(left[at], right[at].astype(float))
+            return self._scorer.paired(right[at].astype(float), left[at])
 
         with threads(self._n_jobs):
             logs = ArraySource(np.arange(len(index))).apply(of_block)
@@ -96,7 +99,7 @@ class LikelihoodRatio:
         pieces = np.array_split(observed, -(-len(observed) // 256))
 
         def of_block(block: FloatArray) -> FloatArray:
-            sums = [self._scorer.crossed(block, own).sum(axis=1) for own in pieces]
+            sums = [self._scorer.crossed(own, block).sum(axis=0) for own in pieces]
             return np.asarray(np.sum(sums, axis=0))
 
         return ArraySource(draws).apply(of_block)
@@ -159,10 +162,12 @@ class LikelihoodRatio:
         """Write one netCDF file that `fdiv.load` opens."""
         header: dict[str, Any] = {"encodings": [self._parameters.to_json(), self._data.to_json()]}
         arrays = {f"reach_{name}": own for name, own in attrs.asdict(self._reach).items()}
-        if isinstance(scorer := self._scorer, ByMixtures):
-            arrays |= {f"engine_{name}": own for name, own in scorer.state.items()}
+        recipe, fit = cast(Estimator, self._scorer.recipe), self._scorer.predictor
+        if isinstance(fit, PairedFit):
+            header["paired"], state = packed_paired(recipe, fit)
+            arrays |= {f"engine_{name}": own for name, own in state.items()}
         else:
-            described, flat = packed(scorer.estimator, scorer.predictor)
+            described, flat = packed(recipe, fit)
             header, arrays = header | described, arrays | flat
         write_file(path, Stored(KIND, header, arrays, self.result))
 
@@ -182,8 +187,12 @@ class LikelihoodRatio:
 
 
 def restore_ratio(stored: Stored) -> LikelihoodRatio:
-    scorer: Scorer = ByMixtures(stored.under("engine_"))
+    fit: Predictor | PairedFit
     if "estimator" in stored.header:
-        scorer = ByMethod(*unpacked(stored, Estimator))
+        recipe, fit = unpacked(stored, Estimator)
+    else:
+        described = stored.header.get("paired", FIRST_SIMULATIONS)
+        recipe, fit = unpacked_paired(described, stored.under("engine_"), Estimator)
+    scorer = JointRatio((), fit, recipe=recipe)
     parameters, data = map(Encoding.from_json, stored.header["encodings"])
     return LikelihoodRatio(parameters, data, scorer, Reach(**stored.under("reach_")), stored.result)

@@ -9,7 +9,6 @@ from scipy.integrate import trapezoid
 from scipy.stats import norm
 
 import fdiv
-from fdiv.tasks.conditional import density as engine
 
 GRID = np.linspace(-8, 8, 1601)
 
@@ -79,10 +78,10 @@ def test_two_columns_with_one_heavy_tailed_integrate_to_one():
     assert trapezoid(trapezoid(density, second), first) == pytest.approx(1, abs=0.01)
 
 
-def test_rows_beyond_the_pilot_are_drawn_on(monkeypatch):
-    monkeypatch.setattr(engine, "pilot", lambda data, seed: np.arange(1000))
+def test_rows_beyond_the_pilot_are_drawn_on():
+    method = {"preset": "lscde", "max_rows": 1000}
     x, y = line(5000)
-    logs = fdiv.conditional_density(x, y, n_jobs=1).log_density(x, y)
+    logs = fdiv.conditional_density(x, y, method=method, n_jobs=1).log_density(x, y)
     assert float(logs.mean()) == pytest.approx(norm.logpdf(y, x, 0.5).mean(), abs=0.02)
 
 

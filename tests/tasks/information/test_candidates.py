@@ -5,16 +5,16 @@ import pytest
 from scipy.special import log_softmax
 
 from fdiv.contracts import Sampling
+from fdiv.numerics.dependence.bases import with_rare
 from fdiv.numerics.network import Network
-from fdiv.tasks.information.bases import with_rare
-from fdiv.tasks.information.candidates import best_gain
-from fdiv.tasks.information.counts import table_log_ratio
-from fdiv.tasks.information.critic import (
+from fdiv_builtin.paired.lsmi.candidates import best_gain
+from fdiv_builtin.paired.lsmi.counts import table_log_ratio
+from fdiv_builtin.paired.lsmi.critic import (
     contrastive_gradients,
     contrastive_log_ratio,
     critic_log_ratio,
 )
-from fdiv.tasks.information.joint_mixture import (
+from fdiv_builtin.paired.lsmi.joint_mixture import (
     canonical_variates,
     mixture_log_ratio,
     standard_scale,

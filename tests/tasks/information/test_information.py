@@ -78,7 +78,7 @@ def test_p_values_are_uniform_under_independence_with_ties_and_heavy_tails():
     for seed in range(120):
         x = np.column_stack([rng.standard_cauchy(30), rng.poisson(1, 30)])
         data = Paired(x, rng.poisson(2, (30, 1)) / 2, (False,), np.arange(2), Sampling(30))
-        p_values.append(independence_test(data, 19, seed)[0])
+        p_values.append(independence_test(data, fdiv.Estimator(preset="lsmi"), 19, seed)[0])
     assert np.mean(np.array(p_values) <= 0.1) < 0.17
     assert np.mean(p_values) == pytest.approx(0.525, abs=0.07)
 

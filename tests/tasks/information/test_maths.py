@@ -10,14 +10,14 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 
 from fdiv.contracts import Paired, Sampling
+from fdiv.numerics.dependence import lspc
+from fdiv.numerics.dependence.bases import cosine_basis, target_features
+from fdiv.numerics.dependence.experts import Experts
+from fdiv.numerics.dependence.lsmi import InformationObjective, regress
+from fdiv.numerics.dependence.lspc import fit_classifier
 from fdiv.search import random_basis
-from fdiv.tasks.conditional import lspc
-from fdiv.tasks.conditional.lscde import coefficients
-from fdiv.tasks.conditional.lspc import fit_classifier
-from fdiv.tasks.conditional.mixture import Experts
-from fdiv.tasks.information.bases import cosine_basis, target_features
-from fdiv.tasks.information.lsmi import InformationObjective, regress
-from fdiv.tasks.information.shannon import curvature
+from fdiv_builtin.paired.lscde.start import coefficients
+from fdiv_builtin.paired.lsmi.shannon import curvature
 
 
 def kernel(rows, centers, sigma):
@@ -133,7 +133,7 @@ def test_lspc_streamed_in_blocks_is_a_ridge_regression_of_each_class(monkeypatch
     monkeypatch.setattr(lspc, "blocks", partial(lspc.blocks, size=64))
     codes = rng.integers(0, 2, 150)
     x = rng.normal(size=(150, 1)) + codes[:, None]
-    fit = fit_classifier(Paired(x, codes[:, None], (True,), None, Sampling(len(x))), False, 0)
+    fit = fit_classifier(Paired(x, codes[:, None], (True,), None, Sampling(len(x))), None, 0)
     for label, (centers, theta) in enumerate(zip(fit.centers, fit.coefficients, strict=True)):
         assert np.isin(centers, fit.features(x[codes == label])).all()
         design = kernel(fit.features(x), centers, fit.sigma)

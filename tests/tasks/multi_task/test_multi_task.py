@@ -9,9 +9,8 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 import fdiv
-from fdiv.tasks.multi_task import chain
 from fdiv.tasks.multi_task.call import consistent_weights
-from fdiv.tasks.multi_task.effects import TaskSums
+from fdiv_builtin.paired.hierarchical.effects import TaskSums
 
 RNG = np.random.default_rng(0)
 TASK, X, NOISE = np.arange(200) % 8, RNG.standard_normal((200, 3)), RNG.normal(0, 0.5, 200)
@@ -126,9 +125,9 @@ def test_a_column_that_names_the_task_is_warned_of():
         fdiv.task_weights(pd.DataFrame({"a": X[:, 0], "size": 1.5 * TASK}), TASK)
 
 
-def test_a_large_table_is_fitted_on_some_rows_and_a_lone_row_is_kept(monkeypatch):
-    monkeypatch.setattr(chain, "_MAX_ROWS", 121)
-    result = fdiv.task_weights(TABLE, np.append(TASK[:-1] % 2, 2))
+def test_a_large_table_is_fitted_on_some_rows_and_a_lone_row_is_kept():
+    method = {"preset": "hierarchical", "max_rows": 121}
+    result = fdiv.task_weights(TABLE, np.append(TASK[:-1] % 2, 2), method=method)
     assert json.loads(result.attrs["notes"]) == ["the model was fitted on 121 of the rows"]
     assert result["weight"].mean("row").to_numpy() == pytest.approx(1)
     assert result["borrowed"][0, 0] > 0.7

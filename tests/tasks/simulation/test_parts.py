@@ -6,9 +6,9 @@ from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from fdiv.numerics.network import Network
-from fdiv.tasks.simulation import mixture_network as mixtures
 from fdiv.tasks.simulation.importance_sampling import is_normal, posterior_draws
-from fdiv.tasks.simulation.stack import stack_weights
+from fdiv_builtin.paired.mixtures import mixture_network as mixtures
+from fdiv_builtin.paired.mixtures.stack import stack_weights
 
 
 def network(d, rng):

@@ -130,11 +130,11 @@ class Known:
     def __init__(self, power):
         self.power = power
 
-    def paired(self, theta, data):
+    def paired(self, data, theta):
         return -self.power * np.square(theta - data)[:, 0] / 2
 
-    def crossed(self, theta, data):
-        return -self.power * np.square(theta - data.T) / 2
+    def crossed(self, data, theta):
+        return -self.power * np.square(data - theta.T) / 2
 
 
 @pytest.mark.parametrize("levels", [3, 1000])

@@ -10,12 +10,16 @@ is an interval of y, and its likelihood is the integral over that.
 
 from collections.abc import Callable, Iterable
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logsumexp
 
 from fdiv.contracts import FloatArray
 from fdiv.numerics.adam import adam
+from fdiv.numerics.dependence.reduction import Reduction
 from fdiv.numerics.mixture import WhitenedIntervals, WhitenedRows
 from fdiv.numerics.stopping import early_stopping
 
@@ -67,6 +71,20 @@ class Experts(NamedTuple):
             slopes=(by_shift[:, None] * self.centers - x.T @ by_z) * precision[:, None],
             log_spread=by.log_scales.sum(axis=0).T,
         )
+
+
+@attrs.frozen(eq=False)
+class Average:
+    """The log of the mean density of several mixtures, whose means are held within `reach`."""
+
+    reduce: Reduction
+    members: list[Experts]
+    reach: FloatArray
+
+    def __call__(self, x: NDArray[Any], z: FloatArray) -> FloatArray:
+        reduced = self.reduce(x)
+        each = [experts.log_density(reduced, z, self.reach) for experts in self.members]
+        return np.asarray(logsumexp(each, axis=0) - np.log(len(each)))
 
 
 def _flatten(parts: Iterable[FloatArray]) -> FloatArray:

@@ -6,9 +6,9 @@
 import numpy as np
 
 from fdiv.contracts import FloatArray
+from fdiv.numerics.dependence.bases import cosine_basis
+from fdiv.numerics.geometry import orthonormalize, tangent
 from fdiv.numerics.scales import unit_rows
-from fdiv.search import orthonormalize, tangent
-from fdiv.tasks.information.bases import cosine_basis
 
 
 def screen(x: FloatArray, targets: FloatArray) -> FloatArray:

@@ -17,12 +17,12 @@ from scipy.special import chdtri
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics import newton
+from fdiv.numerics.dependence.bases import cosine_basis
 from fdiv.numerics.gaussian import blocks, normalize
 from fdiv.numerics.ranks import normal_scores
-from fdiv.tasks.information.bases import cosine_basis
 
 MIN_LOG_RATIO = -10.0  # the least log ratio of a row: about 1 in 20,000, past any pilot's reach
-_BINS = 96  # each Newton step costs rows × bins; sharper relations are left to a mixture
+BINS = 96  # each Newton step costs rows × bins; sharper relations are left to a mixture
 _CONTRASTS = 30  # with more classes than this, only the predicted contrasts are kept
 
 
@@ -42,9 +42,9 @@ def bin_target(column: FloatArray, is_label: bool, rows: IntArray) -> TargetBins
     values = column
     if not is_label:
         values = normal_scores(column)
-        if len(np.unique(column[rows])) > _BINS:
+        if len(np.unique(column[rows])) > BINS:
             reach = min(3.0, np.abs(values).max())
-            values = np.digitize(values, np.linspace(-reach, reach, _BINS - 1)).astype(float)
+            values = np.digitize(values, np.linspace(-reach, reach, BINS - 1)).astype(float)
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     shares = counts / len(column)
     if is_label:

@@ -8,7 +8,8 @@ orthonormal ψ. Then H = cov(φ) ⊗ I and h = cov(φ, ψ), so column k of A is 
 import attrs
 import numpy as np
 
-from fdiv.contracts import FloatArray, Objective, Sampling
+from fdiv.contracts import FloatArray, Objective, Paired, Sampling
+from fdiv.numerics.dependence.bases import ROWS_PER_WAVE, distinct_centers, pilot, target_features
 from fdiv.numerics.gaussian import (
     choose_centers,
     gaussian,
@@ -16,9 +17,10 @@ from fdiv.numerics.gaussian import (
     median_distance,
     squared_distances,
 )
+from fdiv.numerics.ranks import normal_scores
 from fdiv.numerics.ridge import ridge_solutions
 from fdiv.numerics.whitening import spectrum
-from fdiv.tasks.information.bases import distinct_centers
+from fdiv.parallel import thread_map
 
 _CENTERS = 48  # a search refits the model at every step, so they are few
 
@@ -172,3 +174,28 @@ class InformationObjective(Objective):
         by_row = pull @ centers - pull.sum(axis=1)[:, None] * rows
         by_row[self._centers] += pull.T @ rows - pull.sum(axis=0)[:, None] * centers
         return np.asarray(by_row.T @ self._x)
+
+
+def squared_loss(
+    rows: FloatArray, targets: FloatArray, sampling: Sampling, seed: int, centers: int
+) -> float:
+    if rows.shape[1] == 0 or targets.shape[1] == 0:
+        return 0.0
+    if rows.shape[1] == 1:
+        rows = normal_scores(rows)
+    return regress(rows, targets, seed, centers, sampling).information
+
+
+def column_information(data: Paired, seed: int, max_rows: int = 10_000) -> FloatArray:
+    """The squared-loss information of each column of x on its own."""
+    x, y, labels, sources, sampling, _ = data
+    # x is read a column at a time, so its width is free.
+    rows = pilot(data._replace(x=y), seed, max_rows)
+    waves = int(np.clip(len(rows) // ROWS_PER_WAVE, 2, 8))
+    targets = target_features(y[rows], labels, waves, classes=50, seed=seed)
+
+    def score(column: int) -> float:
+        own = np.asarray(x[np.ix_(rows, sources == column)], dtype=float)
+        return squared_loss(own, targets, sampling.take(rows), seed, max(24, own.shape[1]))
+
+    return np.array(thread_map(score, range(sources.max() + 1)))

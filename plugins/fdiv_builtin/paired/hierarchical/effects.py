@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, ward
+import scipy
 from scipy.special import softmax
 
 from fdiv.contracts import FloatArray
@@ -63,7 +63,9 @@ class TaskSums:
         for count in (2, 3, 4, 6, 9):  # more clusters are as well described by e
             if count >= len(own):
                 break
-            labels = fcluster(ward((left * sizes)[:, :count]), count, "maxclust")
+            labels = scipy.cluster.hierarchy.fcluster(
+                scipy.cluster.hierarchy.ward((left * sizes)[:, :count]), count, "maxclust"
+            )
             yield np.eye(labels.max())[labels - 1]
 
     def _clusterings(self, starts: list[FloatArray], variance: float) -> Iterator[Effects]:

@@ -1,32 +1,66 @@
 """One feature's density in each task, given some columns: whether it differs, and what it is."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
-from fdiv.numerics.gaussian import blocks
 from fdiv.numerics.logistic import Labels, fit_logistic
-from fdiv.tasks.multi_task.regression import TaskRegression
-from fdiv.tasks.multi_task.terms import ColumnTerms
+from fdiv_builtin.paired.hierarchical.regression import TaskMeans, TaskRegression
+from fdiv_builtin.paired.hierarchical.terms import ColumnTerms
 
 NO_COLUMNS: IntArray = np.zeros(0, np.intp)
 _MIN_LOG_ODDS = 2.0  # from which a difference counts; the columns are many, and each adds noise
 
 
+class NumberFactor(NamedTuple):
+    """Student's t about each task's mean, which lets one stray cell decide little."""
+
+    feature: int
+    means: TaskMeans
+    scale: FloatArray | float
+    degrees: float
+
+    def __call__(self, rows: FloatArray) -> FloatArray:
+        """The log density, shape (rows, tasks)."""
+        squares = np.square((rows[:, [self.feature]] - self.means(rows)) / self.scale)
+        tails = -(self.degrees + 1) / 2 * np.log1p(squares / self.degrees)
+        return np.asarray(tails - np.log(self.scale))
+
+
+class IndicatorFactor(NamedTuple):
+    """A logistic link from each task's linear mean. The feature is 1 above the `threshold`."""
+
+    feature: int
+    means: TaskMeans
+    offset: float
+    slope: float
+    threshold: float
+    is_level: bool
+
+    def __call__(self, rows: FloatArray) -> FloatArray:
+        """The log probability, shape (rows, tasks)."""
+        chances = expit(self.offset + self.slope * self.means(rows))
+        chances = chances.clip(1e-4, 1 - 1e-4)  # a few rows a task cannot rule a value out
+        is_upper = rows[:, [self.feature]] > self.threshold
+        if self.is_level:
+            # One level of several. As Poisson counts, their factors multiply to the column's.
+            return np.asarray(is_upper * np.log(chances) - chances)
+        return np.asarray(np.log(np.where(is_upper, chances, 1 - chances)))
+
+
 class TaskRows:
-    """All the standardised rows, and the `rows` to fit on, where a task's lie between two `edges`.
+    """Standardised `rows`, of which a task's lie between two `edges`.
 
     `sources` gives each feature's column.
     """
 
-    def __init__(
-        self, all_rows: FloatArray, own: list[IntArray], sources: IntArray, seed: int
-    ) -> None:
-        self._all_rows, self._sources, self._seed = all_rows, sources, seed
-        self.rows, self._edges = all_rows[np.concatenate(own)], np.cumsum([0, *map(len, own)])
+    def __init__(self, rows: FloatArray, edges: IntArray, sources: IntArray, seed: int) -> None:
+        self.rows, self._edges, self._sources, self._seed = rows, edges, sources, seed
         self._varying = np.flatnonzero(np.ptp(self.rows, axis=0))
         # The log evidence at even odds grows with the features that could show a difference.
-        self._even_gain = 2.0 + np.log(all_rows.shape[1])
+        self._even_gain = 2.0 + np.log(rows.shape[1])
 
     def regress(
         self, y: FloatArray, columns: IntArray, order: IntArray | slice = slice(None)
@@ -67,20 +101,7 @@ class TaskRows:
         spread.refine(self.rows, sizes)
         return np.asarray(np.maximum(spread.means(self.rows[:1])[0], 0.1))
 
-    def _means(self, fit: TaskRegression) -> FloatArray:
-        return np.vstack([fit.means(self._all_rows[at]) for at in blocks(len(self._all_rows))])
-
-    def log_densities(
-        self, feature: int, fit: TaskRegression, scales: FloatArray | None
-    ) -> FloatArray:
-        """Of a number, with shape (rows, tasks). Student's t lets one stray cell decide little."""
-        degrees = 12
-        scale = np.sqrt(fit.noise) * (1.0 if scales is None else scales)
-        squares = np.square((self._all_rows[:, [feature]] - self._means(fit)) / scale)
-        return np.asarray(-(degrees + 1) / 2 * np.log1p(squares / degrees) - np.log(scale))
-
-    def log_probabilities(self, feature: int, fit: TaskRegression) -> FloatArray:
-        """Of an indicator, by a logistic link from its linear means."""
+    def indicator_factor(self, feature: int, fit: TaskRegression) -> IndicatorFactor:
         y = self.rows[:, feature]
         # The fitted rows' residuals are too small, by about the share of the noise that they keep.
         kept = np.clip(np.mean(np.square(fit.residuals)) / fit.noise, 0.1, 1.0)
@@ -88,10 +109,6 @@ class TaskRows:
         terms = np.column_stack([np.ones(len(y)), (y - fit.residuals / kept)[order]])
         labels = Labels((upper, len(y) - upper))
         offset, slope = fit_logistic(terms, np.zeros(2, np.intp), labels).coefficients
-        chances = expit(labels.prior_log_odds + offset + max(slope, 0.0) * self._means(fit))
-        chances = chances.clip(1e-4, 1 - 1e-4)  # a few rows a task cannot rule a value out
-        is_upper = self._all_rows[:, [feature]] > (y.min() + y.max()) / 2
-        if np.sum(self._sources == self._sources[feature]) > 2:
-            # One level of several. As Poisson counts, their factors multiply to the column's.
-            return np.asarray(is_upper * np.log(chances) - chances)
-        return np.asarray(np.log(np.where(is_upper, chances, 1 - chances)))
+        link = labels.prior_log_odds + offset, max(slope, 0.0)
+        is_level = bool(np.sum(self._sources == self._sources[feature]) > 2)
+        return IndicatorFactor(feature, fit.means, *link, (y.min() + y.max()) / 2, is_level)

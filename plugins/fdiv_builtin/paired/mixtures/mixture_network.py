@@ -96,14 +96,17 @@ def crossed_log_density(network: Network, x: Array, shifts: Array, y: Array) -> 
 
 
 def fit_mixture_network(
-    train: tuple[Array, Array], validation: tuple[Array, Array], rng: np.random.Generator
+    train: tuple[Array, Array],
+    validation: tuple[Array, Array],
+    hidden: list[int],
+    rng: np.random.Generator,
 ) -> Network:
     """The network under which the `validation` x and y are likeliest. Both are scaled."""
     x, y = train
     d = y.shape[1]
     outputs = _COMPONENTS * (1 + 2 * d + d * (d - 1) // 2)
     # A small last layer starts every component near the standard normal.
-    start = Network.random([x.shape[1], 64, 64, 64], rng, outputs, last=0.1)
+    start = Network.random([x.shape[1], *hidden], rng, outputs, last=0.1)
 
     def gradient(weights: Array, rows: IntArray) -> Array:
         return likelihood_gradient(Network(start.widths, weights), x[rows], y[rows])

@@ -15,7 +15,7 @@ from fdiv.numerics.em import GaussianMixture, fit_mixture
 from fdiv.numerics.network import Array, Network
 from fdiv.numerics.scales import location_and_scale, quantiles, squash
 from fdiv.numerics.whitening import covariance, symmetric_whitening
-from fdiv.tasks.simulation import mixture_network
+from fdiv_builtin.paired.mixtures import mixture_network
 
 
 def _knot_scores(n_rows: int) -> FloatArray:
@@ -74,9 +74,10 @@ class Quotient(NamedTuple):
         scale: Scale,
         train: IntArray,
         validation: IntArray,
+        hidden: list[int],
         rng: np.random.Generator,
     ) -> "Quotient":
-        """The `sides` are x and y."""
+        """The `sides` are x and y, and `hidden` has the widths of the network's layers."""
         dequantized = [dequantize(side, rng) for side in sides]
         x_warp, y_warp = (_warp(np.sort(side[train], axis=0), scale) for side in dequantized)
         x, y = warped(x_warp, sides[0]), warped(y_warp, dequantized[1])
@@ -90,7 +91,7 @@ class Quotient(NamedTuple):
         white = y @ whitening
         residuals = white - x @ slopes[:-1] - slopes[-1]
         network = mixture_network.fit_mixture_network(
-            (x[train], residuals[train]), (x[validation], residuals[validation]), rng
+            (x[train], residuals[train]), (x[validation], residuals[validation]), hidden, rng
         )
         # 20,000 rows are enough for the largest mixture.
         marginal = fit_mixture(white[train[:20_000]].astype(float), white[validation].astype(float))

@@ -6,9 +6,11 @@ can overfit, so it is judged on rows that its search never saw.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from fdiv.contracts import (
     FloatArray,
@@ -18,20 +20,22 @@ from fdiv.contracts import (
     Sampling,
     SearchProblem,
     SearchResult,
+    SubspaceOptimizer,
 )
+from fdiv.numerics.dependence.bases import ROWS_PER_WAVE, pilot, target_features
+from fdiv.numerics.dependence.lsmi import InformationObjective, regress
+from fdiv.numerics.dependence.starts import extend, fourier_axes, moment_axes, screen
+from fdiv.numerics.geometry import fix_signs, orthonormalize
 from fdiv.numerics.scales import Scaler
 from fdiv.numerics.whitening import covariance, symmetric_whitening
 from fdiv.parallel import thread_map
-from fdiv.registry.config import component
-from fdiv.search import fix_signs, orthonormalize
 from fdiv.support.errors import InputError
-from fdiv.tasks.information.bases import ROWS_PER_WAVE, pilot, target_features
-from fdiv.tasks.information.lsmi import InformationObjective, regress
-from fdiv.tasks.information.starts import extend, fourier_axes, moment_axes, screen
 
 SEARCH_ROWS = 3000  # a search fits hundreds of kernel models to them
 _MAX_DIMENSIONS = 4  # each must be searched for, and kernels resolve little in more
 _ERRORS_TO_GROW = 1.5  # standard errors; the best of many useless options gains a little
+# The optimizer's config where nobody chooses one. It is short, as its start is a good guess.
+SHORT_SEARCH = {"name": "lhss:rotation", "starts": 1, "max_steps": 40}
 Search = Callable[[SearchProblem, np.random.Generator], SearchResult]
 
 
@@ -162,7 +166,7 @@ def _forward_columns(
     return chosen, gains
 
 
-def select_subspace(data: Paired, seed: int) -> View:
+def select_subspace(data: Paired, optimizer: SubspaceOptimizer, seed: int) -> View:
     """Choose among nothing, a few columns, a subspace and all of x. It is scaled and shuffled."""
     x, y, labels, sources, sampling, _ = data.take(np.arange(len(data.y))[:SEARCH_ROWS])
     targets, identity = _search_targets(y, labels, seed), np.eye(x.shape[1])
@@ -179,9 +183,7 @@ def select_subspace(data: Paired, seed: int) -> View:
         view, gains = View(identity), whole
     if n_columns == 1 or len(x) < 30:  # fewer rows cannot tell a subspace from chance
         return view
-    # The search is short, as its start is a good guess.
-    rotation = component("optimizer", {"name": "rotation", "starts": 1, "max_steps": 40})
-    searcher = Searcher(rotation.search, climbs=True)
+    searcher = Searcher(optimizer.search, optimizer.needs_objective)
     most = min(_MAX_DIMENSIONS, x.shape[1] - 1)
     validated = list(_validated_sizes(x, targets, sampling, most, searcher, seed))
     # Fewer dimensions are fitted more finely afterwards, so a near tie goes to them.
@@ -211,3 +213,26 @@ def supervised_subspace(
     sizes = [*range(1, min(size, _MAX_DIMENSIONS)), size]
     *_, basis = _subspaces(scaled, targets, sampling, sizes, searcher, seed)
     return scaler.center, fix_signs(basis) / scaler.scale
+
+
+@attrs.frozen(eq=False)
+class Reduction:
+    """x's informative coordinates, held within the range that the data had."""
+
+    scaler: Scaler
+    basis: FloatArray
+    low: FloatArray
+    high: FloatArray
+
+    @classmethod
+    def learn(cls, data: Paired, optimizer: SubspaceOptimizer, seed: int) -> "Reduction":
+        scaler = Scaler.learn(data.x)
+        scaled = scaler(data.x)
+        basis = select_subspace(data._replace(x=scaled), optimizer, seed).basis
+        # With nothing to go by, one constant coordinate makes every x alike.
+        basis = basis if len(basis) else np.zeros((1, scaled.shape[1]))
+        seen = scaled @ basis.T
+        return cls(scaler, basis, seen.min(axis=0), seen.max(axis=0))
+
+    def __call__(self, x: NDArray[Any]) -> FloatArray:
+        return np.asarray(np.clip(self.scaler(x) @ self.basis.T, self.low, self.high))

@@ -7,12 +7,12 @@ easier to learn where the posterior has many modes, and the second where the dat
 import itertools
 
 import numpy as np
-from scipy.optimize import LinearConstraint, minimize
+import scipy
 
 from fdiv.contracts import FloatArray, IntArray, Paired, State
 from fdiv.numerics.gaussian import normalize
 from fdiv.parallel import thread_map
-from fdiv.tasks.simulation.quotient import Quotient, by_rank, by_value
+from fdiv_builtin.paired.mixtures.quotient import Quotient, by_rank, by_value
 
 
 def _log_ratio(
@@ -50,15 +50,19 @@ def stack_weights(gaps: FloatArray) -> FloatArray:
         return float(totals.mean()), np.tensordot(gaps, chances, 2) / len(chances)
 
     even = np.full(len(gaps), 1 / len(gaps))
-    whole = LinearConstraint(np.ones(len(gaps)), 1, 1)
+    whole = scipy.optimize.LinearConstraint(np.ones(len(gaps)), 1, 1)
     bounds = [(0.0, 1.0)] * len(gaps)
-    found = minimize(loss, even, jac=True, bounds=bounds, constraints=whole, tol=1e-4).x
+    found = scipy.optimize.minimize(
+        loss, even, jac=True, bounds=bounds, constraints=whole, tol=1e-4
+    ).x
     # A light member is not worth its time on a million prior draws.
     kept = np.where(found >= 0.05, found, 0.0)
     return np.asarray(kept / kept.sum())
 
 
-def fit_simulations(pairs: Paired, train: IntArray, validation: IntArray, seed: int) -> State:
+def fit_simulations(
+    pairs: Paired, train: IntArray, validation: IntArray, hidden: list[int], seed: int
+) -> State:
     """x holds the data, and y the parameters. Both sets of positions are in random order."""
     directions = _directions(pairs.y, pairs.x)
     plans = list(itertools.product(directions, (by_value, by_rank)))
@@ -68,7 +72,7 @@ def fit_simulations(pairs: Paired, train: IntArray, validation: IntArray, seed: 
         forward, scale = plans[k]
         sides = (pairs.y, pairs.x) if forward else (pairs.x, pairs.y)
         rng = np.random.default_rng([seed, 14, k])
-        member = Quotient.learn(sides, scale, train, validation, rng)
+        member = Quotient.learn(sides, scale, train, validation, hidden, rng)
         own = _log_ratio(member, forward, pairs.y[scored], pairs.x[scored], False)
         return member, (_log_ratio(member, forward, contrasts, pairs.x[scored], True) - own).T
 

@@ -11,14 +11,14 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
+from fdiv.numerics.dependence.bases import one_hot
 from fdiv.numerics.dequantize import dequantize
 from fdiv.numerics.scales import Scaler
 from fdiv.parallel import thread_map
-from fdiv.tasks.information.bases import one_hot
-from fdiv.tasks.information.counts import cells_of, table_log_ratio
-from fdiv.tasks.information.critic import critic_log_ratio
-from fdiv.tasks.information.joint_mixture import mixture_log_ratio, rank_scale, standard_scale
-from fdiv.tasks.information.shannon import MIN_LOG_RATIO
+from fdiv_builtin.paired.lsmi.counts import cells_of, table_log_ratio
+from fdiv_builtin.paired.lsmi.critic import critic_log_ratio
+from fdiv_builtin.paired.lsmi.joint_mixture import mixture_log_ratio, rank_scale, standard_scale
+from fdiv_builtin.paired.lsmi.shannon import MIN_LOG_RATIO
 
 # From the training rows and the validation rows, to the log ratio of every row.
 Candidate = Callable[[IntArray, IntArray], FloatArray]

@@ -1,9 +1,10 @@
 """Least-squares conditional density estimation, with separate widths for x and for y."""
 
 import numpy as np
-from scipy.cluster.vq import kmeans
+import scipy
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.dependence.experts import Experts
 from fdiv.numerics.gaussian import (
     choose_centers,
     gaussian,
@@ -13,7 +14,6 @@ from fdiv.numerics.gaussian import (
     squared_distances,
 )
 from fdiv.numerics.newton import solve
-from fdiv.tasks.conditional.mixture import Experts
 
 
 def coefficients(
@@ -40,7 +40,9 @@ def _trend(x: FloatArray, y: FloatArray) -> FloatArray:
 
 def _covering_rows(rows: FloatArray, count: int, seed: int) -> IntArray:
     """The rows nearest the means of k-means, which cover the data with few centres."""
-    means = kmeans(rows, rows[choose_centers(len(rows), count, seed)], thresh=1e-3)[0]
+    means = scipy.cluster.vq.kmeans(
+        rows, rows[choose_centers(len(rows), count, seed)], thresh=1e-3
+    )[0]
     # A cluster of two rows is a tie, which the order of the rows decides, and not rounding.
     order = np.linspace(0, 1e-7, len(rows))[:, None]
     return np.unique((squared_distances(rows, means) + order).argmin(axis=0))

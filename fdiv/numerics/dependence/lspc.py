@@ -12,14 +12,14 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
+from fdiv.contracts import FloatArray, IntArray, Paired, Sampling, SubspaceOptimizer
+from fdiv.numerics.dependence.bases import pilot
+from fdiv.numerics.dependence.reduction import Reduction
 from fdiv.numerics.gaussian import blocks, choose_centers, kernels_at, median_distance
 from fdiv.numerics.ridge import ridge_solutions
 from fdiv.numerics.scales import Scaler, range_scaler
 from fdiv.numerics.whitening import spectrum
 from fdiv.parallel import thread_map
-from fdiv.tasks.conditional.density import Reduction
-from fdiv.tasks.information.bases import pilot
 
 _RIDGES = (1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)  # multiples of the top eigenvalue
 
@@ -105,13 +105,15 @@ def _class_sums(
     return np.vstack([kernels.T @ kernels, (codes == item[0]) @ kernels])
 
 
-def fit_classifier(data: Paired, reduce: bool, seed: int) -> Classifier:
-    """y numbers the classes from 0. If `reduce`, x's informative part competes with all of it."""
-    x, codes, rows = data.x, data.y[:, 0].astype(np.intp), pilot(data, seed, 3000)
+def fit_classifier(
+    data: Paired, optimizer: SubspaceOptimizer | None, seed: int, max_rows: int = 3000
+) -> Classifier:
+    """y numbers the classes from 0. With an `optimizer`, x's informative part competes too."""
+    x, codes, rows = data.x, data.y[:, 0].astype(np.intp), pilot(data, seed, min(max_rows, 3000))
     prior, few = np.bincount(codes) / len(codes), data.take(rows)
     options: list[Preparation] = [Scaler.learn(few.x), range_scaler(few.x)]
-    if reduce:
-        options.append(Reduction.learn(few, seed))
+    if optimizer is not None:
+        options.append(Reduction.learn(few, optimizer, seed))
     tuned = [(_tune(each(few.x), codes[rows], few.sampling, prior, seed), each) for each in options]
     (_, sigma, ridge), features = min(tuned, key=lambda pair: pair[0][0])
     centers = [features(x[_center_rows(codes, k, len(prior), seed)]) for k in range(len(prior))]

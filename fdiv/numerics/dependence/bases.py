@@ -1,7 +1,6 @@
 """Orthonormal functions of columns, ordered from smooth to rough."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import attrs
 import numpy as np
@@ -72,16 +71,22 @@ class Basis:
         return np.asarray((self.dictionary(rows) - self.mean) @ self.rotation)
 
 
-def _cosines(
-    scores: Callable[[FloatArray], FloatArray], scaler: Scaler | None, count: int, rows: FloatArray
-) -> FloatArray:
-    z = scores(rows[:, 0])
-    # The ranks are stretched, so that the tails are resolved too.
-    waves = np.cos(np.outer(np.pi * ndtr(z / 1.3), np.arange(1, count + 1)))
-    if scaler is None:
-        return np.asarray(waves)
-    value = scaler(rows)[:, 0]
-    return np.column_stack([z, z**2, value, value**2, waves])
+@attrs.frozen(eq=False)
+class Cosines:
+    """`count` cosines of one column's ranks, after two powers of it if there is a `scaler`."""
+
+    scores: NormalScores
+    scaler: Scaler | None
+    count: int
+
+    def __call__(self, rows: FloatArray) -> FloatArray:
+        z = self.scores(rows[:, 0])
+        # The ranks are stretched, so that the tails are resolved too.
+        waves = np.cos(np.outer(np.pi * ndtr(z / 1.3), np.arange(1, self.count + 1)))
+        if self.scaler is None:
+            return np.asarray(waves)
+        value = self.scaler(rows)[:, 0]
+        return np.column_stack([z, z**2, value, value**2, waves])
 
 
 def cosine_basis(column: FloatArray, most: int, *, powers: bool = False) -> Basis:
@@ -90,7 +95,7 @@ def cosine_basis(column: FloatArray, most: int, *, powers: bool = False) -> Basi
     `powers` puts first the linear and quadratic terms, in which a Gaussian's log density is exact.
     """
     scores, scaler = NormalScores.learn(column[:, 0]), Scaler.learn(column) if powers else None
-    return Basis.learn(partial(_cosines, scores, scaler, most), column, most)
+    return Basis.learn(Cosines(scores, scaler, most), column, most)
 
 
 def class_basis(column: FloatArray, most: int) -> Basis:
@@ -110,10 +115,18 @@ def _principal_axes(values: FloatArray, count: int) -> FloatArray:
     return principal_whitening(covariance(values), 1e-10)[:, ::-1][:, :count]
 
 
-def _components(
-    linear: FloatArray, centers: FloatArray, sigma: float, axes: FloatArray, rows: FloatArray
-) -> FloatArray:
-    return np.hstack([rows @ linear, kernels_at(rows, centers, sigma) @ axes])
+@attrs.frozen(eq=False)
+class KernelComponents:
+    """`linear` terms, and then Gaussian kernels on their principal `axes`."""
+
+    linear: FloatArray
+    centers: FloatArray
+    sigma: float
+    axes: FloatArray
+
+    def __call__(self, rows: FloatArray) -> FloatArray:
+        kernels = kernels_at(rows, self.centers, self.sigma)
+        return np.hstack([rows @ self.linear, kernels @ self.axes])
 
 
 def kernel_basis(rows: FloatArray, most: int, seed: int, *, linear: bool = False) -> Basis:
@@ -122,7 +135,7 @@ def kernel_basis(rows: FloatArray, most: int, seed: int, *, linear: bool = False
     centers, sigma = distinct_centers(subsample, 200, seed), 0.7 * median_distance(subsample)
     axes = _principal_axes(kernels_at(subsample, centers, sigma), most)
     slopes = _principal_axes(subsample, most // 2) if linear else np.zeros((rows.shape[1], 0))
-    return Basis.learn(partial(_components, slopes, centers, sigma, axes), rows, most)
+    return Basis.learn(KernelComponents(slopes, centers, sigma, axes), rows, most)
 
 
 def target_features(

@@ -1,12 +1,13 @@
 """One feature given some others: a mean that the tasks share, and how each departs from it."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.tasks.multi_task.effects import Effects, TaskSums, averaged
-from fdiv.tasks.multi_task.terms import ColumnTerms
+from fdiv_builtin.paired.hierarchical.effects import Effects, TaskSums, averaged
+from fdiv_builtin.paired.hierarchical.terms import ColumnTerms
 
 # The priors that compete, as the variance that each block of terms brings: the intercept,
 # every feature, the picked features, the picked products and curves, and the kernels.
@@ -22,6 +23,23 @@ _PRIORS = np.array(
         (0.2, 0.3, 0, 0.3, 1),
     ]
 )
+
+
+def _design(terms: ColumnTerms, means: FloatArray, rows: FloatArray) -> FloatArray:
+    return np.asarray(np.hstack([np.ones((len(rows), 1)), *terms.blocks(rows)]) - means)
+
+
+class TaskMeans(NamedTuple):
+    """Called on rows, it gives the fitted mean in each task, shape (rows, tasks)."""
+
+    terms: ColumnTerms
+    term_means: FloatArray
+    offset: float
+    coefficients: FloatArray
+
+    def __call__(self, rows: FloatArray) -> FloatArray:
+        design = _design(self.terms, self.term_means, rows)
+        return np.asarray(self.offset + design @ self.coefficients.T)
 
 
 class TaskRegression:
@@ -41,11 +59,7 @@ class TaskRegression:
         scales = np.repeat(priors, [1, *(block.shape[1] for block in blocks)], axis=1)
         self._scales = np.unique(scales / scales.max(axis=1, keepdims=True), axis=0)
         self._task_effects = np.zeros(len(y))
-        self._fit(self._design(rows), y - self._offset, is_clustered=False)
-
-    def _design(self, rows: FloatArray) -> FloatArray:
-        terms = np.hstack([np.ones((len(rows), 1)), *self._terms.blocks(rows)])
-        return np.asarray(terms - self._means)
+        self._fit(_design(self._terms, self._means, rows), y - self._offset, is_clustered=False)
 
     def _effects(
         self, x: FloatArray, y: FloatArray, edges: IntArray, *, is_clustered: bool
@@ -82,7 +96,7 @@ class TaskRegression:
 
     def refine(self, rows: FloatArray, y: FloatArray) -> None:
         """Refit the shared mean without the tasks' effects, and look for clusters of tasks."""
-        x = self._design(rows)
+        x = _design(self._terms, self._means, rows)
         self._fit(x, y - self._offset, is_clustered=False)
         self._fit(x, y - self._offset, is_clustered=True)
 
@@ -90,6 +104,6 @@ class TaskRegression:
         """Give every task the same mean."""
         self._coefficients[:] = np.average(self._coefficients, 0, np.diff(self._edges))
 
-    def means(self, rows: FloatArray) -> FloatArray:
-        """Shape (rows, tasks)."""
-        return np.asarray(self._offset + self._design(rows) @ self._coefficients.T)
+    @property
+    def means(self) -> TaskMeans:
+        return TaskMeans(self._terms, self._means, self._offset, self._coefficients)

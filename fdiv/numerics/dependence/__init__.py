@@ -1,0 +1,1 @@
+"""How y depends on x: the maths that the paired models share with tasks and steps."""

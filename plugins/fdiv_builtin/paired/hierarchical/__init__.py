@@ -1,0 +1,1 @@
+"""The density of x under each label, or task, by regressions that the tasks partly share."""

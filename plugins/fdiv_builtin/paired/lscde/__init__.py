@@ -1,0 +1,1 @@
+"""Least-squares conditional densities of numbers, and probabilities of labels."""

@@ -1,0 +1,1 @@
+"""Least-squares mutual information, and the log-linear ratio on what it finds."""

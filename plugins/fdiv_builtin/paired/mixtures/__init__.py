@@ -1,0 +1,1 @@
+"""Mixture density networks, of y given x and of x given y."""
