@@ -11,20 +11,19 @@ import attrs
 import numpy as np
 import xarray as xr
 
-from fdiv.contracts import IntArray, Samples
+from fdiv.contracts import FloatArray, IntArray, Samples
 from fdiv.documents import notebook, terminal
 from fdiv.documents.fit import document
-from fdiv.findings.explanation import Explainer
 from fdiv.findings.finding import Finding, from_json, to_json
+from fdiv.findings.verdict import explanation_of, verdict_of_fit
 from fdiv.fitting.held_out import HeldOut
 from fdiv.fitting.pipeline import Outcome, fit_rows
 from fdiv.fitting.predictor import Predictor
-from fdiv.fitting.verdict import LEVEL
 from fdiv.parallel import threads
 from fdiv.reading.containers import is_lazy
 from fdiv.reading.frames import Table, as_table
 from fdiv.registry.recipe import Recipe, arguments_of, jobs
-from fdiv.results.dataset import row_coordinate, tested_result, verdict_of
+from fdiv.results.dataset import row_coordinate, tested_result
 from fdiv.results.zoned import writable
 from fdiv.rows.inputs import Inputs, open_inputs
 from fdiv.rows.lazy import apply_lazily
@@ -80,7 +79,7 @@ class Estimator(Recipe):
         with threads(jobs(self, n_jobs)):
             options = RowOptions(groups, time, sample_weight)
             inputs = open_inputs(self, tables, seed, columns, ignore, options)
-            outcome = fit_rows(self, inputs, seed)
+            outcome = fit_rows(self, inputs.with_codes(), seed)
             # The ratio takes "PRO" for "pro", but the verdict is the test's, which does not.
             if any(rule.is_respelt for rule in inputs.encoding.rules):
                 kept = {k: x.keeping_spellings() for k, x in tables.items() if isinstance(x, Table)}
@@ -220,21 +219,10 @@ class Fitted:
 def fitted(estimator: Estimator, inputs: Inputs, outcome: Outcome, n_jobs: int | None) -> Fitted:
     """The outcome as users get it, with its warnings given."""
     warn_of(outcome.warnings)
-    pilot, sampling = inputs.pilot, inputs.dependence.pair
-    is_respelt = any(rule.is_respelt for rule in outcome.encoding.rules)
-    tested = attrs.evolve(outcome, encoding=inputs.encoding) if is_respelt else outcome
-    verdict = cache(partial(verdict_of, tested, pilot, sampling))
-
-    def findings() -> list[Finding]:
-        found = verdict()
-        if found.halves is None or found.p_value > LEVEL:
-            return []
-        given = pilot, sampling, tested.encoding, found.halves, found.fit, outcome.seed
-        return Explainer(*given).explanation().findings
-
+    verdict = cache(partial(verdict_of_fit, estimator, inputs, outcome.seed))
     parts = estimator, outcome.encoding, outcome.predictor
     made = Fitted(*parts, lambda: tested_result(outcome, verdict()), n_jobs)
-    made._findings = findings
+    made._findings = lambda: explanation_of(verdict()).findings if verdict().differ else []
     return made
 
 
@@ -244,6 +232,13 @@ def findings_of(fitted: Fitted) -> Sequence[Finding]:
         with threads(fitted._n_jobs):
             fitted._findings = fitted._findings()
     return fitted._findings
+
+
+def own_log_ratio(fitted: Fitted, side: int, rows: object) -> FloatArray:
+    """Of the `rows` that were fitted as one sample: held out, unless the fit was saved since."""
+    if fitted._fitted_rows is None:
+        return fitted.log_ratio(rows).values
+    return fitted.held_out_log_ratio(Samples._fields[side]).values
 
 
 def parts(fitted: Fitted) -> tuple[Encoding, Predictor]:

@@ -19,6 +19,7 @@ from fdiv.contracts.grid import Axis, Grid, Params
 from fdiv.contracts.model import RatioFit, StreamingModel, WeightedModel
 from fdiv.contracts.samples import FloatArray, Samples, Scores, Stream, Weights
 from fdiv.contracts.sampling import Sampling, unweighted
+from fdiv.support.errors import PluginError
 
 RowMap: TypeAlias = Callable[[FloatArray], FloatArray]
 
@@ -67,6 +68,24 @@ def _unchanged(_: FloatArray) -> RowMap:
 
 
 @attrs.frozen(eq=False)
+class _Design:
+    """A constant and the features of each row. `source` names the model in an error."""
+
+    prepare: RowMap
+    features: Features
+    source: str
+
+    def __call__(self, rows: FloatArray) -> FloatArray:
+        values = self.features.transform(self.prepare(rows))
+        if np.ndim(values) != 2 or len(values) != len(rows) or not np.isfinite(values).all():
+            raise PluginError(
+                f"model {self.source!r} gave features that are not finite, or not of shape "
+                f"({len(rows)}, width)"
+            )
+        return np.column_stack([np.ones(len(rows)), values])
+
+
+@attrs.frozen(eq=False)
 class FeatureFit(RatioFit):
     """`coefficients`, of a constant and the features, give (r - 1) / (r + 1) for the ratio r."""
 
@@ -75,14 +94,11 @@ class FeatureFit(RatioFit):
     features: Features
     ridge: float
     coefficients: FloatArray
+    source: str
 
     def score(self, rows: FloatArray) -> FloatArray:
-        design = _design(self.prepare, self.features, rows)
+        design = _Design(self.prepare, self.features, self.source)(rows)
         return _as_score(self.divergence, design @ self.coefficients)
-
-
-def _design(prepare: RowMap, features: Features, rows: FloatArray) -> FloatArray:
-    return np.column_stack([np.ones(len(rows)), features.transform(prepare(rows))])
 
 
 def _as_score(divergence: Divergence, linear: FloatArray) -> FloatArray:
@@ -129,14 +145,18 @@ class FeatureModel(WeightedModel, StreamingModel):
 
     def _summed(
         self, samples: Samples, seed: int, weights: Weights | None
-    ) -> tuple[RowMap, Features, FloatArray]:
+    ) -> tuple[_Design, FloatArray]:
         pooled = np.concatenate(unweighted(samples, weights))
         pooled = pooled[Sampling(len(pooled)).order(np.random.default_rng(seed))[:2000]]
         prepare = self.preparation(pooled)
-        features = self.features(prepare(pooled), seed)
-        design = partial(_design, prepare, features)
+        features, source = self.features(prepare(pooled), seed), type(self).__qualname__
+        if not isinstance(features, Features):
+            raise PluginError(
+                f"model {source!r} returned a {type(features).__name__}, not Features"
+            )
+        design = _Design(prepare, features, source)
         first, second = map(partial(_sums, design), samples, (True, False), weights or (None, None))
-        return prepare, features, first + second
+        return design, first + second
 
     def fit(
         self,
@@ -146,9 +166,9 @@ class FeatureModel(WeightedModel, StreamingModel):
         seed: int,
         weights: Weights | None = None,
     ) -> RatioFit:
-        prepare, features, sums = self._summed(samples, seed, weights)
-        ridge = params["ridge"]
-        return FeatureFit(divergence, prepare, features, ridge, _solve(sums, ridge))
+        (design, sums), ridge = self._summed(samples, seed, weights), params["ridge"]
+        solved = _solve(sums, ridge)
+        return FeatureFit(divergence, design.prepare, design.features, ridge, solved, design.source)
 
     def holdout_scores(
         self,
@@ -159,12 +179,12 @@ class FeatureModel(WeightedModel, StreamingModel):
         seed: int,
         weights: Weights | None = None,
     ) -> Scores:
-        prepare, features, sums = self._summed(train, seed, weights)
+        design, sums = self._summed(train, seed, weights)
         each = np.array([_solve(sums, point["ridge"]) for point in grid.points()])
-        linear = (each @ _design(prepare, features, rows).T for rows in test)
+        linear = (each @ design(rows).T for rows in test)
         return Scores(*(_as_score(divergence, own) for own in linear))
 
     def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
         assert isinstance(pilot, FeatureFit)
-        sums = stream.total(partial(_sums, partial(_design, pilot.prepare, pilot.features)))
+        sums = stream.total(partial(_sums, _Design(pilot.prepare, pilot.features, pilot.source)))
         return attrs.evolve(pilot, coefficients=_solve(sums, pilot.ridge))

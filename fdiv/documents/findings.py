@@ -39,7 +39,9 @@ def _charts(pair: ShownTables, finding: Finding) -> list[Chart]:
 def _members(pair: ShownTables, finding: Finding, log_ratio: FloatArray) -> Mask:
     if finding.column:
         return finding.members(pair.encoding.rules, pair.every[0])
-    return finding.past_cut(log_ratio) & (finding.n_members[0] > 0)
+    # The finding may come from another ratio than this one, which can then only rank the rows.
+    among = finding.past_cut(log_ratio) if np.ptp(log_ratio) else np.zeros(len(log_ratio), bool)
+    return among & (finding.n_members[0] > 0)
 
 
 def finding_sections(
@@ -52,8 +54,8 @@ def finding_sections(
     for k, (finding, among) in enumerate(zip(findings, members, strict=True), 1):
         shown, (own, other) = pair.within(finding), finding.n_members
         text = (
-            f"A {size_word([finding])} change, with a p-value of {number(finding.p_value, 2)} on "
-            f"rows that did not suggest it. It concerns {counted(own, 'row')} of {pair.names[0]}; "
+            f"A {size_word([finding])} change, with a p-value of {number(finding.p_value, 2)}, "
+            f"which allows for the search. It concerns {counted(own, 'row')} of {pair.names[0]}; "
             f"{pair.names[1]} has {other} such."
         )
         if rows := counted_rows(result):

@@ -8,7 +8,14 @@ import xarray as xr
 from fdiv.documents import words
 from fdiv.documents.values import Document, Fact, Ranking
 from fdiv.findings.finding import Finding
-from fdiv.results.judgements import beyond_noise, differ_alone, differs, is_too_weak, leading
+from fdiv.results.judgements import (
+    beyond_noise,
+    differ_alone,
+    differs,
+    is_too_weak,
+    leading,
+    pilot_tested,
+)
 
 
 def document(result: xr.Dataset, findings: Sequence[Finding]) -> Document:
@@ -39,8 +46,7 @@ def _verdict(result: xr.Dataset) -> str:
         return f"{words.difference_found(result, ', but the difference is too weak to model')}."
     if differs(result):
         return f"{words.difference_found(result)}."
-    most = json.loads(result.attrs["config"])["max_rows"]
-    if result["n_rows"].max() > most:
+    if most := pilot_tested(result):
         return (
             f"No clear difference in {most} random rows a sample; two_sample_test reads them all."
         )

@@ -9,7 +9,7 @@ import xarray as xr
 
 from fdiv.documents.values import Fact, Item, Listing, Ranking
 from fdiv.findings.finding import Finding, Mask
-from fdiv.results.judgements import is_capped, leading
+from fdiv.results.judgements import is_capped, leading, pilot_tested
 from fdiv.support.wording import joined
 
 NOT_PROOF = "That does not prove them equal: a small difference may take more rows to show."
@@ -52,9 +52,8 @@ def finding_list(findings: Sequence[Finding]) -> Listing:
 
 def counted_rows(result: xr.Dataset) -> str:
     """Which rows a fit's findings count, unless that is all of them."""
-    most = json.loads(result.attrs["config"])["max_rows"]
-    is_all = "task" in result.attrs or result["n_rows"].max() <= most
-    return "" if is_all else f"{most} random rows a sample; explain counts them all"
+    most = pilot_tested(result)
+    return f"{most} random rows a sample; explain counts them all" if most else ""
 
 
 def _grounds(result: xr.Dataset) -> str:

@@ -46,7 +46,8 @@ class ColumnCells:
         ends = np.arange(len(values))
         if len(values) > 24:  # the hours of a day still get a cell each
             # A frequent value, such as a default, gets a cell of its own.
-            heavy = np.flatnonzero(counts >= 0.025 * counts.sum())
+            is_code = np.isin(values, rule.codes[:200])
+            heavy = np.flatnonzero((counts >= 0.025 * counts.sum()) | is_code)
             levels = np.r_[0.01, np.linspace(0.05, 0.95, 19), 0.99]
             quantiles = counts.cumsum().searchsorted(levels * counts.sum())
             # What lies beyond one sample's range gets a cell to itself.

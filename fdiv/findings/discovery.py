@@ -75,13 +75,19 @@ def _state_after(
     return corrupted, 0
 
 
+def first_state(
+    pooled: PooledSample, relations: Relations, only: Mask | None = None
+) -> SearchState:
+    none = np.zeros(pooled.values.shape, bool)
+    reported = none if only is None else none | ~only
+    return SearchState(np.ones(len(none)), reported, none, relations.views(none))
+
+
 def discover(
     pooled: PooledSample, relations: Relations, only: Mask | None = None
 ) -> Iterator[Step]:
     """If `only` some columns are known to have changed, each gets one candidate at most."""
-    none = np.zeros(pooled.values.shape, bool)
-    reported = none if only is None else none | ~only
-    state = SearchState(np.ones(len(none)), reported, none, relations.views(none))
+    state = first_state(pooled, relations, only)
     for _ in range(MAX_FINDINGS):
         if (candidate := SubgroupSearch(pooled, state).best()) is None:
             return

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Rows, Sampling
+from fdiv.findings import evidence
 from fdiv.findings.describing import describe
-from fdiv.findings.discovery import MAX_FINDINGS, Step, discover
+from fdiv.findings.discovery import MAX_FINDINGS, Step, discover, first_state
 from fdiv.findings.finding import Finding, Mask
 from fdiv.findings.multivariate import MultivariateSearch, RatioCandidate
 from fdiv.findings.pooled import PooledSample
 from fdiv.findings.relations import Relations
-from fdiv.findings.subgroups import Candidate
+from fdiv.findings.subgroups import Candidate, SubgroupSearch
 from fdiv.fitting.importance import column_measures
 from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.verdict import LEVEL, Halves
@@ -61,7 +62,7 @@ class Explainer:
         seed: int,
         changed: FloatArray | None = None,
     ) -> None:
-        self._samples, self._encoding, self._fit = samples, encoding, fit
+        self._samples, self._encoding, self._halves, self._fit = samples, encoding, halves, fit
         self._rng = np.random.default_rng([seed, 11])
         measures = [*column_measures(attrs.evolve(fit, encoding=encoding))] if fit else []
         measures += [] if changed is None else [changed]
@@ -153,13 +154,22 @@ class Explainer:
             )
         return sorted(found, key=lambda finding: -finding.severity)
 
-    def _members(self, findings: Sequence[Finding], rows: NDArray[Any]) -> Mask:
-        values, rules = self._decoded(rows), self._pooled.rules
+    def _members(self, findings: Sequence[Finding], side: int) -> Mask:
+        rows, rules = self._samples[side], self._pooled.rules
+        values, fit = ArraySource(rows).apply(self._decoded, (len(rules),)), self._fit
         each = [
-            own.members(rules, values) if own.column else own.past_cut(self._log_ratio(rows))
+            own.past_cut(self._halves.log_ratio(fit, side, rows))
+            if fit and not own.column
+            else own.members(rules, values)
             for own in findings
         ]
         return np.array(each, bool).reshape(-1, len(rows))
+
+    def _counted(self, findings: Sequence[Finding], novel_share: float) -> Explanation:
+        members = [self._members(findings, side) for side in (0, 1)]
+        counts = np.column_stack([own.sum(axis=1) for own in members]).tolist()
+        findings = [attrs.evolve(f, n_members=n) for f, n in zip(findings, counts, strict=True)]
+        return Explanation(findings, members[0], novel_share, self._importance)
 
     def explanation(self) -> Explanation:
         importance = self._importance[self._columns]
@@ -169,8 +179,27 @@ class Explainer:
             else None
         )
         findings = self._findings(multivariate)
-        members = [self._members(findings, rows) for rows in self._samples]
-        counts = np.column_stack([own.sum(axis=1) for own in members]).tolist()
-        findings = [attrs.evolve(f, n_members=n) for f, n in zip(findings, counts, strict=True)]
-        share = multivariate.novelty(0).share if multivariate else np.nan
-        return Explanation(findings, members[0], share, self._importance)
+        return self._counted(findings, multivariate.novelty(0).share if multivariate else np.nan)
+
+    def best_subgroup(self) -> tuple[float, FloatArray]:
+        """The held-out p-value of the search's first candidate, and its columns' equal shares."""
+        pooled, shares = self._pooled, np.zeros(len(self._encoding.columns))
+        relations = Relations(pooled, self._rng)
+        found = SubgroupSearch(pooled, first_state(pooled, relations)).best()
+        if found is None:
+            return 1.0, shares
+        named = [pooled.names[found.column], *(own.column for own in found.where)]
+        shares[np.isin(self._encoding.columns, named)] = 1 / len(named)
+        return pooled.confirm(found.score, found.rows, np.ones(len(found.rows)), self._rng), shares
+
+    def of_columns(self, p_values: FloatArray) -> Explanation:
+        """Without a search: a finding for each whole column that a test has shown to differ."""
+        pooled, own, found = self._pooled, p_values[self._columns], []
+        relations, every = Relations(pooled, self._rng), np.ones(len(pooled.side), bool)
+        for k in np.argsort(own, kind="stable")[: min(MAX_FINDINGS, np.sum(own <= LEVEL))].tolist():
+            view = pooled.marginals[k]
+            score = evidence.log_ratios(pooled.counts(view, pooled.weights), view.positions)
+            candidate = Candidate(k, (), every, view, score[view.cells], 0.0)
+            finding = describe(pooled, relations, candidate, ())
+            found.append(attrs.evolve(finding, p_value=float(own[k])))
+        return self._counted(sorted(found, key=lambda finding: -finding.severity), np.nan)

@@ -43,7 +43,9 @@ class Condition:
     def holds(self, rule: Column, values: FloatArray) -> Mask:
         """`values` are the column's, as `Column.read` gives them."""
         found = np.isnan(values) & self.missing
-        if self.levels:
+        if self.levels and rule.kind == "number":  # they are codes
+            found |= np.isin(values, [float(text) for text in self.levels])
+        elif self.levels:
             keys = {level_key(text, rule.keep_case) for text in self.levels}
             own = [level_key(text, rule.keep_case) in keys for text in rule.levels]
             found |= np.isin(values, np.flatnonzero(own))
@@ -54,7 +56,7 @@ class Condition:
 
     def predicate(self, rule: Column) -> str:
         """What follows the column's name and "is"."""
-        parts = [quoted(text) for text in self.levels[:3]]
+        parts = [text if rule.codes else quoted(text) for text in self.levels[:3]]
         if (more := len(self.levels) - len(parts)) > 0:
             parts.append(counted(more, "other level"))
         low, high = (None if x is None else shown_value(rule, x, 12) for x in (self.low, self.high))

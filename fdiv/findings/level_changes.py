@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+import attrs
 import numpy as np
 
 from fdiv.contracts import FloatArray
@@ -81,3 +82,12 @@ def level_change(rule: Column, sides: tuple[FloatArray, FloatArray], overall: Fl
     change = share_change(kind, rule, mark_of(chosen), sides, more)
     is_replaced = other is rising and rising.any() and is_enriched(rule, mark_of(rising), sides)
     return change._replace(mark=mark_of(rising)) if is_replaced and kind != "gaps" else change
+
+
+def code_change(rule: Column, sides: tuple[FloatArray, FloatArray]) -> Change:
+    """The change in the shares of a number's codes."""
+    codes = np.sort(rule.codes)
+    labels = attrs.evolve(rule, kind="text", levels=tuple(str(int(code)) for code in codes))
+    # A rare value is none of the levels, and a gap stays one.
+    first, second = (np.where(np.isin(x, codes), codes.searchsorted(x), 0 * x - 1) for x in sides)
+    return level_change(labels, (first, second), np.ones((2, len(codes) + 1)))

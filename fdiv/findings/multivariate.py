@@ -1,8 +1,9 @@
 """The finding of the whole ratio: what no one column accounts for."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 from scipy.special import expit
 
@@ -33,10 +34,8 @@ class MultivariateSearch:
         importance: FloatArray,
     ) -> None:
         self._pooled, self._rescore, self._score = pooled, rescore, rescore(())
-        order = np.argsort(-importance, kind="stable")[:3]
-        order = order[importance[order] >= importance.max() / 10]
-        self._columns = [pooled.names[k] for k in order]
-        is_spread = importance[order].sum() < 0.5
+        self._columns = _leading(pooled.names, importance)
+        is_spread = importance[np.isin(pooled.names, self._columns)].sum() < 0.5
         self._named = "many columns, led by " * int(is_spread) + joined(self._columns)
 
     def novelty(self, side: int, steps: Sequence[Step] = ()) -> Novelty:
@@ -80,14 +79,42 @@ class MultivariateSearch:
         # Findings in round numbers always leave a little of the ratio's separation.
         if pooled.gap(expit(left), ~pooled.is_train, factors) <= max(0.25 * whole, 1e-9):
             return None
-        first = pooled.sides(self._score, ~pooled.is_train)[0]
-        how = "a combination of {}" if len(self._columns) > 1 else "{}, in no simple way"
-        finding = Finding(
-            kind="combination",
-            words=f"the samples differ in {how.format(self._named)}",
-            partners=self._columns,
-            # Members are twice as common in the first sample, or a weak ratio's highest tenth.
-            cut=float(np.clip(np.quantile(first, 0.9), 0.0, np.log(2.0))),
-            severity=float(np.sqrt(max(pooled.gap(left, ~pooled.is_train, factors), 0.0))),
-        )
-        return RatioCandidate(finding, expit(left), factors)
+        held_out = pooled.sides(self._score, ~pooled.is_train)
+        finding = _combination(self._columns, len(pooled.names), held_out[0])
+        severity = float(np.sqrt(max(pooled.gap(left, ~pooled.is_train, factors), 0.0)))
+        return RatioCandidate(attrs.evolve(finding, severity=severity), expit(left), factors)
+
+
+def _leading(names: Sequence[str], importance: FloatArray) -> list[str]:
+    order = np.argsort(-importance, kind="stable")[:3]
+    return [names[k] for k in order if importance[k] >= importance.max() / 10]
+
+
+def _combination(leading: Sequence[str], n_columns: int, log_ratio: FloatArray) -> Finding:
+    how = "a combination of columns, led by {}" if n_columns > 1 else "{}, in no simple way"
+    return Finding(
+        kind="combination",
+        words=f"the rows differ in {how.format(joined(leading))}",
+        partners=leading,
+        # Members are twice as common in the first sample, or a weak ratio's highest tenth.
+        cut=float(np.clip(np.quantile(log_ratio, 0.9), 0.0, np.log(2.0))),
+        severity=0.0,
+    )
+
+
+def combination_finding(
+    names: Sequence[str],
+    importance: FloatArray,
+    log_ratios: Sequence[FloatArray],
+    sampling: PairSampling,
+) -> tuple[Finding, Mask]:
+    """A difference that is known to be there, and its members in the first sample: one at least."""
+    finding = _combination(_leading(names, importance), len(names), log_ratios[0])
+    cut = min(finding.cut, log_ratios[0].max())
+    # Where most rows tie at the cut, the few above it are the difference.
+    is_tied = np.mean(log_ratios[0] <= cut + 1e-9) > 0.9 and log_ratios[0].max() > cut + 1e-9
+    members = [own >= cut + 1e-9 * is_tied for own in log_ratios]
+    gap = float(sampling[0].mean(log_ratios[0]) - sampling[1].mean(log_ratios[1]))
+    counts: Any = [int(own.sum()) for own in members]
+    severity = float(np.sqrt(max(gap, 0.0)))
+    return attrs.evolve(finding, severity=severity, n_members=counts), members[0]

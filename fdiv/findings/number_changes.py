@@ -20,6 +20,7 @@ from fdiv.findings.changes import (
     share_change,
 )
 from fdiv.findings.finding import Condition, shown_value
+from fdiv.findings.level_changes import code_change
 from fdiv.findings.refining import rounded_ends
 from fdiv.support.wording import digits_to_show, number, percent
 from fdiv.tables.columns import Column
@@ -173,6 +174,8 @@ def number_change(rule: Column, sides: tuple[FloatArray, FloatArray]) -> Change:
     )
     repair = None if is_stuck and found > MOST_OF * whole else _repair(rule, first, second)
     is_rescaled = repair and repair[0].kind == "units" and high > _NEARLY_ALL
+    if rule.codes and found < MOST_OF * whole and not (repair and (repair[1] or is_rescaled)):
+        return code_change(rule, sides)
     if repair and (repair[1] or is_rescaled or not is_one_sided):
         return repair[0]
     return (

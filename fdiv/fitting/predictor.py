@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import Blend, Divergence, FloatArray, RatioFit, RatioModel
 from fdiv.numerics.scales import Scaler
+from fdiv.registry.checks import checked_array
 from fdiv.storage.pickles import FillsDefaults
 
 
@@ -15,7 +16,7 @@ from fdiv.storage.pickles import FillsDefaults
 class Member(FillsDefaults):
     """A fit and its basis over the active features. A basis of None keeps them all.
 
-    `model` made the fit, unless the recipe's own did.
+    `model` made the fit. An old pickle may have None for the recipe's own.
     """
 
     basis: FloatArray | None
@@ -24,6 +25,11 @@ class Member(FillsDefaults):
 
     def project(self, scaled: FloatArray) -> FloatArray:
         return scaled if self.basis is None else scaled @ self.basis.T
+
+    def score(self, projected: FloatArray) -> FloatArray:
+        """Every task's scores pass through here, so that a faulty model is named."""
+        scores = self.fit.score(projected)
+        return checked_array(self.model, scores, (len(projected),)) if self.model else scores
 
 
 @attrs.frozen(eq=False)
@@ -55,7 +61,7 @@ class Predictor:
         """Scores from each member's projection of the rows."""
         if not self.members:
             return self.divergence.to_score(np.zeros(n_rows))
-        each = [m.fit.score(rows) for m, rows in zip(self.members, projections, strict=True)]
+        each = [m.score(rows) for m, rows in zip(self.members, projections, strict=True)]
         return each[0] if self.blend is None else self.blend.score(self.divergence, each)
 
     def score_scaled(self, scaled: FloatArray) -> FloatArray:

@@ -4,14 +4,18 @@ A fit must be sure of a ratio before it gives up the constant, since its errors 
 test has fresh rows to check with, so it can also try the ensembles that the fit passed over.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 import attrs
 import numpy as np
 from scipy.special import expit
 
-from fdiv.contracts import Blend, FloatArray, PairSampling, Scores
+from fdiv.contracts import Blend, FloatArray, PairSampling, RatioModel, Scores
 from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.predictor import Member
 from fdiv.fitting.tuning import scored
+from fdiv.registry.recipe import Recipe
 
 
 def class_probabilities(log_ratio: FloatArray, sampling: PairSampling) -> FloatArray:
@@ -19,7 +23,14 @@ def class_probabilities(log_ratio: FloatArray, sampling: PairSampling) -> FloatA
     return np.asarray(expit(np.log(sampling[0].n_rows / sampling[1].n_rows) + log_ratio))
 
 
-def ratio_to_test(fit: Outcome) -> Outcome:
+def alone(recipe: Recipe, model: RatioModel) -> Recipe:
+    """One of a recipe's other models, on all the features."""
+    return Recipe(
+        divergence=recipe.divergence, model=model, scale=recipe.scale, max_rows=recipe.max_rows
+    )
+
+
+def ratio_to_test(fit: Outcome, fit_again: Callable[[Recipe], Outcome]) -> Outcome:
     """The fit, with an ensemble as its predictor if that did better on the validation rows."""
 
     def z_score(held_out: Scores, sampling: PairSampling) -> float:
@@ -35,7 +46,9 @@ def ratio_to_test(fit: Outcome) -> Outcome:
     # Trees stop early on the rows that score them, so a clear result of the fit's own stands.
     if own > 2.5 or own >= max(others, default=own):
         return fit
-    members = tuple(Member(None, each) for each in ensembles[int(np.argmax(others))].fits)
+    best = ensembles[int(np.argmax(others))]
+    members = tuple(Member(None, each, best.model) for each in best.fits)
     mean = Blend(np.full(len(members), 1 / len(members)))
     predictor = attrs.evolve(fit.predictor, members=members, blend=mean)
-    return attrs.evolve(fit, predictor=predictor)
+    held_out = cache(lambda: fit_again(alone(fit.recipe, best.model)).held_out())
+    return attrs.evolve(fit, predictor=predictor, held_out=held_out)

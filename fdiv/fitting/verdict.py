@@ -1,26 +1,31 @@
-"""Whether two samples differ: the one test behind a fit's verdict and `two_sample_test`.
+"""Whether two samples differ, as a method's models see it.
 
-Cheap statistics use all the rows, and are refitted in every permutation. The method's ratio costs
-too much for that, so it is fitted on half the rows and tested on the others, with a tenth of the
-level.
+A `FeatureModel` uses all the rows, and is refitted in every permutation. Any other costs too much
+for that, so it is fitted on half the rows and tested on the others. The parts divide the level by
+Bonferroni's inequality.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import PairSampling, Rows
+from fdiv.contracts import FeatureModel, FloatArray, PairSampling, RatioModel, Rows
+from fdiv.fitting.importance import column_measures
 from fdiv.fitting.pipeline import Outcome, fit_arrays
-from fdiv.fitting.tested_ratio import class_probabilities, ratio_to_test
-from fdiv.inference.permutation import Permutations, refitted_test, score_test
-from fdiv.inference.resampling import bonferroni
-from fdiv.registry.recipe import Recipe
+from fdiv.fitting.random_fits import RandomFits
+from fdiv.fitting.tested_ratio import alone, class_probabilities, ratio_to_test
+from fdiv.inference.permutation import Permutations, refitted_test, score_gaps
+from fdiv.inference.resampling import bonferroni, p_value
+from fdiv.registry.recipe import Recipe, feature_models, models
 from fdiv.rows.sources import ArraySource
 from fdiv.support.limits import MIN_ROWS
 from fdiv.tables import Encoding
+from fdiv.tables.codes import with_sample_codes
 
 LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict is given
 PERMUTATIONS = 999  # the least p-value is then 0.001, and one near 0.05 is known to 0.007
@@ -56,20 +61,105 @@ class Halves(NamedTuple):
         rows = [own[at] for own, at in zip(samples, self.train, strict=True)]
         return fit_arrays(recipe, rows, seed, encoding, sampling.take(self.train))
 
+    def log_ratio(self, fit: Outcome, side: int, rows: NDArray[Any]) -> FloatArray:
+        """The plain log ratio of all of one sample's `rows`, by fits that did not see them."""
+        found, train = ArraySource(rows).apply(fit.predictor.plain_log_ratio), self.train[side]
+        found[train] = fit.held_out().plain_log_ratio(side, rows[train])
+        return found
 
-@attrs.frozen(eq=False)
-class Verdict:
-    """`parts` has each part's own p-value, and `fit` any ratio that was fitted on half the rows.
 
-    `tested` is that fit with the ratio that was tested, which may be one that it passed over.
+class HalfFit(NamedTuple):
+    """The method's `fit` on the training half, which also chose the codes of these `samples`."""
+
+    halves: Halves
+    samples: Sequence[NDArray[Any]]
+    encoding: Encoding
+    fit: Outcome
+
+
+class Part(NamedTuple):
+    """A test with a `share` of the level. `columns()` has each one's part, adding up to 1 at most.
+
+    `ratio` is the fit that it tested, if any. A part that was not needed has the p-value NaN.
     """
 
     p_value: float
-    parts: dict[str, float]
-    refitted: Permutations
-    fit: Outcome | None = None
-    halves: Halves | None = None
-    tested: Outcome | None = None
+    share: float
+    columns: Callable[[], FloatArray | float] = float
+    ratio: Outcome | None = None
+
+    @property
+    def adjusted(self) -> float:
+        return 1.0 if math.isnan(self.p_value) else bonferroni([self.p_value], [self.share])
+
+
+@attrs.frozen(eq=False)
+class Verdict:
+    """The rows, and the `parts` of their test.
+
+    `statistics` has the observed value, and then one for each permutation.
+    """
+
+    samples: Sequence[NDArray[Any]]
+    sampling: PairSampling
+    encoding: Encoding
+    seed: int
+    parts: dict[str, Part]
+    statistics: FloatArray
+    refitted: Permutations | None
+    half: HalfFit | None
+
+    @property
+    def p_value(self) -> float:
+        return min((part.adjusted for part in self.parts.values()), default=1.0)
+
+    @property
+    def differ(self) -> bool:
+        return self.p_value <= LEVEL
+
+    @property
+    def part_p_values(self) -> dict[str, float]:
+        """Each alone. The ratio's comes last, and is NaN if it was not tested."""
+        found = dict(self.refitted.part_p_values) if self.refitted else {}
+        found |= {name: part.p_value for name, part in self.parts.items() if name != "refitted"}
+        ratio = found.pop("ratio", np.nan)
+        return found | {"ratio": ratio}
+
+    @property
+    def column_p_values(self) -> FloatArray | None:
+        """Each column's alone, adjusted for their number, if a model looks at them so."""
+        own = self.refitted.feature_p_values if self.refitted else None
+        return None if own is None else 1 / self.encoding.largest(1 / own)
+
+    def _best_ratio(self) -> Part:
+        each = (part for part in self.parts.values() if part.ratio)
+        return min(each, key=lambda part: part.p_value / part.share, default=Part(1.0, 1.0))
+
+    @property
+    def guide(self) -> HalfFit | None:
+        """With the fit that tells the samples apart best."""
+        best = self._best_ratio()
+        if self.half and best.ratio and best.p_value <= LEVEL:
+            return self.half._replace(fit=best.ratio)
+        return self.half
+
+    def importance(self) -> FloatArray:
+        """The columns' shares, averaged over the test's statistics in proportion to their 1/p."""
+        found = np.zeros(len(self.encoding.columns))
+        if self.refitted:
+            found += np.bincount(self.encoding.sources, self.refitted.importance)
+        for part in self.parts.values():
+            found += part.columns() / max(1 / len(self.statistics), part.p_value)
+        return np.asarray(found / (found.sum() or 1.0))
+
+    def row_scores(self, side: int) -> FloatArray:
+        """Roughly each row's log ratio, as the strongest part sees it without that row."""
+        best, rows = self._best_ratio(), self.samples[side]
+        if self.refitted and self.parts["refitted"].adjusted <= best.adjusted:
+            return self.refitted.row_scores(rows, side)
+        if half := self.guide:
+            return half.halves.log_ratio(half.fit, side, half.samples[side])
+        return np.zeros(len(rows))
 
 
 def splitting_rng(seed: int) -> np.random.Generator:
@@ -77,28 +167,76 @@ def splitting_rng(seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 10]).spawn(2)[1]
 
 
-def reach_verdict(
-    recipe: Recipe | None,
+def _is_refitted(model: RatioModel) -> bool:
+    return isinstance(model, FeatureModel)
+
+
+def _shares(recipe: Recipe, n_extra: int) -> dict[str, float]:
+    """Each part's share of the level. One that stands alone has it all."""
+    has_ratio = recipe.optimizer is not None or not all(map(_is_refitted, models(recipe)))
+    weights = {
+        "refitted": 17 * bool(feature_models(recipe)),
+        "subgroups": 1 * bool(recipe.test_subgroups),
+        "ratio": 2 * has_ratio,
+    }
+    # A model that was added by name has its own test, as a blend may dilute it or pass it over.
+    weights["extra_models"] = math.ceil(sum(weights.values()) / 3) * (n_extra > 0)
+    return {name: weight / sum(weights.values()) for name, weight in weights.items() if weight}
+
+
+def _held_out_test(
+    half: HalfFit, sampling: PairSampling, share: float, permutations: int, rng: np.random.Generator
+) -> tuple[Part, FloatArray]:
+    """The test of a fit on the rows that it did not see, and its first statistics."""
+    held_out, score = half.halves.held_out, half.fit.predictor.plain_log_ratio
+    first, second = (
+        class_probabilities(ArraySource(rows).apply(score)[at], sampling)
+        for rows, at in zip(half.samples, held_out, strict=True)
+    )
+    draws = math.ceil((1 + permutations) / share)  # so that it alone can give the least p-value
+    gaps = score_gaps(first, second, sampling.take(held_out), draws - 1, rng)
+    columns = cache(lambda: half.encoding.shares(column_measures(half.fit)[0]))
+    return Part(p_value(gaps), share, columns, half.fit), gaps[: 1 + permutations]
+
+
+def verdict_of_models(
+    recipe: Recipe,
     samples: Sequence[NDArray[Any]],
     sampling: PairSampling,
     seed: int,
     encoding: Encoding,
-    permutations: int = PERMUTATIONS,
+    permutations: int,
+    holds_out: bool,
 ) -> Verdict:
-    """Without a recipe, or with too few rows for it, the cheap statistics have the whole level."""
+    """Where no rows can be held out, the refitted statistics have the whole level."""
     refitting, splitting = np.random.default_rng([seed, 10]).spawn(1)[0], splitting_rng(seed)
-    refitted = refitted_test(samples, sampling, permutations, refitting)
-    if recipe is None or min(side.n_units for side in sampling) < RATIO_UNITS:
-        return Verdict(refitted.p_value, refitted.part_p_values | {"ratio": np.nan}, refitted)
-    halves = Halves.of(sampling, recipe.max_rows, splitting)
-    fit = halves.fit(recipe, samples, sampling, seed, encoding)
-    tested = ratio_to_test(fit)
-    first, second = (
-        class_probabilities(ArraySource(rows).apply(tested.predictor.plain_log_ratio)[at], sampling)
-        for rows, at in zip(samples, halves.held_out, strict=True)
-    )
-    draws = 10 * (1 + permutations)  # so that the ratio alone can give the least p-value
-    ratio = score_test(first, second, sampling.take(halves.held_out), draws - 1, splitting)
-    p_value = bonferroni([refitted.p_value, ratio], [0.9, 0.1])
-    parts = refitted.part_p_values | {"ratio": ratio}
-    return Verdict(p_value, parts, refitted, fit, halves, tested)
+    holds_out = holds_out and min(side.n_units for side in sampling) >= RATIO_UNITS
+    extra = [model for model in recipe.extra_models or () if not _is_refitted(model)]
+    shares, fast = _shares(recipe, len(extra)), feature_models(recipe)
+    if not holds_out:
+        slow = extra if fast else models(recipe)
+        fast += [RandomFits(model=own, divergence=recipe.divergence, part="ratio") for own in slow]
+        shares = {"refitted": 1.0}
+    parts = {name: Part(np.nan, share) for name, share in shares.items()}
+    statistics, refitted, half = np.zeros(1 + permutations), None, None
+    if holds_out:
+        halves = Halves.of(sampling, recipe.max_rows, splitting)
+        coded = with_sample_codes(encoding, samples, sampling, halves.train)
+        rows = list(map(coded.coded, samples))
+        fit_half = partial(halves.fit, samples=rows, sampling=sampling, seed=seed, encoding=coded)
+        half = HalfFit(halves, rows, coded, fit_half(recipe))
+        test = partial(_held_out_test, sampling=sampling, permutations=permutations, rng=splitting)
+        if share := shares.get("ratio"):
+            tested = half._replace(fit=ratio_to_test(half.fit, fit_half))
+            parts["ratio"], statistics = test(tested, share=share)
+        if share := shares.get("extra_models"):
+            fits = (half._replace(fit=fit_half(alone(recipe, own))) for own in extra)
+            each = (test(own, share=share / len(extra))[0] for own in fits)
+            best = min(each, key=lambda part: part.p_value)
+            least = min(len(extra) * best.p_value, 1.0)
+            parts["extra_models"] = best._replace(p_value=least, share=share)
+    given = samples, sampling, permutations, refitting, seed
+    if fast and (refitted := refitted_test(fast, *given, scale=recipe.scale)):
+        parts["refitted"] = Part(refitted.p_value, shares["refitted"])
+        statistics = refitted.combined
+    return Verdict(samples, sampling, encoding, seed, parts, statistics, refitted, half)

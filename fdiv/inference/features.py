@@ -1,6 +1,6 @@
 """The features of several `FeatureModel`s side by side, checked so that an error names one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,9 +32,10 @@ class FeatureSet:
     def __init__(self, models: Sequence[FeatureModel], rows: FloatArray, seed: int) -> None:
         kinds = dict.fromkeys(model.preparation for model in models)
         self._maps = {learn: learn(rows) for learn in kinds}
-        prepared, self._n_columns = self._prepared(rows), rows.shape[1]
+        prepared, self._rows, self._n_columns = self._prepared(rows), rows, rows.shape[1]
         self._blocks: list[_Block] = []
-        self.width, shares = 0, []
+        self.width = 0
+        shares: list[float] = []
         self.names: list[str] = []
         for model in models:
             own = prepared[model.preparation]
@@ -103,6 +104,24 @@ class FeatureSet:
             else:
                 found[own] = checked_array(model, given, found[own].shape, "loadings")
         return np.asarray(found / np.maximum(found.sum(axis=1, keepdims=True), 1e-300))
+
+    def influence(
+        self, statistic: int, contrast: FloatArray, step: float, blocks: Iterable[FloatArray]
+    ) -> FloatArray:
+        """Half of what a statistic gains from each row's being in the first sample, not the second.
+
+        For a χ² that is the row's log ratio by the other rows. A row's features add `step` times
+        themselves to the contrast, over what they would in the other sample.
+        """
+        model, features, at, own = next(b for b in self._blocks if statistic < b.statistics.stop)
+        prepare, observed = self._maps[model.preparation], contrast[None, at].astype(float)
+        mean, found = features.means(prepare(self._rows)[None]), [np.zeros(0)]
+        for rows in blocks:
+            moved = observed - step * (features.transform(prepare(rows)) - mean)
+            values = features.statistics(np.vstack([observed, moved]))[:, statistic - own.start]
+            found.append(np.sign(step) * (values[0] - values[1:]) / 2)
+        scores = np.concatenate(found)
+        return checked_array(model, scores, scores.shape, "statistics")
 
 
 def _moved_scores(

@@ -7,10 +7,11 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import FloatArray, PairSampling, Sampling
-from fdiv.inference.resampling import Null, combined, p_value, resample, resampling_test, tail_share
-from fdiv.inference.statistics import Statistics
+from fdiv.contracts import FeatureModel, FloatArray, PairSampling, Samples, Sampling
+from fdiv.inference.features import FeatureSet
+from fdiv.inference.resampling import Null, combined, p_value, resample, tail_share
 from fdiv.rows.relabelling import relabelling
+from fdiv.rows.scaling import learn_scaling
 
 
 @attrs.frozen(eq=False)
@@ -18,13 +19,15 @@ class Permutations:
     """`combined` has a value for each labelling, the observed one first.
 
     `importance` has each column's part in the statistics, which are weighted by their 1 / p.
+    `row_scores(rows, side)` is each row's influence on the strongest statistic.
     """
 
     combined: FloatArray
     part_p_values: dict[str, float]
-    feature_p_values: FloatArray
+    feature_p_values: FloatArray | None
     importance: FloatArray
     rows_used: tuple[int, ...]
+    row_scores: Callable[[NDArray[Any], int], FloatArray]
 
     @property
     def p_value(self) -> float:
@@ -36,61 +39,88 @@ def _statistics_under(labellings: Null, statistics: Callable[[FloatArray], Any])
 
 
 def refitted_test(
+    models: Sequence[FeatureModel],
     samples: Sequence[NDArray[Any]],
     sampling: PairSampling,
     permutations: int,
     rng: np.random.Generator,
-) -> Permutations:
-    """Refit each of the `Statistics` in every permutation, and combine them there."""
-    labels = relabelling(sampling, samples[0].shape[1], rng)
+    seed: int = 0,
+    *,
+    scale: bool = True,
+) -> Permutations | None:
+    """Refit each model in every permutation, and combine them there. None if nothing varies."""
+    n_columns = samples[0].shape[1]
+    labels = relabelling(sampling, n_columns, rng)
     pilot = np.concatenate(
         [rows[at] for rows, at in zip(samples, labels.pilot, strict=True)], dtype=float
     )
-    statistics = Statistics(pilot[Sampling(len(pilot)).order(rng)[:2000]])
-    names, shares, parts = statistics.names, statistics.shares, np.array(statistics.parts)
-    contrasts: Any = labels.contrasts(samples, statistics.features, statistics.width)
-    (contrast,) = contrasts(labels.observed[None])
-    observed = statistics.evaluate(contrast[None])
+    pilot = pilot[Sampling(len(pilot)).order(rng)[:2000]]
+    scaling = learn_scaling(Samples(pilot, pilot[:0]), (), scale=scale)
+    pilot = scaling(pilot)
+    if not pilot.size or not (features := FeatureSet(models, pilot, seed)).width:
+        return None
+    n_statistics, parts = len(features.names), [name.partition(":")[0] for name in features.names]
 
-    def kept(values: FloatArray, by_column: FloatArray) -> FloatArray:
-        """The statistics and, if the rows are grouped, each column's own after them."""
-        return np.hstack([values, by_column]) if sampling.is_grouped else values
+    def means(batches: FloatArray) -> FloatArray:
+        scaled = scaling(batches.reshape(-1, n_columns))
+        return features.means(scaled.reshape(*batches.shape[:2], -1))
+
+    def by_feature(values: FloatArray, fill: float) -> FloatArray:
+        found = np.full(n_columns, fill)
+        found[scaling.active] = values
+        return found
+
+    contrasts: Any = labels.contrasts(samples, means, features.width)
+    (contrast,) = contrasts(labels.observed[None])
+    alone = features.by_column(contrast[None])
+    loadings = features.loadings(contrast, pilot[:200], np.random.default_rng(seed))
 
     def refit(labellings: FloatArray) -> FloatArray:
-        return kept(*statistics.evaluate(contrasts(labellings)))
+        """The statistics and, if the rows are grouped, each column's own after them."""
+        each = contrasts(labellings)
+        own = features.by_column(each) if sampling.is_grouped else None
+        return np.hstack([features.statistics(each), own[1] if own else each[:, :0]])
 
     def test_under(null: Null) -> Permutations:
         permuted = resample(_statistics_under(null, refit), permutations, rng)
-        values, columns = np.hsplit(np.vstack([kept(*observed), permuted]), [len(names)])
-        if sampling.is_grouped:
-            # A column that varies between units would drown those that vary within them, so each
-            # is scaled by its own mean over the draws. The observed one counts among them.
-            columns = columns / (columns.mean(axis=0) + 1e-12)
-            values[:, names.index("columns")], by_column = columns.max(axis=1), columns[0]
-        else:
-            by_column = observed[1][0]
-        largest = values[:, names.index("columns")]
-        loadings = statistics.loadings(contrast)
-        loadings["columns"] = np.maximum(by_column - np.median(largest[1:]), 0.0)
-        importance = [
-            own / (own.sum() or 1.0) / p_value(values[:, names.index(name)])
-            for name, own in loadings.items()
-        ]
-        return Permutations(
-            combined=combined(values, shares),
-            part_p_values={
-                part: p_value(combined(values[:, parts == part]))
-                for part in dict.fromkeys(statistics.parts)
-            },
+        values = np.vstack([refit(labels.observed[None]), permuted])
+        values, columns = np.hsplit(values, [n_statistics])
+        feature_p_values = None
+        if alone:
+            at, (by_column,) = alone
+            if sampling.is_grouped:
+                # A column that varies between units would drown those that vary within them, so
+                # each is scaled by its own mean over the draws. The observed one counts among them.
+                columns = columns / (columns.mean(axis=0) + 1e-12)
+                values[:, at], by_column = columns.max(axis=1), columns[0]
+            excess = np.maximum(by_column - np.median(values[1:, at]), 0.0)
+            loadings[at] = excess / (excess.sum() or 1.0)
             # The largest over the columns is the null of each, which adjusts for their number.
-            feature_p_values=tail_share(by_column, largest),
-            importance=np.sum(importance, axis=0),
+            feature_p_values = by_feature(tail_share(by_column, values[:, at]), 1.0)
+        p_values = np.array(list(map(p_value, values.T)))
+        strongest = int(np.argmin(p_values / features.shares))
+
+        def row_scores(rows: NDArray[Any], side: int) -> FloatArray:
+            step = (1 - 2 * side) * float(np.sqrt(sum(1 / n for n in labels.rows_used)))
+            blocks = (scaling(rows[k : k + 512]) for k in range(0, len(rows), 512))
+            return features.influence(strongest, contrast, step, blocks)
+
+        return Permutations(
+            combined=combined(values, features.shares),
+            part_p_values={
+                part: p_value(combined(values[:, np.equal(parts, part)]))
+                for part in dict.fromkeys(parts)
+            },
+            feature_p_values=feature_p_values,
+            importance=by_feature(1 / p_values @ loadings, 0.0),
             rows_used=labels.rows_used,
+            row_scores=row_scores,
         )
 
     each = list(map(test_under, labels.nulls))
-    feature_p_values = np.max([own.feature_p_values for own in each], axis=0)
-    return attrs.evolve(max(each, key=lambda own: own.p_value), feature_p_values=feature_p_values)
+    by_null = [own.feature_p_values for own in each if own.feature_p_values is not None]
+    weakest = max(each, key=lambda own: own.p_value)
+    return attrs.evolve(weakest, feature_p_values=np.max(by_null, axis=0) if by_null else None)
 
 
 def score_test(
@@ -100,7 +130,18 @@ def score_test(
     permutations: int,
     rng: np.random.Generator,
 ) -> float:
-    """The one-sided p-value of `first` having the higher scores.
+    """The one-sided p-value of `first` having the higher scores."""
+    return p_value(score_gaps(first, second, sampling, permutations, rng))
+
+
+def score_gaps(
+    first: FloatArray,
+    second: FloatArray,
+    sampling: PairSampling,
+    permutations: int,
+    rng: np.random.Generator,
+) -> FloatArray:
+    """How far `first` has the higher scores: as observed, and then in each permutation.
 
     The scores may come from any model that did not see these rows. Those of independent rows are
     rounded to 32 levels, which costs a thousandth of their variance. A permutation is then one
@@ -108,12 +149,12 @@ def score_test(
     """
     pooled = np.concatenate([first, second])
     if np.ptp(pooled) < 1e-12:
-        return 1.0
+        return np.zeros(1 + permutations)
     if not all(side.is_plain for side in sampling):
         labels = relabelling(sampling, 1, rng)
         gaps: Any = labels.contrasts([first[:, None], second[:, None]], lambda rows: rows[:, 0], 1)
-        nulls = [_statistics_under(null, gaps) for null in labels.nulls]
-        return resampling_test(gaps(labels.observed[None])[0], nulls, permutations, rng)
+        each = (resample(_statistics_under(own, gaps), permutations, rng) for own in labels.nulls)
+        return max((np.append(gaps(labels.observed[None]), own) for own in each), key=p_value)
     levels = np.rint((pooled - pooled.min()) / np.ptp(pooled) * 31).astype(np.intp)
     counts = np.bincount(levels)
     centred = np.arange(len(counts))[:, None] - levels.mean()
@@ -122,4 +163,4 @@ def score_test(
         return np.asarray(rng.multivariate_hypergeometric(counts, len(first), count) @ centred)
 
     observed = centred[levels[: len(first)]].sum(axis=0)
-    return resampling_test(observed, [null], permutations, rng, block=2000)
+    return np.append(observed, resample(null, permutations, rng, block=2000))

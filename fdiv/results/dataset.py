@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fdiv.contracts import FloatArray, PairSampling, Samples, Scores
+from fdiv.contracts import FloatArray, Scores
 from fdiv.findings.finding import Finding
 from fdiv.fitting import diagnostics
 from fdiv.fitting.importance import column_measures
 from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.predictor import Predictor
 from fdiv.fitting.tuning import Tuned, scored
-from fdiv.fitting.verdict import LEVEL, Verdict, reach_verdict
+from fdiv.fitting.verdict import Verdict
 from fdiv.parallel import thread_map
 from fdiv.registry.catalog import registry
 from fdiv.registry.checks import checked_scores
@@ -27,7 +27,6 @@ from fdiv.results.judgements import is_bound
 from fdiv.results.zoned import label_variable, writable
 from fdiv.rows.dependence import SampleSizes
 from fdiv.rows.sources import ArraySource
-from fdiv.support.errors import ConfigError
 from fdiv.support.wording import Topic
 from fdiv.tables import Encoding
 
@@ -90,18 +89,10 @@ def with_sample_sizes(result: xr.Dataset, sample_sizes: SampleSizes) -> xr.Datas
     return _extended(result, variables, sampling_unit=sample_sizes.units, doubts=doubts)
 
 
-def verdict_of(outcome: Outcome, pilot: Samples, sampling: PairSampling) -> Verdict:
-    """A fit's, which is that of `two_sample_test` on the unscaled pilot."""
-    given = pilot, sampling, outcome.seed, outcome.encoding
-    try:
-        return reach_verdict(outcome.recipe, *given)
-    except ConfigError:  # the method's settings need more than half of these rows
-        return reach_verdict(None, *given)
-
-
 def tested_result(outcome: Outcome, verdict: Verdict) -> xr.Dataset:
-    result = build_result(outcome)
-    return _extended(result, {"p_value": verdict.p_value, "differ": verdict.p_value <= LEVEL})
+    variables = {"p_value": verdict.p_value, "differ": verdict.differ}
+    is_whole = outcome.sizes == tuple(map(len, verdict.samples))
+    return _extended(build_result(outcome), variables, tested_rows="all" if is_whole else "some")
 
 
 def build_result(outcome: Outcome) -> xr.Dataset:

@@ -30,6 +30,13 @@ def differs(result: xr.Dataset) -> bool:
     return bool(result["differ"]) if "differ" in result else is_modelled(result)
 
 
+def pilot_tested(result: xr.Dataset) -> int | None:
+    """How many rows a sample a fit's verdict and findings rest on, unless that is all of them."""
+    most = int(json.loads(result.attrs["config"])["max_rows"])
+    is_all = "task" in result.attrs or result.attrs.get("tested_rows") == "all"
+    return None if is_all or result["n_rows"].max() <= most else most
+
+
 def is_too_weak(result: xr.Dataset) -> bool:
     """Whether a fit's samples differ, but its ratio is no better than the constant."""
     return differs(result) and not (result["divergence"] > 0 or is_modelled(result))

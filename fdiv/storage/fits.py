@@ -85,7 +85,7 @@ def _assemble(recipe: Recipe, stored: Stored, used: Sequence[int]) -> Predictor:
                 f"{mention('model', model)} cannot restore what was saved ({type(error).__name__}: "
                 f"{error}); install the version of that plugin which saved it"
             ) from error
-        members.append(Member(flat.get(f"member{k}_basis"), fit, model if position else None))
+        members.append(Member(flat.get(f"member{k}_basis"), fit, model))
     scaling = Scaler(*(flat[f"scaling_{name}"] for name in _SCALING))
     blend = None
     if "blend_weights" in flat:

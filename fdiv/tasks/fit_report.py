@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import attrs
+import numpy as np
 import xarray as xr
 
-from fdiv._estimator import Fitted, findings_of, parts
+from fdiv._estimator import Fitted, findings_of, own_log_ratio, parts
 from fdiv.documents import fit as summary
 from fdiv.documents import words
 from fdiv.documents.findings import finding_sections
 from fdiv.documents.shown import MAX_COLUMNS, ShownTables, importance_column
 from fdiv.documents.values import Chart, Document, Fact, Report, Section, Sources, rows_height
 from fdiv.documents.words import in_words
-from fdiv.results.judgements import differ_alone, differs, is_too_weak, leading
+from fdiv.results.judgements import differ_alone, differs, is_too_weak, leading, pilot_tested
 from fdiv.support.wording import counted, percent
 
 NO_DIFFERENCE = "No clear difference between the samples"
@@ -29,7 +30,7 @@ def _report(fit: Fitted, sources: Sources) -> Report:
     pair = ShownTables.of(result, sources, findings)
     facts, sections = pair.sizes(result), []
     if findings:
-        sections = finding_sections(result, findings, pair, fit.log_ratio(pair.tables[0]).values)
+        sections = finding_sections(result, findings, pair, own_log_ratio(fit, 0, pair.tables[0]))
     is_located = differs(result) and (bool(findings) or not is_too_weak(result))
     sections += [
         columns_section(result, pair, is_located, {}),
@@ -50,7 +51,7 @@ def _report(fit: Fitted, sources: Sources) -> Report:
     else:
         title = NO_DIFFERENCE
         lead = [f"A permutation test could not tell the samples apart. {words.NOT_PROOF}"]
-        if result["n_rows"].max() > fit.estimator.max_rows:
+        if pilot_tested(result):
             lead.append("To read every row, run `fdiv test`.")
             if result["divergence"] < 0:  # otherwise the headline says so
                 lead.append("Below 0, the fit did worse than assuming no difference.")
@@ -113,7 +114,7 @@ def subspace_section(fit: Fitted, pair: ShownTables, *, with_importance: bool = 
 def rows_section(fit: Fitted, pair: ShownTables) -> Section:
     tables = []
     for side, sign in enumerate((1, -1)):
-        ratio = fit.ratio(pair.tables[side]).values
+        ratio = np.exp(own_log_ratio(fit, side, pair.tables[side]))
         caption = f"Rows of {pair.names[side]} that are least like {pair.names[1 - side]}."
         tables.append(pair.row_table(caption, side, sign * ratio, {"Ratio": ratio}))
     return Section("The most affected rows", tables=tables)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fdiv.contracts import SegmentingModel, SlidingModel
 from fdiv.contracts.divergence import Divergence
 from fdiv.contracts.features import FeatureModel
 from fdiv.contracts.grid import Grid, Params
@@ -22,7 +23,7 @@ from fdiv.contracts.model import (
 from fdiv.contracts.samples import FloatArray, Samples, Scores
 from fdiv.inference.features import FeatureSet
 from fdiv.registry.checks import checked_scores
-from fdiv.testing import _weighted_model
+from fdiv.testing import _series_model, _weighted_model
 from fdiv.testing._fixtures import (
     Blocks,
     accepted_divergences,
@@ -253,6 +254,8 @@ def checks(model: RatioModel) -> list[Callable[[Any], None]]:
         StreamingModel: streaming,
         StorableModel: storage,
         FeatureModel: features,
+        SegmentingModel: _series_model.segmentation,
+        SlidingModel: _series_model.sliding,
     }
     found += [check for cls, check in capabilities.items() if isinstance(model, cls)]
     return found + (_weighted_model.checks(model) if model.takes_weights else [])

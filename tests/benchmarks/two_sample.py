@@ -32,7 +32,7 @@ class Flat(RatioFit):
 
 @attrs.frozen(kw_only=True)
 class NoRatio(fdiv.RatioModel):
-    """With this model, the test has only its refitted statistics."""
+    """Beside the `test_models`, it leaves the test only its refitted statistics."""
 
     def fit(self, divergence, samples, params, seed):
         return Flat()
@@ -114,7 +114,11 @@ def one_run(law, stream, method, seed):
     def ours(method):
         return float(fdiv.two_sample_test(a, b, method, seed=seed, n_jobs=1)["p_value"])
 
-    tests = [partial(ours, method), partial(ours, fdiv.Estimator(model=NoRatio()))]
+    refitted = fdiv.Estimator(preset="auto").test_models
+    tests = [
+        partial(ours, method),
+        partial(ours, fdiv.Estimator(model=NoRatio(), test_models=refitted)),
+    ]
     tests += [partial(peer, *as_arrays(a, b), rng) for peer in PEERS.values()]
     outcomes = []
     for test in tests:

@@ -44,13 +44,15 @@ def test_rare_flags_in_a_small_sample_are_seldom_a_difference(preset):
 
 
 def test_the_test_waits_until_the_result_is_asked_for(monkeypatch):
-    monkeypatch.setattr("fdiv.results.dataset.reach_verdict", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("fdiv.findings.verdict.reach_verdict", lambda *_, **__: 1 / 0)
     fit = fdiv.fit(*weak(0), "ulsif")
     fit.ratio(weak(1)[0])
     with pytest.raises(ZeroDivisionError):
         _ = fit.result
 
 
-def test_a_verdict_on_the_pilot_says_so():
-    summary = fdiv.fit(*weak(0, 0.0), {"preset": "ulsif", "max_rows": 100}).summary()
+@pytest.mark.slow
+def test_a_verdict_on_the_pilot_of_a_dask_array_says_so():
+    arrays = map(pytest.importorskip("dask.array").from_array, weak(0, 0.0))
+    summary = fdiv.fit(*arrays, {"preset": "ulsif", "max_rows": 100}).summary()
     assert summary.startswith("No clear difference in 100 random rows a sample")

@@ -7,11 +7,12 @@ import numpy as np
 import xarray as xr
 
 from fdiv._estimator import Estimator, Method
+from fdiv.contracts import FloatArray
 from fdiv.findings.discovery import MAX_FINDINGS
-from fdiv.findings.explanation import Explainer
 from fdiv.findings.finding import to_json
+from fdiv.findings.verdict import explanation_of, reach_verdict
 from fdiv.fitting.capabilities import check_capabilities
-from fdiv.fitting.verdict import RATIO_UNITS, Halves, splitting_rng
+from fdiv.fitting.verdict import RATIO_UNITS, Verdict
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import jobs
@@ -45,36 +46,33 @@ def explain(
     Args:
         a: The rows to explain, such as the new ones, in any form that `fdiv.fit` takes.
         b: The rows to compare them with, with the same columns.
-        method: Fits the ratio that guides the search.
+        method: Decides whether the samples differ, as in `two_sample_test`, and guides the search.
         seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
-        A Dataset over `finding`, the most severe first, and empty if there is none. It has `text`,
-        `member(finding, row)` for the rows of `a`, `n_members(finding, sample)` and `p_value`.
+        A Dataset over `finding`, the most severe first, and empty unless the test rejects. It has
+        `text`, `member(finding, row)` for the rows of `a`, `n_members(finding, sample)` and
+        `p_value`.
     """
     estimator = Estimator.from_config(method)
     with threads(jobs(estimator, n_jobs)):
         tables = {name: as_table(x, name).keeping_spellings() for name, x in (("a", a), ("b", b))}
         options = RowOptions(groups, time, sample_weight)
-        pair = TwoTables.open(
-            estimator, seed, tables, columns, ignore, options, min_units=RATIO_UNITS
-        )
+        pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
         sampling = pair.dependence.pair
         check_capabilities(estimator, sampling, sampling.is_weighted)
         for name, side in zip(pair.names, sampling, strict=True):
-            if side.n_units < RATIO_UNITS:
+            if side.n_rows < RATIO_UNITS:
                 raise InputError(
-                    f"{name} has {side.n_units} {pair.dependence.units}, and the minimum is "
-                    f"{RATIO_UNITS}: half suggest the findings, and the others confirm them"
+                    f"{name} has {side.n_rows} rows, and the minimum is {RATIO_UNITS}: half "
+                    "suggest the findings, and the others confirm them"
                 )
-        halves = Halves.of(sampling, estimator.max_rows, splitting_rng(pair.seed))
-        fit = halves.fit(estimator, pair.counted, sampling, pair.seed, pair.encoding)
-        found = Explainer(
-            pair.counted, sampling, pair.encoding, halves, fit, pair.seed
-        ).explanation()
-        log_ratio = ArraySource(pair.values[0]).apply(fit.predictor.plain_log_ratio)
+        verdict = reach_verdict(estimator, pair.counted, sampling, pair.seed, pair.encoding)
+        found, log_ratio = explanation_of(verdict), _log_ratio(pair, verdict)
+    fit = verdict.half.fit if verdict.half else None
     # Samples that barely overlap trouble a ratio's size, and are what findings are for.
-    cautions = {text: kind for text, kind in fit.warnings.items() if kind is not OverlapWarning}
+    warned = fit.warnings if fit else {}
+    cautions = {text: kind for text, kind in warned.items() if kind is not OverlapWarning}
     warn_of(cautions)
     members = np.zeros((len(found.findings), len(pair.values[0])), bool)
     members[:, pair.declared[0].counted] = found.members
@@ -87,6 +85,19 @@ def explain(
     }
     coordinates = {"finding": np.arange(len(members))} | row_coordinate(pair.samples[0].index)
     notes = [_CUT_SHORT] * (len(members) >= MAX_FINDINGS)
-    fit = attrs.evolve(fit, warnings=cautions)
+    fit = attrs.evolve(fit, warnings=cautions) if fit else None
     result = pair.dataset("explain", variables, coordinates, fit, notes)
     return result.assign_attrs(findings=to_json(found.findings))
+
+
+def _log_ratio(pair: TwoTables, verdict: Verdict) -> FloatArray:
+    """Of every row of the first table, by fits that did not see it."""
+    found, counted = np.zeros(len(pair.values[0])), pair.declared[0].counted
+    if (half := verdict.guide) is None:
+        found[counted] = verdict.row_scores(0)
+        return found
+    if len(counted) < len(found):
+        rows = ArraySource(half.encoding.coded(pair.values[0]))
+        found = rows.apply(half.fit.predictor.plain_log_ratio)
+    found[counted] = half.halves.log_ratio(half.fit, 0, half.samples[0])
+    return found

@@ -29,7 +29,7 @@ def document(result: xr.Dataset) -> Document:
 def _report(result: xr.Dataset, findings: Sequence[Finding], sources: Sources) -> Report:
     pair = ShownTables.of(result, sources, findings, keeping_spellings=True)
     if not findings:
-        lead = [f"No change held up on rows that did not suggest it. {words.NOT_PROOF}"]
+        lead = [f"A permutation test could not tell the samples apart. {words.NOT_PROOF}"]
         return Report(pair.subject, lead=lead, facts=pair.sizes(result))
     return Report(
         pair.subject,

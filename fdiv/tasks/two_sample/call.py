@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 import xarray as xr
 
 from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray
+from fdiv.findings.verdict import reach_verdict
 from fdiv.fitting.capabilities import check_capabilities
-from fdiv.fitting.importance import column_measures, marginal_differences
-from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, RATIO_UNITS, Verdict, reach_verdict
+from fdiv.fitting.importance import marginal_differences
+from fdiv.fitting.verdict import PERMUTATIONS, RATIO_UNITS, Verdict
+from fdiv.inference.permutation import refitted_test
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
+from fdiv.registry.config import component
 from fdiv.registry.recipe import jobs
 from fdiv.support.errors import warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
@@ -38,7 +42,7 @@ def two_sample_test(
     Args:
         a: Rows by features, in any form that `fdiv.fit` takes.
         b: The same, with the same columns.
-        method: Fits the ratio that is tested beside the built-in statistics.
+        method: Its models decide. Those of `auto` include moments, single columns and kernels.
         permutations: The smallest possible p-value is 1 / (1 + permutations).
         seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
@@ -57,38 +61,42 @@ def two_sample_test(
         verdict = reach_verdict(
             estimator, pair.counted, sampling, seed, pair.encoding, permutations
         )
-    parts, outcome, fit, notes = verdict.parts, verdict.refitted, verdict.fit, []
+        importance, column_p_values = verdict.importance(), _column_p_values(verdict, permutations)
+    parts, fit, notes = verdict.part_p_values, verdict.half.fit if verdict.half else None, []
     warn_of(fit.warnings if fit else {})
     if fit is None:
         notes.append(
             f"no ratio is fitted, since that takes {RATIO_UNITS} {pair.dependence.units} a sample"
         )
     # The few rows that fill no batch are not worth a note.
-    if any(n < 0.99 * len(own) for n, own in zip(outcome.rows_used, pair.counted, strict=True)):
+    used = verdict.refitted.rows_used if verdict.refitted else ()
+    if any(n < 0.99 * len(own) for n, own in zip(used, pair.counted, strict=False)):
         which = "of the" if sampling.is_grouped else "random"
-        notes.append("the permutations used {} and {} {} rows".format(*outcome.rows_used, which))
+        notes.append("the permutations used {} and {} {} rows".format(*used, which))
     inputs = pair.inputs(estimator.max_rows)
     thinning = np.random.default_rng([seed, 10]).spawn(3)[2]
     marginal = marginal_differences(inputs.pilot, inputs.dependence.pair, thinning)
     variables = {
         "p_value": verdict.p_value,
-        "differ": verdict.p_value <= LEVEL,
-        "statistic": outcome.combined[0],
-        "null_statistic": ("permutation", outcome.combined[1:]),
+        "differ": verdict.differ,
+        "statistic": verdict.statistics[0],
+        "null_statistic": ("permutation", verdict.statistics[1:]),
         "part_p_value": ("part", list(parts.values())),
-        "feature_importance": ("feature", _importance(pair, verdict)),
-        "feature_p_value": ("feature", 1 / pair.encoding.largest(1 / outcome.feature_p_values)),
+        "feature_importance": ("feature", importance),
+        "feature_p_value": ("feature", column_p_values),
         "marginal_difference": ("feature", pair.encoding.largest(marginal)),
         **divergence_of(fit),
     }
     return pair.dataset("test", variables, {"part": list(parts)}, fit, notes)
 
 
-def _importance(pair: TwoTables, verdict: Verdict) -> FloatArray:
-    """The columns' shares, averaged over the test's statistics in proportion to their 1/p."""
-    importance = verdict.refitted.importance
-    if verdict.tested is not None:
-        own = column_measures(verdict.tested)[0]
-        p_value = max(verdict.parts["ratio"], 1 / len(verdict.refitted.combined))
-        importance = importance + own / (own.sum() or 1.0) / p_value
-    return pair.encoding.shares(importance)
+def _column_p_values(verdict: Verdict, permutations: int) -> FloatArray:
+    """Where no model of the method looks at single columns, they cannot overrule its verdict."""
+    if (own := verdict.column_p_values) is not None:
+        return own
+    rows, rng = (verdict.samples, verdict.sampling), np.random.default_rng([verdict.seed, 16])
+    refitted = refitted_test([component("model", "features:columns")], *rows, permutations, rng)
+    own = attrs.evolve(verdict, refitted=refitted).column_p_values
+    return np.maximum(
+        np.ones(len(verdict.encoding.columns)) if own is None else own, verdict.p_value
+    )

@@ -73,5 +73,5 @@ def _shuffles(result: xr.Dataset) -> str:
         "as large as the real one."
     )
     if result["p_value"] < as_large / shuffles:
-        text += " The fitted ratio, which is tested apart, gives the smaller p-value."
+        text += " A fit to half the rows, which is tested apart, gives the smaller p-value."
     return text

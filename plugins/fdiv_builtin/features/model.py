@@ -92,7 +92,7 @@ class RankModel(FeatureModel, StorableModel):
             return {"array": name}
 
         text = json.dumps(
-            [fit.prepare, fit.features, fit.ridge, fit.coefficients], default=described
+            [fit.prepare, fit.features, fit.ridge, fit.coefficients, fit.source], default=described
         )
         return arrays | {"layout": np.frombuffer(text.encode(), np.uint8)}
 

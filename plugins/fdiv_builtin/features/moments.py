@@ -50,7 +50,9 @@ class WhiteAxes:
         self.whiten = np.zeros((scores.shape[1], len(factors)))
         self.whiten[varying] = (moments.axes.T * factors)[:, ::-1]
         shrinkage = _SHRINKAGE + max(noise, _spread_shrinkage(moments.variances, noise))
-        self.mean_factors = (moments.whitening(shrinkage) / factors)[::-1]
+        shrunk = moments.whitening(shrinkage)
+        spread = np.sqrt(moments.variances @ np.square(shrunk) / max(len(shrunk), 1))
+        self.mean_factors = (shrunk / spread / factors)[::-1]
         self.directions = self.whiten / np.linalg.norm(self.whiten, axis=0)
 
 

@@ -26,7 +26,8 @@ def staff(seed, n=1200):
 
 
 def explain(a, b, **options):
-    return fdiv.explain(a, b, "rulsif", **options)
+    quick = {"preset": "rulsif", "test_models": "columns", "test_subgroups": True}
+    return fdiv.explain(a, b, quick, **options)
 
 
 def faulty(column, change, seed=0):

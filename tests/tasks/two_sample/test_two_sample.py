@@ -13,7 +13,9 @@ from fdiv.parallel import threads
 from fdiv.rows import relabelling
 from fdiv.search import random_basis
 
-FAST = {"preset": "rulsif", "model": {"name": "kernel", "sigma": 1.0, "regularization": 0.1}}
+MODELS = [fdiv.component("model", name) for name in ("moments", "columns", "local")]
+KERNEL = {"name": "kernel", "sigma": 1.0, "regularization": 0.1}
+FAST = {"preset": "rulsif", "model": KERNEL, "test_models": MODELS}
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +39,7 @@ def test_refitted_p_values_are_uniform_under_ties_tails_and_unequal_sizes(batche
     p_values = np.array(
         [
             refitted_test(
+                MODELS,
                 np.split(rng.standard_cauchy((40, 2)).round(), [12]),
                 PairSampling.independent([12, 28]),
                 19,
@@ -62,21 +65,21 @@ def test_refitted_p_values_keep_their_level_on_dependent_rows(kind):
     for _ in range(120):
         effects = rng.standard_normal((30, 1)) * (kind != "weights")
         samples = [effects[side.labels % 30] + rng.standard_normal((45, 1)) for side in sampling]
-        rejected += refitted_test(samples, sampling, 19, rng).p_value <= 0.2
+        rejected += refitted_test(MODELS, samples, sampling, 19, rng).p_value <= 0.2
     low, high = binom.interval(0.995, 120, 0.2)
     assert low <= rejected <= high
 
 
-def test_a_ratio_that_found_nothing_leaves_nine_tenths_of_the_level_to_the_others():
+def test_a_ratio_that_found_nothing_leaves_most_of_the_level_to_the_others():
     result = fdiv.two_sample_test(*normal(60, 2, seed=1), FAST)
     as_large = int((result["null_statistic"] >= result["statistic"]).sum())
     assert 100 < as_large < 900
-    assert result["p_value"] == pytest.approx((1 + as_large) / 1000 / 0.9)
+    assert result["p_value"] == pytest.approx((1 + as_large) / 1000 / (17 / 19))
 
 
 @pytest.mark.slow
 def test_trees_that_the_fit_passed_over_find_stripes_and_their_column():
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(4)
     rows = rng.standard_normal((800, 6))
     is_first = rng.random(800) < 0.5 + 0.22 * np.sign(np.sin(6 * rows[:, 2]))
     result = fdiv.two_sample_test(rows[is_first], rows[~is_first])

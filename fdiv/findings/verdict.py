@@ -1,0 +1,103 @@
+"""The one verdict of a fit, the test and `explain`, and the findings that follow from it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv.contracts import PairSampling, Rows, Samples, Sampling
+from fdiv.findings.explanation import Explainer, Explanation
+from fdiv.findings.multivariate import combination_finding
+from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, Halves, Part, Verdict, verdict_of_models
+from fdiv.registry.recipe import Recipe
+from fdiv.rows.dependence import find_dependence
+from fdiv.rows.inputs import Inputs
+from fdiv.rows.sources import ArraySource
+from fdiv.support.errors import ConfigError
+from fdiv.tables import Encoding
+
+
+def reach_verdict(
+    recipe: Recipe,
+    samples: Sequence[NDArray[Any]],
+    sampling: PairSampling,
+    seed: int,
+    encoding: Encoding,
+    permutations: int = PERMUTATIONS,
+    *,
+    holds_out: bool = True,
+) -> Verdict:
+    """That of the recipe's models and, if they see nothing, of any search for a subgroup."""
+    verdict = verdict_of_models(recipe, samples, sampling, seed, encoding, permutations, holds_out)
+    if verdict.differ or "subgroups" not in verdict.parts:
+        return verdict
+    p_value, columns = _explainer(verdict).best_subgroup()
+    part = Part(p_value, verdict.parts["subgroups"].share, lambda: columns)
+    return attrs.evolve(verdict, parts=verdict.parts | {"subgroups": part})
+
+
+def verdict_of_fit(recipe: Recipe, inputs: Inputs, seed: int) -> Verdict:
+    """That of `two_sample_test` on the same rows; on Dask, on the pilot."""
+    samples: Sequence[NDArray[Any]] = inputs.pilot
+    sampling = inputs.dependence.pair
+    held = [source.values for source in inputs.sources if isinstance(source, ArraySource)]
+    if inputs.is_subsampled and len(held) == 2:
+        each = list(zip(held, inputs.declared, strict=True))
+        samples = [rows if own.n_counted == own.n_rows else rows[own.counted] for rows, own in each]
+        declared = [own.take(own.counted) for own in inputs.declared]
+        blocks = [[rows] for rows in samples]
+        sampling = find_dependence(Samples._fields, declared, blocks, inputs.clues).pair
+    given = recipe, samples, sampling, seed, inputs.encoding
+    try:
+        return reach_verdict(*given)
+    except ConfigError:  # the method's settings need more than half of these rows
+        return reach_verdict(*given, holds_out=False)
+
+
+def _explainer(verdict: Verdict) -> Explainer:
+    assert verdict.guide is not None
+    halves, samples, encoding, fit = verdict.guide
+    return Explainer(samples, verdict.sampling, encoding, halves, fit, verdict.seed)
+
+
+def explanation_of(verdict: Verdict) -> Explanation:
+    """It has findings if, and only if, the samples differ."""
+    if not verdict.differ:
+        none = np.zeros((0, len(verdict.samples[0])), bool)
+        return Explanation([], none, 0.0, verdict.importance())
+    found = _explainer(verdict).explanation() if verdict.half else None
+    if found and any(own.kind != "combination" for own in found.findings):
+        return found
+    # What all the rows show may be too weak for half of them to find, and the rest to confirm.
+    alone = _whole_columns(verdict)
+    if not (found and found.findings):
+        return alone or _combination(verdict)
+    if alone is None:
+        return found
+    if found.findings[0].partners[0] in [own.column for own in alone.findings]:
+        return alone
+    findings, members = found.findings + alone.findings, np.vstack([found.members, alone.members])
+    order = np.argsort([-own.severity for own in findings], kind="stable")
+    return found._replace(findings=[findings[k] for k in order], members=members[order])
+
+
+def _whole_columns(verdict: Verdict) -> Explanation | None:
+    """Those that differ alone."""
+    p_values = verdict.column_p_values
+    if p_values is None or p_values.min() > LEVEL:
+        return None
+    few = Rows(*(Sampling(len(own)).subsample(20_000, verdict.seed) for own in verdict.samples))
+    every = Halves(few, Rows(few[0][:0], few[1][:0]))
+    rows = verdict.samples, verdict.sampling, verdict.encoding
+    found = Explainer(*rows, every, None, verdict.seed, 1 / p_values).of_columns(p_values)
+    return found._replace(novel_share=0.0, importance=verdict.importance())
+
+
+def _combination(verdict: Verdict) -> Explanation:
+    names, importance = verdict.encoding.columns, verdict.importance()
+    scores = [verdict.row_scores(side) for side in (0, 1)]
+    finding, members = combination_finding(names, importance, scores, verdict.sampling)
+    finding = attrs.evolve(finding, p_value=verdict.p_value)
+    return Explanation([finding], members[None], 0.0, importance)
