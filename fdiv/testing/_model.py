@@ -20,10 +20,12 @@ from fdiv.contracts.model import (
     StreamingModel,
     WeightedModel,
 )
+from fdiv.contracts.one_class import OneClassModel
+from fdiv.contracts.paired import PairedModel
 from fdiv.contracts.samples import FloatArray, Samples, Scores
 from fdiv.inference.features import FeatureSet
 from fdiv.registry.checks import checked_scores
-from fdiv.testing import _series_model, _weighted_model
+from fdiv.testing import _paired_model, _series_model, _weighted_model
 from fdiv.testing._fixtures import (
     Blocks,
     accepted_divergences,
@@ -32,6 +34,7 @@ from fdiv.testing._fixtures import (
     middle_params,
     thinned_grid,
 )
+from fdiv.testing._one_class_model import one_class
 from fdiv.testing._tools import (
     SEED,
     draw,
@@ -244,6 +247,9 @@ def features(model: FeatureModel) -> None:
 
 
 def checks(model: RatioModel) -> list[Callable[[Any], None]]:
+    # Its two-sample fit is the contract's own, unless it overrides that.
+    if isinstance(model, PairedModel) and type(model).fit is PairedModel.fit:
+        return _paired_model.checks(model)
     found: list[Callable[[Any], None]] = [scores, learning, determinism, inputs_untouched]
     found.append(fit_pickling)
     if type(model).holdout_scores not in (RatioModel.holdout_scores, WeightedModel.holdout_scores):
@@ -254,8 +260,10 @@ def checks(model: RatioModel) -> list[Callable[[Any], None]]:
         StreamingModel: streaming,
         StorableModel: storage,
         FeatureModel: features,
+        OneClassModel: one_class,
         SegmentingModel: _series_model.segmentation,
         SlidingModel: _series_model.sliding,
     }
     found += [check for cls, check in capabilities.items() if isinstance(model, cls)]
+    found += _paired_model.checks(model) if isinstance(model, PairedModel) else []
     return found + (_weighted_model.checks(model) if model.takes_weights else [])
