@@ -46,11 +46,11 @@ def faults(data, seeds, cases):
         )
 
 
-def clean(data, seeds):
+def clean(data, seeds, n_rows):
     header("clean pairs", "with a finding")
     for name in ("adult", "diamonds", "taxis", "bikes", "wine"):
         runs = range(100 * seeds.start, 100 * seeds.start + 8 * len(seeds))
-        pairs = ((clean_pair(data, name, np.random.default_rng(run)), run) for run in runs)
+        pairs = ((clean_pair(data, name, np.random.default_rng(run), n_rows), run) for run in runs)
         found = sum(fdiv.explain(*pair, seed=run).sizes["finding"] > 0 for pair, run in pairs)
         row(name, f"{found} of {len(runs)}")
 
@@ -93,7 +93,7 @@ def main():
     parts = {
         "tuned": lambda data, seeds: faults(data, seeds, TUNED_ON),
         "held-out": lambda data, seeds: faults(data, seeds, HELD_OUT),
-        "clean": clean,
+        "clean": lambda data, seeds: clean(data, seeds, args.clean_rows),
         "novel": novel,
         "time": timing,
     }
@@ -102,6 +102,7 @@ def main():
     parser.add_argument("--part", choices=parts, help="default: all")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=200)
+    parser.add_argument("--clean-rows", type=int, default=5000, help="in each clean sample")
     args = parser.parse_args()
     warnings.simplefilter("ignore", fdiv.FdivWarning)
     for name in [args.part] if args.part else parts:
