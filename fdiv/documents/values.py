@@ -99,13 +99,17 @@ class Section:
 
 @attrs.frozen
 class Report:
-    """What a page adds to a document. A `title` grades the headline, and stands above it."""
+    """What a page adds to a document. A `title` grades the headline, and stands above it.
+
+    A `chart` that shows the headline stands right under it.
+    """
 
     subject: str
     title: str = ""
     lead: Sequence[str] = ()
     facts: Sequence[Fact] = ()
     sections: Sequence[Section] = ()
+    chart: Chart | None = None
 
 
 @attrs.frozen(eq=False)
