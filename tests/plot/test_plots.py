@@ -196,12 +196,14 @@ def test_changes_that_the_first_release_saved_can_be_drawn():
 def test_a_timeline_names_the_column_that_alarms():
     stream = A[:400].copy()
     stream.iloc[300:, 1] += 3
-    result = fdiv.monitor(A[400:], stream, "rulsif", every=100)
+    result = fdiv.monitor(A[400:], stream, every=100)
     ax = plot.timeline(result, ax=Figure().add_subplot())
     drawn = {line.get_label(): line for line in ax.lines}
     assert drawn["alarm"].get_xdata().tolist() == [300]
     np.testing.assert_allclose(drawn["period"].get_ydata(), result["divergence"])
-    assert [text.get_text() for text in ax.figure.axes[1].get_yticklabels()] == ["noise"]
+    scores = ax.figure.axes[1]
+    assert scores.get_yticklabels()[0].get_text() == "noise"
+    assert [0.45 < -bar.get_height() < 0.9 for bar in scores.patches[:4]] == [0, 0, 0, 1]
 
 
 def test_comparisons(ax):

@@ -63,6 +63,8 @@ def test_every_call_is_still_valid(release):
             old = [each.replace("'rulsif'", "'segments'") for each in old]
         if name in ("fdiv.outlier_scores", "fdiv.outlier_model", "fdiv.sklearn.OutlierDetector"):
             old = [each.replace("'auto'", "'isolation'") for each in old]  # likewise
+        if name == "fdiv.monitor":
+            old = [each.replace("'auto'", "'pairwise'") for each in old]  # likewise
         by_position = [each for each in old if "POSITIONAL" in each]
         assert new[: len(by_position)] == by_position, name
         assert set(old) <= set(new), name

@@ -1,6 +1,7 @@
 """`fdiv monitor`: watch a stream against a reference, at once or a batch at a time."""
 
 import argparse
+import json
 
 import fdiv
 from fdiv.commands import common, inputs
@@ -31,6 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--state", metavar="STATE.nc", help="made with a REFERENCE; read and updated without one"
     )
+    parser.add_argument(
+        "--follow", action="store_true", help="compare each period with the recent ones"
+    )
+    for option, metavar, text in (
+        ("--accept", "PERIOD", "take these periods as usual from now on, as 2024-03-11,2024-03-18"),
+        ("--mute", "A,B", "never alarm for these columns; n_rows is the number of rows"),
+    ):
+        parser.add_argument(option, type=inputs._names, action="extend", metavar=metavar, help=text)
     inputs.add_row_options(parser)
     inputs.add_read_options(parser)
     common.add_method_options(parser)
@@ -53,9 +62,11 @@ def run(args: argparse.Namespace) -> int:
         given = checked_options(**stated)
         tables = [StatedFile(x, given) if x else None for x in (args.reference, args.stream)]
     options = common.method_options(args) | {"every": args.every, "state": args.state}
+    options |= {"follow": args.follow, "accept": args.accept, "mute": args.mute}
     result = fdiv.monitor(tables[0], tables[1], **options)
     if args.out:
         write_csv(period_table(result), args.out)
     labels = {"start": period_labels(result), "feature": result["feature"].values.tolist()}
+    labels |= {name: json.loads(result.attrs[name]) for name in ("muted", "drift")}
     common.show(args, document(result), [args.state or args.stream], (), **labels)
     return ALARM if (result["alarm"] & result["is_new"]).any() else 0

@@ -1,8 +1,10 @@
 """A monitor in words: since when it alarms, in which columns, and what changed there."""
 
+import json
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 from fdiv.documents.values import (
@@ -19,16 +21,24 @@ from fdiv.documents.values import (
 from fdiv.support.wording import counted, number
 from fdiv.tasks.monitor.episodes import (
     alarm_headline,
-    changed_columns,
     episodes,
+    few_names,
     period_labels,
     period_table,
+    standing_steps,
 )
 
 
 def document(result: xr.Dataset) -> Document:
     runs, labels = episodes(result), period_labels(result)
-    earlier, latest = runs[:-8], runs[-8:]
+    earlier, latest, steps = runs[:-8], runs[-8:], standing_steps(result)
+    said = {text for step in steps for text in step.findings}
+    items = [Item(run.title, [x for x in run.findings if x not in said]) for run in latest]
+    items += [Item(step.title, step.findings) for step in steps]
+    if (drift := json.loads(result.attrs["drift"]))["columns"]:
+        title = f"Slow drift from the reference, which is no alarm: {few_names(drift['columns'])}"
+        items.append(Item(title, [own["text"] for own in drift["findings"]]))
+    accepted = [labels[k] for k in np.flatnonzero(result["is_accepted"])]
     n_alarms, n_reference = int(result["alarm"].sum()), int(result["n_reference_periods"])
     stream = f"{counted(len(labels), 'period')} from {labels[0]}, {n_alarms} with an alarm"
     facts = [
@@ -36,20 +46,23 @@ def document(result: xr.Dataset) -> Document:
         Fact("stream", stream),
         Fact("latest", f"{labels[-1]}, {counted(int(result['n_rows'][-1]), 'row')}"),
         Fact("reference", f"{n_reference} periods, {result.sizes['feature']} column(s)"),
+        Fact("compared with", "the recent periods" * result.attrs["follow"]),
+        Fact("accepted", few_names(accepted[::-1])),
+        Fact("muted", few_names(json.loads(result.attrs["muted"]))),
     ]
-    findings = Listing([Item(run.title, run.findings) for run in latest])
     headline = f"{alarm_headline(result)}."
-    return Document(result, headline, facts, findings, report=partial(_report, result))
+    return Document(result, headline, facts, Listing(items), report=partial(_report, result))
 
 
 def _report(result: xr.Dataset, sources: Sources) -> Report:
     from fdiv.tasks.monitor.plot import timeline
 
-    n_columns, n_periods = 6, 60
+    n_columns, n_periods = 12, 60
+    usual = "the recent periods" if result.attrs["follow"] else "the reference"
     chart = Chart(
-        "The threshold is higher where a period has fewer rows, or a restless column moves.",
+        "Each bar is a column's score in a period, and one that passes the line is an alarm.",
         lambda ax: timeline(result, top=n_columns, ax=ax),
-        3.0 + 0.22 * len(changed_columns(result)[:n_columns]),
+        2.6 + 0.32 * min(result.sizes["feature"] + 1, n_columns),
         is_wide=True,
     )
     sections = [Section("The timeline", charts=[chart])]
@@ -58,7 +71,7 @@ def _report(result: xr.Dataset, sources: Sources) -> Report:
     if len(alarms := periods[periods["alarm"]][:n_periods]):
         rows = [[str(start), own["findings"] or own["columns"]] for start, own in alarms.iterrows()]
         table = Table(caption, ["Start", "What changed"], rows, is_prose=True)
-        text = "Figures are for the period, against the reference."
+        text = f"Figures are for the period, against {usual}."
         sections.append(Section("The alarms", text, tables=[table]))
     rows = [
         [
@@ -77,8 +90,8 @@ def _report(result: xr.Dataset, sources: Sources) -> Report:
     )
     sections.append(Section("The periods", text, tables=[Table(caption, head, rows)]))
     lead = [
-        "A period alarms if it departs from the reference by more than the reference's own periods "
-        "do from one another, with the weekdays and the hours allowed for."
+        f"A period alarms if a column, a subgroup or its number of rows departs from {usual} by "
+        "more than ordinary periods do, with the weekdays and the hours allowed for."
     ]
     facts = [Fact("rows in all", f"{periods['n_rows'].sum():,}")]
     return Report(f"Watching {Path(sources.names[0]).name}", "", lead, facts, sections)

@@ -1,63 +1,82 @@
-"""The findings of one alarm: its period against the reference, in the columns that set it off."""
+"""The findings of one alarm: its period against the usual rows, in the columns that set it off."""
 
-import warnings
+from collections.abc import Mapping
+from typing import Any
 
+import attrs
 import numpy as np
-import pandas as pd
 
-from fdiv.contracts import FloatArray, PairSampling, Sampling
+from fdiv.contracts import FloatArray
 from fdiv.findings.explanation import Explainer
-from fdiv.findings.finding import Finding
-from fdiv.fitting.verdict import RATIO_UNITS, Halves, splitting_rng
-from fdiv.reading.frames import as_table
+from fdiv.findings.finding import Condition, Finding
 from fdiv.registry.recipe import Recipe
-from fdiv.support.errors import FdivWarning
-from fdiv.tables import Encoding, encode_samples
+from fdiv.support.wording import number
+from fdiv.tables.codes import with_sample_codes
 from fdiv.tasks.monitor.log import Log
-from fdiv.tasks.monitor.periods import stamps
-from fdiv.tasks.monitor.sums import IS_WEEKEND, hour_of_week
-
-_SEARCHED_ROWS = 2500  # a side, and as many again to confirm: a year may have fifty alarms
+from fdiv.tasks.monitor.pairs import Pair, comparable
+from fdiv.tasks.monitor.state import State
 
 
-def comparable(reference: Log, rows: Log) -> Log:
-    """The reference's rows from the same hours and the same kind of day, if there are enough."""
+def _explained(
+    state: State, rows: Log, usual: Log, changed: FloatArray, recipe: Recipe | None
+) -> list[Finding]:
+    # 2500 rows a side are searched, and as many again confirm: a year may have fifty alarms.
+    is_used = ~state.is_muted
+    pair = Pair.of(rows, usual, state.encoding, is_used, state.seed, 2500)
+    if pair is None:
+        return []
+    changed = changed[np.isin(state.encoding.columns, pair.encoding.columns)]
+    if not changed.any():
+        return []
+    encoding = with_sample_codes(pair.encoding, pair.samples, pair.sampling, pair.halves.train)
+    pair = pair._replace(encoding=encoding, samples=list(map(encoding.coded, pair.samples)))
+    fit = pair.fit(recipe, state.seed) if recipe else None
+    return Explainer(*pair, fit, state.seed, changed).explanation().findings
 
-    def kinds(log: Log) -> FloatArray:
-        hours = hour_of_week(log.calendar_times)
-        return np.asarray(hours % 24 + 24 * IS_WEEKEND[hours])
 
-    alike = np.flatnonzero(np.isin(kinds(reference), kinds(rows)))
-    return reference.take(alike) if len(alike) >= len(rows) else reference
+def _inside(rows: Log, where: Condition) -> Log:
+    column = rows.frame[where.column]
+    return rows.take(np.flatnonzero(column.isin(where.levels or [where.low])))
 
 
-def _frame(log: Log, encoding: Encoding) -> pd.DataFrame:
-    dated = (rule.name for rule in encoding.rules if rule.kind == "date")
-    return log.frame.assign(**{name: stamps(log.frame[name].to_numpy()) for name in dated})
+def _in_subgroup(
+    state: State, rows: Log, usual: Log, changed: FloatArray, where: Condition
+) -> list[Finding]:
+    """The alarm has found the subgroup, so it is named even if half its rows confirm nothing."""
+    rules, rows, usual = state.encoding.rules, _inside(rows, where), _inside(usual, where)
+    found = _explained(state, rows, usual, changed, None) if len(rows) and len(usual) else []
+    for rule in (rules[at] for at in np.flatnonzero(changed)):
+        if rule.name not in {own.column for own in found}:
+            words = f"{rule.name} has changed"
+            if rule.kind == "number" and not rule.offset:
+                own, other = (number(side.frame[rule.name].mean()) for side in (rows, usual))
+                words += f", and has mean {own}, against {other}"
+            sizes: Any = len(rows), len(usual)
+            found.append(
+                Finding(kind="other", words=words, column=rule.name, severity=0.0, n_members=sizes)
+            )
+    rule = rules[state.encoding.columns.index(where.column)]
+    place = f"where {rule.name} is {where.predicate(rule)}, "
+    return [attrs.evolve(own, words=place + own.words, where=(where, *own.where)) for own in found]
 
 
 def alarm_findings(
+    state: State,
     rows: Log,
-    reference: Log,
-    monitored: Encoding,
-    excess: FloatArray,
-    recipe: Recipe | None,
-    seed: int,
+    usual: Log,
+    score: FloatArray,
+    subgroups: Mapping[int, Condition],
+    recipe: Recipe | None = None,
 ) -> list[Finding]:
     """With a `recipe`, its ratio also looks for new kinds of row and for combinations."""
-    # More than twice the period's rows of the reference add little.
-    count = np.clip(2 * len(rows), 1000, 2 * _SEARCHED_ROWS)
-    reference = reference.take(Sampling(len(reference)).subsample(int(count), [seed, 14]))
-    sampling = PairSampling(rows.sampling, reference.sampling)
-    if min(side.n_units for side in sampling) < RATIO_UNITS:
-        return []
-    frames = {"period": _frame(rows, monitored), "reference": _frame(reference, monitored)}
-    tables = {name: as_table(frame, name).keeping_spellings() for name, frame in frames.items()}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FdivWarning)  # the reference was read once already
-        encoding, encoded = encode_samples(tables, columns=monitored.columns)
-    samples = [own.values for own in encoded]
-    changed = np.where(excess > 1, excess, 0.0)[np.isin(monitored.columns, encoding.columns)]
-    halves = Halves.of(sampling, _SEARCHED_ROWS, splitting_rng(seed))
-    fit = halves.fit(recipe, samples, sampling, seed, encoding) if recipe else None
-    return Explainer(samples, sampling, encoding, halves, fit, seed, changed).explanation().findings
+    usual = comparable(usual, rows) if state.is_dated else usual
+    changed = np.where((score > 1) & ~state.is_muted, score, 0.0)
+    places = [subgroups.get(at) if own else None for at, own in enumerate(changed)]
+    found = []
+    for where in dict.fromkeys(places[at] for at in np.argsort(-changed) if changed[at]):
+        own = changed * [place == where for place in places]
+        if where is None:
+            found += _explained(state, rows, usual, own, recipe)
+        else:
+            found += _in_subgroup(state, rows, usual, own, where)
+    return found

@@ -1,6 +1,7 @@
 """A call's tables and settings, checked and read: to start a monitor, or to resume one."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import attrs
@@ -19,8 +20,11 @@ from fdiv.tables.alignment import align
 from fdiv.tables.declarations import Declared, Lookup, RowOptions
 from fdiv.tables.learning import reading_notes
 from fdiv.tasks.monitor.log import Log, monitored_columns
-from fdiv.tasks.monitor.periods import Periods
-from fdiv.tasks.monitor.state import MAX_ROWS, State, reference_periods
+from fdiv.tasks.monitor.periods import EPOCH_UNITS, Periods, epoch_unit, shown
+from fdiv.tasks.monitor.reference import prepared
+from fdiv.tasks.monitor.state import DEFAULT_METHOD, State
+
+_STATED = ("separator", "sheets")
 
 
 class Settings(NamedTuple):
@@ -37,13 +41,25 @@ def _stream_table(
 ) -> tuple[Table, list[Note]]:
     """A day's file may not show its order of day and month, and then the reference's holds."""
     table = as_table(stream, "stream", usual, lengths)
+    stated = {name: getattr(table.spelling, name) or getattr(usual, name) for name in _STATED}
     if not len(table.index):
-        raise InputError("stream has no rows")
+        raise InputError("stream has no rows; if there should be some, the feed may have died")
     markers = tuple(dict.fromkeys([*usual.missing, *table.spelling.missing]))
-    spelling = attrs.evolve(table.spelling.completed(usual), missing=markers)
+    spelling = attrs.evolve(table.spelling.completed(usual), missing=markers, **stated)
     notes = reading_notes([table])
     warn_of({note: FdivWarning for note in notes if note.topic is Topic.DOUBT})
     return attrs.evolve(table, origin=attrs.evolve(table.origin, spelling=spelling)), notes
+
+
+def _remembered(usual: Spelling, latest: Spelling) -> Spelling:
+    """How to read the next batch: as the latest, whose spelling the usual one has completed."""
+    stated = {name: getattr(latest, name) for name in (*_STATED, "missing")}
+    return attrs.evolve(
+        usual,
+        decimal=latest.decimal,
+        day_first=latest.day_first,
+        **stated,
+    )
 
 
 def _names(options: RowOptions) -> dict[str, str | None]:
@@ -56,6 +72,13 @@ def _check_alike(own: Declared, *, has_time: bool, is_dated: bool, has_groups: b
         raise InputError("the time must be dates in both the reference and the stream, or numbers")
     if has_groups != (own.groups is not None):
         raise InputError("groups must be given for both the reference and the stream, or neither")
+
+
+def _from_epoch(own: Declared, unit: str) -> Declared:
+    if not unit or own.time is None or own.is_dated:
+        return own
+    days = own.time / EPOCH_UNITS[unit]
+    return attrs.evolve(own, time=days, local_time=days, is_dated=True)
 
 
 def _with_subjects(
@@ -83,7 +106,14 @@ def start(reference: object, stream: object, settings: Settings) -> tuple[State,
     options, clues = _with_subjects(tables, options, settings)
     lookups = list(map(Lookup.of, tables))
     (own, other), ignore = options.read(lookups, settings.columns, settings.ignore, 1, (1, 1))
-    has_time, has_groups = own.time is not None, own.groups is not None
+    has_time, has_groups, unit = own.time is not None, own.groups is not None, ""
+    if isinstance(every, str) and own.time is not None and not own.is_dated:
+        if not (unit := epoch_unit(own.time[own.counted])):
+            raise ConfigError(
+                f"every={every!r} needs dates, but the time holds numbers that are not seconds or "
+                "their fractions since 1970; convert them, or give every as a number of rows"
+            )
+        own, other = _from_epoch(own, unit), _from_epoch(other, unit)
     _check_alike(other, has_time=has_time, is_dated=own.is_dated, has_groups=has_groups)
     if isinstance(every, str) and not own.is_dated:
         raise ConfigError(
@@ -95,13 +125,16 @@ def start(reference: object, stream: object, settings: Settings) -> tuple[State,
     encoding = monitored_columns(first.keeping_spellings(), settings.columns, present)
     encoding = clues.noted_in(encoding)
     whole, batch = Log.read(first, encoding, own, 0.0), Log.read(second, encoding, other, 0.0)
-    kept, periods = reference_periods(whole, every, settings.seed)
-    if len(kept) < len(whole):
-        note = (
-            f"{len(kept)} of the reference's {len(whole)} rows are used: none of a period under "
-            f"half the usual size, and {MAX_ROWS} at most"
-        )
-        encoding = attrs.evolve(encoding, notes=(*encoding.notes, Note(note)))
+    kept = prepared(
+        whole, every, settings.seed, partial(shown, is_dated=own.is_dated), is_dated=own.is_dated
+    )
+    read_as = [Note(f"the time is read as {unit} since 1970, in UTC")] * bool(unit)
+    # A later batch is written as the first was, or else as the reference was.
+    spelling = _remembered(encoding.spelling, second.spelling)
+    encoding = attrs.evolve(
+        encoding, spelling=spelling, notes=(*encoding.notes, *read_as, *kept.notes)
+    )
+    nothing = batch.take(slice(0))
     state = State(
         recipe=settings.recipe,
         seed=settings.seed,
@@ -110,17 +143,23 @@ def start(reference: object, stream: object, settings: Settings) -> tuple[State,
         is_dated=own.is_dated,
         is_weighted=other.sample_weight is not None,
         periods=Periods(every, float(batch.period_times[0])),
-        reference=kept,
-        reference_periods=periods,
-        pending=batch.take(slice(0)),
+        time_unit=unit,
+        reference=kept.rows,
+        reference_periods=kept.periods,
+        reference_digest=whole.digest(is_timed=has_time),
+        volume=kept.volume,
+        pending=nothing,
+        retained=nothing,
+        strays=nothing,
     )
+    warn_of({note: FdivWarning for note in kept.notes if note.topic is Topic.DOUBT})
     return state, batch, notes
 
 
-def _check_same(state: State, settings: Settings) -> None:
+def check_same(state: State, settings: Settings) -> None:
     """A setting that is left at its default stands for the state's own."""
     columns = sorted(state.encoding.columns)
-    is_default = settings.recipe.to_config() == Estimator.from_config("auto").to_config()
+    is_default = settings.recipe.to_config() == Estimator.from_config(DEFAULT_METHOD).to_config()
     given: dict[str, Any] = _names(settings.options) | {
         "every": settings.every,
         "seed": settings.seed or None,
@@ -128,7 +167,7 @@ def _check_same(state: State, settings: Settings) -> None:
     given["method"] = None if is_default else settings.recipe.to_config()
     given["columns"] = sorted(set(settings.columns or columns) - set(settings.ignore))
     stored: dict[str, Any] = state.options | {"every": state.periods.every, "seed": state.seed}
-    stored |= {"method": state.recipe.to_config(), "columns": columns}
+    stored |= {"method": (state.named or state.recipe).to_config(), "columns": columns}
     refused = {name for name, value in settings.options._asdict().items() if value is False}
     for name, value in given.items():
         if (value is not None or name in refused) and value != stored[name]:
@@ -154,18 +193,19 @@ def _batch_option(state: State, table: Table, name: str, given: Any) -> Any:
 
 def resume(state: State, stream: object, settings: Settings) -> tuple[State, Log, list[Note]]:
     """That state, its next batch, and the notes on that batch."""
-    _check_same(state, settings)
     known = state.encoding
     table, notes = _stream_table(
         stream, known.spelling, fitted_lengths(known.inputs, known.columns)
     )
     given = (_batch_option(state, table, *each) for each in settings.options._asdict().items())
     (own,), named = RowOptions(*given).read([Lookup.of(table)], None, settings.ignore, 1, (1,))
-    has_time, has_groups = state.options["time"] is not None, state.reference.groups is not None
-    _check_alike(own, has_time=has_time, is_dated=state.is_dated, has_groups=has_groups)
+    own, has_groups = _from_epoch(own, state.time_unit), state.reference.groups is not None
+    _check_alike(own, has_time=state.is_timed, is_dated=state.is_dated, has_groups=has_groups)
     if state.reference.local is None:  # it was started in UTC, and its periods must stay put
         own = attrs.evolve(own, local_time=None)
     found = match(known.inputs, table.names) + match(named, table.names)
     if table.named and (extra := [x for at, x in enumerate(table.names) if at not in found]):
         notes.append(Note(f"not monitored, as the reference lacks it: {listed(extra)}"))
-    return state, Log.read(table, known, own, state.pending.times[-1] + 1), notes
+    batch = Log.read(table, known, own, state.pending.times[-1] + 1)
+    encoding = attrs.evolve(known, spelling=_remembered(known.spelling, table.spelling))
+    return attrs.evolve(state, encoding=encoding), batch, notes

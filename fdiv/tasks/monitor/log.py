@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
+from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.reading.frames import Table
@@ -54,7 +54,7 @@ class Log:
     """`frame` has floats and categories. A group has the same number in every batch.
 
     `times` are in UTC. `local` has them by the local clock, unless they are no dates, or the state
-    has kept to UTC since its start.
+    has kept to UTC since its start. `batches` numbers the batch that each row came in.
     """
 
     frame: pd.DataFrame
@@ -62,6 +62,7 @@ class Log:
     weights: FloatArray
     groups: IntArray | None
     local: FloatArray | None = None
+    batches: IntArray = attrs.Factory(lambda self: np.zeros(len(self), np.intp), takes_self=True)
 
     @classmethod
     def read(cls, table: Table, encoding: Encoding, declared: Declared, first: float) -> "Log":
@@ -82,9 +83,8 @@ class Log:
         if declared.groups is not None:
             names = np.array(list(map(str, declared.group_names)), object)
             groups = pd.util.hash_array(names).view(np.intp)[declared.groups]
-        rows = declared.counted
         log = cls(frame, times, weights, groups, declared.local_time)
-        return log.take(rows[times[rows].argsort(kind="stable")])
+        return log.take(declared.counted).ordered()
 
     def __len__(self) -> int:
         return len(self.times)
@@ -100,26 +100,61 @@ class Log:
         return np.maximum.accumulate(self.calendar_times)
 
     def take(self, rows: IntArray | slice) -> "Log":
-        groups = None if self.groups is None else self.groups[rows]
-        local = None if self.local is None else self.local[rows]
-        return Log(self.frame.iloc[rows], self.times[rows], self.weights[rows], groups, local)
+        each: list[Any] = [self.times, self.weights, self.groups, self.local, self.batches]
+        taken: list[Any] = [None if own is None else own[rows] for own in each]
+        return Log(self.frame.iloc[rows], *taken)
 
-    def followed_by(self, later: "Log") -> "Log":
-        def joined(first: Any, second: Any) -> Any:
-            is_text = isinstance(first.dtype, pd.CategoricalDtype)
-            return (union_categoricals if is_text else np.concatenate)([first, second])
+    def split(self, periods: IntArray) -> dict[int, "Log"]:
+        """By each row's period, which never decreases."""
+        numbers, starts = np.unique(periods, return_index=True)
+        each = map(slice, starts, [*starts[1:], None])
+        return dict(zip(numbers.tolist(), map(self.take, each), strict=False))
 
-        frame = pd.DataFrame({k: joined(own, later.frame[k]) for k, own in self.frame.items()})
-        groups = None if self.groups is None else joined(self.groups, later.groups)
-        local = None if self.local is None else joined(self.local, later.local)
-        times, weights = joined(self.times, later.times), joined(self.weights, later.weights)
-        return Log(frame, times, weights, groups, local)
+    @classmethod
+    def joined(cls, logs: Sequence["Log"]) -> "Log":
+        def join(parts: Any) -> Any:
+            if parts[0] is None:
+                return None
+            if not isinstance(parts[0].dtype, pd.CategoricalDtype):
+                return np.concatenate(parts)
+            levels = [own.dtype.categories.to_numpy(object) for own in parts]
+            places, names = pd.factorize(np.concatenate(levels))
+            each = np.split(places, np.cumsum(list(map(len, levels))))
+            codes = [
+                np.append(at, -1)[own.array.codes] for at, own in zip(each, parts, strict=False)
+            ]
+            return pd.Categorical.from_codes(np.concatenate(codes), pd.Index(names, dtype=object))
+
+        frame = pd.DataFrame({k: join([own.frame[k] for own in logs]) for k in logs[0].frame})
+        fields = zip(*(attrs.astuple(own, recurse=False)[1:] for own in logs), strict=True)
+        return cls(frame, *map(join, fields))
+
+    def ordered(self) -> "Log":
+        """By time, and then in a way that does not depend on the order in which the rows came."""
+        is_tied = len(np.unique(self.times)) < len(self)
+        return self.take(np.lexsort([self.weights, self.hashes()] * is_tied + [self.times]))
 
     @property
     def sampling(self) -> Sampling:
         return Sampling(len(self), self.weights, self.groups)
 
-    def digest(self) -> str:
+    def cell_hashes(self, column: int) -> NDArray[np.uint64]:
+        cells = self.frame.iloc[:, column]
+        if cells.dtype.kind == "f":  # every NaN alike, and both zeros
+            cells = cells.fillna(np.inf) + 0.0
+        own = pd.util.hash_pandas_object(cells, index=False).to_numpy()
+        return np.asarray(pd.util.hash_array(own + np.uint64(column)))
+
+    def hashes(self) -> NDArray[np.uint64]:
+        """Of each row's cells and group. They are sums, so a cell's can be taken out again."""
+        found = np.zeros(len(self), np.uint64) if self.groups is None else self.groups.astype("u8")
+        for column in range(self.frame.shape[1]):
+            found += self.cell_hashes(column)
+        return found
+
+    def digest(self, *, is_timed: bool) -> str:
         """Of the rows in any order, by which a batch that is given twice is known."""
-        cells = pd.util.hash_pandas_object(self.frame, index=False).to_numpy()
-        return hashlib.sha256(np.sort(cells).tobytes()).hexdigest()
+        keys = self.hashes()
+        for values in [self.weights, self.times][: 1 + is_timed]:
+            keys = pd.util.hash_array(keys + pd.util.hash_array(values))
+        return hashlib.sha256(np.sort(keys).tobytes()).hexdigest()[:16]

@@ -6,52 +6,115 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
-from fdiv.findings.finding import to_json
+from fdiv.findings.finding import Finding, to_json
 from fdiv.results.dataset import stamp
 from fdiv.support.limits import MIN_ROWS
 from fdiv.support.wording import counted
+from fdiv.tasks.monitor.intake import stray_note
 from fdiv.tasks.monitor.periods import stamps
+from fdiv.tasks.monitor.scoring import Score
 from fdiv.tasks.monitor.state import State
+from fdiv.tasks.monitor.update import Drift
+from fdiv.tasks.monitor.volume import VOLUME
 
 
-def timeline(state: State, notes: Sequence[str]) -> xr.Dataset:
-    *figures, findings = zip(*state.history, strict=True)
-    starts, sizes, divergence, threshold, excess = map(np.array, figures)
-    alarm, is_scored = np.asarray((excess > 1).any(axis=1)), sizes >= MIN_ROWS
-    onset = np.zeros(len(alarm), bool)
+def _standing(
+    scores: Sequence[Score], changed: NDArray[np.bool_], is_accepted: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Where a step that alarmed stands, until a period in which it stood is accepted."""
+    found, accepted = np.zeros(changed.shape, bool), set[Any]()
+    for period, own in enumerate(scores):
+        accepted.update(own.steps if is_accepted[period] else ())
+        for step in set(own.steps) - accepted:
+            found[period, step.column] |= changed[step.onset, step.column]
+    return found
+
+
+def _notes(state: State, alarm: NDArray[np.bool_], is_accepted: NDArray[np.bool_]) -> list[str]:
+    notes = [*state.notes, *([stray_note(state)] if len(state.strays) else [])]
+    if few := [own.start for own in state.history if own.n_rows < MIN_ROWS]:
+        notes.append(
+            f"{counted(len(few), 'period')} with under {MIN_ROWS} rows, first at "
+            f"{state.shown(few[0])}: no score for the columns"
+        )
+    closed = np.setdiff1d(np.flatnonzero(is_accepted[: state.closed]), state.retained_periods)
+    if gone := [state.history[k].start for k in closed if state.history[k].n_rows >= MIN_ROWS]:
+        notes.append(
+            f"the state no longer has the rows of the accepted period from {state.shown(gone[0])}, "
+            "so later ones are not compared with it; accept a recent one that is like it"
+        )
+    if state.volume is None and isinstance(state.periods.every, str):
+        notes.append("the number of rows is not monitored by this state; start a new one for that")
+    if state.follow is None and len(alarm) >= 4 and alarm.mean() > 0.5:
+        notes.append(
+            "most periods alarm against the fixed reference; if the stream has seasons or a trend, "
+            "--follow (follow=True) compares each period with the recent ones"
+        )
+    return notes
+
+
+def _plain(findings: Sequence[Finding]) -> Any:
+    return json.loads(to_json(findings))
+
+
+def timeline(state: State, drift: Drift, notes: Sequence[str]) -> xr.Dataset:
+    history, names = state.history, list(state.encoding.columns)
+    starts, sizes, divergence = map(np.array, zip(*(own[:3] for own in history), strict=True))
+    numbers = np.arange(len(history))
+    is_accepted = np.isin(numbers, list(state.accepted_periods(starts.tolist())))
+    # The number of rows is the last column.
+    score = np.array([np.append(own.columns.score, own.volume.score) for own in history])
+    counted_score = score * np.outer(
+        ~is_accepted, ~np.append(state.is_muted, VOLUME in state.muted)
+    )
+    changed, largest = counted_score > 1, counted_score.max(axis=1)
+    alarm = changed.any(axis=1)
+    is_scored, onset = alarm | (sizes >= MIN_ROWS), np.zeros(len(alarm), bool)
     onset[is_scored] = np.diff(alarm[is_scored].astype(int), prepend=0) > 0
+    is_seen = (divergence > 1e-12) & (largest > 0)
+    threshold = np.divide(divergence, largest**2, out=0.5 + 0 * divergence, where=is_seen)
     # A high power leaves little of the importance to columns that only have noise.
-    shares = excess**4
+    shares = counted_score[:, :-1] ** 4
+    findings = [
+        [*own.volume_findings * bool(on[-1])]
+        + [each for each in own.findings if on[:-1].any() and each.column not in state.muted]
+        for own, on in zip(history, changed, strict=True)
+    ]
     width = max(map(len, findings))
     texts = [[each.text for each in own] + [""] * (width - len(own)) for own in findings]
     start: Any = stamps(starts) if state.is_dated else starts
+    steps = _standing([own.columns for own in history], changed[:, :-1], is_accepted)
+    volume_steps = _standing([own.volume for own in history], changed[:, -1:], is_accepted)
+    both = "period", "feature"
     variables = {
         "divergence": ("period", divergence),
         "threshold": ("period", threshold),
         "alarm": ("period", alarm),
         "onset": ("period", onset),
-        "changed": (("period", "feature"), excess > 1),
-        "feature_importance": (
-            ("period", "feature"),
-            shares / (shares.sum(1, keepdims=True) + 1e-300),
-        ),
+        "changed": (both, changed[:, :-1]),
+        "score": (both, np.where(sizes[:, None] >= MIN_ROWS, score[:, :-1], np.nan)),
+        "step": (both, steps),
+        "feature_importance": (both, shares / (shares.sum(1, keepdims=True) + 1e-300)),
         "text": (("period", "finding"), np.array(texts, str)),
-        "start": ("period", start if state.options["time"] is not None else starts.astype(int)),
+        "start": ("period", start if state.is_timed else starts.astype(int)),
         "n_rows": ("period", sizes),
-        "is_new": ("period", np.arange(len(alarm)) >= state.fresh),
-        "n_reference_periods": len(np.unique(state.reference_periods)),
+        "volume_score": ("period", score[:, -1] if state.volume else np.full(len(sizes), np.nan)),
+        "volume_alarm": ("period", changed[:, -1]),
+        "volume_step": ("period", volume_steps[:, 0]),
+        "is_new": ("period", np.isin(numbers, state.fresh)),
+        "is_accepted": ("period", is_accepted),
+        "is_muted": ("feature", state.is_muted),
+        "has_drifted": ("feature", np.isin(names, drift.names)),
+        "n_reference_periods": state.n_reference_periods,
     }
     every = state.periods.every
-    periods = np.arange(len(alarm)) if isinstance(every, int) else start
-    notes = [*state.encoding.notes, *notes]
-    if few := int((~is_scored).sum()):
-        first = state.shown(starts[~is_scored][0])
-        notes.append(
-            f"{counted(few, 'period')} with under {MIN_ROWS} rows, first at {first}: no score"
-        )
+    notes = [*state.encoding.notes, *notes, *_notes(state, alarm, is_accepted)]
     attributes = {"task": "monitor", "every": every, **stamp(state.recipe, state.seed, notes)}
-    attributes["findings"] = json.dumps([json.loads(to_json(own)) for own in findings])
-    return xr.Dataset(
-        variables, {"period": periods, "feature": list(state.encoding.columns)}, attributes
-    )
+    attributes["follow"] = int(state.follow is not None)
+    attributes["muted"] = json.dumps(state.muted)
+    attributes["findings"] = json.dumps(list(map(_plain, findings)))
+    attributes["drift"] = json.dumps({"columns": drift.names, "findings": _plain(drift.findings)})
+    periods = numbers if isinstance(every, int) else start
+    return xr.Dataset(variables, {"period": periods, "feature": names}, attributes)

@@ -1,16 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import fdiv
 from fdiv.tasks.monitor.episodes import alarm_headline, episodes, period_labels
-from fdiv.tasks.monitor.features import Features
 from fdiv.tasks.monitor.log import Log
-from fdiv.tasks.monitor.sums import period_sums
+from fdiv.tasks.monitor.sums import Layout, period_sums
 
 
 def monitor(reference, stream, **options):
-    return fdiv.monitor(reference, stream, "rulsif", **{"time": "when", "every": "W"} | options)
+    return fdiv.monitor(reference, stream, **{"time": "when", "every": "W"} | options)
 
 
 @pytest.mark.slow
@@ -64,7 +64,7 @@ def test_a_broken_relation(log):
 def test_the_divergence_is_the_relative_pearson_of_a_flag():
     """For a column of two values, a ratio that is linear in it is exact."""
     reference, stream = np.arange(40_000) % 10 < 2, np.arange(10_000) % 10 < 5
-    result = fdiv.monitor(1.0 * reference, 1.0 * stream, "rulsif", every=10_000)
+    result = fdiv.monitor(1.0 * reference, 1.0 * stream, every=10_000)
     p, q = np.array([0.5, 0.5]), np.array([0.2, 0.8])
     expected = (p + q) / 2 @ np.square(2 * p / (p + q) - 1) / 2
     assert result["divergence"].item() == pytest.approx(expected, rel=0.01)
@@ -78,9 +78,11 @@ def test_a_periods_sums_against_their_definitions():
         rng.integers(25, size=60),
     )
     rows = Log(frame, np.arange(60) / 20, weights, groups)
-    features = Features(rows, np.arange(60) // 15)
-    sums = period_sums(rows, features, is_dated=True, by_day=True)
-    score, shares, feature = features.scores(frame)[:, 0], weights / weights.sum(), -2
+    score, shares, feature = frame["x"].to_numpy(), weights / weights.sum(), 0
+    members = csr_array(1.0 * (groups < 9)[None])
+    layout, followed = Layout(is_dated=True, by_day=True), np.array([0])
+    sums = period_sums(rows, lambda at: score[at, None], 1, layout, members, followed)
+    assert sums.subgroups.squares.item() == pytest.approx((groups < 9) @ (shares * score**2))
     parts = shares * (score - shares @ score)
     is_pair = (groups[:, None] == groups) & ~np.eye(60, dtype=bool)
     assert sums.means[1, feature] == pytest.approx(np.average(score[20:40], weights=weights[20:40]))
@@ -96,9 +98,9 @@ def test_fewer_and_larger_groups_are_no_alarm_unless_taken_as_independent():
         return pd.DataFrame(values, columns=["x", "y"]).assign(who=who + 10**6 * seed)
 
     tables = visits(0, 2000, 2), visits(1, 100, 50)
-    assert fdiv.monitor(*tables, "rulsif", every=500, groups="who")["alarm"].sum() <= 1
-    assert fdiv.monitor(*tables, "rulsif", every=500, ignore=["who"])["alarm"].sum() <= 1
-    independent = fdiv.monitor(*tables, "rulsif", every=500, ignore=["who"], groups=False)
+    assert fdiv.monitor(*tables, every=500, groups="who")["alarm"].sum() <= 1
+    assert fdiv.monitor(*tables, every=500, ignore=["who"])["alarm"].sum() <= 1
+    independent = fdiv.monitor(*tables, every=500, ignore=["who"], groups=False)
     assert independent["alarm"].sum() >= 7
 
 
@@ -118,12 +120,13 @@ def test_the_order_of_the_rows_and_the_place_of_the_time_do_not_matter(log):
     np.testing.assert_allclose(monitor(*indexed, time=None)["threshold"], expected)
 
 
-def test_a_period_without_rows_has_no_score_and_a_note(log):
+def test_a_period_without_rows_has_no_score_and_alarms(log):
     result = monitor(log(0, 0, 28), pd.concat([log(0, 28, 7), log(0, 42, 7)]))
     assert result["n_rows"].values.tolist() == [280, 0, 280]
     assert np.isnan(result["divergence"][1])
     assert "1 period with under 5 rows, first at 2024-02-05" in result.attrs["notes"]
-    assert alarm_headline(result) == "No alarm in 2 periods, and too few rows to score 1 more"
+    assert alarm_headline(result) == "1 alarm in 3 periods, and none in the latest"
+    assert result["text"].values[1, 0].startswith("the feed is dead, where about 280 are usual")
 
 
 def test_a_column_that_joins_an_alarm_has_its_own_date(log):
@@ -141,7 +144,7 @@ def test_a_column_that_joins_is_not_confused_with_one_whose_name_holds_its_own()
     )
     stream["wage"] += 2
     stream.loc[400:, "age"] += 2
-    (run,) = episodes(fdiv.monitor(reference, stream, "ulsif", every=200))
+    (run,) = episodes(fdiv.monitor(reference, stream, every=200))
     assert [text.partition(" is ")[0] for text in run.findings] == ["wage", "from 400, age"]
 
 

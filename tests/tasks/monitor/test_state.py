@@ -22,9 +22,7 @@ def tables(log):
 @pytest.fixture
 def state(tables, tmp_path):
     path = tmp_path / "state.nc"
-    fdiv.monitor(
-        tables[0], tables[1][:100], "rulsif", time="when", every="W", state=path, ignore=["who"]
-    )
+    fdiv.monitor(tables[0], tables[1][:100], time="when", every="W", state=path, ignore=["who"])
     return path
 
 
@@ -38,8 +36,8 @@ def state(tables, tmp_path):
 )
 def test_batches_give_what_the_whole_stream_does(tables, tmp_path, options):
     (reference, stream), path = tables, tmp_path / "state.nc"
-    whole = fdiv.monitor(reference, stream, "rulsif", **options)
-    fdiv.monitor(reference, stream[:3], "rulsif", state=path, **options)
+    whole = fdiv.monitor(reference, stream, **options)
+    fdiv.monitor(reference, stream[:3], state=path, **options)
     for start, end in ((3, 280), (280, 750), (750, None)):
         result = fdiv.monitor(None, stream[start:end], state=path)
     assert whole["alarm"].any()
@@ -68,12 +66,10 @@ def test_a_batch_that_is_given_again_changes_nothing(tables, state, change, step
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda x: x[50:200], {}, "the state has rows up to 2024-02-07"),
-        (
-            lambda x: x[100:].replace(x["when"][200], pd.Timestamp("2042")),
-            {},
-            "jumps from .* to 2042",
-        ),
+        (lambda x: x[50:200].drop(index=70), {}, "repeats 49 rows .* but lacks 1 that came among"),
+        (lambda x: x[100:], {"mute": "som"}, "mute names 'som'.* did you mean 'sum'"),
+        (lambda x: x[100:], {"accept": "2025-01-01"}, "no period of the stream"),
+        (lambda x: x[100:], {"follow": "yes"}, "follow must be True or False"),
         (lambda x: x[:0], {}, "stream has no rows"),
         (lambda x: x[100:].drop(columns="wait"), {}, "stream lacks 'wait'"),
         (lambda x: x[100:].assign(when=1.0), {}, "must be dates in both"),
@@ -92,7 +88,7 @@ def test_a_refused_batch_leaves_the_state(tables, state, change, options, messag
 
 def test_a_state_is_not_replaced_nor_taken_for_a_fit(tables, state, tmp_path):
     with pytest.raises(fdiv.ConfigError, match="exists already"):
-        fdiv.monitor(*tables, time="when", every="W", state=state)
+        fdiv.monitor(*tables, time="when", every="D", state=state, ignore=["who"])
     with pytest.raises(fdiv.StorageError, match="a monitor's state, not a saved fit"):
         fdiv.load(state)
     fdiv.fit(np.arange(9.0) % 4, np.arange(9.0) % 5, "ulsif").save(tmp_path / "fit.nc")
@@ -115,7 +111,7 @@ def test_a_nightly_job(tables, tmp_path, capsys, monkeypatch):
     for name, part in parts.items():
         # Only the reference's dates show that the day comes first.
         part.iloc[:, :4].to_csv(f"{name}.csv", index=False, date_format="%d/%m/%Y %H:%M")
-    options = ["--time", "when", "--every", "W", "--method", "rulsif", "--state", "s.nc"]
+    options = ["--time", "when", "--every", "W", "--state", "s.nc"]
     assert main(["monitor", "old.csv", "calm.csv", *options]) == 0
     assert capsys.readouterr().out.startswith("No alarm in 1 period.")
     assert main(["monitor", "more.csv", *options]) == 0
