@@ -34,6 +34,7 @@ from .support.errors import PoorFitWarning as PoorFitWarning
 from .support.errors import StorageError as StorageError
 from .support.extras import require as require
 from .support.version import __version__ as __version__
+from .tables.totals import Totals as Totals
 from .tasks.active.call import choose_rows as choose_rows
 from .tasks.causes.call import causal_direction as causal_direction
 from .tasks.changes.call import change_points as change_points
@@ -50,4 +51,3 @@ from .tasks.outliers.call import outlier_scores as outlier_scores
 from .tasks.simulation.call import likelihood_ratio as likelihood_ratio
 from .tasks.two_sample.call import two_sample_test as two_sample_test
 from .tasks.weights.call import importance_weights as importance_weights
-from .tasks.weights.totals import Totals as Totals

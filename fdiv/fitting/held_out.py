@@ -70,7 +70,7 @@ def held_out(
             ensemble = candidate.ensemble
             folds = [at[side] for at in ensemble.held] if ensemble else [np.arange(len(rows))]
             for member, at in zip(group, folds, strict=True):
-                own[at] = ArraySource(member.project(rows[at])).apply(member.fit.score)
+                own[at] = ArraySource(member.project(rows[at])).apply(member.score)
         scores.append(blend.score(learner.divergence, each))
         scores[side][pool.rows[side].searchsorted(inputs.rows[side])] = piloted[side]
     return HeldOut(pool.rows, Scores(*scores), others)
@@ -88,7 +88,8 @@ def _with_copies(scores: FloatArray, kept: NDArray[Any], pilot: FloatArray) -> F
 def _members(
     learner: Learner, data: FitRows, candidate: Candidate, params: Params | None
 ) -> list[Member]:
+    model = candidate.model or learner.model
     if candidate.ensemble is not None:
-        return [Member(None, fit, candidate.model) for fit in candidate.ensemble.fits]
+        return [Member(None, fit, model) for fit in candidate.ensemble.fits]
     fit = learner.of(candidate.model).fit(candidate.project(data.pilot), params, data.sampling)
-    return [Member(candidate.basis, fit, candidate.model)]
+    return [Member(candidate.basis, fit, model)]

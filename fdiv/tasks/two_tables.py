@@ -53,12 +53,8 @@ class TwoTables:
         options: RowOptions,
         min_rows: int = MIN_ROWS,
         n_checked: int | None = None,
-        min_units: int = MIN_GROUPS,
     ) -> "TwoTables":
-        """Only the first `n_checked` tables must have enough groups, and are searched for more.
-
-        Groups or blocks of time that are found there leave each at least `min_units` units.
-        """
+        """Only the first `n_checked` tables must have enough groups, and are searched for more."""
         seed = whole_number("seed", seed)
         tables = {name: as_table(x, name) for name, x in given.items()}
         views = list(tables.values())
@@ -70,7 +66,7 @@ class TwoTables:
         encoding, counted = kept.encoding, kept.values
         samples = list(map(kept.every_row, range(len(views)), views, declared))
         dependence = find_dependence(
-            list(tables), kept.declared, [[x] for x in counted], kept.clues, n_checked, min_units
+            list(tables), kept.declared, [[x] for x in counted], kept.clues, n_checked
         )
         warn_of(dict.fromkeys(dependence.doubts.values(), DependenceWarning))
         return cls(recipe, seed, tuple(tables), encoding, samples, declared, counted, dependence)

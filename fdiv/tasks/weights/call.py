@@ -9,11 +9,11 @@ from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import jobs
 from fdiv.tables.declarations import RowOptions
+from fdiv.tables.totals import Totals
 from fdiv.tasks.two_tables import TwoTables
 from fdiv.tasks.weights.cells import refuse_cells
 from fdiv.tasks.weights.raking import Raking
 from fdiv.tasks.weights.shift import Shift, Softening, with_alpha
-from fdiv.tasks.weights.totals import Totals
 
 
 def importance_weights(

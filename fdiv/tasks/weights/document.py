@@ -20,8 +20,8 @@ from fdiv.documents.values import (
 from fdiv.documents.words import in_words
 from fdiv.results.judgements import BALANCED, differs, leading
 from fdiv.support.wording import counted
+from fdiv.tables.totals import Totals
 from fdiv.tasks.two_sample.call import two_sample_test
-from fdiv.tasks.weights.totals import Totals
 
 
 def _gaps(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:

@@ -18,9 +18,10 @@ from fdiv.support.wording import quoted
 from fdiv.tables.alignment import as_names
 from fdiv.tables.declarations import Declared, Lookup, RowOptions
 from fdiv.tables.learning import reading_notes
+from fdiv.tables.totals import Totals
 from fdiv.tasks.weights.calibration import effective_size
+from fdiv.tasks.weights.margins import Margins, doubts_of
 from fdiv.tasks.weights.shift import Softening, by_column, softened
-from fdiv.tasks.weights.totals import Margins, Totals, doubts_of
 
 
 @attrs.frozen(eq=False)
