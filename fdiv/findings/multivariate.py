@@ -105,16 +105,18 @@ def _combination(leading: Sequence[str], n_columns: int, log_ratio: FloatArray) 
 def combination_finding(
     names: Sequence[str],
     importance: FloatArray,
-    log_ratios: Sequence[FloatArray],
+    scores: Sequence[FloatArray],
     sampling: PairSampling,
 ) -> tuple[Finding, Mask]:
     """A difference that is known to be there, and its members in the first sample: one at least."""
-    finding = _combination(_leading(names, importance), len(names), log_ratios[0])
-    cut = min(finding.cut, log_ratios[0].max())
+    means = [float(side.mean(own)) for side, own in zip(sampling, scores, strict=True)]
+    gap, variance = max(means[0] - means[1], 0.0), np.mean([own.var() for own in scores]) + 1e-12
+    # The scores have any scale. These would be the log ratios if they were normal in each sample.
+    first, second = ((own - np.mean(means)) * (gap / variance or 1.0) for own in scores)
+    finding = _combination(_leading(names, importance), len(names), first)
+    cut = min(finding.cut, first.max())
     # Where most rows tie at the cut, the few above it are the difference.
-    is_tied = np.mean(log_ratios[0] <= cut + 1e-9) > 0.9 and log_ratios[0].max() > cut + 1e-9
-    members = [own >= cut + 1e-9 * is_tied for own in log_ratios]
-    gap = float(sampling[0].mean(log_ratios[0]) - sampling[1].mean(log_ratios[1]))
-    counts: Any = [int(own.sum()) for own in members]
-    severity = float(np.sqrt(max(gap, 0.0)))
-    return attrs.evolve(finding, severity=severity, n_members=counts), members[0]
+    cut += 1e-9 * (np.mean(first <= cut + 1e-9) > 0.9 and first.max() > cut + 1e-9)
+    counts: Any = [int(np.sum(own >= cut)) for own in (first, second)]
+    severity = min(gap / float(np.sqrt(variance)), 10.0)
+    return attrs.evolve(finding, severity=severity, n_members=counts), first >= cut

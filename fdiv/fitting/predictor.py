@@ -1,5 +1,6 @@
 """The fitted function from encoded rows to scores: one fit in one subspace, or a blend of them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -67,15 +68,19 @@ class Predictor:
     def score_scaled(self, scaled: FloatArray) -> FloatArray:
         return self.score_projected([m.project(scaled) for m in self.members], len(scaled))
 
+    def _linked(self, link: Callable[[FloatArray], FloatArray], rows: NDArray[Any]) -> FloatArray:
+        found = link(self.score_scaled(self.scaling(rows)))
+        return checked_array(self.divergence, found, (len(rows),), "ratios")
+
     def ratio(self, rows: NDArray[Any]) -> FloatArray:
-        return self.divergence.ratio(self.score_scaled(self.scaling(rows)))
+        return self._linked(self.divergence.ratio, rows)
 
     def log_ratio(self, rows: NDArray[Any]) -> FloatArray:
-        return self.divergence.log_ratio(self.score_scaled(self.scaling(rows)))
+        return self._linked(self.divergence.log_ratio, rows)
 
     def plain_log_ratio(self, rows: NDArray[Any]) -> FloatArray:
         """log(p_nu / p_de), even if the reported ratio is relative."""
-        return self.divergence.plain_log_ratio(self.score_scaled(self.scaling(rows)))
+        return self._linked(self.divergence.plain_log_ratio, rows)
 
     def transform(self, rows: NDArray[Any]) -> FloatArray:
         if not self.members:

@@ -46,7 +46,7 @@ class RandomFits(FeatureModel):
     def features(self, rows: FloatArray, seed: int) -> Features:
         rng, few, fits = np.random.default_rng([seed, 15]), rows[:200], []
         halves = [
-            Samples(*np.array_split(few[Sampling(len(few)).order(rng)], 2)) for _ in range(24)
+            Samples(*np.array_split(few[Sampling(len(few)).order(rng)], 2)) for _ in range(50)
         ]
         for samples in halves:
             points = checked_grid(self.model, self.model.grid(samples)).points()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import attrs
 import numpy as np
 
+from fdiv.contracts.divergence import Divergence
 from fdiv.contracts.features import Features
 from fdiv.contracts.grid import Grid
 from fdiv.contracts.model import RatioFit, RatioModel
@@ -64,7 +65,7 @@ def checked_scores(
 
 
 def checked_array(
-    model: RatioModel, values: object, shape: tuple[int, ...], what: str = "scores"
+    part: RatioModel | Divergence, values: object, shape: tuple[int, ...], what: str = "scores"
 ) -> FloatArray:
     if (array := _numbers(values)) is None:
         fault = "that are not an array of real numbers"
@@ -74,7 +75,20 @@ def checked_array(
         fault = "that are not finite"
     else:
         return array
-    raise PluginError(f"{mention('model', model)} gave {what} {fault}")
+    kind = "divergence" if isinstance(part, Divergence) else "model"
+    raise PluginError(f"{mention(kind, part)} gave {what} {fault}")
+
+
+def check_divergence(divergence: Divergence) -> None:
+    """Try it on everyday ratios. Inside a solver, its fault would be taken for the model's."""
+    log_ratios = np.linspace(-5.0, 5.0, 11)
+    scores = checked_array(divergence, divergence.to_score(log_ratios), log_ratios.shape)
+    for loss in (divergence.numerator_loss, divergence.denominator_loss):
+        for values in loss(scores):
+            # A constant, such as a curvature, may be given as one number.
+            checked_array(divergence, values, scores.shape if np.ndim(values) else (), "losses")
+    for link in (divergence.ratio, divergence.log_ratio, divergence.plain_log_ratio):
+        checked_array(divergence, link(scores), scores.shape, "ratios")
 
 
 def checked_features(model: RatioModel, features: object, rows: FloatArray) -> tuple[Features, int]:

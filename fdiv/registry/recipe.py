@@ -13,6 +13,7 @@ from fdiv.contracts.features import FeatureModel
 from fdiv.contracts.model import DifferentiableModel, LeaveOneOutModel, RatioModel
 from fdiv.contracts.optimizer import SubspaceOptimizer
 from fdiv.contracts.selector import ModelSelector
+from fdiv.registry.checks import check_divergence
 from fdiv.registry.config import component, mention, plain_settings, read_config, setting_names
 from fdiv.storage.pickles import FillsDefaults
 from fdiv.support.errors import CombinationError, ConfigError
@@ -27,7 +28,8 @@ DEFAULT_OUTER_SELECTOR = {"name": "selection:kfold", "folds": 3, "tolerance": 1.
 
 
 def _divergence(spec: Any) -> Divergence:
-    return cast(Divergence, component("divergence", spec))
+    check_divergence(divergence := component("divergence", spec))
+    return cast(Divergence, divergence)
 
 
 def _model(spec: Any) -> RatioModel:

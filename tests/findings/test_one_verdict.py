@@ -8,7 +8,7 @@ from scipy.stats import binom
 
 import fdiv
 from fdiv._estimator import findings_of
-from fdiv.contracts import FeatureModel, Features, RatioFit
+from fdiv.contracts import FeatureModel, Features, Loss, RatioFit
 from fdiv.inference.features import FeatureSet
 
 COLUMNS = {"model": "columns"}
@@ -181,3 +181,14 @@ def test_faulty_features_name_the_model(key, function):
 def test_test_models_must_have_the_capability():
     with pytest.raises(fdiv.ConfigError, match="give it in extra_models"):
         fdiv.Estimator(test_models=["kernel"])
+
+
+@pytest.mark.parametrize("fault", [lambda x: x[:1], lambda x: x * np.nan])
+def test_a_faulty_divergence_is_named(fault):
+    @attrs.frozen(kw_only=True)
+    class Broken(type(fdiv.component("divergence", "kl"))):
+        def numerator_loss(self, score):
+            return Loss(*map(fault, super().numerator_loss(score)))
+
+    with pytest.raises(fdiv.PluginError, match=r"divergence .*Broken"):
+        fdiv.two_sample_test(*normal(20, 1), {"divergence": Broken()})
