@@ -11,7 +11,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterable, Mapping
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import Distribution, EntryPoint, entry_points
 from typing import Any
 
 import attrs
@@ -75,8 +75,14 @@ def _error_text(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
+@functools.cache
+def _name_and_version(distribution: Distribution) -> tuple[str, str]:
+    """Each look at either parses the package's whole metadata."""
+    return distribution.name, distribution.version
+
+
 def _package(point: EntryPoint) -> str:
-    return point.dist.name if point.dist else point.module
+    return _name_and_version(point.dist)[0] if point.dist else point.module
 
 
 def _canonical(name: str) -> str:
@@ -141,7 +147,7 @@ class Registry:
             except (Exception, SystemExit) as error:
                 self._fail(name, f"failed to import ({_error_text(error)})")
                 continue
-            version = f" {point.dist.version}" if point.dist else ""
+            version = f" {_name_and_version(point.dist)[1]}" if point.dist else ""
             self.add(plugin, name, _package(point) + version, _package(point))
         self.warn_of_new_failures()
 
