@@ -36,7 +36,7 @@ class Learner(NamedTuple):
 
 def _balanced(forth: LogRatio, back: LogRatio, rows: FloatArray) -> FloatArray:
     # Clipped, so that one odd row cannot drag a change.
-    return np.asarray(forth(rows).clip(-3.0, 3.0) - back(rows).clip(-3.0, 3.0)) / 2
+    return np.asarray((forth(rows).clip(-3.0, 3.0) - back(rows).clip(-3.0, 3.0)) / 2)
 
 
 def sole_model(estimator: Estimator) -> RatioModel | None:
