@@ -36,6 +36,7 @@ _KINDS = frozenset({"category", "type", "kind", "status", "label", "code", "coun
 _QUANTITIES = frozenset(
     {"year", "month", "week", "day", "hour", "minute", "time", "age", "count", "price", "amount"}
     | {"size", "score", "total", "quantity", "dose", "weight", "height", "version"}
+    | {"distance", "length", "width", "duration", "cost", "speed"}
 )
 
 
