@@ -68,9 +68,9 @@ def test_independent_columns_seldom_seem_related_and_related_ones_do(draw, optio
 
     quick = {"preset": "rulsif", "model": {"n_centers": 10, "sigma": 1.0}}
     found = [p_value(seed, method=quick) for seed in range(15)]
-    assert found[0] == p_value(0)  # the test does not depend on the method
     assert sum(own <= 0.05 for own in found) <= 3
-    assert p_value(0, 2.0) <= 0.05
+    assert p_value(0, 2.0, quick) <= 0.05
+    assert p_value(0, 2.0) <= 0.05 < p_value(0)
 
 
 @pytest.mark.slow

@@ -183,3 +183,8 @@ def test_a_label_that_a_fold_lacks_does_no_harm(tmp_path):
     result = fdiv.mutual_information(X[:60], labels, method=path, permutations=99)
     assert result["p_value"] < 0.05
     assert '"degrees": 30' in result.attrs["config"]
+
+
+def test_the_contract_checks_catch_a_broken_paired_model():
+    with pytest.raises(fdiv.PluginError, match=r"'paired_ratio'.*not finite"):
+        fdiv.testing.check_component(Broken(fault="nan"))
