@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from scipy.stats import norm
 
 import fdiv
@@ -188,3 +189,10 @@ def test_a_label_that_a_fold_lacks_does_no_harm(tmp_path):
 def test_the_contract_checks_catch_a_broken_paired_model():
     with pytest.raises(fdiv.PluginError, match=r"'paired_ratio'.*not finite"):
         fdiv.testing.check_component(Broken(fault="nan"))
+
+
+@pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
+def test_a_short_series_can_show_its_dependence():
+    x, noise = lfilter([1], [1, -0.9], np.random.default_rng(3).normal(size=(2, 400)))
+    options = {"method": "rulsif", "time": np.arange(400), "permutations": 199}
+    assert fdiv.mutual_information(x, 2 * x + noise, **options)["p_value"] <= 0.02

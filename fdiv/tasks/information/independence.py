@@ -21,6 +21,7 @@ from fdiv.inference.resampling import Null, bonferroni, resampling_test
 from fdiv.numerics.dependence.bases import pilot, with_rare
 from fdiv.registry.checks import checked_array
 from fdiv.rows.sources import ArraySource
+from fdiv.support.limits import MIN_ROWS
 from fdiv.tasks.information.estimate import held_out_ratio, without_heavy_tails
 from fdiv.tasks.joint_ratio import JointRatio, capable
 
@@ -34,6 +35,10 @@ def independence_test(
     data: Paired, estimator: Estimator, permutations: int, seed: int
 ) -> tuple[float, int]:
     """The p-value, and the number of rows that it used."""
+
+    def p_value(test: _Test) -> float:
+        return resampling_test(*test, permutations, np.random.default_rng([seed, 3]), block=25)
+
     if model := capable(estimator, InformationModel):
         rows = pilot(data, seed, model.max_permuted_rows(data.x.shape[1]))
         if data.labels == (True,) and data.sampling.is_plain:
@@ -43,15 +48,15 @@ def independence_test(
     else:
         rows = data.sampling.subsample(estimator.max_rows, [seed, 0])
         few = without_heavy_tails(data.take(rows), estimator)
-        held, train = few.sampling.divide(len(few.y) // 2, [seed, 8])
+        train, held = _halves(few.sampling, seed)
         ratio, (tested, sets) = (
             held_out_ratio(few, train, estimator, seed),
             _in_sets(few.take(held)),
         )
         (by_places, by_signs), n = _score_tests(ratio, tested, seed), len(few.y)
-
-    def p_value(test: _Test) -> float:
-        return resampling_test(*test, permutations, np.random.default_rng([seed, 3]), block=25)
+        if tested.sampling.gap and tested.sampling.n_units < 6 and not data.resampled:
+            by_shifts = _shift_test(ratio, tested, [unit for at in sets for unit in at])
+            return bonferroni([p_value(by_places(sets)), p_value(by_shifts)], [0.5, 0.5]), n
 
     if data.resampled:
         return p_value(by_signs()), n
@@ -59,6 +64,17 @@ def independence_test(
         return p_value(by_places(sets)), n
     # Signs need more units, and what only they can see is the rarer.
     return bonferroni([p_value(by_places(sets)), p_value(by_signs())], [0.8, 0.2]), n
+
+
+def _halves(sampling: Sampling, seed: int) -> tuple[IntArray, IntArray]:
+    """Rows to fit and rows to test. Of few units the test gets up to 8, for a small p-value."""
+    units, n = np.unique(sampling.labels, return_inverse=True)[1], sampling.n_units
+    places = Sampling(n).order([seed, 8])[units]
+    for count in range(max(n // 2, min(8, n - 2)), 0, -1):
+        train, held = sampling.split_at(places < count)
+        if len(train) >= max(MIN_ROWS, sampling.n_rows // 8) and sampling.take(train).n_units > 1:
+            break
+    return train, held
 
 
 def _in_sets(data: Paired) -> tuple[Paired, list[IntArray]]:
@@ -97,21 +113,43 @@ def _feature_tests(model: InformationModel, data: Paired, seed: int) -> _Tests:
     return by_places, by_signs
 
 
-def _score_tests(ratio: JointRatio, data: Paired, seed: int) -> _Tests:
-    """The statistics are sums of r / (1 + r) and of log(1 + r), which no ratio of 0 can ruin.
+def _scores(ratio: JointRatio, data: Paired, of_x: IntArray, of_y: IntArray) -> FloatArray:
+    """r / (1 + r) and log(1 + r) at these rows, on a last axis. A ratio of 0 ruins neither."""
+    of_x, of_y = np.broadcast_arrays(of_x, of_y)
+    logs = ArraySource(np.arange(of_x.size)).apply(
+        lambda at: ratio.paired(data.x[of_x.flat[at]], data.y[of_y.flat[at]])
+    )
+    return np.stack([expit(logs), np.logaddexp(0, logs)], axis=-1).reshape(*of_x.shape, 2)
 
-    Units change places only within random blocks of up to 24. That is as exact and nearly as
-    powerful, and it needs 24 scores for each row, where all the pairings need one for every other.
+
+def _shift_test(ratio: JointRatio, data: Paired, blocks: list[IntArray]) -> _Test:
+    """y is shifted round within each block of time, by any of up to 24 equal steps.
+
+    It takes the series as stationary within a block, and serves where those are too few to permute.
+    """
+    tables = []
+    for rows in blocks:
+        count = min(24, len(rows))
+        parts = rows[: len(rows) // count * count].reshape(count, -1)
+        shifted = np.stack([np.roll(parts, k, axis=0) for k in range(count)])
+        sums = _scores(ratio, data, parts, shifted).sum(axis=(1, 2))
+        tables.append(sums - sums.mean(axis=0))
+
+    def null(count: int, rng: np.random.Generator) -> FloatArray:
+        return np.asarray(sum(own[rng.integers(len(own), size=count)] for own in tables))
+
+    return np.sum([own[0] for own in tables], axis=0), [null]
+
+
+def _score_tests(ratio: JointRatio, data: Paired, seed: int) -> _Tests:
+    """Units change places only within random blocks of up to 24.
+
+    That is as exact and nearly as powerful as all the pairings, and needs only 24 scores a row.
     """
 
     def table(block: IntArray) -> FloatArray:
         """Each unit's x with each unit's y, doubly centred; shape (units, units, statistics)."""
-        pairs = np.stack(np.broadcast_arrays(block[:, None], block), axis=-1).reshape(-1, 2)
-        logs = ArraySource(np.arange(len(pairs))).apply(
-            lambda at: ratio.paired(data.x[pairs[at, 0]], data.y[pairs[at, 1]])
-        )
-        values = np.column_stack([expit(logs), np.logaddexp(0, logs)])
-        sums = values.reshape(len(block), len(block), -1, 2).sum(axis=2)
+        sums = _scores(ratio, data, block[:, None], block).sum(axis=2)
         sums -= sums.mean(axis=0)
         return np.asarray(sums - sums.mean(axis=1, keepdims=True))
 
