@@ -84,6 +84,11 @@ class PairedFit(ABC):
         """The number of rows that it was fitted on, if that may be fewer than it was given."""
         return None
 
+    @property
+    def least_log_ratio(self) -> float:
+        """What it cannot tell from a ratio of 0. Two samples' ratio divides by no less."""
+        return -np.inf
+
 
 @attrs.frozen(eq=False)
 class TwoSampleFit(RatioFit):
@@ -96,6 +101,7 @@ class TwoSampleFit(RatioFit):
         logs = self.paired.crossed(rows, np.array([[0.0], [1.0]]))
         if np.shape(logs) != (len(rows), 2):
             return np.atleast_2d(logs)  # which the core refuses, by the model's name
+        logs = np.maximum(logs, self.paired.least_log_ratio)
         plain = np.clip(logs[:, 0] - logs[:, 1], LOG_RATIO_FLOOR, LOG_RATIO_CEILING)
         return self.divergence.to_score(plain)
 

@@ -47,6 +47,11 @@ class LabelsFit(PairedFit):
     def crossed(self, x: NDArray[Any], y: FloatArray) -> FloatArray:
         return self._by_label(x)[:, y[:, 0].astype(np.intp)]
 
+    @property
+    def least_log_ratio(self) -> float:
+        """Least squares clips at 0, and fits a probability only to about 1 / √centres."""
+        return -float(np.log(sum(map(len, self.classifier.centers)))) / 2
+
     def _by_label(self, x: NDArray[Any]) -> FloatArray:
         return np.asarray(np.log(self.classifier(x) / self.classifier.prior))
 
