@@ -79,12 +79,15 @@ def _paired(old: Log, new: Log, reference: Log, *, is_timed: bool) -> Overlap:
 def _looks_repeated(old: Log, new: Log, usual: float) -> bool:
     """For rows that share their times and cannot be told apart: too many, and alike."""
     shared = np.intersect1d(old.times, new.times)
-    first, second = (own.take(np.flatnonzero(np.isin(own.times, shared))) for own in (old, new))
-    fewer, more = sorted([len(first), len(second)])
-    if fewer < MIN_ROWS or fewer + more <= 1.5 * usual * len(shared):
-        return False
-    keys = next(_keys([first, second], is_timed=True))
-    return fewer >= 0.9 * more or len(_pairs(*keys).old) == fewer
+    keys = next(_keys([old, new], is_timed=True))
+    each = old.times, new.times, old.times[_pairs(*keys).old]
+    first, second, paired = (
+        pd.Series(x).value_counts().reindex(shared, fill_value=0) for x in each
+    )
+    fewer, more = np.sort([first, second], axis=0)
+    is_alike = (fewer >= 0.9 * more) | (paired.to_numpy() == fewer)
+    suspects = fewer[is_alike & (fewer + more > 1.5 * usual)].sum()
+    return bool(suspects >= max(MIN_ROWS, fewer.sum() / 2))
 
 
 def overlap(held: Log, batch: Log, reference: Log, shown: Callable[[float], str] | None) -> Overlap:

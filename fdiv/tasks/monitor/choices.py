@@ -1,6 +1,6 @@
 """What the owner tells a monitor as it runs: `follow`, `accept` and `mute`. A state keeps them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any, NamedTuple
 
 import attrs
@@ -25,9 +25,8 @@ class Choices(NamedTuple):
     def of(cls, follow: object, accept: Any, mute: Sequence[str] | None) -> "Choices":
         if not isinstance(follow, bool | np.bool_):
             raise ConfigError(f"follow must be True or False, not {brief(follow)}")
-        is_several = isinstance(accept, Iterable) and not isinstance(accept, str)
-        given = accept if isinstance(accept, np.ndarray) or not is_several else list(accept)
-        periods = [] if accept is None else list(np.ravel(given))
+        given = accept if isinstance(accept, list | tuple | Set | Iterator) else [accept]
+        periods = [each for own in given if own is not None for each in np.ravel(own)]
         return cls(bool(follow), periods, as_names(() if mute is None else mute))
 
 

@@ -32,8 +32,12 @@ from fdiv.tasks.monitor.episodes import (
 def document(result: xr.Dataset) -> Document:
     runs, labels = episodes(result), period_labels(result)
     earlier, latest, steps = runs[:-8], runs[-8:], standing_steps(result)
-    said = {text for step in steps for text in step.findings}
-    items = [Item(run.title, [x for x in run.findings if x not in said]) for run in latest]
+    said, onsets = {text for step in steps for text in step.findings}, {x.first for x in steps}
+    items = [
+        Item(run.title, texts)
+        for run in latest
+        if (texts := [x for x in run.findings if x not in said]) or run.first not in onsets
+    ]
     items += [Item(step.title, step.findings) for step in steps]
     if (drift := json.loads(result.attrs["drift"]))["columns"]:
         title = f"Slow drift from the reference, which is no alarm: {few_names(drift['columns'])}"

@@ -21,7 +21,9 @@ def _explained(
     state: State, rows: Log, usual: Log, changed: FloatArray, recipe: Recipe | None
 ) -> list[Finding]:
     # 2500 rows a side are searched, and as many again confirm: a year may have fifty alarms.
-    is_used = ~state.is_muted
+    # The columns that have not changed only mark subgroups and relations, so some are enough.
+    favour = np.where(changed > 0, 1 + changed, [x.kind == "text" for x in state.encoding.rules])
+    is_used = ~state.is_muted & (np.argsort(-favour, kind="stable").argsort() < 50)
     pair = Pair.of(rows, usual, state.encoding, is_used, state.seed, 2500)
     if pair is None:
         return []
@@ -31,7 +33,10 @@ def _explained(
     encoding = with_sample_codes(pair.encoding, pair.samples, pair.sampling, pair.halves.train)
     pair = pair._replace(encoding=encoding, samples=list(map(encoding.coded, pair.samples)))
     fit = pair.fit(recipe, state.seed) if recipe else None
-    return Explainer(*pair, fit, state.seed, changed).explanation().findings
+    found = Explainer(*pair, fit, state.seed, changed).explanation().findings
+    # The ratio also sees the ordinary variation of the other columns.
+    names = {name for name, own in zip(encoding.columns, changed, strict=True) if own}
+    return [own for own in found if names.intersection(own.columns)] or found
 
 
 def _inside(rows: Log, where: Condition) -> Log:

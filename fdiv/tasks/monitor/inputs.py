@@ -23,6 +23,7 @@ from fdiv.tasks.monitor.log import Log, monitored_columns
 from fdiv.tasks.monitor.periods import EPOCH_UNITS, Periods, epoch_unit, shown
 from fdiv.tasks.monitor.reference import prepared
 from fdiv.tasks.monitor.state import DEFAULT_METHOD, State
+from fdiv.tasks.monitor.strays import without_undated
 
 _STATED = ("separator", "sheets")
 
@@ -37,7 +38,10 @@ class Settings(NamedTuple):
 
 
 def _stream_table(
-    stream: object, usual: Spelling, lengths: Mapping[str, int] | None = None
+    stream: object,
+    usual: Spelling,
+    options: dict[str, str | None],
+    lengths: Mapping[str, int] | None = None,
 ) -> tuple[Table, list[Note]]:
     """A day's file may not show its order of day and month, and then the reference's holds."""
     table = as_table(stream, "stream", usual, lengths)
@@ -47,8 +51,12 @@ def _stream_table(
     markers = tuple(dict.fromkeys([*usual.missing, *table.spelling.missing]))
     spelling = attrs.evolve(table.spelling.completed(usual), missing=markers, **stated)
     notes = reading_notes([table])
+    table = attrs.evolve(table, origin=attrs.evolve(table.origin, spelling=spelling))
+    if options["time"] and "" not in options.values():  # an array needs every row
+        table, undated = without_undated(table, options["time"])
+        notes += undated
     warn_of({note: FdivWarning for note in notes if note.topic is Topic.DOUBT})
-    return attrs.evolve(table, origin=attrs.evolve(table.origin, spelling=spelling)), notes
+    return table, notes
 
 
 def _remembered(usual: Spelling, latest: Spelling) -> Spelling:
@@ -99,7 +107,7 @@ def start(reference: object, stream: object, settings: Settings) -> tuple[State,
     """A state that has seen nothing yet, its first batch, and the notes on that batch."""
     first, options, every = as_table(reference, "reference"), settings.options, settings.every
     assert every is not None
-    second, notes = _stream_table(stream, first.spelling)
+    second, notes = _stream_table(stream, first.spelling, _names(options))
     tables = first, second
     if options.time is None and all(isinstance(own.index, pd.DatetimeIndex) for own in tables):
         options = options._replace(time=tuple(own.index.to_series() for own in tables))
@@ -164,10 +172,10 @@ def check_same(state: State, settings: Settings) -> None:
         "every": settings.every,
         "seed": settings.seed or None,
     }
-    given["method"] = None if is_default else settings.recipe.to_config()
+    given["method"] = None if is_default or state.is_upgraded else settings.recipe.to_config()
     given["columns"] = sorted(set(settings.columns or columns) - set(settings.ignore))
     stored: dict[str, Any] = state.options | {"every": state.periods.every, "seed": state.seed}
-    stored |= {"method": (state.named or state.recipe).to_config(), "columns": columns}
+    stored |= {"method": state.recipe.to_config(), "columns": columns}
     refused = {name for name, value in settings.options._asdict().items() if value is False}
     for name, value in given.items():
         if (value is not None or name in refused) and value != stored[name]:
@@ -195,7 +203,7 @@ def resume(state: State, stream: object, settings: Settings) -> tuple[State, Log
     """That state, its next batch, and the notes on that batch."""
     known = state.encoding
     table, notes = _stream_table(
-        stream, known.spelling, fitted_lengths(known.inputs, known.columns)
+        stream, known.spelling, state.options, fitted_lengths(known.inputs, known.columns)
     )
     given = (_batch_option(state, table, *each) for each in settings.options._asdict().items())
     (own,), named = RowOptions(*given).read([Lookup.of(table)], None, settings.ignore, 1, (1,))

@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.inference.features import FeatureSet
@@ -34,7 +35,7 @@ def _recurrence(reference: Log, periods: IntArray) -> float:
 def _columns_read(features: FeatureSet, pilot: FloatArray, design: Design) -> NDArray[np.bool_]:
     """Shape (features, columns). Of many, or of all, those whose shuffling moves a feature most."""
     inputs = design.sources[:, None] == np.arange(design.sources.max() + 1)
-    reads = features.columns() @ inputs
+    reads = features.columns() @ csr_array(inputs)
     if (is_wide := reads.sum(axis=1) > min(2, max(reads.shape[1] - 1, 1))).any():
         rows = pilot[-200:]
         before = features.transform(rows)
@@ -177,6 +178,7 @@ class LinearDetector:
         # A column that moved takes its products along, and its partners are not to blame for that.
         counts = is_marginal | ~(reads @ ((score > 1) | self._is_muted))
         score = np.maximum(score, (reads.T * (whole * counts)).max(axis=1))
-        divergences = relative_pearson(gap.mean, (own.variance + other.variance) / 2)[:width]
+        pooled = (own.variance + np.maximum(other.variance, self._reference.variance)) / 2
+        divergences = relative_pearson(gap.mean, pooled)[:width]
         divergence = divergences.max(where=counts & ~(reads @ self._is_muted), initial=0)
         return Departure(float(divergence), score, subgroups)

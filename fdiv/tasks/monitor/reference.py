@@ -8,7 +8,7 @@ import numpy as np
 from fdiv.contracts import IntArray, Sampling
 from fdiv.support.errors import InputError
 from fdiv.support.limits import MIN_ROWS
-from fdiv.support.wording import Note, Topic, counted, quoted
+from fdiv.support.wording import Note, Topic, counted, listed
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.outages import outages
 from fdiv.tasks.monitor.periods import Periods
@@ -60,13 +60,17 @@ def _without_outages(
     is_kept = ~np.any([np.zeros(len(own.rows), bool), *(each.rows for each in found)], axis=0)
     is_kept &= np.bincount(own.periods, is_kept)[own.periods] >= MIN_ROWS
     can_go = len(np.unique(own.periods[is_kept])) >= MIN_PERIODS - 1 and is_kept.mean() >= 0.5
-    outcome = "left out, lest the like pass for usual" if can_go else "too many to leave out"
-    # An outage touches every column, and a few are enough to point to it.
-    texts = (
-        f"the reference's rows from {shown(own.rows.calendar_times[rows][0])} are unlike the "
-        f"others in {quoted(names[column])}; the {rows.sum()} of them are {outcome}"
-        for column, rows in found[:5]
-    )
+    firsts = [int(each.rows.argmax()) for each in found]
+    texts = []
+    for first in sorted(set(firsts))[:5]:
+        alike = [each for each, at in zip(found, firsts, strict=True) if at == first]
+        count = np.any([each.rows for each in alike], axis=0).sum()
+        outcome = "left out, so that such rows alarm" if can_go else "too many to leave out"
+        texts.append(
+            f"the reference's rows from {shown(own.rows.calendar_times[first])} are unlike the "
+            f"others in {listed((names[each.column] for each in alike), 5)}; the {count} of them "
+            f"are {outcome}"
+        )
     own = own._replace(notes=[*own.notes, *(Note(text, Topic.DOUBT) for text in texts)])
     at = np.flatnonzero(is_kept | (not can_go))
     return own._replace(rows=own.rows.take(at), periods=own.periods[at])

@@ -85,12 +85,11 @@ class Scorer:
         departure = self.detector.departure(period, usual, past)
         jump, score = departure.score, departure.score.copy()
         steps = list(earlier[-1].steps) if earlier else []
-        # While a step's own period is among the recent ones, a return may be too small a jump.
-        near = [own for own in steps if jump[own.column] > (0.5 if own.onset in usual else 1)]
-        for before in dict.fromkeys(own.before for own in near):
+        for before in dict.fromkeys(own.before for own in steps):
             back = self.detector.departure(period, before, past).score
-            for column, onset, _ in (own for own in near if own.before == before):
-                if back[column] <= min(1, jump[column]):
+            for column, onset, _ in [own for own in steps if own.before == before]:
+                # Without a jump back, a small step must not pass for undone by chance.
+                if back[column] <= (1 if jump[column] > 1 else min(0.5, jump[column])):
                     score[column] = back[column]
                     steps = [own for own in steps if own.column != column or own.onset < onset]
         for column in np.flatnonzero((score > 1) & ~self.is_muted).tolist():

@@ -41,7 +41,7 @@ class State:
     """Saved states hold these fields, so their meaning must not change.
 
     Attributes:
-        named: The method that was asked for, if an earlier release then alarmed by `recipe`.
+        is_upgraded: Whether it was started by a release in which no method decided the alarms.
         options: The column that gives each of `groups`, `time` and `sample_weight`, or "" for an
             array.
         time_unit: That of times which count from 1970.
@@ -56,7 +56,7 @@ class State:
     """
 
     recipe: Estimator
-    named: Estimator | None = None
+    is_upgraded: bool = False
     seed: int
     encoding: Encoding
     options: dict[str, str | None]

@@ -27,6 +27,7 @@ from fdiv.tasks.monitor.volume import Count, Volume
 FORMAT = 3  # 1 has no local times; 2 only the open period's rows, and no volume
 _SINCE_1 = ("seed", "options", "is_dated", "is_weighted")
 _SINCE_3 = (
+    "is_upgraded",
     "time_unit",
     "reference_digest",
     "closed",
@@ -93,7 +94,6 @@ def write_state(path: Path, state: State) -> None:
     header = {name: getattr(state, name) for name in _SINCE_1 + _SINCE_3} | {
         "monitor_format": FORMAT,
         "estimator": components.describe(state.recipe),
-        "named": state.named and components.describe(state.named),
         "encoding": state.encoding.to_json(),
         "periods": attrs.asdict(state.periods),
         "findings": list(map(to_json, findings)),
@@ -128,7 +128,7 @@ def _upgraded(state: State, stored: Stored) -> State:
     return attrs.evolve(
         state,
         recipe=attrs.evolve(Estimator.from_config(DEFAULT_METHOD), n_jobs=state.recipe.n_jobs),
-        named=state.recipe,
+        is_upgraded=True,
         volume=volume,
         closed=len(state.history) - 1,
         fresh=list(range(stored.header["fresh"], len(state.history))),
@@ -141,7 +141,6 @@ def read_state(path: Path) -> State:
         if header["monitor_format"] > FORMAT:
             raise StorageError("it was saved by a newer release, so upgrade fdiv")
         recipe = components.rebuild(header["estimator"], Estimator)
-        named = header.get("named") and components.rebuild(header["named"], Estimator)
     encoding, is_old = Encoding.from_json(header["encoding"]), header["monitor_format"] < 3
     logs: dict[str, Any] = {
         name: _unpacked(name, arrays, header[f"{name}_levels"], encoding)
@@ -171,7 +170,6 @@ def read_state(path: Path) -> State:
     )
     return attrs.evolve(
         state,
-        named=named,
         retained_periods=arrays["retained_periods"],
         history=[
             own._replace(rows=Count(*rows), volume=score, volume_findings=tuple(from_json(text)))

@@ -1,12 +1,38 @@
-"""Which rows lie so far from the others in time that their dates must be wrong."""
+"""Rows whose dates must be wrong: they are none, or lie far from the others."""
 
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray
+from fdiv.reading.cells import row_name
+from fdiv.reading.dates import is_date
+from fdiv.reading.frames import Table
+from fdiv.reading.names import match
 from fdiv.support.limits import MIN_ROWS
+from fdiv.support.wording import Note, Topic, counted
+from fdiv.tables.columns import RawColumn
+
+
+def without_undated(table: Table, time: str) -> tuple[Table, list[Note]]:
+    """Without a few rows whose date is missing, or is none, as 9999-12-31 is."""
+    if (at := match([time], table.names)[0]) is None:
+        return table, []
+    column = RawColumn(table, at, table.spelling)
+    is_bad = column.series.isna().to_numpy()
+    if column.kind != "M" and column.dated:
+        is_bad = ~np.array([*map(is_date, column.cells.texts), False])[column.cells.codes]
+    if not 0 < is_bad.mean() <= 0.1:
+        return table, []
+    row = row_name(table.index, int(is_bad.argmax()))
+    text = (
+        f"{column.where} has no usable time in {counted(int(is_bad.sum()), 'row')}, first in "
+        f"{row}; those are set aside, so give them again with their times corrected"
+    )
+    kept = attrs.evolve(table, data=table.data[~is_bad], index=table.index[~is_bad])
+    return kept, [Note(text, Topic.DOUBT)]
 
 
 class Pace(NamedTuple):

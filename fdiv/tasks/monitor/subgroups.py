@@ -44,7 +44,7 @@ class Residuals(NamedTuple):
             if (left := weights @ covariance @ weights) < covariance[own[0], own[0]] / 2:
                 features.append(used[own[0]])
                 each.append(np.bincount(used, weights, len(reads)))
-                read.append(((centred * weights) @ reads[used]).var(axis=0) > left / 10)
+                read.append(((centred * weights) @ csr_array(reads[used])).var(axis=0) > left / 10)
         stacked = np.array(each, float).reshape(len(each), len(reads)).T
         is_read = np.reshape(read, (len(read), len(is_text))).astype(bool)
         return cls(np.array(features, np.intp), stacked, is_read)

@@ -15,7 +15,7 @@ from fdiv.support.wording import counted
 from fdiv.tasks.monitor.intake import stray_note
 from fdiv.tasks.monitor.periods import stamps
 from fdiv.tasks.monitor.scoring import Score
-from fdiv.tasks.monitor.state import State
+from fdiv.tasks.monitor.state import DEFAULT_METHOD, State
 from fdiv.tasks.monitor.update import Drift
 from fdiv.tasks.monitor.volume import VOLUME
 
@@ -44,6 +44,11 @@ def _notes(state: State, alarm: NDArray[np.bool_], is_accepted: NDArray[np.bool_
         notes.append(
             f"the state no longer has the rows of the accepted period from {state.shown(gone[0])}, "
             "so later ones are not compared with it; accept a recent one that is like it"
+        )
+    if state.is_upgraded:
+        notes.append(
+            f"an earlier release started this state, so {DEFAULT_METHOD} decides its alarms "
+            "whatever the method; start a new state to choose another"
         )
     if state.volume is None and isinstance(state.periods.every, str):
         notes.append("the number of rows is not monitored by this state; start a new one for that")

@@ -94,6 +94,14 @@ def test_a_stray_date_is_set_aside(path, count, date):
     assert date in result.attrs["notes"]
 
 
+@pytest.mark.parametrize("cell", ["9999-12-31 00:00:00", None])
+def test_a_row_without_a_usable_date_does_not_stop_its_batch(cell):
+    reference, stream = (own.astype({"when": str}) for own in tables())
+    stream.loc[7, "when"] = cell
+    with pytest.warns(fdiv.FdivWarning, match="no usable time in 1 row, first in row 7"):
+        assert fdiv.monitor(reference, stream, **OPTIONS)["n_rows"].sum() == len(stream) - 1
+
+
 @pytest.mark.parametrize(("follow", "held"), [(False, 12), (True, 27)])
 def test_a_state_forgets_old_rows_and_goes_on_as_the_whole_stream(path, follow, held):
     reference, stream = tables(34)
