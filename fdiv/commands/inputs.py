@@ -25,7 +25,7 @@ READ_OPTIONS = (
 )
 
 
-def _names(text: str) -> list[str]:
+def name_list(text: str) -> list[str]:
     cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
     return [name for name in cells if name.strip()]
 
@@ -37,7 +37,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
         ("--columns", "use only these columns, even ones that would be left out"),
         ("--ignore", "leave these columns out"),
     ):
-        group.add_argument(option, type=_names, action="extend", metavar="A,B", help=text)
+        group.add_argument(option, type=name_list, action="extend", metavar="A,B", help=text)
     group.add_argument("--separator", metavar="CHAR", help="between cells: a character, or 'tab'")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
     group.add_argument(

@@ -70,7 +70,8 @@ def _paired(old: Log, new: Log, reference: Log, *, is_timed: bool) -> Overlap:
         own = _pairs(keys[0][free[0]], keys[1][free[1]])
         count, rate = len(own.old), max(map(_twin_rate, keys if step else keys[::2]))
         is_sure = not rate or (count > 2 * rate * n_rows and bdtrc(count - 1, n_rows, rate) < 1e-3)
-        if is_sure and (not step or 2 * count >= n_rows):
+        # A part of a row must pair most rows, and a row without a time more than a stray one.
+        if is_sure and count >= (n_rows / 2 if step else 1 if is_timed else min(3, n_rows)):
             found.append([rows[at] for rows, at in zip(free, own, strict=True)])
             free = list(map(np.delete, free, own))
     return Overlap(*np.hstack([np.zeros((2, 0), np.intp), *found]))

@@ -39,7 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--accept", "PERIOD", "take these periods as usual from now on, as 2024-03-11,2024-03-18"),
         ("--mute", "A,B", "never alarm for these columns; n_rows is the number of rows"),
     ):
-        parser.add_argument(option, type=inputs._names, action="extend", metavar=metavar, help=text)
+        parser.add_argument(
+            option, type=inputs.name_list, action="extend", metavar=metavar, help=text
+        )
     inputs.add_row_options(parser)
     inputs.add_read_options(parser)
     common.add_method_options(parser)

@@ -58,7 +58,8 @@ class LinearDetector:
         self._reads = _columns_read(self._features, pilot, self._design)
         is_text = np.array([rule.kind == "text" for rule in state.encoding.rules])
         values = self._features.transform(pilot)
-        self._subgroups = Subgroups(self._design, values, self._reads, is_text)
+        max_tests = min(50_000, 2_000_000 // len(reference))  # each period's are held in memory
+        self._subgroups = Subgroups(self._design, values, self._reads, is_text, max_tests)
         self._width = self._features.width + len(self._subgroups.residuals.features)
 
         # Past 20 periods, leaving out a twentieth is like leaving out one.

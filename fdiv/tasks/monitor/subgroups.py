@@ -59,14 +59,15 @@ class Subgroups:
         values: FloatArray,
         reads: NDArray[np.bool_],
         is_text: NDArray[np.bool_],
+        max_tests: int,
     ) -> None:
         self.residuals, sources = Residuals.learn(values, reads, is_text), design.subgroup_sources
         marginal = np.flatnonzero(reads.sum(axis=1) == 1)
         self.followed = np.append(marginal, len(reads) + np.arange(len(self.residuals.features)))
         plain = np.append(marginal, self.residuals.features)
-        # Of a wide table, each column's commonest levels, up to 50,000 tests.
+        # Of a wide table, each column's commonest levels.
         ranks = np.arange(len(sources)) - sources.searchsorted(sources)
-        self._kept = np.argsort(ranks, kind="stable")[: 50_000 // max(len(plain), 1)]
+        self._kept = np.argsort(ranks, kind="stable")[: max_tests // max(len(plain), 1)]
         self._conditions, self._width = design.subgroups, len(reads)
         self._cells = np.nonzero(~reads[plain][:, sources[self._kept]].T)
         self.tested, self._plain = self.followed[self._cells[1]], plain[self._cells[1]]

@@ -71,7 +71,7 @@ class _Update:
             return None
         counts = [own.rows for own in state.history[: state.closed]]
         counts += state.volume.counts(state.pending, self._edges, is_first=not state.closed)
-        is_resampled = np.ptp(state.pending.weights) > 0 == np.ptp(state.reference.weights)
+        is_resampled = np.ptp(state.pending.weights) and not np.ptp(state.reference.weights)
         detector = VolumeDetector(state.volume, counts, is_resampled=bool(is_resampled))
         # A dead feed never becomes usual.
         accepted = state.accepted_periods(self.starts)
