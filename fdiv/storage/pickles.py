@@ -85,7 +85,7 @@ def _outlier_model(old: State) -> State:
     new = {"_surprise": _find("fdiv.tasks.outliers.scales:Surprise")(), "_recipe": None} | old
     built_in, distances = _find("fdiv:component")("model", "isolation:isolation"), old["_isolation"]
     one_class = _find("fdiv.tasks.outliers.one_class:OneClass")
-    new["_isolation"] = one_class(built_in, distances, distances.own.max())
+    new["_isolation"] = one_class(built_in, distances.dump(), distances.own.max())
     if fit := old.get("_fit"):
         return new | {"_recipe": fit._estimator, "_predictor": fit._predictor}
     if new.setdefault("_predictor", None):

@@ -33,7 +33,7 @@ from fdiv.tables import Encoded, Encoding
 from fdiv.tasks.outliers.document import document
 from fdiv.tasks.outliers.limits import cross_fitted, upper_limit, widened
 from fdiv.tasks.outliers.novelty import Levels, Novelty
-from fdiv.tasks.outliers.one_class import READERS, Dumped, OneClass
+from fdiv.tasks.outliers.one_class import EARLIER_RECORDS, OneClass
 from fdiv.tasks.outliers.ratio import FittedRows, fit_ratio, one_class_model
 from fdiv.tasks.outliers.scales import ReferenceScaling, Surprise
 from fdiv.tasks.two_tables import TwoTables
@@ -167,9 +167,7 @@ class OutlierModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that `fdiv.load` opens. By default it holds reference rows."""
-        dumped: Any = self._isolation and self._isolation.dumped()
-        root = attrs.evolve(self, isolation=dumped, n_jobs=None)
-        write_records(path, "outliers", root, _WRITTEN, self.result)
+        write_records(path, "outliers", attrs.evolve(self, n_jobs=None), RECORDS, self.result)
 
     def _placed(self, rows: NDArray[Any]) -> FloatArray:
         return self._scaling(self._surprise(rows))
@@ -219,12 +217,12 @@ class OutlierModel:
         return terminal.render(document(self.result))
 
 
-_WRITTEN = {
+RECORDS = {
     "outlier model": OutlierModel,
     "novelty": Novelty,
     "surprise": Surprise,
     "reference scaling": ReferenceScaling,
-    "one-class fit": Dumped,
+    "one-class fit": OneClass,
     "fitted rows": FittedRows,
+    **EARLIER_RECORDS,
 }
-RECORDS = _WRITTEN | READERS

@@ -1,6 +1,7 @@
-"""A one-class model's fit, with its answers checked, and the form in which a file holds it."""
+"""A one-class model's fit, in the form that a file holds, with its answers checked."""
 
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import attrs
 import numpy as np
@@ -11,13 +12,17 @@ from fdiv.registry.config import component, mention
 from fdiv.support.errors import PluginError
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class OneClass:
-    """`highest` is the greatest held-out score of a reference row."""
+    """`state` is what the fit dumped, and `highest` its greatest held-out score."""
 
     model: OneClassModel
-    fit: OneClassFit
+    state: dict[str, Any]
     highest: float
+
+    @cached_property
+    def _fit(self) -> OneClassFit:
+        return self.model.restore_one_class(self.state)
 
     @classmethod
     def learn(
@@ -33,36 +38,22 @@ class OneClass:
         if len(at) < 2 or not np.isin(at, np.arange(len(rows))).all():
             raise PluginError(f"{mention('model', model)} held out no positions of fitted rows")
         scores = checked_array(model, scores, (len(at),))
-        return cls(model, fit, float(scores.max())), np.asarray(at, np.intp), scores
+        return cls(model, dict(fit.dump()), float(scores.max())), np.asarray(at, np.intp), scores
 
     def score(self, rows: FloatArray) -> FloatArray:
-        return checked_array(self.model, self.fit.score(rows), (len(rows),))
-
-    def dumped(self) -> "Dumped":
-        return Dumped(self.model, dict(self.fit.dump()), self.highest)
-
-
-class Dumped(NamedTuple):
-    model: OneClassModel
-    state: dict[str, Any]
-    highest: float
-
-
-def restored(model: OneClassModel, state: dict[str, Any], highest: float) -> OneClass:
-    return OneClass(model, model.restore_one_class(state), highest)
+        return checked_array(self.model, self._fit.score(rows), (len(rows),))
 
 
 def _from_isolation_record(**fields: Any) -> OneClass:
     for metric in ("plain", "white"):
         own = fields.pop(metric) or {}
         fields |= {f"{metric}_{name}": np.asarray(value) for name, value in own.items()}
-    return restored(component("model", "isolation:isolation"), fields, fields["own"].max())
+    return OneClass(component("model", "isolation:isolation"), fields, fields["own"].max())
 
 
 # Earlier files hold the built-in model's fit as records of its own.
-READERS: dict[str, Any] = {
-    "one-class fit": restored,
+EARLIER_RECORDS: dict[str, Any] = {
     "isolation": _from_isolation_record,
     "log distance": lambda index, **rest: index | rest,
-    "neighbour index": dict,
+    "neighbour index": lambda **fields: fields,
 }
