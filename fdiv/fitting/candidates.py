@@ -99,7 +99,11 @@ class OuterTuning:
     others: Sequence[Candidate] = ()
 
     def _propose(
-        self, samples: Samples, sampling: PairSampling, key: list[int]
+        self,
+        samples: Samples,
+        sampling: PairSampling,
+        key: list[int],
+        starts: tuple[FloatArray, ...] = (),
     ) -> dict[str, _LazyCandidate]:
         d = samples.n_features
         searched = tuple(m for m in self.dimensions if 0 < m < d)
@@ -107,11 +111,13 @@ class OuterTuning:
         if 0 in self.dimensions:
             found[NO_DIFFERENCE] = _LazyCandidate(partial(Candidate, np.zeros((0, d))))
         if searched and (optimizer := self.optimizer) is not None:
+            is_weighed = sampling.is_weighted or optimizer.takes_weights
             problem = SearchProblem(
                 samples=samples,
                 n_components=searched[0],
                 objective_at=partial(self.learner.objective_at, samples, sampling=sampling),
-                weights=sampling.weights(samples) if sampling.is_weighted else None,
+                weights=sampling.weights(samples) if is_weighed else None,
+                starts=starts,
             )
             rng = np.random.default_rng([self.learner.seed, 2, *key])
             proposals = optimizer.propose(problem, searched, rng)
@@ -142,13 +148,15 @@ class OuterTuning:
         sampling: PairSampling,
         candidates: dict[str, _LazyCandidate],
         selector: ModelSelector,
-    ) -> Selection:
-        names = tuple(candidates)
+    ) -> tuple[Selection, list[dict[int, Candidate]]]:
+        """The selection, and the candidates that each fold found, by position."""
+        names, by_fold = tuple(candidates), {}
 
         def holdout(train_rows: Rows, test_rows: Rows, points: IntArray) -> Scores:
             train, test = samples.take(train_rows), samples.take(test_rows)
             own = sampling.take(train_rows)
-            proposed = self._propose(train, own, [1, *(int(side.sum()) for side in test_rows)])
+            key = 1, *(int(side.sum()) for side in test_rows)
+            proposed = self._propose(train, own, list(key))
             if missing := [name for name in names if name not in proposed]:
                 assert self.optimizer is not None
                 raise PluginError(
@@ -157,6 +165,7 @@ class OuterTuning:
                 )
             # In turn, since searches may share their work.
             found = [proposed[names[k]].find() for k in points]
+            by_fold[key, test_rows[0].tobytes()] = dict(zip(points.tolist(), found, strict=True))
 
             def scores(candidate: Candidate) -> Scores:
                 if candidate.ensemble:
@@ -183,16 +192,20 @@ class OuterTuning:
         )
         with progress_bar("Validating subspaces", len(names) * samples.sizes[0]) as bar:
             selection = selector.select(tuning, fold_rng(self.learner.seed))
-        return checked_selection(selector, selection, tuning)
+        folds = [by_fold[key] for key in sorted(by_fold)]  # whatever order the threads ended in
+        return checked_selection(selector, selection, tuning), folds
 
     def choose(self, samples: Samples, sampling: PairSampling, selector: ModelSelector) -> Choice:
         """Choose by nested validation."""
         proposed = self._propose(samples, sampling, [0])
         names = tuple(proposed)
-        selection = self._validate(samples, sampling, proposed, selector)
+        selection, folds = self._validate(samples, sampling, proposed, selector)
         used = {selection.best}
         if selection.blend is not None:
             used.update(np.flatnonzero(selection.blend.weights).tolist())
+        bases = (fold[k].basis for fold in folds for k in sorted(used) if k in fold)
+        starts = tuple(basis for basis in bases if basis is not None and len(basis))
+        proposed = self._propose(samples, sampling, [0], starts)
         found = {k: proposed[names[k]].find() for k in sorted(used)}
         ensembles = (each.ensemble for each in self.others if each.ensemble)
         return Choice(names, selection, found, tuple(own for own in ensembles if own.is_complete))
@@ -217,6 +230,6 @@ class OuterTuning:
 
         loss = np.array(thread_map(inner_loss, names))
         best = int(loss.argmin())
-        alone = self._validate(samples, sampling, {names[best]: proposed[names[best]]}, selector)
+        alone, _ = self._validate(samples, sampling, {names[best]: proposed[names[best]]}, selector)
         selection = attrs.evolve(alone, loss=loss, best=best, blend=None)
         return Choice(names, selection, {best: proposed[names[best]].find()})

@@ -18,25 +18,30 @@ def _legendre(n: int) -> FloatArray:
     return np.asarray((values * np.sqrt(2 * np.arange(_DEGREE + 1) + 1))[:, 1:])
 
 
-def smooth_test(coordinates: FloatArray, labels: Labels) -> FloatArray:
+def smooth_test(
+    coordinates: FloatArray, labels: Labels, log_ratio: FloatArray | float = 0.0
+) -> FloatArray:
     """How much each row of `coordinates` differs between the samples, in any way, as a χ² value.
 
     This is Neyman's smooth test on ranks. A penalty picks the number of terms, so that a plain
-    shift is not diluted by the terms that would see a finer shape.
+    shift is not diluted by the terms that would see a finer shape. What a `log_ratio` explains
+    does not count.
     """
     n = coordinates.shape[1]
+    probability = labels.probability(np.zeros(n) + log_ratio)
+    residuals = labels.residuals(probability)
     squares = np.empty((len(coordinates), _DEGREE))
     for at in blocks(len(coordinates), 64):  # a few at a time, which bounds memory
         block = np.ascontiguousarray(coordinates[at])
         order = np.argsort(block, axis=1)
         changes = np.diff(np.take_along_axis(block, order, axis=1), axis=1) > 0
-        residual = labels.is_numerator[order] - labels.sizes[0] / n
+        residual = residuals[order]
         for k in np.flatnonzero(~changes.all(axis=1)):
             # Tied rows have no order, so they share their mean label.
             runs = np.concatenate([[0], np.cumsum(changes[k])])
             residual[k] = (np.bincount(runs, residual[k]) / np.bincount(runs))[runs]
         squares[at] = (residual @ _legendre(n)) ** 2
-    totals = np.cumsum(squares, axis=1) * (n / (labels.sizes[0] * labels.sizes[1]))
+    totals = np.cumsum(squares, axis=1) / labels.curvatures(probability).sum()
     penalty = 2.5 * np.arange(_DEGREE)  # a little more than AIC's
     # Rounding keeps equal columns in their own order, whatever their units.
     return np.asarray((totals - penalty).max(axis=1).round(8))

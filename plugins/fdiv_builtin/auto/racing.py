@@ -67,13 +67,16 @@ def _staying(tuning: Tuning, running: IntArray, seen: Standings, most: int) -> N
     best = int(merit.argmax())
     # This is the variance of the difference between two fits' log-likelihoods.
     variances = (scaled - scaled[best]) ** 2 @ labels.curvatures(labels.probability(scaled[best]))
-    is_near = (merit[best] - merit <= 2 * np.sqrt(variances)) & ~seen.is_constant
+    is_near = (merit[best] - merit <= 2.5 * np.sqrt(variances)) & ~seen.is_constant
     order, stopped = np.argsort(-merit.round(8), kind="stable"), is_stopped(tuning)[running]
 
     needed = 6 * share + 0.005 * gains[leader]  # a smaller gain is not worth more folds
     stays = add_complementary(np.eye(len(gains))[leader], log_ratios, labels, needed)[0].weights > 0
-    stays[order[(is_near & ~stopped)[order]][:most]] = True
-    stays[order[(is_near & stopped)[order]][:1]] = True
+    # Where one direction leads, a few nats are most of the error, so all its like stay.
+    is_simple = (tuning.complexity[running] == 1) & ~stopped
+    places = len(gains) if is_simple[best] else most
+    for kind, room in ((is_simple, places), (~is_simple & ~stopped, most), (stopped, 1)):
+        stays[order[(is_near & kind)[order]][:room]] = True
     stays[leader] = True
     if not seen.is_constant.any():  # then some subspace must be there to fall back on
         stays[order[running[order] < tuning.grid.size - len(tuning.other_models)][0]] = True
@@ -93,7 +96,7 @@ def race(tuning: Tuning, folds: int, rng: np.random.Generator) -> Race:
 
     # A few units that are held out say too little of the rest.
     is_telling = min(side.n_units for side in tuning.sampling) >= 5 * len(splits)
-    limits = (5, 3)[: len(splits) - 1] if tuning.partial_holdout and is_telling else ()
+    limits = (2, 1)[: len(splits) - 1] if tuning.partial_holdout and is_telling else ()
     for k, most in enumerate(limits):
         run(splits[k])
         rows = Rows(*map(np.concatenate, zip(*(test for _, test in splits[: k + 1]), strict=True)))

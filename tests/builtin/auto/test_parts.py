@@ -7,8 +7,8 @@ import fdiv
 from fdiv.contracts import Axis, Grid, Samples, Scores, Tuning
 from fdiv.numerics import screening
 from fdiv.numerics.logistic import Labels, fit_logistic
-from fdiv_builtin.auto import refine
 from fdiv_builtin.auto.stacking import fit_blend
+from fdiv_builtin.pursuit import refine
 
 KL = fdiv.component("divergence", "kl")
 

@@ -1,7 +1,7 @@
 """Better directions under the bounded logistic loss, by Gauss-Newton steps with a prior.
 
-With the link f fitted, moving a direction by δ changes each row's log ratio by f'(u) δᵀx. That is
-a weighted linear regression, so a step can be shrunk by a ridge, or kept sparse by selecting
+With its function f fitted, moving a direction by δ changes each row's log ratio by f'(u) δᵀx. That
+is a weighted linear regression, so a step can be shrunk by a ridge, or kept sparse by selecting
 columns. A few such steps do the work of dozens of gradient steps.
 """
 
@@ -12,34 +12,18 @@ import numpy as np
 
 from fdiv.contracts import FloatArray
 from fdiv.numerics import newton
-from fdiv.numerics.logistic import Labels, Posterior, fit_logistic
-from fdiv.numerics.scales import unit_rows
-from fdiv_builtin.auto.features import Terms, design
+from fdiv.numerics.logistic import Labels
+from fdiv_builtin.pursuit.additive import Additive, fit_additive
 
 # From a linearised problem (terms, response) and the present direction, a new direction.
 Prior = Callable[[FloatArray, FloatArray, FloatArray], FloatArray]
 
 
-class Link(NamedTuple):
-    directions: FloatArray
-    features: Terms
-    posterior: Posterior
-
-
 class Directions(NamedTuple):
-    """Directions, and the link's gain in nats a row before each step that led to them."""
+    """Directions, and the model's gain in nats a row on the way to them."""
 
     directions: FloatArray
     trace: tuple[float, ...] = ()
-
-
-def fit_link(
-    rows: FloatArray, labels: Labels, directions: FloatArray, start: FloatArray | None = None
-) -> Link:
-    directions = unit_rows(directions)
-    projected = rows @ directions.T
-    features, groups = design(projected, 0)
-    return Link(directions, features, fit_logistic(features(projected), groups, labels, start))
 
 
 def dense(terms: FloatArray, response: FloatArray, direction: FloatArray) -> FloatArray:
@@ -83,38 +67,36 @@ def sparse(
     return moved
 
 
-def _step(rows: FloatArray, labels: Labels, link: Link, prior: Prior) -> FloatArray:
-    log_ratio = link.posterior.log_ratio
-    probability = labels.probability(log_ratio)
+def _step(rows: FloatArray, labels: Labels, model: Additive, prior: Prior) -> FloatArray:
+    """Each direction moves in turn, on what the others' moves have left."""
+    probability = labels.probability(model.log_ratio)
     root = np.sqrt(labels.curvatures(probability, 1e-6))
     residual = labels.residuals(probability) / root
-    directions, projected = link.directions.copy(), rows @ link.directions.T
-    for k, nudge in enumerate(np.diag(1e-4 * link.features.scale)):
-        slope = (
-            link.features(projected + nudge) @ link.posterior.coefficients - log_ratio
-        ) / nudge[k]
+    directions = model.directions.copy()
+    for direction, slope in zip(directions, model.slopes, strict=True):
         terms = rows * (root * slope)[:, None]
         # The intercept and the origin of u are free, so they are projected out.
         free = np.linalg.qr(np.column_stack([root, root * slope]))[0]
         terms -= free @ (free.T @ terms)
-        moved = prior(terms, residual + terms @ directions[k], directions[k])
-        # A flat link says nothing about the direction.
-        if np.linalg.norm(moved) > 1e-8 * np.linalg.norm(directions[k]):
-            residual -= terms @ (moved - directions[k])
-            directions[k] = moved / np.linalg.norm(moved)
+        moved = prior(terms, residual + terms @ direction, direction)
+        # A flat function says nothing about its direction.
+        if np.linalg.norm(moved) > 1e-8:
+            residual -= terms @ (moved - direction)
+            direction[:] = moved
     return directions
 
 
-def refine(rows: FloatArray, labels: Labels, link: Link, prior: Prior, steps: int) -> Directions:
-    """Take up to `steps` steps. Few are meant: validation then compares the start with the end."""
-    if not link.directions.any(axis=1).all():  # the rows do not vary enough to give a direction
-        return Directions(link.directions)
-    directions = link.directions
-    trace = [link.posterior.gain]
-    for step in range(steps):
-        directions = _step(rows, labels, link, prior)
-        if step == steps - 1 or (step > 0 and abs(trace[-1] - trace[-2]) < 1.0):
+def refine(
+    rows: FloatArray, labels: Labels, model: Additive, prior: Prior, steps: int
+) -> tuple[Additive, tuple[float, ...]]:
+    """The model after up to `steps` steps, and its gains on the way."""
+    if not model.directions.any(axis=1).all():  # the rows do not vary enough to give a direction
+        return model, ()
+    trace = [model.gain]
+    for _ in range(steps):
+        directions = _step(rows, labels, model, prior)
+        model = fit_additive(rows, labels, directions, model.log_ratio)
+        trace.append(model.gain)
+        if abs(trace[-1] - trace[-2]) < 1.0:
             break
-        link = fit_link(rows, labels, directions, link.posterior.log_ratio)
-        trace.append(link.posterior.gain)
-    return Directions(directions, tuple(gain / len(rows) for gain in trace))
+    return model, tuple(gain / len(rows) for gain in trace)
