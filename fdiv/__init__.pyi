@@ -40,6 +40,7 @@ from .tasks.causes.call import causal_direction as causal_direction
 from .tasks.changes.call import change_points as change_points
 from .tasks.components.call import independent_components as independent_components
 from .tasks.conditional.call import conditional_density as conditional_density
+from .tasks.estimate.call import estimate as estimate
 from .tasks.explain.call import explain as explain
 from .tasks.information.call import mutual_information as mutual_information
 from .tasks.loading import load as load

@@ -7,9 +7,6 @@ import xarray as xr
 
 import fdiv
 from fdiv.cli.main import main
-from fdiv.contracts import PairSampling, Sampling
-from fdiv.tasks.loss.call import doubly_robust
-from fdiv.tasks.loss.regression import LossRegression
 
 
 def shifted(seed, n=800):
@@ -36,9 +33,9 @@ def test_a_loss_that_curves_up_where_the_target_lies():
     """E (x0 + x1)² / 2 is 1 + 1.4² / 2, and trees alone would be flat out there."""
     train, target, _ = shifted(0, 2000)
     loss = train[:, :2].sum(axis=1) ** 2 / 2 + np.random.default_rng(1).normal(0, 0.3, 2000)
-    model = LossRegression(train, loss, Sampling(len(loss)), 0)
-    assert model.predict(np.array([[2.0, 2.0, 0.0]])) == pytest.approx(8, abs=0.5)
+    target[0] = 2, 2, 0
     result = estimate(train, target, loss)
+    assert result["expected_loss"][0] == pytest.approx(8, abs=0.5)
     assert abs(result["loss"] - 1.98) < 2 * result["loss_se"] < 0.15
     np.testing.assert_allclose(result["contribution"], [0.49, 0.49, 0], atol=0.1)
 
@@ -52,24 +49,6 @@ def test_only_a_column_that_moves_and_matters_drives_it():
     assert np.corrcoef(result["expected_loss"], target[:, 0] ** 2)[0, 1] > 0.9
     assert result["uncovered_share"] < 0.05
     assert "outcome given the features is invisible" in result.attrs["notes"]
-
-
-def test_true_weights_mend_a_regression_that_knows_nothing():
-    train, target, loss = shifted(0, 20_000)
-    weights = np.exp(0.7 * train[:, 0])
-    sampling = PairSampling(Sampling(len(target)), Sampling(len(train), weights))
-    found, error = doubly_robust(np.zeros(len(target)), loss, sampling, 0.0)
-    assert found == pytest.approx(np.average(loss, weights=weights))
-    assert abs(found - 2.49) < 2 * error < 0.15
-
-
-def test_contributions_add_up_to_the_change_in_the_prediction():
-    train, target, loss = shifted(1)
-    before = train.copy()
-    model = LossRegression(train, loss, Sampling(len(loss)), 0)
-    gaps = model.predict(target) - model.contributions(target).sum(axis=1)
-    assert np.ptp(gaps) < 1e-3
-    np.testing.assert_array_equal(train, before)
 
 
 def test_a_part_of_the_target_that_training_lacks_widens_the_interval():

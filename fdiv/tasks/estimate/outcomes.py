@@ -1,0 +1,91 @@
+"""The outcome and the prediction that a call names, read and checked."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fdiv.contracts import FloatArray, Samples
+from fdiv.fitting.diagnostics import disjoint_features
+from fdiv.reading.frames import Table
+from fdiv.reading.names import match
+from fdiv.support.errors import ConfigError, InputError
+from fdiv.support.wording import listed, quoted
+from fdiv.tables.alignment import as_names
+from fdiv.tables.columns import RawColumn
+from fdiv.tables.declarations import column_of, row_numbers
+from fdiv.tasks.two_tables import TwoTables
+
+
+def _column(table: Table, name: Any) -> RawColumn | None:
+    found = column_of(table, name) if isinstance(name, str) else None
+    return RawColumn(found, 0, found.spelling) if found else None
+
+
+def numbers(option: str, given: Any, table: Table) -> tuple[FloatArray, list[str]]:
+    """As `row_numbers`, with advice on labels."""
+    column = _column(table, given)
+    is_text = column and not column.numeric and column.seconds() is None
+    if column and is_text and len(column.numerals.unparsed) == len(column.cells.texts):
+        raise InputError(
+            f"{column.where} holds the {option}, which must be numbers, but has "
+            f"{listed(column.cells.texts, 4)}; give 1 where the event happened, and 0 elsewhere"
+        )
+    return row_numbers(option, given, table)
+
+
+class Outcomes(NamedTuple):
+    """The source's `values` and any of the target's, and the columns that held them."""
+
+    values: list[FloatArray]
+    columns: list[str]
+
+    @classmethod
+    def read(cls, option: str, given: Any, tables: Sequence[Table]) -> "Outcomes":
+        """`given` is a column that a second table may lack, an array, or a pair of arrays."""
+        if isinstance(given, pd.Series) and (column := _column(tables[0], given.name)):
+            # A column that was handed over by itself would otherwise predict itself.
+            given = given.name if column.series.equals(given) else given
+        each = [given]
+        if isinstance(given, tuple | list) and len(given) == 2 and np.ndim(given[0]):
+            each = [own for own in given if own is not None]
+        elif len(tables) > 1 and (column := _column(tables[1], given)):
+            each += [given] * bool((column.cells.codes >= 0).any())  # or they have yet to come
+        if len(each) > len(tables):
+            raise ConfigError(f"totals have no rows, so give the {option} of the source alone")
+        found = [numbers(option, own, table) for own, table in zip(each, tables, strict=False)]
+        return cls([values for values, _ in found], [name for _, own in found for name in own])
+
+    def ignoring(
+        self, option: str, columns: Sequence[str] | None, ignore: Sequence[str] | None
+    ) -> list[str]:
+        """`ignore` with these columns, which must not be among those chosen."""
+        named = list(dict.fromkeys(self.columns))
+        for name in named if columns is not None else ():
+            if match([name], as_names(columns or ()))[0] is not None:
+                raise ConfigError(
+                    f"column {quoted(name)} holds the {option}, so it cannot be a feature too; "
+                    "take it out of --columns (columns=)"
+                )
+        ignored = as_names(() if ignore is None else ignore)
+        return [*ignored, *(name for name in named if match([name], ignored)[0] is None)]
+
+
+def refuse_separation(pair: TwoTables) -> None:
+    """No source row is like any target row in such a column, so nothing tells mix from rate."""
+    encoding, sampling = pair.encoding, pair.dependence.pair
+    apart = {encoding.sources[k] for k in disjoint_features(Samples(*pair.counted), sampling)}
+    for k, (rule, *own) in enumerate(
+        zip(encoding.rules, *map(encoding.split, pair.counted), strict=True)
+    ):
+        if len(rule.levels) > 2:
+            first, second = (np.nan_to_num(rule.read(side), nan=-2) for side in own)
+            is_repeated = 5 * len(np.union1d(first, second)) <= len(first) + len(second)
+            apart |= {k} if is_repeated and not np.isin(second, first).any() else set()
+    if apart:
+        raise InputError(
+            f"column {listed((encoding.columns[k] for k in sorted(apart)), 5)} separates the "
+            "source from the target completely: they do not overlap, so no source row stands for a "
+            "target row. Leave it out with --ignore (ignore=), and what it does will count as rate"
+        )

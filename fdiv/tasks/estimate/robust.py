@@ -1,0 +1,248 @@
+"""The doubly robust mean of an outcome on a target, and its standard error.
+
+With m a cross-fitted regression on the source and r the held-out ratio of target to source, it is
+
+    mean_target m + Σ_source r (y - m) / Σ_source r,
+
+which is right if either m or r is.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from fdiv.contracts import FloatArray, IntArray, PairSampling, Sampling, Scores
+from fdiv.contracts.sampling import unit_variance
+from fdiv.rows.scaling import pooled_scaling
+from fdiv.support.errors import FdivWarning, OverlapWarning, warn_of
+from fdiv.support.wording import Note, Topic
+from fdiv.tables.codes import with_codes
+from fdiv.tasks.estimate.regression import Regression
+from fdiv.tasks.two_tables import TwoTables
+from fdiv.tasks.weights.coverage import coverage
+from fdiv.tasks.weights.shift import softened
+
+
+class Estimate(NamedTuple):
+    """A `value` with its standard `error`, which rests on so many independent units."""
+
+    value: float
+    error: float
+    n_units: float
+
+    def interval(self, least: float = -math.inf, most: float = math.inf) -> FloatArray:
+        """The value, and the ends of its 95% interval, within these bounds."""
+        reach = stdtrit(max(self.n_units - 1, 1), 0.975) * self.error
+        value = np.clip(self.value, least, most)
+        return np.asarray((value + np.array([0, -reach, reach])).clip(least, most))
+
+
+def outcome_range(*outcomes: FloatArray) -> tuple[float, float]:
+    """An event that never happened, or always did, still has both ends."""
+    values = np.concatenate(outcomes)
+    is_binary = np.isin(values, (0, 1)).all()
+    return (0.0, 1.0) if is_binary else (float(values.min()), float(values.max()))
+
+
+def apportioned(total: float, parts: NDArray[Any], gaps: NDArray[Any]) -> FloatArray:
+    """The `parts`, with what they leave of the `total` shared among them by their sizes.
+
+    If they are all 0, it is shared by the columns' `gaps` between the samples.
+    """
+    sizes = next(own for own in (abs(parts), abs(gaps), np.ones(len(parts))) if own.any())
+    return np.asarray(parts + (total - parts.sum()) * (sizes / sizes.sum()))
+
+
+def sampling_variance(
+    sampling: PairSampling, residuals: FloatArray, observed: FloatArray | None = None
+) -> float:
+    """That of the target's mean residual less the weighted source's, from their units' totals.
+
+    `sampling` is the source's, then the target's. The target's residuals are those that it would
+    have had under the source's outcome. Its `observed` ones show what shared units cancel.
+    """
+    source, target = sampling
+    noise = float(source.mean(np.square(residuals - source.mean(residuals))))
+    # A few heavy rows or large units can agree by luck, so each sample has this much at least.
+    least = np.array([noise / own.effective_rows() for own in sampling])
+    # The target's outcomes would come in units like those of the source.
+    effect = source.effective_rows() / source.effective_rows(residuals[:, None])
+    sizes = target.n_rows / target.n_units * source.n_units / source.n_rows
+    variance = max(float(source.standard_error(residuals)) ** 2, least[0])
+    variance += least[1] * max(min(effect * sizes, effect**2), 1.0)
+    if observed is None or not sampling.units()[1]:
+        return float(variance)
+    values = Scores(-residuals, observed)
+    alone = np.square(list(map(Sampling.standard_error, sampling, values)))
+    return float(
+        min(variance, sampling.standard_error(values) ** 2 + (least - alone).clip(0).sum())
+    )
+
+
+@attrs.frozen(eq=False)
+class Fit:
+    """The source's `outcome` and its regression, in units of its `size`.
+
+    Predictions are held within the `bounds`. The target has `n_target` rows that count.
+    """
+
+    outcome: FloatArray
+    regression: Regression
+    size: float
+    bounds: tuple[float, float]
+    n_target: int
+
+    def parts(self, predicted: FloatArray) -> list[FloatArray]:
+        """Those of the source's rows, the target's, and the target's of weight 0."""
+        return np.split(predicted, len(self.outcome) + np.array([0, self.n_target]), axis=-1)
+
+    @property
+    def expected(self) -> FloatArray:
+        """At the target's rows."""
+        return self.parts(self.regression.expected)[1].clip(*self.bounds)
+
+    @property
+    def residuals(self) -> FloatArray:
+        """At the source's rows."""
+        return np.asarray(self.outcome - self.parts(self.regression.expected)[0].clip(*self.bounds))
+
+    @property
+    def excess(self) -> FloatArray:
+        """How far each target row's prediction lies beyond all the source's outcomes."""
+        least, most = self.outcome.min(), self.outcome.max()
+        low = 0 if least >= 0 else -np.inf
+        high = self.bounds[1] if self.bounds[1] * self.size == 1 else np.inf
+        expected = self.parts(self.regression.expected)[1].clip(low, high)
+        return np.asarray(expected - expected.clip(least, most))
+
+
+class DoublyRobust:
+    """One ratio of the pair's target to its source, for the mean of any outcome.
+
+    Integers count as codes if they tell the samples apart, or predict the source's `outcome`.
+    """
+
+    def __init__(self, pair: TwoTables, outcome: FloatArray) -> None:
+        pair, (source, target) = pair.with_codes(), pair.dependence.pair
+        self.pair = pair = pair.recoded(with_codes(pair.encoding, pair.counted[0], outcome, source))
+        self.ratio = pair.fit(reverse=True)
+        self.uncovered, lacking = coverage(pair, self.ratio)
+        warn_of(dict.fromkeys(lacking, OverlapWarning))
+        self.doubts = [Note(text, Topic.DOUBT) for text in lacking]
+        self._is_apart = bool(lacking) or OverlapWarning in self.ratio.warnings.values()
+        log_ratio = pair.held_out_log_ratio(self.ratio, 0, reverse=True)[pair.declared[0].counted]
+        # Relative weights are capped at 1/α, and this α's bias falls as fast as the standard error.
+        alpha = min(8 / np.sqrt(source.effective_rows()), 0.5)
+        self.weighted, self._nearly_plain = (
+            source.reweighted(softened(log_ratio, np.ones(source.n_rows), own, 1.0))
+            for own in (alpha, alpha / 8)
+        )
+        self.sampling = PairSampling(self.weighted, target)
+        inputs = pair.inputs(pair.recipe.max_rows)
+        self._scaling = pooled_scaling(inputs.pilot, inputs.sources)
+        rules = pair.encoding.rules
+        self._many = [k for k, own in enumerate(rules) if len(own.levels or own.codes) > 10]
+
+    def doubt(self, message: str) -> None:
+        warn_of({message: FdivWarning})
+        self.doubts.append(Note(message, Topic.DOUBT))
+
+    def _levels(self, values: Sequence[NDArray[Any]]) -> IntArray:
+        """The levels of the many-level columns, each with a number of its own."""
+        encoding, n_rows = self.pair.encoding, sum(map(len, values))
+        found, features = (
+            np.zeros((n_rows, len(self._many)), np.intp),
+            list(map(encoding.split, values)),
+        )
+        for k, column in enumerate(self._many):
+            cells = np.concatenate([encoding.rules[column].read(own[column]) for own in features])
+            found[:, k] = pd.factorize(cells, use_na_sentinel=False)[0] + found.max() + 1
+        return found
+
+    def fit(self, outcome: FloatArray) -> Fit:
+        """`outcome` is that of the source's rows that count."""
+        pair, size = self.pair, float(np.abs(outcome).max()) or 1.0  # so that no square overflows
+        values = [*pair.counted, np.delete(pair.values[1], pair.declared[1].counted, axis=0)]
+        rows, y = np.vstack(list(map(self._scaling, values))), outcome / size
+        regression = Regression(rows, self._levels(values), y, pair.dependence.pair, pair.seed)
+        # A prediction may pass the outcomes by half their range, but a sign or a share stays one.
+        least, most = np.array(outcome_range(outcome)) / size
+        low, high = least - (most - least) / 2, most + (most - least) / 2
+        if least >= 0:
+            low, high = max(low, 0), min(high, 1 / size) if outcome.max() <= 1 else high
+        return Fit(y, regression, size, (low, high), len(values[1]))
+
+    def every_expected(self, fit: Fit) -> FloatArray:
+        """The expected outcome of each target row, with those of weight 0."""
+        counted, found = self.pair.declared[1].counted, np.empty(len(self.pair.values[1]))
+        order = np.append(counted, np.delete(np.arange(len(found)), counted))
+        found[order] = fit.regression.expected[len(fit.outcome) :]
+        return np.asarray(fit.size * found.clip(*fit.bounds))
+
+    def _softening_bias(self, residuals: FloatArray) -> tuple[float, float]:
+        """What nearly plain weights would add to the mean, and the part that is beyond noise."""
+        plain, soft = self._nearly_plain, self.weighted
+        bias = float(plain.mean(residuals) - soft.mean(residuals))
+        variance = unit_variance(soft.labels, plain.parts(residuals) - soft.parts(residuals))
+        return bias, bias * max(1 - 4 * float(variance) / max(bias**2, 1e-300), 0.0)
+
+    def mean(
+        self, fit: Fit, factors: Scores | None = None, *, observed: FloatArray | None = None
+    ) -> Estimate:
+        """Of the outcome that these target rows would have had, times any `factors` of the rows.
+
+        Their `observed` outcomes serve only the standard error.
+        """
+        (source, target), weighted = self.sampling, self.weighted
+        factors = factors or Scores(np.ones(source.n_rows), np.ones(target.n_rows))
+        residuals, expected = factors[0] * fit.residuals, factors[1] * fit.expected
+        of_target = None if observed is None else factors[1] * observed / fit.size - expected
+        by_fold = fit.parts(fit.regression.by_fold.clip(*fit.bounds))
+        gaps = target.mean(by_fold[1] * factors[1]) - weighted.mean(by_fold[0] * factors[0])
+        spread = weighted.mean(np.square(residuals - weighted.mean(residuals)))
+        if self._is_apart:
+            spread = spread + target.mean(np.square(expected - target.mean(expected)))
+        reach = (np.ptp(fit.outcome) or 1.0) * np.abs(factors[1]).max()
+        bias, clear_bias = self._softening_bias(residuals)
+        errors = (
+            math.sqrt(sampling_variance(self.sampling, residuals, of_target)),
+            # The jackknife's error of what the regression adds to the weights.
+            math.sqrt(len(gaps) - 1) * gaps.std(),
+            # Where it has no rows, the regression may be wrong by half a standard deviation.
+            0.5 * self.uncovered * math.sqrt(spread),
+            bias,
+            target.mean(factors[1] * fit.excess),
+            # One extreme outcome more, where they are rare, or so rare that none was seen.
+            reach / weighted.effective_rows(),
+        )
+        value = float(target.mean(expected) + weighted.mean(residuals)) + clear_bias
+        n_units = min(own.n_units for own in self.sampling)
+        return Estimate(fit.size * value, fit.size * math.hypot(*errors), n_units)
+
+    def contributions(self, fit: Fit, mix: float) -> FloatArray:
+        """Each column's part of the `mix`, by how its Shapley values differ between the samples."""
+        pair, (source, target) = self.pair, self.pair.dependence.pair
+        # Shapley values are slow.
+        at = [own.subsample(3000, [pair.seed, 13]) for own in (source, target)]
+        rows = np.append(at[0], source.n_rows + at[1])
+        shares = np.concatenate(
+            [
+                sign * own.take(taken).row_weights / len(taken)
+                for sign, own, taken in zip((-1, 1), (source, target), at, strict=True)
+            ]
+        )
+        sources, count = (
+            np.array(pair.encoding.sources)[self._scaling.active],
+            len(pair.encoding.rules),
+        )
+        columns = np.append(sources, self._many).astype(np.intp)
+        parts = np.bincount(columns, shares @ fit.regression.contributions(rows), count)
+        scaled = np.vstack([self._scaling(x[own]) for x, own in zip(pair.counted, at, strict=True)])
+        gaps = np.bincount(sources, np.square(shares @ scaled), count)
+        return fit.size * apportioned(mix / fit.size, parts, gaps)
