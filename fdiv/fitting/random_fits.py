@@ -1,4 +1,4 @@
-"""Any model as a `FeatureModel`, for samples too small to hold half of them out.
+"""Any model as a `FeatureModel`, for samples too small to spare half of them.
 
 Its fits to random halves of the pooled rows know no label, and span the functions that it can fit.
 A test on them is exact, and looks where the model would.
@@ -32,16 +32,13 @@ class _FitScores(Features):
         return np.asarray(np.tanh(np.column_stack(each) / 2) / self.scale)
 
     def shares(self) -> dict[str, float]:
-        return {self.source.part: 1.0}
+        return {"random_fits": 1.0}
 
 
 @attrs.frozen(kw_only=True)
 class RandomFits(FeatureModel):
-    """`part` names its statistic."""
-
     model: RatioModel
     divergence: Divergence
-    part: str
 
     def features(self, rows: FloatArray, seed: int) -> Features:
         rng, few, fits = np.random.default_rng([seed, 15]), rows[:200], []

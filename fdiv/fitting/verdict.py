@@ -171,11 +171,11 @@ def _is_refitted(model: RatioModel) -> bool:
     return isinstance(model, FeatureModel)
 
 
-def _shares(recipe: Recipe, n_extra: int) -> dict[str, float]:
+def _shares(recipe: Recipe, n_extra: int, *, has_random_fits: bool) -> dict[str, float]:
     """Each part's share of the level. One that stands alone has it all."""
     has_ratio = recipe.optimizer is not None or not all(map(_is_refitted, models(recipe)))
     weights = {
-        "refitted": 17 * bool(feature_models(recipe)),
+        "refitted": 17 if feature_models(recipe) else 2 * has_random_fits,
         "subgroups": 1 * bool(recipe.test_subgroups),
         "ratio": 2 * has_ratio,
     }
@@ -210,13 +210,15 @@ def verdict_of_models(
 ) -> Verdict:
     """Where no rows can be held out, the refitted statistics have the whole level."""
     refitting, splitting = np.random.default_rng([seed, 10]).spawn(1)[0], splitting_rng(seed)
-    holds_out = holds_out and min(side.n_units for side in sampling) >= RATIO_UNITS
+    n_units = min(side.n_units for side in sampling)
+    holds_out = holds_out and n_units >= RATIO_UNITS
     extra = [model for model in recipe.extra_models or () if not _is_refitted(model)]
-    shares, fast = _shares(recipe, len(extra)), feature_models(recipe)
-    if not holds_out:
-        slow = extra if fast else models(recipe)
-        fast += [RandomFits(model=own, divergence=recipe.divergence, part="ratio") for own in slow]
-        shares = {"refitted": 1.0}
+    # Half of a few units train a model poorly, and the other half allow few permutations.
+    fast, is_small = feature_models(recipe), not holds_out or n_units < 4 * RATIO_UNITS
+    slow = extra * (not holds_out) if fast else models(recipe) * is_small
+    fast += [RandomFits(model=own, divergence=recipe.divergence) for own in slow]
+    shares = _shares(recipe, len(extra), has_random_fits=bool(slow))
+    shares = shares if holds_out else {"refitted": 1.0}
     parts = {name: Part(np.nan, share) for name, share in shares.items()}
     statistics, refitted, half = np.zeros(1 + permutations), None, None
     if holds_out:
