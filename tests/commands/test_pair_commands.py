@@ -23,7 +23,7 @@ def files(tmp_path):
     [("weights", "are worth"), ("outliers", "candidates score above"), ("test", "samples differ")],
 )
 def test_the_summary_names_the_column(command, words, files, capsys):
-    assert main([command, *files, "--method", "ulsif"]) == 0
+    assert main([command, *files, "--method", "rulsif"]) == 0
     printed = capsys.readouterr().out
     assert words in printed
     assert "age (" in printed
@@ -46,7 +46,7 @@ def test_the_csv_and_the_json_hold_the_calls_values(command, task, name, options
 
 
 def test_the_tests_json_has_the_p_value_and_each_columns(files, capsys):
-    assert main(["test", *files, "--method", "ulsif", "--permutations", "99", "--json"]) == 0
+    assert main(["test", *files, "--method", "rulsif", "--permutations", "99", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["p_value"] < 0.05
     assert printed["feature_p_value"]["age"] == 0.01

@@ -22,6 +22,7 @@ from fdiv.sklearn import (
 )
 
 pytestmark = pytest.mark.filterwarnings("error::fdiv.DependenceWarning")
+QUICK_TEST = {"preset": "ulsif", "test_models": ["moments", "columns", "local"]}
 FEATURES = ["p", "q", "r"]
 PAIR_TASKS = [fdiv.fit, fdiv.two_sample_test, fdiv.importance_weights, fdiv.outlier_scores]
 
@@ -52,7 +53,7 @@ def result_of(found):
 def test_equal_distributions_seldom_differ_and_a_shift_does(draw, options):
     def differs(seed, shift=0.0):
         a = draw(2 * seed).assign(p=lambda rows: rows["p"] + shift)
-        return bool(fdiv.two_sample_test(a, draw(2 * seed + 1), "ulsif", **options)["differ"])
+        return bool(fdiv.two_sample_test(a, draw(2 * seed + 1), QUICK_TEST, **options)["differ"])
 
     assert sum(map(differs, range(20))) <= 3
     assert differs(0, 2.0)

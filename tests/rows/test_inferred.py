@@ -248,9 +248,11 @@ def test_an_id_stays_if_no_feature_would_be_left():
 
 
 @pytest.mark.slow
-def test_explain_has_blocks_enough():
-    result = fdiv.explain(series(0), series(1), "ulsif")
-    assert (result.sizes["finding"], result["n_groups"].values.tolist()) == (0, [10, 10])
+def test_explain_has_the_tests_blocks_however_few():
+    tasks = fdiv.explain, fdiv.two_sample_test
+    result, test = (task(series(0), series(1), "ulsif") for task in tasks)
+    assert result.sizes["finding"] == 0
+    assert result["n_groups"].values.tolist() == test["n_groups"].values.tolist() == [5, 5]
 
 
 @pytest.mark.slow
@@ -307,6 +309,6 @@ def test_a_slow_column_does_not_hide_a_shift_in_another():
     a, b = np.random.default_rng(0).standard_normal((2, 300, 3))
     for rows in (a, b):
         rows[:, 2] = lfilter([1], [1, -0.95], rows[:, 2])
-    result = fdiv.two_sample_test(a + np.array([1, 0, 0]), b, "ulsif")
+    result = fdiv.two_sample_test(a + np.array([1, 0, 0]), b, {"model": "columns"})
     assert result.attrs["sampling_unit"] == "blocks of time"
     assert result["differ"]
