@@ -59,8 +59,10 @@ def _findings(robust: DoublyRobust, fit: Fit, outcomes: Sequence[FloatArray]) ->
     values = np.vstack([pair.encoding.decode(own) for own in pair.counted[::-1]])
     residuals = np.append(outcomes[1] / fit.size - fit.expected, fit.residuals)
     rules = dict(zip(pair.encoding.columns, pair.encoding.rules, strict=True))
+    # Without noise, the regression's own small errors would be significant.
+    least = 0.02 * float(np.std(np.concatenate(outcomes) / fit.size))
     found, rest = rate_findings(
-        pair.encoding.rules, values, residuals, PairSampling(target, source), pair.seed
+        pair.encoding.rules, values, residuals, PairSampling(target, source), least, pair.seed
     )
     reach = float(np.ptp(outcome_range(*outcomes))) / fit.size
     rates = fit.size * np.array([own.rate.interval(-reach, reach) for own in found]).reshape(-1, 3)
@@ -153,6 +155,8 @@ def _of_rows(pair: TwoTables, every: list[FloatArray], scores: list[FloatArray])
 def _of_totals(raking: Raking, alone: TwoTables, y: FloatArray, after: float | None) -> xr.Dataset:
     """`alone` has the source, in the totals' columns."""
     y, units = y[raking.declared.counted], alone.dependence.sampling[0]
+    if after is not None and np.isin(y, (0, 1)).all() and not 0 <= after <= 1:
+        raise InputError(f"the outcome is 0 or 1, so its total must be a share, not {after:g}")
     found, parts = calibrated_mean(raking, y, units)
     mean = found.interval(*outcome_range(y))
     variables = _split(mean, float(units.mean(y)), after) | {

@@ -206,13 +206,19 @@ class Regression:
         self.expected: FloatArray = np.average(self.by_fold, 0, is_unseen)
 
     def contributions(self, at: IntArray) -> FloatArray:
-        """The Shapley values of the features, then of the levels, in these rows, less constants."""
-        x, levels = self._x[at], self._levels[at]
+        """The Shapley values of the features, then of the levels, in these rows, less constants.
 
-        def of(model: _Model) -> FloatArray:
-            table = boosting_library().DMatrix(x, nthread=1)
+        They are slow, so each fold's model takes a part of the rows.
+        """
+        count = len(self._models)
+        found = np.empty((len(at), self._width + self._levels.shape[1]))
+
+        def fill(fold: int) -> None:
+            model, rows = self._models[fold], at[fold::count]
+            table = boosting_library().DMatrix(x := self._x[rows], nthread=1)
             trees = model.booster.predict(table, pred_contribs=True)[:, :-1]
-            found = model.spline.contributions(x) + trees
-            return np.hstack([found[:, : self._width], model.effects[levels]])
+            features = (model.spline.contributions(x) + trees)[:, : self._width]
+            found[fold::count] = np.hstack([features, model.effects[self._levels[rows]]])
 
-        return np.asarray(self._scale * np.mean(thread_map(of, self._models), axis=0))
+        thread_map(fill, range(count))
+        return self._scale * found

@@ -208,7 +208,8 @@ class DoublyRobust:
         spread = weighted.mean(np.square(residuals - weighted.mean(residuals)))
         if self._is_apart:
             spread = spread + target.mean(np.square(expected - target.mean(expected)))
-        reach = (np.ptp(fit.outcome) or 1.0) * np.abs(factors[1]).max()
+        is_event = len(np.unique(fit.outcome)) <= 2
+        reach = (np.ptp(fit.outcome) or 1.0) if is_event else np.ptp(fit.residuals)
         bias, clear_bias = self._softening_bias(residuals)
         errors = (
             math.sqrt(sampling_variance(self.sampling, residuals, of_target)),
@@ -219,7 +220,7 @@ class DoublyRobust:
             bias,
             target.mean(factors[1] * fit.excess),
             # One extreme outcome more, where they are rare, or so rare that none was seen.
-            reach / weighted.effective_rows(),
+            reach * np.abs(factors[1]).max() / weighted.effective_rows(),
         )
         value = float(target.mean(expected) + weighted.mean(residuals)) + clear_bias
         n_units = min(own.n_units for own in self.sampling)
@@ -228,8 +229,7 @@ class DoublyRobust:
     def contributions(self, fit: Fit, mix: float) -> FloatArray:
         """Each column's part of the `mix`, by how its Shapley values differ between the samples."""
         pair, (source, target) = self.pair, self.pair.dependence.pair
-        # Shapley values are slow.
-        at = [own.subsample(3000, [pair.seed, 13]) for own in (source, target)]
+        at = [own.subsample(10_000, [pair.seed, 13]) for own in (source, target)]
         rows = np.append(at[0], source.n_rows + at[1])
         shares = np.concatenate(
             [

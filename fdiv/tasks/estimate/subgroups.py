@@ -163,9 +163,10 @@ def rate_findings(
     values: FloatArray,
     residuals: FloatArray,
     sampling: PairSampling,
+    least: float,
     seed: int,
 ) -> tuple[list[RateFinding], Estimate]:
-    """Up to three subgroups, and the rate of the rows that are in none.
+    """Up to three subgroups with a rate of at `least` this size, and the rate of the others.
 
     The arguments have the target first, and then the weighted source.
     """
@@ -185,6 +186,8 @@ def rate_findings(
             break
         where, p_value = max(confirmed, key=lambda each: rates.value(each[0], rates.free))
         rows = rates.free & (inside := rates.pooled.inside(where))
+        if abs(rates.rate(rows)[0]) < least:
+            break
         apart = [own.where for own in findings if (own.members & inside[:n]).any()]
         findings.append(RateFinding(where, apart, rows[:n], rates.estimate(rows), p_value))
         rates.free &= ~rows

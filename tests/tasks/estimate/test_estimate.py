@@ -234,3 +234,18 @@ def test_the_command(tmp_path, capsys, monkeypatch):
     command = ["estimate", "a.csv", "--totals", "totals.json", "--outcome", "y"]
     assert main([*command, "--json", "--report", "out.html"]) == 0
     assert json.loads(capsys.readouterr().out)["mix"] == pytest.approx(0.5, abs=0.15)
+
+
+def test_an_outcome_without_noise_has_no_rate():
+    source, target = (t.assign(y=t["age"] - t["phone"]) for t in customers(n=300))
+    result = estimate(source, target)
+    assert abs(result["rate"]) + result["rate_high"] - result["rate_low"] < 0.01 * source["y"].std()
+    assert not result.sizes["finding"]
+
+
+def test_totals_refuse_what_they_cannot_give():
+    source = customers(n=50)[0].assign(y=[0, 1] * 25)
+    with pytest.raises(fdiv.InputError, match="must be a share, not 30"):
+        fdiv.estimate(source, fdiv.Totals({"age": 41, "y": 30}), "y")
+    with pytest.raises(fdiv.ConfigError, match="totals have no predictions"):
+        fdiv.estimate(source, fdiv.Totals({"age": 41}), "y", prediction="phone")
