@@ -45,6 +45,14 @@ def design(terms: Sequence[Term], rows: NDArray[Any]) -> FloatArray:
     return found
 
 
+def histogram_matrix(cells: Sequence[IntArray], sizes: Sequence[int]) -> csc_array:
+    """Its product with the rows' values has their sum in each cell of each column in turn."""
+    places = np.column_stack(cells) + np.cumsum([0, *sizes[:-1]])
+    starts = np.arange(len(places) + 1) * len(cells)
+    entries = np.ones(places.size, np.float32), places.ravel(), starts
+    return csc_array(entries, (sum(sizes), len(places)))
+
+
 class _Factors:
     """Every factor that a term may gain, as a function of its feature's bin."""
 
@@ -57,12 +65,11 @@ class _Factors:
             for side in (1, -1)
             for k in (range(len(levels)) if is_step else range(1, len(levels), 3))
         ]
-        (n, d), size = rows.shape, len(levels) + 1
-        bins = np.array(list(map(np.searchsorted, self._knots, rows.T))).T + size * np.arange(d)
-        entries = np.ones(n * d, np.float32), bins.ravel(), d * np.arange(n + 1)
-        self._bins = csc_array(entries, (d * size, n))
-        counts, sums = (np.bincount(bins.ravel(), x, d * size) for x in (None, rows.ravel()))
-        centres = (sums / counts.clip(1)).reshape(d, 1, size)
+        d, size = rows.shape[1], len(levels) + 1
+        bins = list(map(np.searchsorted, self._knots, rows.T))
+        self._bins = histogram_matrix(bins, [size] * d)
+        sums = np.array([np.bincount(own, x, size) for own, x in zip(bins, rows.T, strict=True)])
+        centres = sums.reshape(d, 1, size) / self._bins.sum(axis=1).reshape(d, 1, size).clip(1)
         side, is_step, k = (own[:, None] for own in np.array(self._kinds).T)
         steps = (np.arange(size) > k) == (side > 0)
         hinges = np.maximum(side * (centres - self._knots[:, k]), 0)

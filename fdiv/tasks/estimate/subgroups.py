@@ -13,13 +13,15 @@ import attrs
 import numpy as np
 from scipy.special import stdtr
 
-from fdiv.contracts import FloatArray, IntArray, PairSampling
+from fdiv.contracts import FloatArray, PairSampling
 from fdiv.contracts.sampling import unit_variance
+from fdiv.findings.bins import ColumnCells
 from fdiv.findings.finding import Mask, Subgroup
 from fdiv.findings.pooled import PooledSample
 from fdiv.findings.refining import refined
 from fdiv.tables.columns import Column
 from fdiv.tasks.estimate.robust import Estimate
+from fdiv.tasks.estimate.splines import histogram_matrix
 
 _LEAST_ROWS = 5  # effective ones of each sample, inside a subgroup and outside it
 _CHI_SQUARE = 4.0  # the usual 5% point
@@ -52,6 +54,20 @@ def _contrast(inside: FloatArray, total: FloatArray) -> FloatArray:
     return np.where(is_enough & (abs(rates[0]) > abs(rates[1])), np.nan_to_num(found), 0.0)
 
 
+def _subsets(bins: ColumnCells, sums: FloatArray) -> tuple[Mask, FloatArray]:
+    """The sets of a column's cells that are worth a try, and the cost of naming their levels."""
+    costs = np.zeros(len(bins.subsets))
+    if bins.positions is not None:
+        return bins.subsets, costs
+    # The best set of levels is a run of them in the order of their rates.
+    mass, _, total, _ = sums.reshape(-1, 2, 4).T
+    is_seen, rates = mass.any(axis=0), np.subtract(*total / (mass + 1))
+    runs = rates.argsort().argsort() < np.arange(1, bins.size)[:, None]
+    runs = np.vstack([runs, ~runs]) & is_seen
+    named = np.minimum(runs.sum(axis=1), is_seen.sum() - runs.sum(axis=1))
+    return np.vstack([bins.subsets, runs]), np.append(costs, _CHI_SQUARE * (named - 1).clip(1e-6))
+
+
 class _Rates:
     """The target's rows and then the source's, with their residuals. Only the `free` rows count."""
 
@@ -59,50 +75,47 @@ class _Rates:
         self.pooled, self.residuals = pooled, residuals
         self.free = np.ones(len(residuals), bool)
         weights = pooled.weights
-        self._moments = weights * np.array([weights**0, weights, residuals, residuals**2])
+        self._moments = (weights * np.array([weights**0, weights, residuals, residuals**2])).T
+        self._sides = pooled.side == np.arange(2)[:, None]
+        sizes = [2 * own.size for own in pooled.bins]
+        cells = [2 * own.cells + pooled.side for own in pooled.marginals]
+        self._cells = histogram_matrix(cells, sizes)
         self._units = np.concatenate(pooled.sampling.units()[0])
         # What the best of so many tries would show by chance.
         self._cost = 2 * math.log(sum(own.size for own in pooled.bins))
 
-    def _sums(self, rows: Mask, cells: int | IntArray = 0, size: int = 1) -> FloatArray:
-        """The moments in each cell, shape (cells, samples, 4)."""
-        keys = (2 * cells + self.pooled.side)[rows]
-        sums = [np.bincount(keys, own[rows], 2 * size) for own in self._moments]
-        return np.array(sums, float).T.reshape(size, 2, 4)
+    def _sums(self, rows: Mask) -> FloatArray:
+        """The moments of these rows, shape (samples, 4)."""
+        return np.asarray((rows & self._sides) @ self._moments)
 
     def value(self, where: Subgroup, rows: Mask) -> float:
         inside = self._sums(rows & self.pooled.inside(where))
         levels = sum(max(len(own.levels) + own.missing - 1, 0) for own in where)
-        found = _contrast(inside, self._sums(rows)[0]).item()
+        found = _contrast(inside, self._sums(rows)).item()
         return found - self._cost * len(where) - _CHI_SQUARE * levels
 
     def _narrowed(self, where: Subgroup, rows: Mask) -> list[Subgroup]:
-        """With each other column's best condition, the best first."""
-        pooled, total, found = self.pooled, self._sums(rows)[0], []
-        rows = rows & pooled.inside(where)
-        for bins, view in zip(pooled.bins, pooled.marginals, strict=True):
-            if any(own.column == bins.rule.name for own in where):
-                continue
-            sums, subsets = self._sums(rows, view.cells, bins.size), bins.subsets
-            costs = np.zeros(len(subsets))
-            if bins.positions is None:  # the best set of levels is a run of them by their rates
-                rates = np.diff(sums[..., 2] / (sums[..., 0] + 1)).ravel()
-                runs = rates.argsort().argsort() < np.arange(1, bins.size)[:, None]
-                runs = np.vstack([runs, ~runs]) & sums.any(axis=(1, 2))
-                named = np.minimum(runs.sum(axis=1), sums.any(axis=(1, 2)).sum() - runs.sum(axis=1))
-                subsets = np.vstack([subsets, runs])
-                costs = np.append(costs, _CHI_SQUARE * (named - 1).clip(0) + 1e-6)
-            values = _contrast(np.tensordot(subsets, sums, 1), total) - costs
-            if values.max() > 0:
-                found.append((values.max(), (*where, bins.condition(subsets[values.argmax()]))))
-        return [own for _, own in sorted(found, key=lambda each: -each[0])]
+        """With one more condition: the best of each of the four best other columns."""
+        bins, inside = self.pooled.bins, rows & self.pooled.inside(where)
+        by_cell = (self._cells @ (self._moments * inside[:, None])).reshape(-1, 8)
+        sums = np.split(by_cell, np.cumsum([own.size for own in bins])[:-1])
+        subsets, costs = zip(*map(_subsets, bins, sums), strict=True)
+        each = np.vstack(list(map(np.matmul, subsets, sums))).reshape(-1, 2, 4)
+        values = _contrast(each, self._sums(rows)) - np.concatenate(costs)
+        by_column = np.split(values, np.cumsum(list(map(len, subsets)))[:-1])
+        used = {own.column for own in where}
+        best = [
+            own.max() * (b.rule.name not in used) for own, b in zip(by_column, bins, strict=True)
+        ]
+        order = [k for k in np.argsort(best, kind="stable")[::-1][:4] if best[k] > 0]
+        return [(*where, bins[k].condition(subsets[k][by_column[k].argmax()])) for k in order]
 
     def polished(self, where: Subgroup, rows: Mask) -> Subgroup:
         """With each condition's levels or ends where the rate really stops, in round numbers."""
         for k in range(len(where)):
             inside, others = self.pooled.inside(where), where[:k] + where[k + 1 :]
             (rate, _), (rest, _) = self.rate(rows & inside), self.rate(rows & ~inside)
-            sums = self._sums(rows & inside)[0].sum(axis=0)
+            sums = self._sums(rows & inside).sum(axis=0)
             noise = max(sums[3] / sums[0] - rate**2 / 4, 0.25 * self.residuals[rows].var(), 1e-12)
             # The log ratio of a residual's density with the subgroup's rate and without it.
             own = self.residuals - rest * (self.pooled.side == 0)
@@ -120,7 +133,7 @@ class _Rates:
         """By a beam search. It is empty if chance would give as much."""
         beam, found = list[Subgroup]([()]), list[Subgroup]()
         for _ in range(3):
-            beam = [own for where in beam for own in self._narrowed(where, rows)[:4]]
+            beam = [own for where in beam for own in self._narrowed(where, rows)]
             beam = sorted(beam, key=lambda own: -self.value(own, rows))[:4]
             found += beam
         best = max(found, key=lambda own: self.value(own, rows), default=())
@@ -132,7 +145,7 @@ class _Rates:
 
     def rate(self, rows: Mask) -> tuple[float, FloatArray]:
         """That of these rows, and each row's influence on it."""
-        side, (mass, _, sums, _) = self.pooled.side, self._sums(rows)[0].T
+        side, (mass, _, sums, _) = self.pooled.side, self._sums(rows).T
         means, mass = sums / mass.clip(1e-300), mass.clip(1e-300)
         parts = rows * self.pooled.weights * (self.residuals - means[side]) / mass[side]
         return float(means[0] - means[1]), parts * (1 - 2 * side)
@@ -142,15 +155,14 @@ class _Rates:
         value, parts = self.rate(rows)
         if less is not None:
             value, parts = value - (other := self.rate(less))[0], parts - other[1]
-        sides = [rows & (self.pooled.side == side) for side in (0, 1)]
-        n_units = min(len(np.unique(self._units[own])) for own in sides)
+        n_units = min(len(np.unique(self._units[own])) for own in rows & self._sides)
         return Estimate(value, math.sqrt(unit_variance(self._units, parts)), n_units)
 
     def p_value(self, where: Subgroup, half: Mask) -> float:
         """That the rate has the sign that it has in this `half`, and stands out, in the other."""
         inside, held = self.pooled.inside(where), self.free & ~half
         sign = np.sign(self.rate(self.free & half & inside)[0])
-        z = math.sqrt(_contrast(self._sums(held & inside), self._sums(held)[0]).item())
+        z = math.sqrt(_contrast(self._sums(held & inside), self._sums(held)).item())
         if not z:
             return 1.0
         tests = self.estimate(held & inside), self.estimate(held & inside, held & ~inside)
