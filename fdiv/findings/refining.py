@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from fdiv.contracts import FloatArray
-from fdiv.findings.finding import Condition
+from fdiv.findings.finding import Condition, Mask
 from fdiv.findings.pooled import PooledSample
 
 _TOLERANCE = 1.5  # nats that a rounder or an open end may cost
@@ -86,12 +86,18 @@ def refined(
     pooled: PooledSample, condition: Condition, score: FloatArray, weights: FloatArray
 ) -> Iterator[Condition]:
     """Better forms of a condition, the best first. Only rows with `weights` count."""
+    if all(np.bincount(pooled.side, weights)):
+        yield from by_gains(pooled, condition, _gains(pooled, score, weights), weights > 0)
+
+
+def by_gains(
+    pooled: PooledSample, condition: Condition, gains: FloatArray, rows: Mask
+) -> Iterator[Condition]:
+    """As `refined`, from what each of these rows gains in log likelihood by being inside."""
     at = pooled.names.index(condition.column)
-    if not all(np.bincount(pooled.side, weights)):
-        return
-    gains, values = _gains(pooled, score, weights), pooled.values[:, at]
+    values = pooled.values[:, at]
     if pooled.rules[at].kind == "text":
         yield _levels(pooled, at, condition, gains)
-    elif not condition.missing and (rows := ~np.isnan(values) & (weights > 0)).any():
+    elif not condition.missing and (rows := ~np.isnan(values) & rows).any():
         yield from filter(None, [_range(condition.column, values[rows], gains[rows])])
         yield rounded_ends(condition, values[rows], 0.005 * rows.sum())

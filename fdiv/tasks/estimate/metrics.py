@@ -1,7 +1,8 @@
 """A model's metrics on a target whose labels are unknown.
 
 Each metric of a classifier is a smooth function of means of the label times a function of the
-score. Each such mean is estimated doubly robustly, and the delta method gives the interval.
+score. The regression gives those means, the weights correct the metric along its gradient, and
+the delta method gives the interval.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv.contracts import FloatArray, Sampling, Scores
-from fdiv.tasks.estimate.robust import DoublyRobust, Fit
+from fdiv.tasks.estimate.robust import DoublyRobust, Fit, reweighting_gain
 
 
 class Metric(NamedTuple):
@@ -63,13 +64,15 @@ def of_classifier(
     own = _terms(scores[0], scores[0], source)
     before = _classifier_metrics(source.mean(own * labels), float(source.mean(own[1])))
     terms = [_terms(each, scores[1], target) for each in scores]
-    means = np.array([robust.mean(fit, Scores(*each)).value for each in zip(*terms, strict=True)])
+    means = target.mean(terms[1] * fit.expected) + source.mean(terms[0] * fit.residuals)
     predicted, found = float(target.mean(terms[1][1])), {}
     for name, (value, slopes) in _classifier_metrics(means, predicted).items():
         interval = np.full(3, np.nan)
         if not np.isnan(value):
-            linear = robust.mean(fit, Scores(slopes @ terms[0], slopes @ terms[1]))
-            interval = linear._replace(value=value).interval(0, 1)
+            factors = Scores(slopes @ terms[0], slopes @ terms[1])
+            # A calibrated score leaves the weights nothing to mend, and they would only add noise.
+            value += reweighting_gain(source, robust.weighted, factors[0] * fit.residuals, 2.0)[1]
+            interval = robust.mean(fit, factors)._replace(value=value).interval(0, 1)
         found[name] = Metric(before[name][0], interval)
     return found
 

@@ -85,6 +85,18 @@ def sampling_variance(
     )
 
 
+def reweighting_gain(
+    before: Sampling, after: Sampling, residuals: FloatArray, threshold: float
+) -> tuple[float, float]:
+    """What other weights add to the mean residual, and the part of it that is beyond noise.
+
+    That part is 0 until the squared z passes the `threshold` (the non-negative garrote).
+    """
+    gain = float(after.mean(residuals) - before.mean(residuals))
+    variance = unit_variance(before.labels, after.parts(residuals) - before.parts(residuals))
+    return gain, gain * max(1 - threshold * float(variance) / max(gain**2, 1e-300), 0.0)
+
+
 @attrs.frozen(eq=False)
 class Fit:
     """The source's `outcome` and its regression, in units of its `size`.
@@ -185,13 +197,6 @@ class DoublyRobust:
         found[order] = fit.regression.expected[len(fit.outcome) :]
         return np.asarray(fit.size * found.clip(*fit.bounds))
 
-    def _softening_bias(self, residuals: FloatArray) -> tuple[float, float]:
-        """What nearly plain weights would add to the mean, and the part that is beyond noise."""
-        plain, soft = self._nearly_plain, self.weighted
-        bias = float(plain.mean(residuals) - soft.mean(residuals))
-        variance = unit_variance(soft.labels, plain.parts(residuals) - soft.parts(residuals))
-        return bias, bias * max(1 - 4 * float(variance) / max(bias**2, 1e-300), 0.0)
-
     def mean(
         self, fit: Fit, factors: Scores | None = None, *, observed: FloatArray | None = None
     ) -> Estimate:
@@ -210,7 +215,7 @@ class DoublyRobust:
             spread = spread + target.mean(np.square(expected - target.mean(expected)))
         is_event = len(np.unique(fit.outcome)) <= 2
         reach = (np.ptp(fit.outcome) or 1.0) if is_event else np.ptp(fit.residuals)
-        bias, clear_bias = self._softening_bias(residuals)
+        bias, clear_bias = reweighting_gain(weighted, self._nearly_plain, residuals, 4.0)
         errors = (
             math.sqrt(sampling_variance(self.sampling, residuals, of_target)),
             # The jackknife's error of what the regression adds to the weights.

@@ -66,7 +66,7 @@ class _Factors:
             for k in (range(len(levels)) if is_step else range(1, len(levels), 3))
         ]
         d, size = rows.shape[1], len(levels) + 1
-        bins = list(map(np.searchsorted, self._knots, rows.T))
+        bins = [own.searchsorted(np.asarray(x)) for own, x in zip(self._knots, rows.T, strict=True)]
         self._bins = histogram_matrix(bins, [size] * d)
         sums = np.array([np.bincount(own, x, size) for own, x in zip(bins, rows.T, strict=True)])
         centres = sums.reshape(d, 1, size) / self._bins.sum(axis=1).reshape(d, 1, size).clip(1)

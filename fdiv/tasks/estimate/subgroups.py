@@ -9,7 +9,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import attrs
 import numpy as np
 from scipy.special import stdtr
 
@@ -18,7 +17,7 @@ from fdiv.contracts.sampling import unit_variance
 from fdiv.findings.bins import ColumnCells
 from fdiv.findings.finding import Mask, Subgroup
 from fdiv.findings.pooled import PooledSample
-from fdiv.findings.refining import refined
+from fdiv.findings.refining import by_gains
 from fdiv.tables.columns import Column
 from fdiv.tasks.estimate.robust import Estimate
 from fdiv.tasks.estimate.splines import histogram_matrix
@@ -37,17 +36,19 @@ class RateFinding(NamedTuple):
     p_value: float
 
 
-def _contrast(inside: FloatArray, total: FloatArray) -> FloatArray:
+def _contrast(inside: FloatArray, total: FloatArray, *, is_even: bool = False) -> FloatArray:
     """The squared z of a subgroup's rate less the other rows', or 0 if theirs is the larger.
 
-    Both hold Σw, Σw², Σwe and Σwe² of the residuals e, in the shape (..., samples, 4).
+    Both hold Σw, Σw², Σwe and Σwe² of the residuals e, in the shape (..., samples, 4). If the noise
+    `is_even`, that of all the rows stands for the subgroup's own.
     """
     mass, squares, sums, second = np.moveaxis(np.array([inside, total - inside]), -1, 0)
     with np.errstate(all="ignore"):
         means, sizes = sums / mass, mass**2 / squares
         # Pooled over the samples, and at least a part of all rows', as few rows may all agree.
         noise = second.sum(-1) / mass.sum(-1) - (sums.sum(-1) / mass.sum(-1)) ** 2
-        noise = noise.clip(0.25 * total[:, 3].sum() / total[:, 0].sum())
+        overall = total[:, 3].sum() / total[:, 0].sum()
+        noise = np.full_like(noise, overall) if is_even else noise.clip(overall / 4)
         rates = means[..., 0] - means[..., 1]
         found = (rates[0] - rates[1]) ** 2 / (noise * (1 / sizes).sum(-1)).sum(0)
     is_enough = ((sizes >= _LEAST_ROWS) & (mass > 1e-6)).all(axis=(0, -1))
@@ -81,18 +82,21 @@ class _Rates:
         cells = [2 * own.cells + pooled.side for own in pooled.marginals]
         self._cells = histogram_matrix(cells, sizes)
         self._units = np.concatenate(pooled.sampling.units()[0])
-        # What the best of so many tries would show by chance.
-        self._cost = 2 * math.log(sum(own.size for own in pooled.bins))
+        # What the best of so many tries would show by chance, with each column as likely.
+        self._costs = {
+            own.rule.name: 2 * math.log(len(cells) * max(len(own.lows) - 1, 1))
+            for own in pooled.bins
+        }
 
     def _sums(self, rows: Mask) -> FloatArray:
         """The moments of these rows, shape (samples, 4)."""
         return np.asarray((rows & self._sides) @ self._moments)
 
-    def value(self, where: Subgroup, rows: Mask) -> float:
+    def value(self, where: Subgroup, rows: Mask, *, is_even: bool = False) -> float:
         inside = self._sums(rows & self.pooled.inside(where))
         levels = sum(max(len(own.levels) + own.missing - 1, 0) for own in where)
-        found = _contrast(inside, self._sums(rows)).item()
-        return found - self._cost * len(where) - _CHI_SQUARE * levels
+        found = _contrast(inside, self._sums(rows), is_even=is_even).item()
+        return found - sum(self._costs[own.column] for own in where) - _CHI_SQUARE * levels
 
     def _narrowed(self, where: Subgroup, rows: Mask) -> list[Subgroup]:
         """With one more condition: the best of each of the four best other columns."""
@@ -107,26 +111,27 @@ class _Rates:
         best = [
             own.max() * (b.rule.name not in used) for own, b in zip(by_column, bins, strict=True)
         ]
-        order = [k for k in np.argsort(best, kind="stable")[::-1][:4] if best[k] > 0]
+        net = np.subtract(best, list(self._costs.values()))
+        order = [k for k in np.argsort(-net, kind="stable") if best[k] > 0][:4]
         return [(*where, bins[k].condition(subsets[k][by_column[k].argmax()])) for k in order]
 
-    def polished(self, where: Subgroup, rows: Mask) -> Subgroup:
-        """With each condition's levels or ends where the rate really stops, in round numbers."""
-        for k in range(len(where)):
-            inside, others = self.pooled.inside(where), where[:k] + where[k + 1 :]
-            (rate, _), (rest, _) = self.rate(rows & inside), self.rate(rows & ~inside)
-            sums = self._sums(rows & inside).sum(axis=0)
-            noise = max(sums[3] / sums[0] - rate**2 / 4, 0.25 * self.residuals[rows].var(), 1e-12)
-            # The log ratio of a residual's density with the subgroup's rate and without it.
-            own = self.residuals - rest * (self.pooled.side == 0)
-            score = (rate - rest) * (own - (rate - rest) / 2) / noise
-            weights = self.pooled.weights * rows * self.pooled.inside(others)
-            least = self.value(where, rows) - _CHI_SQUARE
-            each = list(refined(self.pooled, where[k], score, weights))
-            if each and None not in (each[0].low, each[0].high) and each[0].low != each[0].high:
-                each[:0] = attrs.evolve(each[0], high=None), attrs.evolve(each[0], low=None)
+    def polished(self, where: Subgroup) -> Subgroup:
+        """With each condition's levels or ends where the rate really stops, in round numbers.
+
+        This is by least squares, since the most significant part of a subgroup is its quietest.
+        """
+        pooled, rows = self.pooled, self.free
+        noise = max(float(self.residuals[rows].var()), 1e-12)
+        for k in [*range(len(where))] * 2:
+            inside, others = pooled.inside(where), where[:k] + where[k + 1 :]
+            rate, rest = (self.rate(rows & own)[0] for own in (inside, ~inside))
+            among = rows & pooled.inside(others) & (pooled.side == 0)
+            # What a target row's log likelihood gains by the subgroup's rate, and not the rest's.
+            gains = (rate - rest) * (self.residuals - (rate + rest) / 2) / noise
+            each = by_gains(pooled, where[k], gains * pooled.weights * among, among)
             tried = ((*others[:k], own, *others[k:]) for own in each)
-            where = next((own for own in tried if self.value(own, rows) >= least), where)
+            least = self.value(where, rows, is_even=True) - _CHI_SQUARE
+            where = next((t for t in tried if self.value(t, rows, is_even=True) >= least), where)
         return where
 
     def suggested(self, rows: Mask) -> Subgroup:
@@ -159,15 +164,23 @@ class _Rates:
         return Estimate(value, math.sqrt(unit_variance(self._units, parts)), n_units)
 
     def p_value(self, where: Subgroup, half: Mask) -> float:
-        """That the rate has the sign that it has in this `half`, and stands out, in the other."""
+        """That the rate has the sign that it has in this `half`, in the other half.
+
+        It is 1 unless the rate also exceeds that of the other rows there, at a level of 4%.
+        """
         inside, held = self.pooled.inside(where), self.free & ~half
         sign = np.sign(self.rate(self.free & half & inside)[0])
         z = math.sqrt(_contrast(self._sums(held & inside), self._sums(held)).item())
         if not z:
             return 1.0
-        tests = self.estimate(held & inside), self.estimate(held & inside, held & ~inside)
-        t = min(z, *(sign * own.value / max(own.error, 1e-12) for own in tests))
-        return float(stdtr(tests[0].n_units - 1, -t)) if tests[0].n_units > 1 else 1.0
+        own, excess = self.estimate(held & inside), self.estimate(held & inside, held & ~inside)
+        t = (
+            sign
+            * np.array([own.value, excess.value])
+            / np.maximum([own.error, excess.error], 1e-12)
+        )
+        p_value, p_excess = stdtr(max(own.n_units - 1, 1), -np.minimum(t, [np.inf, z]))
+        return float(p_value) if p_excess <= 0.04 and own.n_units > 1 else 1.0
 
 
 def rate_findings(
@@ -186,17 +199,21 @@ def rate_findings(
     half = np.zeros(len(values), bool)
     first, second = sampling.splits(2, np.random.default_rng([seed, 14]))[0][1]
     half[first] = half[n + second] = True
-    rates = _Rates(PooledSample(rules, values, sampling, everything), residuals)
+    rates = _Rates(pooled := PooledSample(rules, values, sampling, everything), residuals)
+    # The source's residuals are mostly noise, which a test must allow for, and a search need not.
+    search = _Rates(pooled, residuals / (1 + pooled.side))
     findings: list[RateFinding] = []
     for _ in range(3):
         confirmed = []
         for own in (half, ~half):
-            where = rates.suggested(rates.free & own)
+            where = search.suggested(rates.free & own)
             if where and (p_value := 2 * rates.p_value(where, own)) <= 0.03:
-                confirmed.append((rates.polished(where, rates.free), p_value))
+                confirmed.append((rates.polished(where), p_value))
         if not confirmed:
             break
-        where, p_value = max(confirmed, key=lambda each: rates.value(each[0], rates.free))
+        where, p_value = max(
+            confirmed, key=lambda each: rates.value(each[0], rates.free, is_even=True)
+        )
         rows = rates.free & (inside := rates.pooled.inside(where))
         if abs(rates.rate(rows)[0]) < least:
             break

@@ -83,6 +83,7 @@ def test_two_subgroups_come_by_their_parts_of_the_rate():
     assert second.startswith("Where visits is at least 8, the outcome is 2.")
 
 
+@pytest.mark.slow
 def test_the_mean_does_not_depend_on_the_targets_outcomes(tmp_path):
     source, target = customers(n=200, rate=1.0)
     labelled, bare = estimate(source, target), estimate(source, target.drop(columns="y"))
@@ -93,6 +94,7 @@ def test_the_mean_does_not_depend_on_the_targets_outcomes(tmp_path):
     labelled.to_netcdf(tmp_path / "result.nc")
 
 
+@pytest.mark.slow
 def test_an_outcome_may_be_arrays_or_the_column_itself():
     source, target = customers(n=100)
     named, features = estimate(source, target), [t.drop(columns="y") for t in (source, target)]
@@ -100,6 +102,7 @@ def test_an_outcome_may_be_arrays_or_the_column_itself():
     xr.testing.assert_equal(estimate(source, target, source["y"]), named)
 
 
+@pytest.mark.slow
 def test_a_true_ratio_mends_a_regression_that_knows_nothing(monkeypatch):
     monkeypatch.setattr(robust.Fit, "expected", property(lambda fit: np.zeros(fit.n_target)))
     monkeypatch.setattr(robust.Fit, "residuals", property(lambda fit: fit.outcome))
