@@ -5,10 +5,12 @@ loss is bounded, as the Jensen-Shannon divergence is. The ridges follow MacKay's
 Newton step's quadratic model, so tuning them takes no folds and no extra passes over the rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
+from numpy.typing import NDArray
+from scipy.special import expit
 
 from fdiv.contracts import FloatArray, IntArray, Loss, Weights
 from fdiv.numerics import newton
@@ -27,7 +29,7 @@ class Labels:
         return values if self._weights is None else values * self._weights[rows]
 
     def probability(self, log_ratio: FloatArray) -> FloatArray:
-        return 0.5 + 0.5 * np.tanh(0.5 * (log_ratio + self.prior_log_odds))
+        return np.asarray(expit(log_ratio + self.prior_log_odds))
 
     def row_losses(
         self, probability: FloatArray, rows: IntArray | slice = slice(None)
@@ -108,12 +110,24 @@ class _Evidence:
 
 
 def fit_logistic(
-    terms: FloatArray, groups: IntArray, labels: Labels, start: FloatArray | None = None
+    terms: NDArray[Any], groups: IntArray, labels: Labels, start: FloatArray | None = None
 ) -> Posterior:
-    """Fit `terms`, shape (rows, terms). `start` is a guess at each row's log ratio."""
+    """Fit `terms`, shape (rows, terms). `start` is a guess at each row's log ratio.
+
+    Terms in single precision take half the time.
+    """
+    diagonal = np.diag_indices(terms.shape[1])
+
+    def log_ratios(theta: FloatArray) -> FloatArray:
+        return np.asarray(terms @ theta.astype(terms.dtype), float)
+
+    def expansion(loss: Loss) -> FloatArray:
+        packed = newton.expansion(terms, loss)
+        packed[diagonal] *= 1 + 16 * float(np.finfo(terms.dtype).eps)  # positive despite rounding
+        return packed
 
     def expand(theta: FloatArray) -> FloatArray:
-        return newton.expansion(terms, labels.loss(terms @ theta))
+        return expansion(labels.loss(log_ratios(theta)))
 
     evidence, theta = _Evidence(groups), np.zeros(terms.shape[1])
     if start is None:
@@ -123,7 +137,7 @@ def fit_logistic(
     else:
         # The loss's quadratic model about the guess, written about θ = 0.
         value, slope, curvature = labels.loss(start)
-        model = newton.expansion(terms, Loss(value, slope - curvature * start, curvature))
+        model = expansion(Loss(value, slope - curvature * start, curvature))
         evidence.update(theta, model)
         theta = evidence.step(model[:-1, :-1], model[-1, :-1], theta)
     theta, _ = newton.minimize(
@@ -136,7 +150,7 @@ def fit_logistic(
         max_evaluations=25,
         advice=None,  # any step is a usable fit, even if the ridges still move
     )
-    log_ratio = terms @ theta
+    log_ratio = log_ratios(theta)
     loss = labels.row_losses(labels.probability(log_ratio)).sum()
     gain = float(labels.null_loss - loss - evidence.freedom.sum())
     return Posterior(theta, evidence.ridges, evidence.root, log_ratio, gain)

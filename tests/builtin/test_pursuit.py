@@ -61,11 +61,13 @@ def test_the_last_search_starts_from_what_the_folds_found():
 def test_the_slopes_are_those_of_the_fitted_function():
     rng = np.random.default_rng(3)
     rows = np.vstack(tilted(rng.standard_t(3, (9000, 1)), np.ones(1), rng))
-    rows[1] = rows[0] + 1e-6
-    rows[2:4] = [[9.0], [9.0 + 1e-6]]  # in the squashed tail
+    rows[1] = rows[0] + 1e-2
+    rows[2:4] = [[9.0], [9.0 + 1e-2]]  # in the squashed tail
     model = fit_additive(rows, Labels((1200, 1200)), np.ones((1, 1)))
-    differences = (model.log_ratio[[1, 3]] - model.log_ratio[[0, 2]]) / 1e-6
-    np.testing.assert_allclose(model.slopes[0, [0, 2]], differences, rtol=1e-3)
+    differences = (model.log_ratio[[1, 3]] - model.log_ratio[[0, 2]]) / 1e-2
+    np.testing.assert_allclose(
+        model.slopes[0, :4].reshape(2, 2).mean(axis=1), differences, atol=1e-3
+    )
 
 
 @pytest.mark.slow

@@ -7,11 +7,14 @@ beyond the data. The more coordinates there are, the fewer kinds of term are aff
 Every place that the terms keep is a mean of several rows or a rough bound, so a fit holds no row.
 """
 
+from typing import Any
+
 import attrs
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.numerics.gaussian import choose_centers, gaussian, squared_distances
+from fdiv.numerics.gaussian import choose_centers, squared_distances
 from fdiv.numerics.microaggregation import neighbourhood_means, ordered_means
 from fdiv.numerics.scales import location_and_scale, quantiles, squash
 from fdiv.numerics.whitening import symmetric_whitening
@@ -63,28 +66,31 @@ class Terms:
     def white(self, z: FloatArray) -> FloatArray:
         return self.whitening @ z if self.whitening.size else z
 
-    def __call__(self, rows: FloatArray) -> FloatArray:
+    def __call__(self, rows: FloatArray, dtype: DTypeLike = float) -> NDArray[Any]:
         """Shape (rows, terms), in the order of the groups that `design` gives."""
-        z = self.coordinates(rows)
+        exact = self.coordinates(rows)
+        z = exact.astype(dtype, copy=False)
         parts = [np.ones((1, len(rows))), z[self.linear], z[self.products[0]] * z[self.products[1]]]
         if self.radius.size:
-            white = self.white(z)
+            white = self.white(exact)
             squares = np.einsum("ij,ij->j", white, white)
             parts.append((squares[None] - len(z)) / np.sqrt(2 * len(z)))
             if self.kernel_centers.size:
-                distances = squared_distances(self.kernel_centers, white.T)
-                parts.append(gaussian(distances, self.kernel_width[0]))
-            z = np.vstack([z, (np.log1p(squares) - self.radius[0]) / self.radius[1]])
-        steps = z[self.step_coordinates]
-        steps -= self.step_places[:, None]
-        steps /= self.step_widths[:, None]
+                distances = squared_distances(self.kernel_centers, white.T).astype(z.dtype)
+                distances /= -2 * float(self.kernel_width[0]) ** 2
+                # Products of smaller kernels would be slow subnormal numbers.
+                parts.append(np.exp(distances.clip(-28, None, out=distances), out=distances))
+            exact = np.vstack([exact, (np.log1p(squares) - self.radius[0]) / self.radius[1]])
+        steps = exact.astype(dtype, copy=False)[self.step_coordinates]
+        steps -= self.step_places[:, None].astype(dtype)
+        steps /= self.step_widths[:, None].astype(dtype)
         parts.append(np.tanh(steps, out=steps))
         if len(self.jumps):
             along, places, widths = self.jumps.T
-            sharp = np.tanh((z[along.astype(int)] - places[:, None]) / widths[:, None])
+            sharp = np.tanh((exact[along.astype(int)] - places[:, None]) / widths[:, None])
             first, second = self._crossing_jumps()
             parts += [sharp, sharp[first] * sharp[second]]
-        return np.concatenate(parts).T
+        return np.concatenate(parts, dtype=dtype).T
 
 
 __getattr__ = moved_from(__name__)
@@ -111,23 +117,25 @@ def design(rows: FloatArray, seed: int, *, linear_only: bool = False) -> tuple[T
     ordered = ordered_means(rows)
     center, scale = location_and_scale(ordered)
     every = np.arange(m)
-    products = np.tile(every[: m if m <= 120 else 0], (2, 1))
+    least, most = rows.min(axis=0), rows.max(axis=0)
+    has_square = ((rows > least) & (rows < most)).any(axis=0)  # that of two values is linear
+    products = np.tile(every[has_square & (m <= 120)], (2, 1))
     if 1 < m <= _MAX_PRODUCTS:
         products = np.hstack([products, np.triu_indices(m, 1)])
     features = Terms(
         center=center,
         scale=scale,
-        low=center - scale * _reach((center - rows.min(axis=0)) / scale),
-        high=center + scale * _reach((rows.max(axis=0) - center) / scale),
+        low=center - scale * _reach((center - least) / scale),
+        high=center + scale * _reach((most - center) / scale),
         linear=every[: m if m <= _MAX_LINEAR else 0],
         products=products[:, :0] if linear_only else products,
     )
     if linear_only:
         return features, np.repeat([0, 1], [1, len(features.linear)])
 
-    def own(coordinate: int, most: int) -> int:
-        """Up to `most` coordinates have a group each, and more share one."""
-        return coordinate if m <= most else -1
+    def own(coordinate: int, limit: int) -> int:
+        """Up to `limit` coordinates have a group each, and more share one."""
+        return coordinate if m <= limit else -1
 
     labels = [("intercept", 0)] + [("linear", own(k, 3)) for k in features.linear]
     labels += [("square", own(i, 3)) if i == j else ("product", 0) for i, j in products.T]

@@ -19,8 +19,12 @@ def _best_cut(
     order = np.argsort(z)
     z, n = z[order], len(z)
     # What the fitted terms already explain of a step varies slowly, so a coarse grid gives it.
-    starts = np.arange(0, n, n // 128 + 1)
-    below = np.cumsum(np.add.reduceat(weighted.take(order, axis=1), starts, axis=1), axis=1)
+    size = n // 128 + 1
+    starts, whole = np.arange(0, n, size), (n - 1) // size * size
+    runs = np.ones(size, weighted.dtype) @ weighted[order[:whole]].reshape(
+        whole // size, size, weighted.shape[1]
+    )
+    below = np.cumsum(np.vstack([runs, weighted[order[whole:]].sum(axis=0)]), axis=0, dtype=float).T
     unexplained = below[0] - np.square(root.T @ below).sum(axis=0)
     variance = np.interp(np.arange(1, n + 1), np.r_[0, starts[1:], n], np.r_[0, unexplained])
     strength = np.cumsum(residual[order]) ** 2 / (np.maximum(variance, 0) + 0.25)
@@ -44,7 +48,8 @@ def with_jumps(
     if rows.shape[1] > 8:  # each pair of jumps adds a product term
         return None
     probability = labels.probability(posterior.log_ratio)
-    weighted = terms.T * labels.curvatures(probability, 0.0)
+    curvatures = labels.curvatures(probability, 0.0).astype(terms.dtype)
+    weighted = np.multiply(terms, curvatures[:, None], order="C")
     residual = labels.residuals(probability)
     cuts = [_best_cut(z, weighted, residual, posterior.root) for z in features.coordinates(rows)]
     threshold = 17.0  # a χ² of one degree; p is 4e-5 for a single cut

@@ -101,15 +101,15 @@ class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, Storable
         seed: int,
         weights: Weights | None = None,
     ) -> RatioFit:
-        rows, labels = np.concatenate(samples), Labels(samples.sizes, weights)
+        rows, labels = np.asfortranarray(np.concatenate(samples)), Labels(samples.sizes, weights)
         features, groups = design(rows, seed, linear_only=self._linear_only)
-        terms = features(rows)
+        terms = features(rows, np.float32)
         posterior = fit_logistic(terms, groups, labels)
         for _ in range(0 if self._linear_only else 3):  # both edges of a band, and one more
             if not (extended := with_jumps(features, groups, rows, terms, posterior, labels)):
                 break
             features, groups = extended
-            terms = features(rows)
+            terms = features(rows, np.float32)
             posterior = fit_logistic(terms, groups, labels)
         # Rounded, since a row's exact log ratio would lead back to the row.
         ordered = np.ceil(np.sort(posterior.log_ratio) * 16) / 16

@@ -109,7 +109,7 @@ class Portfolio(FillsDefaults, SubspaceOptimizer):
     ) -> Proposals:
         several = [m for m in dimensions if m > 1]
         # Few, since each is one more candidate to fit.
-        wide = [m for m in several if m in (2, 6)] if len(several) > 3 else several
+        wide = [m for m in several if m == min(several[-1], 6)] if len(several) > 3 else several
         s = _Searches(problem, max(wide, default=1), self.steps, rng)
         own: dict[str, Proposal] = {}
         if 1 in dimensions:

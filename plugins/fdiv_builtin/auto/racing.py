@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fdiv.contracts import Blend, FloatArray, IntArray, Rows, Scores, StoppedModel, Tuning
 from fdiv.numerics.logistic import Labels
 from fdiv.parallel import thread_map
-from fdiv_builtin.auto.stacking import add_complementary, fit_blend
+from fdiv_builtin.auto.stacking import add_complementary, calibrate
 
 
 class Standings(NamedTuple):
@@ -31,10 +31,7 @@ class Standings(NamedTuple):
         # Gains count as evidence only as far as the rows' held-out log ratios are independent.
         weights = tuning.sampling.take(rows).weights([side.T for side in sides])
         log_ratios, labels = np.hstack(sides), Labels((len(rows[0]), len(rows[1])), weights)
-        calibrations, gains = zip(
-            *(fit_blend(row[None], labels) for row in log_ratios), strict=True
-        )
-        return cls(log_ratios, labels, list(calibrations), np.array(gains))
+        return cls(log_ratios, labels, *calibrate(log_ratios, labels))
 
     @property
     def is_constant(self) -> NDArray[np.bool_]:

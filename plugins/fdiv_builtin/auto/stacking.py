@@ -10,10 +10,13 @@ from fdiv.numerics import newton
 from fdiv.numerics.bounded import bounded_minimum
 from fdiv.numerics.logistic import Labels
 
+_STRETCH = 1.3  # the largest weight
+_RIDGE = 0.5  # alike candidates stay solvable
+
 
 def _bounded_step(hessian: FloatArray, gradient: FloatArray, theta: FloatArray) -> FloatArray:
     """Newton's step for a free offset, then weights that may stretch a candidate only a little."""
-    low, high = np.zeros_like(theta), np.full_like(theta, 1.3)
+    low, high = np.zeros_like(theta), np.full_like(theta, _STRETCH)
     low[0], high[0] = -np.inf, np.inf
     return bounded_minimum(hessian, gradient, theta, low, high) - theta
 
@@ -21,7 +24,7 @@ def _bounded_step(hessian: FloatArray, gradient: FloatArray, theta: FloatArray) 
 def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
     """The likeliest offset and bounded, non-negative weights, and their gain over the constant."""
     terms = np.vstack([np.ones(log_ratios.shape[1]), log_ratios]).T
-    ridges = np.append(0.0, np.full(len(log_ratios), 0.5))  # alike candidates stay solvable
+    ridges = np.append(0.0, np.full(len(log_ratios), _RIDGE))
     theta, _ = newton.minimize(
         lambda theta: newton.expansion(terms, labels.loss(terms @ theta)),
         ridges,
@@ -32,6 +35,26 @@ def fit_blend(log_ratios: FloatArray, labels: Labels) -> tuple[Blend, float]:
     )
     loss = labels.row_losses(labels.probability(terms @ theta)).sum() + ridges @ theta**2 / 2
     return Blend(theta[1:], float(theta[0])), float(labels.null_loss - loss)
+
+
+def calibrate(log_ratios: FloatArray, labels: Labels) -> tuple[list[Blend], FloatArray]:
+    """`fit_blend` of each row alone, all at once. Newton's steps from 0 need no damping."""
+    offset, scale = np.zeros((2, len(log_ratios)))
+    squares = np.square(log_ratios)
+    for _ in range(25):
+        probability = labels.probability(offset[:, None] + scale[:, None] * log_ratios)
+        residuals, curvatures = labels.residuals(probability), labels.curvatures(probability)
+        total, pull = curvatures.sum(axis=1), residuals.sum(axis=1)
+        mean = np.einsum("ij,ij->i", curvatures, log_ratios) / total
+        spread = np.einsum("ij,ij->i", curvatures, squares) - total * mean**2 + _RIDGE
+        slope = np.einsum("ij,ij->i", residuals, log_ratios) - mean * pull - _RIDGE * scale
+        step = np.clip(scale + slope / spread, 0, _STRETCH) - scale
+        offset, scale = offset + pull / total - mean * step, scale + step
+        if (spread * step**2 + pull**2 / total).max() < 1e-3:
+            break
+    probability = labels.probability(offset[:, None] + scale[:, None] * log_ratios)
+    loss = labels.row_losses(probability).sum(axis=1) + _RIDGE * scale**2 / 2
+    return list(map(Blend, scale[:, None], offset.tolist())), labels.null_loss - loss
 
 
 def add_complementary(

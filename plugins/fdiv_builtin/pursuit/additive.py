@@ -41,17 +41,17 @@ def fit_additive(
     places = np.hstack([broad, (knots[:, 1:] + knots[:, :-1]) / 2])
     widths = np.hstack([np.full((m, 4), 1.2), 2.3 * np.maximum(np.diff(knots), 0.02)])
 
-    terms = np.ones((1 + 18 * m, len(rows)))
+    terms = np.ones((1 + 18 * m, len(rows)), np.float32)
     own = terms[1:].reshape(m, 18, -1)
     own[:, 0], own[:, 1], steps = u, u * u, own[:, 2:]
-    np.subtract(u[:, None], places[..., None], out=steps)
-    steps /= widths[..., None]
+    np.subtract(own[:, :1], places[..., None].astype(np.float32), out=steps)
+    steps /= widths[..., None].astype(np.float32)
     np.tanh(steps, out=steps)
     groups = np.repeat(np.arange(1 + 4 * m), [1, *[1, 1, 4, 12] * m])
     posterior = fit_logistic(terms.T, groups, labels, start)
 
     theta = posterior.coefficients[1:].reshape(m, 18)
     heights = theta[:, 2:] / widths
-    of_steps = heights.sum(axis=1)[:, None] - np.einsum("ij,ijk,ijk->ik", heights, steps, steps)
+    of_steps = heights.sum(axis=1)[:, None] - (heights[:, None] @ np.square(steps))[:, 0]
     slopes = (theta[:, :1] + 2 * theta[:, 1:2] * u + of_steps) * chain
     return Additive(directions, posterior.log_ratio, slopes, of_steps.std(axis=1), posterior.gain)

@@ -11,8 +11,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import FloatArray
+from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics.scales import unit_rows
+
+
+def _robust_whitening(rows: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Huber's estimate: the centre, a map that whitens the bulk, and each row's weight's root.
+
+    The map keeps the 60 leading axes, since random starts find nothing among more.
+    """
+    reach = rows.shape[1] + 3 * np.sqrt(2 * rows.shape[1])  # a χ² that normal rows seldom pass
+    weights = np.minimum(1, 4 * reach / (np.einsum("ij,ij->i", rows, rows) + 1e-30))
+    for _ in range(2):
+        center = weights @ rows / weights.sum()
+        centred = rows - center
+        values, vectors = np.linalg.eigh((centred.T * weights) @ centred / len(rows))
+        whitening = (vectors / np.sqrt(values.clip(0) + 0.003 * values.mean() + 1e-30))[:, -60:]
+        squares, d = np.square(centred @ whitening).sum(axis=1), whitening.shape[1]
+        weights = np.minimum(1, (d + 3 * np.sqrt(2 * d)) / (squares + 1e-30))
+    return center, whitening, np.sqrt(weights)
 
 
 def _second_moments(white: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
@@ -45,14 +62,10 @@ def _starts(
     return unit_rows(np.where(is_odd, odd, even) + noise).astype(np.float32)
 
 
-def shape_directions(
-    white: NDArray[np.float32], leverage: FloatArray, residuals: FloatArray, draws: FloatArray
-) -> FloatArray:
-    """The best few climbs, from one start for each of the normal `draws`.
-
-    A row counts less, by the factor `leverage`, where it multiplies a direction.
-    """
-    bounded = white * leverage[:, None].astype(np.float32)
+def _climb(
+    white: NDArray[Any], bounded: NDArray[Any], residuals: FloatArray, draws: FloatArray
+) -> NDArray[Any]:
+    """The best few climbs, from one start for each of the normal `draws`."""
     r = _beyond_moments(bounded, (residuals - residuals.mean()).astype(np.float32))
     # Cosines see bumps and tails, and sines see skew, which takes fewer starts to find.
     contrasts = [(2.2, 0), (1.5, 1), (2.2, 0), (3.3, 0), (2.2, 0), (2.7, 1), (2.2, 0), (1.5, 0)]
@@ -73,4 +86,31 @@ def shape_directions(
             w = unit_rows(w + velocity)
         kept = np.argsort(-(np.cos(angles()) @ r), kind="stable")[: max(len(w) // 2, 4)]
         w, frequency, phase, velocity = w[kept], frequency[kept], phase[kept], velocity[kept] / 2
-    return w[:6].astype(float)
+    return w[:6]
+
+
+class Shapes:
+    """Searches of these rows' residuals from `count` starts, in the best `ranked` columns."""
+
+    def __init__(self, rows: FloatArray, ranked: IntArray, count: int | None) -> None:
+        # A column of two values has no shape.
+        has_shape = ((rows > rows.min(axis=0)) & (rows < rows.max(axis=0))).any(axis=0)
+        columns = np.sort(ranked[has_shape[ranked]][:300] if has_shape.any() else ranked[:1])
+        center, whitening, leverage = _robust_whitening(rows[:, columns])
+        self._white = ((rows[:, columns] - center) @ whitening).astype(np.float32)
+        # In gradients and moments, a far row counts as if it were nearer.
+        self._bounded = self._white * leverage[:, None].astype(np.float32)
+        self._back = np.zeros((whitening.shape[1], rows.shape[1]))
+        self._back[:, columns] = whitening.T
+        # A start's chance of finding a shape falls with the squared features over the rows.
+        self._count = count or int(np.clip(600 * len(self._back) ** 2 / len(rows), 16, 256))
+
+    def moment_directions(self, residuals: FloatArray) -> FloatArray:
+        """The residuals' linear trend, and the two axes of their strongest curvature."""
+        extremes = np.linalg.eigh(_second_moments(self._bounded, residuals))[1].T[[0, -1]]
+        return np.asarray(np.vstack([residuals @ self._bounded, extremes]) @ self._back)
+
+    def directions(self, residuals: FloatArray, rng: np.random.Generator) -> FloatArray:
+        # Drawn over the columns, so that the axes' signs do not matter.
+        draws = rng.standard_normal((self._count, self._back.shape[1])) @ unit_rows(self._back).T
+        return np.asarray(_climb(self._white, self._bounded, residuals, draws) @ self._back)

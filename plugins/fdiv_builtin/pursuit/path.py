@@ -6,30 +6,12 @@ import numpy as np
 
 from fdiv.contracts import FloatArray, SearchProblem
 from fdiv.numerics.logistic import Labels
-from fdiv.numerics.scales import unit_rows
 from fdiv.numerics.screening import smooth_test
 from fdiv_builtin.pursuit import refine
 from fdiv_builtin.pursuit.additive import Additive, fit_additive
-from fdiv_builtin.pursuit.frequencies import shape_directions
+from fdiv_builtin.pursuit.frequencies import Shapes
 from fdiv_builtin.pursuit.refine import Directions
 from fdiv_builtin.pursuit.starts import HIGH_SHRINKAGE, LOW_SHRINKAGE, Starts
-
-
-def _robust_whitening(rows: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Huber's estimate: the centre, a map that whitens the bulk, and each row's weight's root.
-
-    The map keeps the 60 leading axes, since random starts find nothing among more.
-    """
-    reach = rows.shape[1] + 3 * np.sqrt(2 * rows.shape[1])  # a χ² that normal rows seldom pass
-    weights = np.minimum(1, 4 * reach / (np.einsum("ij,ij->i", rows, rows) + 1e-30))
-    for _ in range(2):
-        center = weights @ rows / weights.sum()
-        centred = rows - center
-        values, vectors = np.linalg.eigh((centred.T * weights) @ centred / len(rows))
-        whitening = (vectors / np.sqrt(values.clip(0) + 0.003 * values.mean() + 1e-30))[:, -60:]
-        squares, d = np.square(centred @ whitening).sum(axis=1), whitening.shape[1]
-        weights = np.minimum(1, (d + 3 * np.sqrt(2 * d)) / (squares + 1e-30))
-    return center, whitening, np.sqrt(weights)
 
 
 class Path:
@@ -54,41 +36,36 @@ class Path:
         self._guesses = [starts.mean_direction(), starts.moment_directions(LOW_SHRINKAGE)[:3]]
         self._guesses += [starts.moment_directions(HIGH_SHRINKAGE)[:2]]
         self._known = [basis * starts.scale for basis in problem.starts]
-
-        # A column of two values has no shape.
-        is_inner = (self.rows > self.rows.min(axis=0)) & (self.rows < self.rows.max(axis=0))
-        ranked = starts.ranked_columns
-        columns = np.sort(
-            ranked[is_inner.any(axis=0)[ranked]][:300] if is_inner.any() else ranked[:1]
-        )
-        center, whitening, self._leverage = _robust_whitening(self.rows[:, columns])
-        self._white = ((self.rows[:, columns] - center) @ whitening).astype(np.float32)
-        self._back = starts.widen(whitening.T, columns)
-        n, d = self._white.shape
-        # A start's chance of finding a shape falls with d² over the rows.
-        self._count = count or int(np.clip(600 * d**2 / n, 16, 256))
+        self._shapes = Shapes(self.rows, starts.ranked_columns, count)
+        # By chance, the best of all directions has a χ² of up to three for each feature.
+        self._by_chance = 20 + 3 * len(starts.moments().axes)
         self._found: list[tuple[Additive, tuple[float, ...]]] = []
         self._candidates: dict[int, tuple[FloatArray, float]] = {}
+
+    def _strongest(self, pool: FloatArray, log_ratio: FloatArray) -> tuple[FloatArray, float]:
+        strength = smooth_test(pool @ self.rows.T, self.labels, log_ratio)
+        return pool[[strength.argmax()]], float(strength.max())
+
+    def _search(self, log_ratio: FloatArray) -> tuple[FloatArray, float]:
+        residuals = self.labels.residuals(self.labels.probability(log_ratio))
+        left = [self._shapes.moment_directions(residuals)] if log_ratio.any() else []
+        found = self._strongest(np.vstack([*self._guesses, *left]), log_ratio)
+        shape, strength = self._strongest(self._shapes.directions(residuals, self._rng), log_ratio)
+        strength -= 5 + 0.3 * self.rows.shape[1]  # the best of many climbs overfits more
+        if strength > found[1]:
+            found = shape, strength
+        if self._known:
+            # What the folds found is taken only where this search has missed it.
+            known = self._strongest(np.vstack(self._known), log_ratio)
+            if known[1] > found[1] * (2 if found[1] > self._by_chance else 1):
+                return known
+        return found
 
     def candidate(self, m: int) -> tuple[FloatArray, float]:
         """The start for the m-th direction, shape (1, features), and its χ²."""
         if m not in self._candidates:
             log_ratio = self._model(m - 1)[0].log_ratio if m > 1 else np.zeros(len(self.rows))
-            residuals = self.labels.residuals(self.labels.probability(log_ratio))
-            # Drawn over the columns, so that the axes' signs do not matter.
-            draws = self._rng.standard_normal((self._count, self.rows.shape[1]))
-            white, draws = self._white, draws @ unit_rows(self._back).T
-            shapes = shape_directions(white, self._leverage, residuals, draws)
-            guesses = list(self._guesses)
-            if m > 1:
-                pulls = white * (residuals * self._leverage**2)[:, None]
-                extremes = np.linalg.eigh(pulls.T @ white)[1].T[[0, -1]]
-                guesses.append(np.vstack([pulls.sum(axis=0), extremes]) @ self._back)
-            pool = unit_rows(np.vstack([*guesses, *self._known, shapes @ self._back]))
-            strength = smooth_test(pool @ self.rows.T, self.labels, log_ratio)
-            # The best of many free searches overfits more than moments do.
-            strength[sum(map(len, guesses)) :] -= 5 + 0.3 * self.rows.shape[1]
-            self._candidates[m] = pool[[strength.argmax()]], float(strength.max())
+            self._candidates[m] = self._search(log_ratio)
         return self._candidates[m]
 
     def _model(self, m: int) -> tuple[Additive, tuple[float, ...]]:
@@ -117,8 +94,7 @@ class Path:
 
     def significant(self, sizes: Sequence[int]) -> Directions:
         """As many directions as stand out from noise, or the nearest of these `sizes`."""
-        # By chance, the best of all directions has a χ² of up to three for each feature.
-        by_chance, m = 20 + 3 * len(self.starts.moments.axes), min(sizes)
-        while m < max(sizes) and self.candidate(m + 1)[1] > by_chance:
+        m = min(sizes)
+        while m < max(sizes) and self.candidate(m + 1)[1] > self._by_chance:
             m += 1
         return self.directions(min(sizes, key=lambda size: abs(size - m)))

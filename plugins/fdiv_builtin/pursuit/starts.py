@@ -1,5 +1,7 @@
 """Cheap guesses at where two samples differ: in columns, and in moments."""
 
+from functools import cache
+
 import numpy as np
 
 from fdiv.contracts import FloatArray, IntArray, Samples, SearchResult, Status
@@ -29,8 +31,8 @@ class Starts:
         self.ranked_columns: IntArray = np.argsort(-self.column_strength, kind="stable")
         # Moments cost the cube of the columns or of the rows, whichever are fewer.
         self._kept = np.sort(self.ranked_columns[: 1200 if n > 1200 else None])
-        self._squashed = squash(self.rows.take(self._kept, axis=1))
-        self.moments = Moments(Samples(*np.split(self._squashed, samples.sizes[:1])))
+        self._squashed = squashed = squash(self.rows.take(self._kept, axis=1))
+        self.moments = cache(lambda: Moments(Samples(*np.split(squashed, samples.sizes[:1]))))
         self._directions: dict[float, FloatArray] = {}
 
     def result(self, directions: FloatArray, trace: tuple[float, ...] = ()) -> SearchResult:
@@ -56,7 +58,7 @@ class Starts:
     def moment_directions(self, shrinkage: float) -> FloatArray:
         """The `widest` leading ones, the best first."""
         if shrinkage not in self._directions:
-            found = self.moments.directions(
+            found = self.moments().directions(
                 min(self._widest, len(self._kept)), shrinkage, denoise=True
             )
             missing = (0, self._widest - len(found)), (0, 0)
@@ -65,7 +67,7 @@ class Starts:
 
     def mean_direction(self) -> FloatArray:
         """The ridge discriminant, with the ridge under which the gap in means is most likely."""
-        moments, (n, d) = self.moments, self.labels.sizes
+        moments, (n, d) = self.moments(), self.labels.sizes
         gap = moments.axes @ (self._squashed[:n].mean(axis=0) - self._squashed[n:].mean(axis=0))
         # Along each axis the gap is its variance times the coefficient, plus sampling noise.
         priors = np.logspace(-6, 2, 33)[:, None]

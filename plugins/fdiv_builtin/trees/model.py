@@ -142,12 +142,11 @@ class Trees(StoppedModel, StorableModel):
         params["seed"] = np.random.default_rng(seed).integers(2**31)
         columns, table = _training_table(columns, fold, labels, params["max_bin"], seed)
         given = {"feature_types": columns.kinds, "enable_categorical": True, "nthread": 1}
-        train = xgboost.QuantileDMatrix(
+        train = xgboost.DMatrix(
             table,
             labels.is_numerator,
             weight=np.concatenate(fold.weights) if fold.weights else None,
             base_margin=np.full(len(labels.is_numerator), labels.prior_log_odds),
-            max_bin=params["max_bin"],
             **given,
         )
         rows = columns(np.concatenate(fold.watched))
