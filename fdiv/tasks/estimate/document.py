@@ -117,7 +117,7 @@ def document(result: xr.Dataset) -> Document:
     facts.append(Ranking("mix by column", [(k, shown(x, "+")) for k, x in drivers(result, shown)]))
     if "uncovered_share" in result:
         share = f"{percent(float(result['uncovered_share']))} of the target"
-        facts.append(Fact("not covered", share, sentence="The source has no rows like {}."))
+        facts.append(Fact("not covered", share, sentence="The source does not cover {}."))
     worth = f"{float(result['effective_sample_size']):.0f} equal ones"
     facts += [*words.data_facts(result), Fact("weighted source", f"its rows are worth {worth}")]
     headline, report = _headline(result, shown), partial(_report, result)
@@ -152,7 +152,7 @@ def _waterfall(result: xr.Dataset, shown: Rounding) -> Chart:
     steps = [
         level_step(result, shown, "source", "source_mean"),
         *mix_steps(result, shown, float(result["mix"])),
-        level_step(result, shown, "target's mix" if "rate" in result else "target", "mean"),
+        level_step(result, shown, "after the mix" if "rate" in result else "target", "mean"),
     ]
     caption = "From the source's mean, each column's shift adds its part of the mix."
     if "rate" in result:

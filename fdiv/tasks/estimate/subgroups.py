@@ -6,16 +6,17 @@ the other half must confirm it. Then the halves change places.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from attrs import evolve
 from scipy.special import stdtr
 
 from fdiv.contracts import FloatArray, PairSampling
 from fdiv.contracts.sampling import unit_variance
 from fdiv.findings.bins import ColumnCells
-from fdiv.findings.finding import Mask, Subgroup
+from fdiv.findings.finding import Condition, Mask, Subgroup
 from fdiv.findings.pooled import PooledSample
 from fdiv.findings.refining import by_gains
 from fdiv.tables.columns import Column
@@ -129,10 +130,16 @@ class _Rates:
             # What a target row's log likelihood gains by the subgroup's rate, and not the rest's.
             gains = (rate - rest) * (self.residuals - (rate + rest) / 2) / noise
             each = by_gains(pooled, where[k], gains * pooled.weights * among, among)
-            tried = ((*others[:k], own, *others[k:]) for own in each)
-            least = self.value(where, rows, is_even=True) - _CHI_SQUARE
-            where = next((t for t in tried if self.value(t, rows, is_even=True) >= least), where)
+            where = self._replaced(where, k, each)
+            if None not in ((own := where[k]).low, own.high) and own.low != own.high:
+                where = self._replaced(where, k, [evolve(own, low=None), evolve(own, high=None)])
         return where
+
+    def _replaced(self, where: Subgroup, k: int, conditions: Iterable[Condition]) -> Subgroup:
+        """With the first of the `conditions` in place k that is not clearly worse."""
+        tried = ((*where[:k], own, *where[k + 1 :]) for own in conditions)
+        least = self.value(where, self.free, is_even=True) - _CHI_SQUARE
+        return next((t for t in tried if self.value(t, self.free, is_even=True) >= least), where)
 
     def suggested(self, rows: Mask) -> Subgroup:
         """By a beam search. It is empty if chance would give as much."""
