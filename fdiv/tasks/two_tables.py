@@ -14,6 +14,7 @@ from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import Recipe
 from fdiv.results.dataset import DIVERGENCE_VARIABLES, estimates, stamp, with_sample_sizes
+from fdiv.rows.clues import Clues
 from fdiv.rows.dependence import Dependence, find_dependence
 from fdiv.rows.inputs import Inputs
 from fdiv.rows.opening import Counted
@@ -41,6 +42,8 @@ class TwoTables:
     declared: Sequence[Declared]
     counted: Sequence[NDArray[Any]]
     dependence: Dependence
+    _known: Sequence[Declared]
+    _clues: Clues
 
     @classmethod
     def open(
@@ -69,7 +72,26 @@ class TwoTables:
             list(tables), kept.declared, [[x] for x in counted], kept.clues, n_checked
         )
         warn_of(dict.fromkeys(dependence.doubts.values(), DependenceWarning))
-        return cls(recipe, seed, tuple(tables), encoding, samples, declared, counted, dependence)
+        rows = samples, declared, counted, dependence, kept.declared, kept.clues
+        return cls(recipe, seed, tuple(tables), encoding, *rows)
+
+    def with_time_of(self, values: FloatArray) -> "TwoTables":
+        """In longer blocks, if these values of the first sample depend on its time or its dates.
+
+        An outcome may have day effects or drift where no feature does.
+        """
+        if self._known[0].ticks is None and self._known[0].dates is None:
+            return self
+        # Equal values are no copies here.
+        known = [attrs.evolve(own, may_have_groups=False) for own in self._known]
+        samples = [[values[:, None]], *([np.zeros((own.n_rows, 1))] for own in known[1:])]
+        found = find_dependence(self.names, known, samples, self._clues, 1)
+        if found.sampling[0].n_units >= self.dependence.sampling[0].n_units:
+            return self
+        news = [text for key, text in found.doubts.items() if key not in self.dependence.doubts]
+        warn_of(dict.fromkeys(news, DependenceWarning))
+        found = attrs.evolve(found, doubts=found.doubts | self.dependence.doubts)
+        return attrs.evolve(self, dependence=found)
 
     @property
     def values(self) -> list[NDArray[Any]]:

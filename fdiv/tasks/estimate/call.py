@@ -124,7 +124,7 @@ def _of_rows(pair: TwoTables, every: list[FloatArray], scores: list[FloatArray])
         robust.doubt(
             "every source row has the same outcome, so they cannot show how it would change"
         )
-    fit = robust.fit(outcomes[0])
+    fit = robust.fitted
     before, *after = (
         float(own.mean(y)) for own, y in zip(pair.dependence.pair, outcomes, strict=False)
     )
@@ -154,7 +154,8 @@ def _of_rows(pair: TwoTables, every: list[FloatArray], scores: list[FloatArray])
 
 def _of_totals(raking: Raking, alone: TwoTables, y: FloatArray, after: float | None) -> xr.Dataset:
     """`alone` has the source, in the totals' columns."""
-    y, units = y[raking.declared.counted], alone.dependence.sampling[0]
+    alone = alone.with_time_of(y := y[raking.declared.counted])
+    units = alone.dependence.sampling[0]
     if after is not None and np.isin(y, (0, 1)).all() and not 0 <= after <= 1:
         raise InputError(f"the outcome is 0 or 1, so its total must be a share, not {after:g}")
     found, parts = calibrated_mean(raking, y, units)

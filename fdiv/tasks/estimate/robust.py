@@ -59,6 +59,12 @@ def apportioned(total: float, parts: NDArray[Any], gaps: NDArray[Any]) -> FloatA
     return np.asarray(parts + (total - parts.sum()) * (sizes / sizes.sum()))
 
 
+def _rows_a_step(sampling: Sampling) -> float:
+    """In one step of time, or else in one unit."""
+    labels = sampling.labels if sampling.steps is None else sampling.steps
+    return sampling.n_rows / len(np.unique(labels))
+
+
 def sampling_variance(
     sampling: PairSampling, residuals: FloatArray, observed: FloatArray | None = None
 ) -> float:
@@ -73,7 +79,7 @@ def sampling_variance(
     least = np.array([noise / own.effective_rows() for own in sampling])
     # The target's outcomes would come in units like those of the source.
     effect = source.effective_rows() / source.effective_rows(residuals[:, None])
-    sizes = target.n_rows / target.n_units * source.n_units / source.n_rows
+    sizes = _rows_a_step(target) / _rows_a_step(source)
     variance = max(float(source.standard_error(residuals)) ** 2, least[0])
     variance += least[1] * max(min(effect * sizes, effect**2), 1.0)
     if observed is None or not sampling.units()[1]:
@@ -137,11 +143,12 @@ class Fit:
 class DoublyRobust:
     """One ratio of the pair's target to its source, for the mean of any outcome.
 
-    Integers count as codes if they tell the samples apart, or predict the source's `outcome`.
+    The source's `outcome` is `fitted` at once. It has a say in which integers are codes, and its
+    residuals in which rows belong together.
     """
 
     def __init__(self, pair: TwoTables, outcome: FloatArray) -> None:
-        pair, (source, target) = pair.with_codes(), pair.dependence.pair
+        pair, source = pair.with_codes(), pair.dependence.pair[0]
         self.pair = pair = pair.recoded(with_codes(pair.encoding, pair.counted[0], outcome, source))
         self.ratio = pair.fit(reverse=True)
         self.uncovered, lacking = coverage(pair, self.ratio)
@@ -149,6 +156,13 @@ class DoublyRobust:
         self.doubts = [Note(text, Topic.DOUBT) for text in lacking]
         self._is_apart = bool(lacking) or OverlapWarning in self.ratio.warnings.values()
         log_ratio = pair.held_out_log_ratio(self.ratio, 0, reverse=True)[pair.declared[0].counted]
+        inputs = pair.inputs(pair.recipe.max_rows)
+        self._scaling = pooled_scaling(inputs.pilot, inputs.sources)
+        rules = pair.encoding.rules
+        self._many = [k for k, own in enumerate(rules) if len(own.levels or own.codes) > 10]
+        self.fitted = self.fit(outcome)
+        self.pair = pair.with_time_of(self.fitted.residuals)
+        source, target = self.pair.dependence.pair
         # Relative weights are capped at 1/α, and this α's bias falls as fast as the standard error.
         alpha = min(8 / np.sqrt(source.effective_rows()), 0.5)
         self.weighted, self._nearly_plain = (
@@ -156,10 +170,6 @@ class DoublyRobust:
             for own in (alpha, alpha / 8)
         )
         self.sampling = PairSampling(self.weighted, target)
-        inputs = pair.inputs(pair.recipe.max_rows)
-        self._scaling = pooled_scaling(inputs.pilot, inputs.sources)
-        rules = pair.encoding.rules
-        self._many = [k for k, own in enumerate(rules) if len(own.levels or own.codes) > 10]
 
     def doubt(self, message: str) -> None:
         warn_of({message: FdivWarning})

@@ -24,7 +24,7 @@ def _estimate(pair: TwoTables, losses: FloatArray) -> xr.Dataset:
         robust.doubt(
             "every training row has the same loss, so they cannot show how it would change"
         )
-    mean, before = robust.mean(fit := robust.fit(losses)), float(train.mean(losses))
+    mean, before = robust.mean(fit := robust.fitted), float(train.mean(losses))
     # The target's rows are a draw too.
     error = math.hypot(mean.error, fit.size * target.standard_error(fit.expected))
     loss, low, high = mean._replace(error=error).interval(*outcome_range(losses))

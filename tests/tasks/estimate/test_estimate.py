@@ -148,6 +148,18 @@ def test_groups_widen_the_interval_unless_both_samples_have_them():
     assert covers(shared, "rate", 0)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("time", ["day", None])
+def test_day_effects_in_the_outcome_alone_widen_the_interval(time):
+    day, effects = np.arange(600) // 20, np.random.default_rng(1).normal(0, 0.5, 60)
+    tables = [
+        t.assign(day=pd.to_datetime(day + k, unit="D"), y=t["y"] + effects[day + k])
+        for k, t in zip((0, 30), customers(), strict=True)
+    ]
+    result = estimate(*tables, time=time)
+    assert result["rate_high"] - result["rate"] > 1.6 * 0.5 * np.sqrt(2 / 30)
+
+
 def test_weights_aim_it_and_rows_of_no_weight_keep_their_places():
     source, target = customers(n=400)
     result = estimate(source, target.assign(w=target["phone"]), sample_weight="w")
