@@ -15,7 +15,8 @@ from fdiv.reading.names import match
 from fdiv.support.errors import InputError
 from fdiv.support.wording import quoted
 from fdiv.tables.totals import Totals
-from fdiv.tasks.estimate.robust import Estimate, apportioned, outcome_range
+from fdiv.tasks.estimate.intervals import Estimate, outcome_range
+from fdiv.tasks.estimate.robust import apportioned
 from fdiv.tasks.weights.raking import Raking
 
 

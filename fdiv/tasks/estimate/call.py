@@ -23,8 +23,9 @@ from fdiv.tables.totals import Totals
 from fdiv.tasks.estimate import metrics
 from fdiv.tasks.estimate.calibrated import calibrated_mean, without_outcome
 from fdiv.tasks.estimate.document import Rounding
+from fdiv.tasks.estimate.intervals import outcome_range
 from fdiv.tasks.estimate.outcomes import Outcomes, numbers, refuse_separation
-from fdiv.tasks.estimate.robust import DoublyRobust, Fit, outcome_range
+from fdiv.tasks.estimate.robust import DoublyRobust, Fit
 from fdiv.tasks.estimate.subgroups import rate_findings
 from fdiv.tasks.two_tables import TwoTables
 from fdiv.tasks.weights.calibration import effective_size

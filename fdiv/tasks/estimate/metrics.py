@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv.contracts import FloatArray, Sampling, Scores
-from fdiv.tasks.estimate.robust import DoublyRobust, Fit, reweighting_gain
+from fdiv.tasks.estimate.intervals import reweighting_gain
+from fdiv.tasks.estimate.robust import DoublyRobust, Fit
 
 
 class Metric(NamedTuple):

@@ -9,45 +9,28 @@ which is right if either m or r is.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
-from fdiv.contracts import FloatArray, IntArray, PairSampling, Sampling, Scores
-from fdiv.contracts.sampling import unit_variance
+from fdiv.contracts import FloatArray, IntArray, PairSampling, Scores
 from fdiv.rows.scaling import pooled_scaling
 from fdiv.support.errors import FdivWarning, OverlapWarning, warn_of
 from fdiv.support.wording import Note, Topic
 from fdiv.tables.codes import with_codes
+from fdiv.tasks.estimate.intervals import (
+    Estimate,
+    outcome_range,
+    reweighting_gain,
+    sampling_variance,
+)
 from fdiv.tasks.estimate.regression import Regression
 from fdiv.tasks.two_tables import TwoTables
 from fdiv.tasks.weights.coverage import coverage
 from fdiv.tasks.weights.shift import softened
-
-
-class Estimate(NamedTuple):
-    """A `value` with its standard `error`, which rests on so many independent units."""
-
-    value: float
-    error: float
-    n_units: float
-
-    def interval(self, least: float = -math.inf, most: float = math.inf) -> FloatArray:
-        """The value, and the ends of its 95% interval, within these bounds."""
-        reach = stdtrit(max(self.n_units - 1, 1), 0.975) * self.error
-        value = np.clip(self.value, least, most)
-        return np.asarray((value + np.array([0, -reach, reach])).clip(least, most))
-
-
-def outcome_range(*outcomes: FloatArray) -> tuple[float, float]:
-    """An event that never happened, or always did, still has both ends."""
-    values = np.concatenate(outcomes)
-    is_binary = np.isin(values, (0, 1)).all()
-    return (0.0, 1.0) if is_binary else (float(values.min()), float(values.max()))
 
 
 def apportioned(total: float, parts: NDArray[Any], gaps: NDArray[Any]) -> FloatArray:
@@ -57,50 +40,6 @@ def apportioned(total: float, parts: NDArray[Any], gaps: NDArray[Any]) -> FloatA
     """
     sizes = next(own for own in (abs(parts), abs(gaps), np.ones(len(parts))) if own.any())
     return np.asarray(parts + (total - parts.sum()) * (sizes / sizes.sum()))
-
-
-def _rows_a_step(sampling: Sampling) -> float:
-    """In one step of time, or else in one unit."""
-    labels = sampling.labels if sampling.steps is None else sampling.steps
-    return sampling.n_rows / len(np.unique(labels))
-
-
-def sampling_variance(
-    sampling: PairSampling, residuals: FloatArray, observed: FloatArray | None = None
-) -> float:
-    """That of the target's mean residual less the weighted source's, from their units' totals.
-
-    `sampling` is the source's, then the target's. The target's residuals are those that it would
-    have had under the source's outcome. Its `observed` ones show what shared units cancel.
-    """
-    source, target = sampling
-    noise = float(source.mean(np.square(residuals - source.mean(residuals))))
-    # A few heavy rows or large units can agree by luck, so each sample has this much at least.
-    least = np.array([noise / own.effective_rows() for own in sampling])
-    # The target's outcomes would come in units like those of the source.
-    effect = source.effective_rows() / source.effective_rows(residuals[:, None])
-    sizes = _rows_a_step(target) / _rows_a_step(source)
-    variance = max(float(source.standard_error(residuals)) ** 2, least[0])
-    variance += least[1] * max(min(effect * sizes, effect**2), 1.0)
-    if observed is None or not sampling.units()[1]:
-        return float(variance)
-    values = Scores(-residuals, observed)
-    alone = np.square(list(map(Sampling.standard_error, sampling, values)))
-    return float(
-        min(variance, sampling.standard_error(values) ** 2 + (least - alone).clip(0).sum())
-    )
-
-
-def reweighting_gain(
-    before: Sampling, after: Sampling, residuals: FloatArray, threshold: float
-) -> tuple[float, float]:
-    """What other weights add to the mean residual, and the part of it that is beyond noise.
-
-    That part is 0 until the squared z passes the `threshold` (the non-negative garrote).
-    """
-    gain = float(after.mean(residuals) - before.mean(residuals))
-    variance = unit_variance(before.labels, after.parts(residuals) - before.parts(residuals))
-    return gain, gain * max(1 - threshold * float(variance) / max(gain**2, 1e-300), 0.0)
 
 
 @attrs.frozen(eq=False)
@@ -177,11 +116,11 @@ class DoublyRobust:
 
     def _levels(self, values: Sequence[NDArray[Any]]) -> IntArray:
         """The levels of the many-level columns, each with a number of its own."""
-        encoding, n_rows = self.pair.encoding, sum(map(len, values))
-        found, features = (
-            np.zeros((n_rows, len(self._many)), np.intp),
-            list(map(encoding.split, values)),
+        encoding, found = (
+            self.pair.encoding,
+            np.zeros((sum(map(len, values)), len(self._many)), int),
         )
+        features = list(map(encoding.split, values))
         for k, column in enumerate(self._many):
             cells = np.concatenate([encoding.rules[column].read(own[column]) for own in features])
             found[:, k] = pd.factorize(cells, use_na_sentinel=False)[0] + found.max() + 1
@@ -214,7 +153,7 @@ class DoublyRobust:
 
         Their `observed` outcomes serve only the standard error.
         """
-        (source, target), weighted = self.sampling, self.weighted
+        (source, target), weighted = self.pair.dependence.pair, self.weighted
         factors = factors or Scores(np.ones(source.n_rows), np.ones(target.n_rows))
         residuals, expected = factors[0] * fit.residuals, factors[1] * fit.expected
         of_target = None if observed is None else factors[1] * observed / fit.size - expected
@@ -223,6 +162,8 @@ class DoublyRobust:
         spread = weighted.mean(np.square(residuals - weighted.mean(residuals)))
         if self._is_apart:
             spread = spread + target.mean(np.square(expected - target.mean(expected)))
+        else:  # past this size, the largest ratios still have ten source rows or more
+            spread = spread * min(5000 / source.effective_rows(), 1.0)
         is_event = len(np.unique(fit.outcome)) <= 2
         reach = (np.ptp(fit.outcome) or 1.0) if is_event else np.ptp(fit.residuals)
         bias, clear_bias = reweighting_gain(weighted, self._nearly_plain, residuals, 4.0)
@@ -252,11 +193,8 @@ class DoublyRobust:
                 for sign, own, taken in zip((-1, 1), (source, target), at, strict=True)
             ]
         )
-        sources, count = (
-            np.array(pair.encoding.sources)[self._scaling.active],
-            len(pair.encoding.rules),
-        )
-        columns = np.append(sources, self._many).astype(np.intp)
+        sources = np.array(pair.encoding.sources)[self._scaling.active]
+        columns, count = np.append(sources, self._many).astype(np.intp), len(pair.encoding.rules)
         parts = np.bincount(columns, shares @ fit.regression.contributions(rows), count)
         scaled = np.vstack([self._scaling(x[own]) for x, own in zip(pair.counted, at, strict=True)])
         gaps = np.bincount(sources, np.square(shares @ scaled), count)

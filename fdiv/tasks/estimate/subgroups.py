@@ -20,7 +20,7 @@ from fdiv.findings.finding import Condition, Mask, Subgroup
 from fdiv.findings.pooled import PooledSample
 from fdiv.findings.refining import by_gains
 from fdiv.tables.columns import Column
-from fdiv.tasks.estimate.robust import Estimate
+from fdiv.tasks.estimate.intervals import Estimate
 from fdiv.tasks.estimate.splines import histogram_matrix
 
 _LEAST_ROWS = 5  # effective ones of each sample, inside a subgroup and outside it

@@ -13,8 +13,9 @@ from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import row_coordinate
 from fdiv.tables.declarations import RowOptions, row_numbers
+from fdiv.tasks.estimate.intervals import outcome_range
 from fdiv.tasks.estimate.outcomes import Outcomes
-from fdiv.tasks.estimate.robust import DoublyRobust, outcome_range
+from fdiv.tasks.estimate.robust import DoublyRobust
 from fdiv.tasks.two_tables import TwoTables
 
 
