@@ -22,6 +22,7 @@ from fdiv.fitting.predictor import Predictor
 from fdiv.parallel import threads
 from fdiv.reading.containers import is_lazy
 from fdiv.reading.frames import Table, as_table
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import Recipe, arguments_of, jobs
 from fdiv.results.dataset import row_coordinate, tested_result
 from fdiv.results.zoned import writable
@@ -67,6 +68,7 @@ class Estimator(Recipe):
         seed: int = 0,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
+        encoders: Encoders = None,
         groups: object = None,
         time: object = None,
         sample_weight: object = None,
@@ -77,7 +79,7 @@ class Estimator(Recipe):
         given = {"numerator": numerator, "denominator": denominator}
         tables = {name: x if is_lazy(x) else as_table(x, name) for name, x in given.items()}
         with threads(jobs(self, n_jobs)):
-            options = RowOptions(groups, time, sample_weight)
+            options = RowOptions(groups, time, sample_weight, encoders)
             inputs = open_inputs(self, tables, seed, columns, ignore, options)
             outcome = fit_rows(self, inputs.with_codes(), seed)
             # The ratio takes "PRO" for "pro", but the verdict is the test's, which does not.
@@ -254,6 +256,7 @@ def fit(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     groups: object = None,
     time: object = None,
     sample_weight: object = None,
@@ -268,6 +271,8 @@ def fit(
         seed: The same seed gives the same result.
         columns: Use only these columns, even ones that would be left out.
         ignore: Leave these columns out.
+        encoders: For a column of text, a function from a list of texts to an array, or the name of
+            one, such as "sentence". Without one, free text is encoded by its common words.
         groups: Rows with one value belong together, such as a patient's. A column's name, or a
             pair with an array or None for each sample. A group may be in both samples. By
             default a column of subjects is looked for; False says that there is none.
@@ -282,6 +287,7 @@ def fit(
         seed=seed,
         columns=columns,
         ignore=ignore,
+        encoders=encoders,
         groups=groups,
         time=time,
         sample_weight=sample_weight,
@@ -292,7 +298,7 @@ def fit(
 def restore_fit(stored: Stored) -> Fitted:
     """The fit that `Fitted.save` stored."""
     estimator, predictor = unpacked(stored, Estimator)
-    encoding = Encoding.from_json(stored.header["encoding"])
+    encoding = Encoding.from_json(stored.header["encoding"], stored.encoders)
     loaded = Fitted(estimator, encoding, predictor, stored.result)
     loaded._findings = from_json(stored.header.get("findings", "[]"))
     return loaded

@@ -7,11 +7,11 @@ import fdiv
 import fdiv_builtin
 
 PUBLIC = {"fdiv", "fdiv.contracts", "fdiv.parallel", "fdiv.search"}
-SHARED = ("fdiv.numerics", "fdiv.storage.pickles")
+SHARED = ("fdiv.numerics", "fdiv.storage.pickles", "fdiv.support.extras")
 
 ROOT = Path(__file__).parents[1]
 # Each stage may import itself and those before it. docs/architecture.md gives the same order.
-STAGES = """support contracts parallel numerics reading tables registry search rows inference
+STAGES = """support contracts parallel numerics reading registry tables search rows inference
 fitting findings results storage documents _estimator plot commands tasks testing problems
 comparison sklearn cli __main__""".split()  # noqa: SIM905
 SOURCES = [

@@ -30,7 +30,8 @@ def _settings(entry: "Entry") -> Any:
             return "required"
         return "computed" if hasattr(value, "takes_self") else strict(value)
 
-    fields = attrs.fields(entry.value) if entry.kind != "problem" else ()
+    has_settings = entry.kind != "problem" and isinstance(entry.value, type)
+    fields = attrs.fields(entry.value) if has_settings and attrs.has(entry.value) else ()
     return {field.alias: default(field.default) for field in fields if field.init}
 
 

@@ -26,11 +26,10 @@ def run(args: argparse.Namespace) -> None:
 
     from fdiv._estimator import parts, restore_fit
     from fdiv.reading.files import checked_options, read_file
-    from fdiv.storage.files import opened
+    from fdiv.tasks.loading import read_saved
 
     common.check_outputs(args, [args.fit, args.rows])
-    with opened(args.fit, "fit") as stored:
-        fit = restore_fit(stored)
+    fit = read_saved(args.fit, {"fit": restore_fit}, inputs.encoders(args).get("encoders"))
     # What the options do not say, and a few rows may not show, is as in the fitted files.
     given, usual = checked_options(**inputs.read_options(args)), parts(fit)[0].spelling
     rows: object = read_file(Path(args.rows).expanduser(), given, usual)

@@ -36,6 +36,9 @@ def method_options(args: argparse.Namespace) -> dict[str, Any]:
 def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object, not a summary")
     parser.add_argument("--report", metavar="OUT.html", help="write a self-contained HTML page")
+    parser.add_argument(
+        "--examples", action="store_true", help="show free text in the page's example rows"
+    )
 
 
 def add_pair_options(
@@ -69,6 +72,8 @@ def check_outputs(args: argparse.Namespace, read: Iterable[str | None]) -> None:
         if path.is_dir() or not path.parent.is_dir():
             raise InputError(f"--{option} {name} must name a file in a folder that exists")
         taken.add(path)
+    if getattr(args, "examples", False) and not args.report:
+        raise InputError("--examples adds to a page, so give --report too")
     if getattr(args, "report", None):
         require("matplotlib", "plot")
         require("jinja2", "plot")
@@ -128,7 +133,8 @@ def show(
     if args.report:
         from fdiv.documents import html
 
-        html.write(args.report, document, Sources(names, tables, inputs.row_options(args)))
+        options = inputs.row_options(args) | inputs.encoders(args)
+        html.write(args.report, document, Sources(names, tables, options, args.examples))
     if args.json:
         given = {name: value for name, value in replaced.items() if value is not None}
         print_json(as_json(document.result, list(replaced)) | given)

@@ -30,6 +30,18 @@ def name_list(text: str) -> list[str]:
     return [name for name in cells if name.strip()]
 
 
+def encoders(args: argparse.Namespace) -> dict[str, Any]:
+    """The `encoders` argument, if there are any."""
+    given: dict[str, str] = {}
+    for text in args.encoder or ():
+        column, _, name = text.partition("=")
+        if not (column and name):
+            raise InputError(f"--encoder takes COLUMN=NAME, as in message=sentence, not {text!r}")
+        if given.setdefault(column, name) != name:
+            raise InputError(f"--encoder gives column {column!r} two encoders; keep one")
+    return {"encoders": given} if given else {}
+
+
 def add_read_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that select columns and say how a file is written."""
     group = parser.add_argument_group("reading tables", "What is not given is found from the file.")
@@ -38,6 +50,12 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
         ("--ignore", "leave these columns out"),
     ):
         group.add_argument(option, type=name_list, action="extend", metavar="A,B", help=text)
+    group.add_argument(
+        "--encoder",
+        action="append",
+        metavar="COLUMN=NAME",
+        help="encode this column of text so, as in message=sentence; may be repeated",
+    )
     group.add_argument("--separator", metavar="CHAR", help="between cells: a character, or 'tab'")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
     group.add_argument(
@@ -153,7 +171,7 @@ def read_pair(args: argparse.Namespace) -> "tuple[pd.DataFrame, pd.DataFrame | f
 
 
 def selection(args: argparse.Namespace) -> dict[str, Any]:
-    """The `columns` and `ignore` arguments for `fdiv.fit` or a task."""
+    """The `columns`, `ignore` and `encoders` arguments for `fdiv.fit` or a task."""
     columns, ignore = args.columns, args.ignore or []
     if split := getattr(args, "split", None):
         from fdiv.reading.names import match
@@ -163,4 +181,4 @@ def selection(args: argparse.Namespace) -> dict[str, Any]:
             return [name for position, name in enumerate(names) if position != gone]
 
         columns, ignore = columns and without_split(columns), without_split(ignore)
-    return {"columns": columns, "ignore": tuple(ignore)}
+    return {"columns": columns, "ignore": tuple(ignore)} | encoders(args)

@@ -81,7 +81,7 @@ def _rows_digest(encoded: EncodedProblem) -> str:
     for side in pair.counted:
         found.update(np.ascontiguousarray(side, dtype=float).data)
     for name, own in zip(pair.names, pair.declared, strict=True):
-        for key in RowOptions._fields:
+        for key in RowOptions().sampling:
             if (values := getattr(own.take(own.counted), key)) is not None:
                 found.update(f"{name} {key}".encode() + values.tobytes())
     for sampling in pair.dependence.sampling:
@@ -149,7 +149,9 @@ class CaseBuilder:
                 "to fit fewer of their rows, give sizes"
             )
         if all(isinstance(spec, str) and problems.is_own(_split(spec)[0]) for spec in specs):
-            if any(option is not None for option in self.read_options.options):
+            if self.read_options.options.encoders:
+                raise ConfigError("encoders are for the columns of samples; give those")
+            if any(option is not None for option in self.read_options.options.sampling.values()):
                 raise ConfigError(
                     "groups, time and sample_weight describe the rows of samples; give those"
                 )

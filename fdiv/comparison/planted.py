@@ -79,7 +79,8 @@ class RealTable:
 
     @classmethod
     def open(cls, table: object, label: str, read_options: ReadOptions) -> "RealTable":
-        if not all(x is None or x is False or isinstance(x, str) for x in read_options.options):
+        given = read_options.options.sampling.values()
+        if not all(x is None or x is False or isinstance(x, str) for x in given):
             raise ConfigError(
                 f"the rows of {label!r} are dealt into two samples, so groups, time and "
                 "sample_weight must name its columns"

@@ -26,6 +26,7 @@ from fdiv.comparison.trial import Metrics, Record, Trial
 from fdiv.contracts import Divergence
 from fdiv.parallel import threads
 from fdiv.registry.config import component, name_of, plain_settings
+from fdiv.registry.encoders import Encoders
 from fdiv.results.dataset import stamp
 from fdiv.support.errors import ConfigError
 from fdiv.support.limits import whole_number
@@ -53,6 +54,7 @@ def compare(
     samples: object = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     groups: object = None,
     time: object = None,
     sample_weight: object = None,
@@ -90,6 +92,7 @@ def compare(
             Or one frame or file, as in `problems`.
         columns: Use only these columns of the samples.
         ignore: Leave these columns of the samples out.
+        encoders: For the samples' columns of text, as in `fdiv.fit`.
         groups, time, sample_weight: As in `fdiv.fit`. The held-out fifth and its loss follow them.
         loss: The divergence whose loss scores every method on held-out rows.
         repeats: How many seeds to run.
@@ -105,13 +108,15 @@ def compare(
         "repeat". It holds the task's measures and `cpu_seconds` for each run, the marks
         `best` and `comparable`, and a table to print in `attrs["table"]`.
     """
-    row_options = RowOptions(groups, time, sample_weight)
+    row_options = RowOptions(groups, time, sample_weight, encoders)
     first = whole_number("seed", seed, 0, 2**31 - 1 - MAX_TRIALS)
     seeds = range(first, first + whole_number("repeats", repeats, 1, MAX_TRIALS))
     scoring, chosen = component("divergence", loss), task_named(task)
     if task != "ratio" and loss != _DEFAULT_LOSS:
         raise ConfigError(f"loss scores a ratio, and the task {task!r} has a measure of its own")
-    if task == "changes" and any(x is not None and x is not False for x in row_options):
+    if task == "changes" and any(
+        x is not None and x is not False for x in row_options.sampling.values()
+    ):
         raise ConfigError(
             "the task 'changes' makes its series of shuffled rows, so it takes no groups, time or "
             "sample_weight; leave those columns out with ignore"

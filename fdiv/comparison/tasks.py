@@ -46,6 +46,11 @@ class Pooled:
             parts.append(own.set_axis(list(encoding.columns), axis=1))
         frame = pd.concat(parts, ignore_index=True)
         frame.attrs = parts[0].attrs
+        # An encoder has run once, and its vectors stand for the texts in every task.
+        rows = np.vstack([own[at] for own, at in zip(pair.counted, draw.train, strict=True)])
+        for rule, vectors in zip(encoding.rules, encoding.split(rows), strict=True):
+            if rule.prose and rule.prose.encoder:
+                frame[rule.name] = pd.Series(list(vectors))
         both = pair.dependence.pair.take(draw.train)
         weights = np.hstack([side.row_weights for side in both])
         units = np.hstack(both.units()[0]) if both.is_grouped else None

@@ -47,6 +47,7 @@ from .samples import Stream as Stream
 from .samples import WeightedStream as WeightedStream
 from .samples import Weights as Weights
 from .sampling import Sampling as Sampling
+from .scan import ScanModel as ScanModel
 from .selector import Blend as Blend
 from .selector import ModelSelector as ModelSelector
 from .selector import Selection as Selection

@@ -14,12 +14,14 @@ from fdiv.contracts import FloatArray, Sampling
 from fdiv.documents.values import Chart, Fact, Sources, Table
 from fdiv.findings.finding import Finding, Mask, shown_value
 from fdiv.reading.frames import as_frame, as_table
+from fdiv.reading.names import match
 from fdiv.results.judgements import beyond_noise, differs
 from fdiv.support.wording import digits_to_show, number
 from fdiv.tables import Encoding, encode_samples
 from fdiv.tables.alignment import locate
 from fdiv.tables.columns import Column
 from fdiv.tables.declarations import Lookup, RowOptions
+from fdiv.tables.prose_rules import TextOptions
 
 MAX_COLUMNS = 12  # as many as the plots show
 _T = TypeVar("_T")
@@ -64,7 +66,10 @@ class ShownTables:
         samples = {role: as_table(x, role) for role, x in zip(roles, sources.tables, strict=True)}
         if keeping_spellings:
             samples = {role: table.keeping_spellings() for role, table in samples.items()}
-        encoding, encoded = encode_samples(samples, columns=leading, min_rows=1)
+        # A page shows only where a text is missing, so no encoder need run again.
+        given = match(list(sources.row_options.get("encoders", ())), leading)
+        text = TextOptions({leading[at]: _no_vectors for at in given if at is not None})
+        encoding, encoded = encode_samples(samples, columns=leading, min_rows=1, text=text)
         leading = [name for name in leading if name in encoding.columns][:MAX_COLUMNS]
         # Typical values and histograms are those of the weighted rows.
         weighted = RowOptions(sample_weight=sources.row_options.get("sample_weight"))
@@ -160,7 +165,11 @@ class ShownTables:
         A row is known by its label. No column is shown that the analysis did not use.
         """
         frame, view = as_frame(self.tables[side]), as_table(self.tables[side], self.names[side])
-        shown = self.leading[:5]  # with the measures, they fit a desktop page
+        hidden = [
+            own.name for own in self.encoding.rules if own.prose and not self.sources.examples
+        ]
+        # With the measures, five fit a desktop page.
+        shown = [name for name in self.leading if name not in hidden][:5]
         columns = self.encoding.columns
         found = locate(view, columns, self.encoding.inputs, self.encoding.named)
         positions = [found[columns.index(name)] for name in shown]
@@ -182,6 +191,10 @@ class ShownTables:
 def importance_column(result: xr.Dataset) -> dict[str, list[str]]:
     """A measure for `ShownTables.column_table`."""
     return {"Importance": [f"{share:.0%}" for share in result["feature_importance"].values]}
+
+
+def _no_vectors(texts: Sequence[str]) -> FloatArray:
+    return np.zeros((len(texts), 1))
 
 
 def _cell(value: Any) -> str:
@@ -210,6 +223,8 @@ def _levels(rule: Column, sides: Sequence[FloatArray]) -> dict[float, str]:
     """The values and names of a text column's levels, or of a column with only two values."""
     if rule.kind == "text":
         return dict(enumerate(rule.levels))
+    if rule.prose:
+        return {0.0: "free text"}
     pooled = np.concatenate(sides)
     values = np.unique(pooled[~np.isnan(pooled)])
     is_flag = rule.kind == "number" and len(values) <= 2

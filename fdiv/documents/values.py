@@ -114,11 +114,15 @@ class Report:
 
 @attrs.frozen(eq=False)
 class Sources:
-    """The tables behind a result, what they are called, and how their rows were sampled."""
+    """The tables behind a result, what they are called, and how their rows were read.
+
+    Free text is shown only in `examples`, if those were asked for.
+    """
 
     names: Sequence[str]
     tables: Sequence[object]
     row_options: Mapping[str, Any] = attrs.Factory(dict)
+    examples: bool = False
 
 
 @attrs.frozen(eq=False)

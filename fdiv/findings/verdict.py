@@ -85,8 +85,10 @@ def explanation_of(verdict: Verdict) -> Explanation:
 
 def _whole_columns(verdict: Verdict) -> Explanation | None:
     """Those that differ alone."""
-    p_values = verdict.column_p_values
-    if p_values is None or p_values.min() > LEVEL:
+    if (p_values := verdict.column_p_values) is None:
+        return None
+    p_values = np.where([rule.prose is None for rule in verdict.encoding.rules], p_values, 1.0)
+    if p_values.min() > LEVEL:
         return None
     few = Rows(*(Sampling(len(own)).subsample(20_000, verdict.seed) for own in verdict.samples))
     every = Halves(few, Rows(few[0][:0], few[1][:0]))

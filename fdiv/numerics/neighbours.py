@@ -54,12 +54,19 @@ class NeighbourIndex:
             return np.asarray(distances), np.asarray(positions)
         origin, targets = self._products
         queries = queries - origin
-        padded = np.column_stack([queries, np.ones(len(queries))])
+        padded = np.column_stack([queries, np.ones(len(queries), queries.dtype)])
         step = max(_BLOCK_CELLS // len(self.rows), min(queries.shape[1], 256))
         found = [_smallest(padded[at] @ targets, k) for at in blocks(len(queries), step)]
         squares, positions = (np.vstack(each) for each in zip(*found, strict=True))
         squares += np.square(queries).sum(axis=1, keepdims=True)
         return np.sqrt(np.maximum(squares, 0.0)), positions
+
+    def closest(self, queries: FloatArray) -> IntArray:
+        """The position of the one nearest row, shape (queries,), which needs no sorting."""
+        origin, targets = self._products
+        parts = blocks(len(queries), max(_BLOCK_CELLS // len(self.rows), 1))
+        each = (((queries[at] - origin) @ targets[:-1] + targets[-1]).argmin(1) for at in parts)
+        return np.concatenate([np.zeros(0, np.intp), *each])
 
     def nearest_unrelated(self, sampling: Sampling, k: int) -> tuple[FloatArray, IntArray]:
         """For each of `rows`, among those of other units. There may be fewer than k."""

@@ -38,6 +38,7 @@ HOOKS = {
     "optimizer": "fdiv_subspace_optimizers",
     "selector": "fdiv_model_selectors",
     "problem": "fdiv_problems",
+    "encoder": "fdiv_encoders",
 }
 
 
@@ -61,7 +62,7 @@ def _fault(kind: str, name: object, value: object) -> str | None:
     if kind == "preset":
         is_config = isinstance(value, Mapping) and all(isinstance(key, str) for key in value)
         return None if is_config else "it is not a config mapping"
-    if kind == "problem":
+    if kind in ("problem", "encoder"):
         return None if callable(value) else "it is not callable"
     if not (isinstance(value, type) and issubclass(value, CONTRACTS[kind])):
         return f"it is not a subclass of fdiv.{CONTRACTS[kind].__name__}"

@@ -1,9 +1,11 @@
 """What a plugin returns is checked where it enters the core, so that the error can name it."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from fdiv.contracts.divergence import Divergence
 from fdiv.contracts.features import Features
@@ -103,6 +105,20 @@ def checked_features(model: RatioModel, features: object, rows: FloatArray) -> t
         checked_array(model, values, (len(rows), values.shape[1]), "features")
         return features, values.shape[1]
     raise PluginError(f"{mention('model', model)} returned {fault}")
+
+
+def checked_regions(model: RatioModel, regions: Any, n_rows: int) -> list[NDArray[Any]]:
+    """Those that are not empty."""
+    sets: list[NDArray[Any]] = (
+        [np.asarray(own) for own in regions] if np.iterable(regions) else [np.zeros(1)]
+    )
+    if sets := [own for own in sets if own.size]:
+        is_flat = all(own.ndim == 1 and own.dtype.kind in "iu" for own in sets)
+        if not is_flat or (rows := np.concatenate(sets)).min() < 0 or rows.max() >= n_rows:
+            raise PluginError(
+                f"{mention('model', model)} returned regions that are not arrays of rows' positions"
+            )
+    return sets
 
 
 def checked_complexity(model: RatioModel) -> float:

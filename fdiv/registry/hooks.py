@@ -33,3 +33,7 @@ class Hooks:
     @_hookspec
     def fdiv_problems(self) -> Mapping[str, Callable[..., Any]] | None:
         """Functions of `n_features`, `n_rows` and `seed` that draw a problem, by name."""
+
+    @_hookspec
+    def fdiv_encoders(self) -> Mapping[str, Callable[..., Any]] | None:
+        """Functions from a list of texts to an array, or classes of such, by name."""

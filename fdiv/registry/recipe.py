@@ -12,6 +12,7 @@ from fdiv.contracts.divergence import Divergence
 from fdiv.contracts.features import FeatureModel
 from fdiv.contracts.model import DifferentiableModel, LeaveOneOutModel, RatioModel
 from fdiv.contracts.optimizer import SubspaceOptimizer
+from fdiv.contracts.scan import ScanModel
 from fdiv.contracts.selector import ModelSelector
 from fdiv.registry.checks import check_divergence
 from fdiv.registry.config import component, mention, plain_settings, read_config, setting_names
@@ -94,9 +95,9 @@ class Recipe(FillsDefaults):
         ]
         reasons += [
             f"test_models are refitted in every permutation, but {mention('model', each)} is not "
-            "a FeatureModel; give it in extra_models"
+            "a FeatureModel or a ScanModel; give it in extra_models"
             for each in self.test_models or ()
-            if not isinstance(each, FeatureModel)
+            if not isinstance(each, FeatureModel | ScanModel)
         ]
         if self.optimizer is None:
             if self.n_components is not None:
@@ -160,6 +161,12 @@ def feature_models(recipe: Recipe) -> list[FeatureModel]:
     given = [*(recipe.test_models or ()), *models(recipe)]
     each = (model for k, model in enumerate(given) if model not in given[:k])
     return [model for model in each if isinstance(model, FeatureModel)]
+
+
+def scan_models(recipe: Recipe) -> list[ScanModel]:
+    """Those of its models whose regions a test scans, one of each class."""
+    given = [*(recipe.test_models or ()), *models(recipe)]
+    return list({type(own): own for own in given if isinstance(own, ScanModel)}.values())
 
 
 def has_candidates(recipe: Recipe) -> bool:

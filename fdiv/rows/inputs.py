@@ -181,7 +181,11 @@ def open_inputs(
     declared, clues = with_clues(tables, declared, options, columns, ignore)
     ignore = [*ignore, *clues.ids]
     encoding, encoded = encode_samples(
-        dict(zip(given, tables, strict=True)), columns=columns, ignore=ignore, streamed=True
+        dict(zip(given, tables, strict=True)),
+        columns=columns,
+        ignore=ignore,
+        streamed=True,
+        text=options.for_text(declared),
     )
     encoding = clues.noted_in(encoding)
     held = [ArraySource(sample.values) for sample in encoded]
@@ -192,6 +196,7 @@ def open_inputs(
         names = " and ".join(table.name for table in lazy.values())
         note = Note(f"the encoding and its counts come from a subsample of the {names}")
         encoding = attrs.evolve(encoding, notes=encoding.notes and (*encoding.notes, note))
+        encoding = encoding.at_rows(places)
     of_pilot, blocks = list(map(Declared.take, declared, rows)), [[side] for side in pilot]
     dependence = find_dependence(list(given), of_pilot, blocks, clues)
     counted = {k: own.counted for k, own in enumerate(whole) if declared[k].n_rows < own.n_rows}

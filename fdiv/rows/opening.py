@@ -54,6 +54,8 @@ class Counted(NamedTuple):
         ignore: Sequence[str],
         min_rows: int = MIN_ROWS,
         n_checked: int | None = None,
+        *,
+        takes_text: bool = True,
     ) -> "Counted":
         """Nothing is learnt from the other rows, so they change nothing."""
         kept, given = zip(*map(counted_rows, tables, declared), strict=True)
@@ -63,6 +65,7 @@ class Counted(NamedTuple):
             columns=columns,
             ignore=[*ignore, *clues.ids],
             min_rows=min_rows,
+            text=options.for_text(known) if takes_text else None,
         )
         return cls(clues.noted_in(encoding), [each.values for each in samples], known, clues)
 

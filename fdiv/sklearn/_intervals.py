@@ -15,6 +15,7 @@ from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray, Sampling
 from fdiv.fitting.predictor import Predictor
 from fdiv.parallel import threads
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.rows.copies import row_keys
 from fdiv.rows.sources import ArraySource
@@ -67,6 +68,7 @@ class ShiftIntervals(Wrapper):
         target: Unlabelled rows with the columns of X. It may be given to `fit` instead.
         method, seed, n_jobs: As in `fdiv.fit`.
         columns, ignore: Select the columns of the ratio. The model still gets them all.
+        encoders: As in `fdiv.fit`.
 
     Attributes:
         estimator_: The fitted copy of `estimator`.
@@ -85,6 +87,7 @@ class ShiftIntervals(Wrapper):
         seed: int = 0,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
+        encoders: Encoders = None,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -94,6 +97,7 @@ class ShiftIntervals(Wrapper):
         self.seed = seed
         self.columns = columns
         self.ignore = ignore
+        self.encoders = encoders
         self.n_jobs = n_jobs
 
     def fit(
@@ -135,7 +139,7 @@ class ShiftIntervals(Wrapper):
     def _fit_ratio(self, X: Any, target: object, given: Any) -> tuple[Sampling, FloatArray]:
         estimator, tables = Estimator.from_config(self.method), {"train": X, "target": target}
         with threads(jobs(estimator, self.n_jobs)):
-            options = self.columns, self.ignore, RowOptions(**given)
+            options = self.columns, self.ignore, RowOptions(**given, encoders=self.encoders)
             pair = TwoTables.open(estimator, self.seed, tables, *options).with_codes()
             fit = pair.fit(reverse=True)
             own, wanted = (pair.held_out_log_ratio(fit, side, reverse=True) for side in (0, 1))

@@ -16,6 +16,7 @@ from sklearn.utils import indexable
 from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray
 from fdiv.parallel import threads
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.rows.dependence import find_dependence
 from fdiv.sklearn._aic import aic_score, check_criterion
@@ -41,6 +42,7 @@ class ImportanceWeighted(Wrapper):
         shrink: If over a fifth of the target lies beyond the training rows, spread that share of
             the weight evenly. A model fitted on the few rows at the edge is erratic.
         columns, ignore: Select the columns that are weighted on. The model still gets them all.
+        encoders: As in `fdiv.fit`.
 
     Attributes:
         estimator_: The fitted copy of `estimator`.
@@ -48,6 +50,7 @@ class ImportanceWeighted(Wrapper):
     """
 
     shrink = True  # the first release's pickles lack it
+    encoders: Encoders = None  # as do the second's
 
     def __init__(
         self,
@@ -62,6 +65,7 @@ class ImportanceWeighted(Wrapper):
         seed: int = 0,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
+        encoders: Encoders = None,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -74,6 +78,7 @@ class ImportanceWeighted(Wrapper):
         self.seed = seed
         self.columns = columns
         self.ignore = ignore
+        self.encoders = encoders
         self.n_jobs = n_jobs
 
     def fit(
@@ -94,7 +99,13 @@ class ImportanceWeighted(Wrapper):
             self.weights_, weights = None, declared_rows(X, given).sample_weight
         else:
             softening = Softening(**{k: getattr(self, k) for k in attrs.fields_dict(Softening)})
-            chosen = self.seed, self.columns, self.ignore, RowOptions(**given), self.n_jobs
+            chosen = (
+                self.seed,
+                self.columns,
+                self.ignore,
+                RowOptions(**given, encoders=self.encoders),
+                self.n_jobs,
+            )
             self.weights_ = softened_weights(X, target, self.method, softening, *chosen)
             weights = self.weights_["weight"].values
         self.estimator_ = fit_weighted(self.estimator, X, y, weights, self.seed)
@@ -108,7 +119,7 @@ class ImportanceWeightedCV(Wrapper):
     estimates its score on the target.
 
     Args:
-        estimator, target, method, calibrate, seed, columns, ignore, n_jobs: As in
+        estimator, target, method, calibrate, seed, columns, ignore, encoders, n_jobs: As in
             `ImportanceWeighted`.
         alphas, taus: Every pair is tried. τ = 0 is the unweighted fit.
         param_grid: The estimator's settings to try, as in `GridSearchCV`.
@@ -126,6 +137,7 @@ class ImportanceWeightedCV(Wrapper):
     """
 
     criterion = "cv"  # the first release's pickles lack it
+    encoders: Encoders = None  # as do the second's
 
     def __init__(
         self,
@@ -143,6 +155,7 @@ class ImportanceWeightedCV(Wrapper):
         seed: int = 0,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] = (),
+        encoders: Encoders = None,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -158,6 +171,7 @@ class ImportanceWeightedCV(Wrapper):
         self.seed = seed
         self.columns = columns
         self.ignore = ignore
+        self.encoders = encoders
         self.n_jobs = n_jobs
 
     def _settings(self) -> list[tuple[float, float]]:
@@ -194,7 +208,12 @@ class ImportanceWeightedCV(Wrapper):
             given = given | {"groups": None}
         estimator, tables = Estimator.from_config(self.method), {"train": X, "target": target}
         return TwoTables.open(
-            estimator, self.seed, tables, self.columns, self.ignore, RowOptions(**given)
+            estimator,
+            self.seed,
+            tables,
+            self.columns,
+            self.ignore,
+            RowOptions(**given, encoders=self.encoders),
         ).with_codes()
 
     def _folds(

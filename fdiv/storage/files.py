@@ -45,6 +45,7 @@ class Stored(NamedTuple):
     header: Mapping[str, Any]
     arrays: Mapping[str, Any]
     result: xr.Dataset
+    encoders: dict[str, Any] | None = None  # that its reader was given
 
     def under(self, prefix: str) -> dict[str, NDArray[Any]]:
         """The arrays whose names start so, by the rest of their names."""

@@ -109,7 +109,7 @@ def read_records(stored: Stored, classes: Mapping[str, type], estimator: type[Re
             case ["result"]:
                 return stored.result
             case ["encoding", text]:
-                return Encoding.from_json(text)
+                return Encoding.from_json(text, stored.encoders)
             case ["component", described]:
                 return components.build_setting(described)
             case ["recipe", described]:

@@ -10,6 +10,8 @@ from fdiv.support.wording import brief
 MIN_ROWS = 5  # one for each of five folds
 MIN_GROUPS = 5  # the same; and with four a sample, hardly a permutation test can reject
 MAX_FEATURES = 10_000  # a features × features array is then 800 MB
+MIN_WORD_ROWS = 5  # or groups, that have a word; a rarer one may be private, and is never kept
+MAX_TEXT_LENGTH = 10_000  # characters, past which a text is cut
 MAX_LEVELS = 1_000  # of class labels, each of which becomes a dense feature
 MAX_DENSE_CELLS = 100_000_000  # 800 MB; a larger sparse matrix is never made dense whole
 MAX_SPARSE_WIDTH = 1_000  # for such a matrix, since its pilot is dense and a fit copies that

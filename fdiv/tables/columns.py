@@ -1,4 +1,4 @@
-"""How one column becomes features: a number as itself, a date as days, text as indicators."""
+"""How one column becomes features: a number as itself, a date as days, labels as indicators."""
 
 import re
 from typing import Any, Literal
@@ -18,8 +18,10 @@ from fdiv.reading.spelling import Spelling
 from fdiv.reading.versions import is_padded
 from fdiv.storage.pickles import FillsDefaults
 from fdiv.support.errors import InputError
+from fdiv.support.limits import MAX_TEXT_LENGTH
 from fdiv.support.wording import quoted
 from fdiv.tables.precision import rounded
+from fdiv.tables.prose import Prose
 
 MAX_INDICATORS = 64  # past so many levels, only the commonest have one, which bounds the memory
 
@@ -64,6 +66,8 @@ class RawColumn:
         self.kind = self.series.dtype.kind
         self._cells: Cells | None = None
         self._numerals: Numerals | None = None
+        self._texts: list[str] | None = None
+        self.vectors: NDArray[Any] | None = None  # of its `texts`, if learning a rule gave them
         if self.kind == "c":
             raise InputError(f"{self.where} holds complex numbers; pass their two parts as columns")
 
@@ -81,6 +85,21 @@ class RawColumn:
                 series = series.astype(object).replace(dict(written))
             self._cells = Cells.of(series, self.spelling.missing)
         return self._cells
+
+    @property
+    def texts(self) -> list[str]:
+        """The distinct cells as they were written, but cut at the limit."""
+        if self._texts is None:
+            codes, rows = np.unique(self.cells.codes, return_index=True)
+            each = zip(self.series.iloc[rows[codes >= 0]].tolist(), self.cells.texts, strict=True)
+            self._texts = [(x if isinstance(x, str) else own)[:MAX_TEXT_LENGTH] for x, own in each]
+        return self._texts
+
+    @property
+    def n_cut(self) -> int:
+        """How many rows hold a text that is past the limit."""
+        is_cut = np.array([len(text) > MAX_TEXT_LENGTH for text in self.cells.texts], bool)
+        return int(self.cells.counts[is_cut].sum())
 
     @property
     def numerals(self) -> Numerals:
@@ -177,10 +196,11 @@ class Column(FillsDefaults):
     With `keep_zeros` the levels are versions, so 1.10 is not 1.1. If it `is_respelt`, the
     samples use the spellings of one level differently. A number with `codes`, which are in order
     of frequency, is followed by the features that it would have with those as its levels.
+    The kind "text" is labels. Free text is "prose", which `prose` turns into a vector.
     """
 
     name: str
-    kind: Literal["number", "date", "text"] = "number"
+    kind: Literal["number", "date", "text", "prose"] = "number"
     fill: float = 0.0
     flagged: bool = False
     levels: tuple[str, ...] = ()
@@ -192,6 +212,7 @@ class Column(FillsDefaults):
     keep_zeros: bool = False
     is_respelt: bool = False
     codes: tuple[float, ...] = ()
+    prose: Prose | None = None
 
     def key(self, text: str) -> str:
         """What the spellings of one of this column's levels share."""
@@ -200,7 +221,9 @@ class Column(FillsDefaults):
     @property
     def features(self) -> list[str]:
         """The names of this column's features."""
-        names = [self.name]
+        names = (
+            [f"{self.name}[{k}]" for k in range(self.prose.width)] if self.prose else [self.name]
+        )
         shown = [str(int(code) + self.offset) for code in self.codes]
         if self.kind == "text":
             names, shown = [], list(self.levels if len(self.levels) > 2 else self.levels[1:])
@@ -228,7 +251,14 @@ class Column(FillsDefaults):
     def write(self, source: RawColumn, out: Floats) -> tuple[int, list[str]]:
         """Fill `out` (rows, features), which is zero. Returns the missing count and new levels."""
         unseen: list[str] = []
-        if self.kind == "text":
+        if self.prose:
+            codes, vectors = source.cells.codes, source.vectors
+            vectors = self.prose(source.texts, source.where) if vectors is None else vectors
+            missing = codes < 0
+            out[~missing, : self.prose.width] = vectors[codes[~missing]]
+            if self.flagged:
+                out[:, -1] = missing
+        elif self.kind == "text":
             cells = source.cells
             known = {self.key(text): i for i, text in enumerate(self.levels)}
             known |= {text: i for i, text in enumerate(self.levels)}
@@ -249,8 +279,11 @@ class Column(FillsDefaults):
         return int(missing.sum()), unseen
 
     def read(self, features: NDArray[Any]) -> Floats:
-        """Undo `write`: a number, or a level's position (-1 if unknown); NaN where missing."""
-        values = features[:, 0].astype(float)
+        """Undo `write`: a number, or a level's position (-1 if unknown); NaN where missing.
+
+        Free text cannot be undone, and is 0.
+        """
+        values = np.zeros(len(features)) if self.prose else features[:, 0].astype(float)
         if self.levels and self.indicated:
             values = np.rint(np.expm1(features[:, self.indicated]))
             values[values == len(self.levels)] = -1

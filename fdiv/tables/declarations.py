@@ -13,12 +13,14 @@ from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.reading.cells import row_name
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
+from fdiv.registry.encoders import Encoders
 from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.limits import MIN_GROUPS, MIN_ROWS
 from fdiv.support.wording import counted, listed, quoted
 from fdiv.tables.alignment import as_names
 from fdiv.tables.columns import RawColumn, level_key
 from fdiv.tables.local_time import utc_offsets
+from fdiv.tables.prose_rules import TextOptions
 
 
 @attrs.frozen(eq=False)
@@ -100,11 +102,24 @@ def column_of(table: Table, name: str) -> Table | None:
 
 
 class RowOptions(NamedTuple):
-    """The three keywords, as a call was given them. False says that there is none."""
+    """The keywords, as a call was given them. False says that there is none.
+
+    The `encoders` go wherever the others do, to where the rows are encoded.
+    """
 
     groups: Any = None
     time: Any = None
     sample_weight: Any = None
+    encoders: Encoders = None
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """The three that say how the rows were sampled."""
+        return {"groups": self.groups, "time": self.time, "sample_weight": self.sample_weight}
+
+    def for_text(self, declared: Sequence[Declared]) -> TextOptions:
+        units = [own.subjects if own.groups is None else own.groups for own in declared]
+        return TextOptions(self.encoders, units)
 
     def read(
         self,
@@ -116,7 +131,7 @@ class RowOptions(NamedTuple):
     ) -> tuple[list[Declared], Sequence[str]]:
         """Each table's values, and `ignore` with the columns that were named."""
         named: list[str] = []
-        found = [_columns(key, given, tables, named) for key, given in self._asdict().items()]
+        found = [_columns(key, given, tables, named) for key, given in self.sampling.items()]
         if both := [
             name for name in named if columns and match([name], as_names(columns))[0] is not None
         ]:

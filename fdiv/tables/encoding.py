@@ -18,13 +18,15 @@ from fdiv.reading.sparse import SparseRows
 from fdiv.reading.spelling import Spelling
 from fdiv.reading.vectors import fitted_lengths
 from fdiv.support.errors import FdivWarning, InputError, StorageError
+from fdiv.support.limits import MAX_TEXT_LENGTH
 from fdiv.support.wording import Note, counted, listed
 from fdiv.tables.alignment import locate
 from fdiv.tables.columns import Column, RawColumn
 from fdiv.tables.doubts import lacks_percent_signs, shared_unit
 from fdiv.tables.precision import rounded
+from fdiv.tables.prose import Prose
 
-FORMAT = 1
+FORMAT = 2  # 1 has no free text, and is still written where there is none
 
 
 @attrs.frozen(eq=False)
@@ -33,6 +35,19 @@ class Encoded:
 
     values: NDArray[Any]
     index: "pd.Index[Any]"
+
+
+def _is_stored(field: "attrs.Attribute[Any]", value: object) -> bool:
+    return bool(field.eq) and value != field.default
+
+
+def _restored(stored: dict[str, Any], encoders: dict[str, Any]) -> Column:
+    fields: dict[str, Any] = {key: tuple(stored.get(key, ())) for key in ("levels", "codes")}
+    if "prose" in stored:
+        prose = Prose(**stored["prose"], function=None, words=None)
+        given = encoders.pop(stored["name"], None) if prose.encoder else None
+        fields["prose"] = prose if given is None else prose.encoded_by(given)
+    return Column(**stored | fields)
 
 
 @attrs.frozen(kw_only=True)
@@ -99,10 +114,14 @@ class Encoding:
                 news.append(f"levels that the fit never saw ({listed(unseen, 5)})")
             if missing and not rule.flagged:
                 news.append(f"{counted(missing, 'missing cell')}, where the fit had none")
+            if rule.prose and source.n_cut:
+                cut = f"{counted(source.n_cut, 'text')} cut at {MAX_TEXT_LENGTH:,} characters"
+                warnings.warn(f"{source.where} has {cut}", FdivWarning, stacklevel=3)
             if news and strict:
                 raise InputError(f"{source.where} has {' and '.join(news)}; replace or remove them")
             if news:
-                taken = "none of the known levels" if rule.kind == "text" else "the fitted median"
+                others = {"text": "none of the known levels", "prose": "a text without words"}
+                taken = others.get(rule.kind, "the fitted median")
                 message = f"{source.where} has {' and '.join(news)}; taken as {taken}"
                 warnings.warn(message, FdivWarning, stacklevel=3)
         return Encoded(values, view.index)
@@ -125,6 +144,8 @@ class Encoding:
         places, ranks = [], []
         for rule, at in zip(self.rules, self.split(np.arange(len(self.features))), strict=True):
             own = at.tolist()
+            if rule.prose:
+                continue
             if rule.codes:  # its gaps are the number's
                 places.append((own.pop(0), own.pop()) if rule.flagged else (own.pop(0),))
             if rule.indicated:
@@ -153,6 +174,16 @@ class Encoding:
                 out[:] = own
         return values
 
+    def at_rows(self, rows: Sequence[NDArray[np.intp]]) -> "Encoding":
+        """With the words of only these rows of the samples that it was learnt from."""
+        rules = list(self.rules)
+        for k, rule in enumerate(rules):
+            if rule.prose and (words := rule.prose.words):
+                rules[k] = attrs.evolve(
+                    rule, prose=attrs.evolve(rule.prose, words=words.take(rows))
+                )
+        return attrs.evolve(self, rules=tuple(rules))
+
     def split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
         """A view of each column's features, along the last axis."""
         return np.split(values, np.flatnonzero(np.diff(self.sources)) + 1, axis=-1)
@@ -174,11 +205,8 @@ class Encoding:
         """The encoding as ASCII JSON. A column's entry omits the fields left at their defaults."""
         return json.dumps(
             {
-                "format": FORMAT,
-                "columns": [
-                    attrs.asdict(rule, filter=lambda field, value: value != field.default)
-                    for rule in self.rules
-                ],
+                "format": FORMAT if any(rule.prose for rule in self.rules) else 1,
+                "columns": [attrs.asdict(rule, filter=_is_stored) for rule in self.rules],
                 "inputs": self.inputs,
                 "named": self.named,
                 "spelling": attrs.asdict(self.spelling),
@@ -188,17 +216,14 @@ class Encoding:
         )
 
     @classmethod
-    def from_json(cls, text: str) -> "Encoding":
-        """The inverse of `to_json`."""
+    def from_json(cls, text: str, encoders: dict[str, Any] | None = None) -> "Encoding":
+        """The inverse of `to_json`. It takes out of `encoders` those that replace its own."""
         try:
             stored = json.loads(text)
             if stored["format"] > FORMAT:
                 raise ValueError(f"format {stored['format']} needs a newer fdiv")
             encoding = cls(
-                rules=tuple(
-                    Column(**rule | {key: tuple(rule.get(key, ())) for key in ("levels", "codes")})
-                    for rule in stored["columns"]
-                ),
+                rules=tuple(_restored(own, encoders or {}) for own in stored["columns"]),
                 inputs=tuple(stored["inputs"]),
                 named=stored["named"],
                 spelling=Spelling.from_dict(stored["spelling"]),

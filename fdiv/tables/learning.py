@@ -12,6 +12,7 @@ from fdiv.reading.frames import Table, as_table
 from fdiv.reading.integers import any_long
 from fdiv.reading.names import match
 from fdiv.reading.spelling import Spelling
+from fdiv.registry.encoders import Encoders, checked_encoders
 from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_FEATURES, MIN_ROWS
 from fdiv.support.wording import Note, Topic, counted, listed, quoted
@@ -19,6 +20,7 @@ from fdiv.tables import precision
 from fdiv.tables.alignment import align
 from fdiv.tables.columns import Column, RawColumn
 from fdiv.tables.encoding import Encoded, Encoding
+from fdiv.tables.prose_rules import TextOptions
 from fdiv.tables.rules import RuleLearner
 
 # Indicators multiply the size of a table, so they have a bound of their own: 8 GB.
@@ -29,7 +31,7 @@ def _check_size(rules: Sequence[Column], tables: Sequence[Table]) -> None:
     features = sum(len(rule.features) for rule in rules)
     added = (features - len(rules)) * sum(len(table.index) for table in tables)
     if features > MAX_FEATURES or added > MAX_INDICATOR_CELLS:
-        widest = max(rules, key=lambda rule: len(rule.levels))
+        widest = max(rules, key=lambda rule: rule.prose.width if rule.prose else len(rule.levels))
         problem = f"{features} features, and the limit is {MAX_FEATURES}"
         if features <= MAX_FEATURES:
             problem = f"{added} indicator cells, and the limit is {MAX_INDICATOR_CELLS}"
@@ -64,6 +66,19 @@ def _shows_all(table: Table, block: NDArray[Any]) -> bool:
     return not (has_wide and any_long(block))
 
 
+def by_column(encoders: Encoders, names: Sequence[str]) -> dict[str, Any]:
+    """The `encoders`, each under its column's own spelling among the `names`."""
+    given, found = checked_encoders(encoders), {}
+    for name, at in zip(given, match(list(given), names), strict=True):
+        if at is None:
+            raise InputError(
+                f"there is an encoder for column {quoted(name)}, which is not among those in use: "
+                f"{listed(names, 30)}"
+            )
+        found[names[at]] = given[name]
+    return found
+
+
 def encode_samples(
     samples: Mapping[str, object],
     *,
@@ -71,11 +86,13 @@ def encode_samples(
     ignore: Sequence[str] = (),
     min_rows: int = MIN_ROWS,
     streamed: bool = False,
+    text: TextOptions | None = None,
 ) -> tuple[Encoding, list[Encoded]]:
     """Learn an encoding from `samples`, whose keys name them in messages, and apply it to each.
 
     `columns` selects columns, and forces in any that would be left out; `ignore` drops some.
-    If the rows will be `streamed`, a large sparse matrix stays sparse.
+    If the rows will be `streamed`, a large sparse matrix stays sparse. Free text is known as such
+    only with the options for `text`.
     """
     tables = [as_table(table, name) for name, table in samples.items()]
     for table in tables:
@@ -87,7 +104,8 @@ def encode_samples(
     aligned = align(tables, columns, ignore)
     names, places = aligned.names, list(zip(tables, aligned.positions, strict=True))
     forced = columns is not None or len(aligned.inputs) == 1
-    learner = RuleLearner(forced, any(table.bare for table in tables), dict(aligned.left_out))
+    text = text and text._replace(encoders=by_column(text.encoders, names))
+    learner = RuleLearner(forced, any(own.bare for own in tables), dict(aligned.left_out), text)
     spelling = Spelling.shared([table.spelling for table in tables])
 
     blocks = [block for t, at in places if names and (block := t.numbers(at)) is not None]
@@ -97,7 +115,8 @@ def encode_samples(
         return [RawColumn(t, at[k], t.spelling.completed(hints)) for t, at in places]
 
     sources: list[list[RawColumn]] = []
-    if len(blocks) == len(tables) and all(map(_shows_all, tables, blocks)):
+    is_numeric = len(blocks) == len(tables) and not (text and text.encoders)
+    if is_numeric and all(map(_shows_all, tables, blocks)):
         found = learner.learn_block(names, blocks, columns_at)
     else:
         sources = list(map(columns_at, range(len(names))))

@@ -14,9 +14,12 @@ from fdiv.reading.dates import holds_dates
 from fdiv.reading.durations import clock_hours, is_duration
 from fdiv.reading.numerals import is_number
 from fdiv.support.errors import InputError
+from fdiv.support.limits import MAX_TEXT_LENGTH
 from fdiv.support.wording import Note, Topic, counted, listed, quoted
 from fdiv.tables import doubts, precision
 from fdiv.tables.columns import MAX_INDICATORS, Column, RawColumn, n_indicated
+from fdiv.tables.prose import Prose
+from fdiv.tables.prose_rules import Corpus, TextOptions, are_lists, has_words, names_people
 from fdiv.tables.screening import (
     DATED,
     SENTINELS,
@@ -51,6 +54,7 @@ class RuleLearner:
     forced: bool
     bare: bool
     left_out: dict[str, str]
+    text: TextOptions | None = None
     useless: dict[str, str] = attrs.Factory(dict)  # left out too, and not to be forced in
     notes: list[str] = attrs.Factory(list)
     sentinels: dict[float, list[str]] = attrs.Factory(dict)
@@ -106,6 +110,13 @@ class RuleLearner:
     def learn(self, name: str, sources: Sequence[RawColumn]) -> Column | None:
         """The rule for any column, or None to leave it out."""
         texts = [source for source in sources if source.kind not in "biufmM"]
+        if self.text and (encoder := (self.text.encoders or {}).get(name)) is not None:
+            if not any(source.cells.texts for source in texts):
+                raise InputError(f"column {quoted(name)} has an encoder, but holds no text")
+            prose = Corpus(sources, self.text.units).encoded_by(encoder, name)
+            return self._prose(name, sources, prose)
+        if self.text and name in (self.text.columns or ()):
+            return self._prose(name, sources, Corpus(sources, self.text.units).analysed())
         if self._holds_durations(name, sources):
             self.notes.append(
                 f"column {quoted(name)} holds durations, used as seconds: 3:25 is 205"
@@ -215,7 +226,7 @@ class RuleLearner:
     def _text(
         self, name: str, sources: Sequence[RawColumn], *, keep_zeros: bool = False
     ) -> Column | None:
-        distinct = sum(len(source.cells.texts) for source in sources)
+        distinct, given = sum(len(source.cells.texts) for source in sources), sources
         # If nearly all of these rows differ, the others cannot make a category of the column.
         if MAX_INDICATORS < distinct < 0.95 * sum(len(s.series) for s in sources):
             sources = [source.in_full() for source in sources]
@@ -234,7 +245,13 @@ class RuleLearner:
         for text, _ in counts.most_common():
             spellings.setdefault(rule.key(text), []).append(text)
         size = len(spellings)
-        if self.drops(name, why_no_category(name, parts, size)):
+        why = why_no_category(name, parts, size)
+        options = self.text if self.text and self.text.columns is None else None
+        if options and self._may_be_prose(name, parts, size, is_category=not why):
+            corpus = Corpus(given, options.units)
+            if corpus.shares_words or self.forced:
+                return self._prose(name, given, corpus.analysed())
+        if self.drops(name, why):
             if name_suggests(name) != "id":
                 self.doubt(doubts.dropped_text(name, sources, by_sample))
             return None
@@ -260,6 +277,23 @@ class RuleLearner:
         self.notes.append(note)
         self._note_missing(name, sources, missing, "marked")
         return attrs.evolve(rule, flagged=any(missing), levels=levels, indicated=indicated)
+
+    def _may_be_prose(
+        self, name: str, parts: Sequence[Cells], n_levels: int, *, is_category: bool
+    ) -> bool:
+        if is_category:
+            return are_lists(parts, n_levels)
+        return has_words(parts) and (self.forced or not names_people(name, parts))
+
+    def _prose(self, name: str, sources: Sequence[RawColumn], prose: Prose) -> Column:
+        how = f"the encoder {prose.encoder!r}" if prose.encoder else "its common words"
+        note = f"column {quoted(name)} is free text, encoded by {how} as {prose.width} numbers"
+        if n_cut := sum(source.n_cut for source in sources):
+            note += f", with {counted(n_cut, 'text')} cut at {MAX_TEXT_LENGTH:,} characters"
+        self.notes.append(note)
+        missing = [int((source.cells.codes < 0).sum()) for source in sources]
+        self._note_missing(name, sources, missing, "marked")
+        return Column(name, "prose", flagged=any(missing), prose=prose)
 
     def _note_missing(
         self, name: str, sources: Sequence[RawColumn], counts: Sequence[int], action: str

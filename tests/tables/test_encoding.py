@@ -191,6 +191,6 @@ def test_the_first_stored_format_stays_readable():
     }
     encoding = Encoding.from_json(json.dumps(stored))
     assert encoding.encode([[7, -200, "M"]]).values.tolist() == [[3.5, 1, 1]]
-    for text in (json.dumps(stored | {"format": 2}), "{", "[]"):
+    for text in (json.dumps(stored | {"format": 3}), "{", "[]"):
         with pytest.raises(fdiv.StorageError):
             Encoding.from_json(text)

@@ -8,6 +8,7 @@ import xarray as xr
 from fdiv.contracts import Sampling
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
+from fdiv.registry.encoders import Encoders
 from fdiv.results.dataset import own_stamp, row_coordinate
 from fdiv.results.zoned import writable
 from fdiv.rows.opening import Counted
@@ -27,6 +28,7 @@ def choose_rows(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     sample_weight: object = None,
     n_jobs: int | None = None,
 ) -> xr.Dataset:
@@ -40,14 +42,14 @@ def choose_rows(
         n: How many to choose: at least as many as the model has coefficients.
         sample_weight: How much each row of the pool counts in the error: a column, or an array.
             A row with 0 is never chosen. The returned weights include these.
-        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, encoders, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset over `row`, which holds the pool's own labels in the pool's order, with each
         row's `position` and the `weight` to fit it with. The weights have mean 1.
     """
     n, seed, table = whole_number("n", n, 1), whole_number("seed", seed), as_table(pool, "pool")
-    options = RowOptions(sample_weight=sample_weight)
+    options = RowOptions(sample_weight=sample_weight, encoders=encoders)
     (declared,), ignore = options.read([Lookup.of(table)], columns, ignore)
     encoding, (rows,), _, _ = Counted.open([table], [declared], options, columns, ignore)
     kept = declared.counted

@@ -23,6 +23,7 @@ from fdiv.contracts import (
 )
 from fdiv.numerics.series import interpolated
 from fdiv.parallel import threads
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs, models
 from fdiv.registry.series_checks import checked_segmentation
 from fdiv.results.dataset import stamp
@@ -55,6 +56,7 @@ def change_points(
     time: str | Literal[False] | None = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     n_jobs: int | None = None,
 ) -> xr.Dataset:
     """Find where a series changes in level, trend, spread, correlation, dynamics or shape.
@@ -79,7 +81,7 @@ def change_points(
             itself; with 0, none is looked for, and steps that recur are each reported.
         time: The column of times, which order and label the rows; by default the index, or else
             the first column of dates. With False the rows keep their order.
-        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, encoders, n_jobs: As in `fdiv.fit`.
 
     Returns:
         Over `change`, in order of time: `change_point`, the 0-based position of each new segment's
@@ -89,7 +91,7 @@ def change_points(
     """
     estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
     top = None if top is None else whole_number("top", top, 1)
-    opened = open_series(series, time, columns, ignore)
+    opened = open_series(series, time, columns, ignore, encoders)
     rows = opened.observed_rows
     model = sole_model(estimator)
     # A model that knows nothing of series expects a column for each channel.

@@ -10,6 +10,7 @@ import pandas as pd
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.reading.frames import Table, as_frame, as_table
 from fdiv.reading.names import fold, match
+from fdiv.registry.encoders import Encoders
 from fdiv.rows.clues import Clues
 from fdiv.rows.scaling import scaled_series
 from fdiv.rows.subjects import find_subjects
@@ -17,6 +18,7 @@ from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MIN_ROWS
 from fdiv.support.wording import Topic, counted, quoted
 from fdiv.tables import Encoding, encode_samples
+from fdiv.tables.prose_rules import TextOptions
 from fdiv.tasks.changes.clock import ticks_of
 from fdiv.tasks.changes.times import Times, read_times
 
@@ -56,6 +58,7 @@ def open_series(
     time: str | Literal[False] | None,
     columns: Sequence[str] | None,
     ignore: Sequence[str],
+    encoders: Encoders = None,
 ) -> TimeSeries:
     table = as_table(series, "series")
     columns = [columns] if isinstance(columns, str) else columns
@@ -68,7 +71,11 @@ def open_series(
     ignore = [other for other in ignore if fold(str(other)) not in dropped]
     ids = [] if columns is not None else _subject_ids(as_table(data, "series"), ignore)
     encoding, (encoded,) = encode_samples(
-        {"series": data}, columns=columns, ignore=[*ignore, *ids], min_rows=MIN_STEPS
+        {"series": data},
+        columns=columns,
+        ignore=[*ignore, *ids],
+        min_rows=MIN_STEPS,
+        text=TextOptions(encoders),
     )
     encoding = Clues(ids=ids).noted_in(encoding)
     values, names = _with_gaps(encoding, np.asarray(encoded.values, dtype=float), notes)

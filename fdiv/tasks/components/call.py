@@ -173,7 +173,9 @@ def independent_components(
     seed, table = whole_number("seed", seed), as_table(x, "x")
     options = RowOptions(sample_weight=sample_weight)
     (declared,), ignore = options.read([Lookup.of(table)], columns, ignore, LEAST_ROWS)
-    opened = Counted.open([table], [declared], options, columns, ignore, LEAST_ROWS)
+    opened = Counted.open(
+        [table], [declared], options, columns, ignore, LEAST_ROWS, takes_text=False
+    )
     encoding, encoded = opened.encoding, opened.every_row(0, table, declared)
     values, names = encoding.decode(encoded.values), list(encoding.columns)
     is_complete = np.asarray(~np.isnan(values).any(axis=1))

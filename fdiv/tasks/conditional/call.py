@@ -8,6 +8,7 @@ from fdiv._estimator import Estimator, Method
 from fdiv.contracts import ConditionalModel
 from fdiv.numerics.dependence.response import LogDensity
 from fdiv.parallel import threads
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.support.errors import InputError
 from fdiv.support.limits import whole_number
@@ -63,6 +64,7 @@ def conditional_density(
     categorical: bool | None = None,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     seed: int = 0,
     groups: object = None,
     time: object = None,
@@ -80,12 +82,12 @@ def conditional_density(
             default text does, and so do whole numbers that look like class codes. Other whole
             numbers are counts, which have probabilities too, seen or not. False gives a density.
         groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
-        columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
+        columns, ignore, encoders, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
     """
     estimator, seed = paired_method(method), whole_number("seed", seed)
     n_jobs = jobs(estimator, n_jobs)
     options, is_open = (
-        RowOptions(groups, time, sample_weight),
+        RowOptions(groups, time, sample_weight, encoders),
         categorical is None and holds_numbers(y),
     )
     data = open_paired(x, y, False if is_open else categorical, options, seed, columns, ignore)

@@ -13,6 +13,7 @@ from fdiv.findings.finding import Subgroup
 from fdiv.parallel import threads
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import row_coordinate
 from fdiv.support.errors import ConfigError, InputError
@@ -184,6 +185,7 @@ def estimate(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     groups: object = None,
     time: object = None,
     sample_weight: object = None,
@@ -200,7 +202,7 @@ def estimate(
         method: Fits the ratio of the target to the source.
         prediction: A column of both tables with a model's predictions, whose metrics on the target
             are wanted. For an outcome of 0 or 1 it holds probabilities or labels.
-        seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset with `source_mean`; the `mean` that the target's rows would have had under the
@@ -209,7 +211,10 @@ def estimate(
         `rate` by which that exceeds `mean`, and the subgroups where that arises in `text(finding)`.
         With `prediction` it has `metric(name)`. 95% intervals are in `NAME_low` and `NAME_high`.
     """
-    estimator, options = Estimator.from_config(method), RowOptions(groups, time, sample_weight)
+    estimator, options = (
+        Estimator.from_config(method),
+        RowOptions(groups, time, sample_weight, encoders),
+    )
     tables = {"source": as_table(source, "source")}
     if not isinstance(target, Totals):
         tables["target"] = as_table(target, "target")

@@ -15,6 +15,7 @@ from fdiv.fitting.capabilities import check_capabilities
 from fdiv.fitting.verdict import RATIO_UNITS, Verdict
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import finding_variables, row_coordinate
 from fdiv.rows.sources import ArraySource
@@ -36,6 +37,7 @@ def explain(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     groups: object = None,
     time: object = None,
     sample_weight: object = None,
@@ -47,7 +49,7 @@ def explain(
         a: The rows to explain, such as the new ones, in any form that `fdiv.fit` takes.
         b: The rows to compare them with, with the same columns.
         method: Decides whether the samples differ, as in `two_sample_test`, and guides the search.
-        seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset over `finding`, the most severe first, and empty unless the test rejects. It has
@@ -57,7 +59,7 @@ def explain(
     estimator = Estimator.from_config(method)
     with threads(jobs(estimator, n_jobs)):
         tables = {name: as_table(x, name).keeping_spellings() for name, x in (("a", a), ("b", b))}
-        options = RowOptions(groups, time, sample_weight)
+        options = RowOptions(groups, time, sample_weight, encoders)
         pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
         sampling = pair.dependence.pair
         check_capabilities(estimator, sampling, sampling.is_weighted)

@@ -8,6 +8,7 @@ import xarray as xr
 
 from fdiv._estimator import Method
 from fdiv.parallel import threads
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import with_sample_sizes
 from fdiv.support.errors import FdivWarning, warn_of
@@ -42,6 +43,7 @@ def mutual_information(
     permutations: int = 499,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     seed: int = 0,
     groups: object = None,
     time: object = None,
@@ -59,7 +61,7 @@ def mutual_information(
             column of at most 20 different whole numbers.
         permutations: The number of shuffles in the test; 0 skips it, and `p_value` is NaN.
         groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
-        columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
+        columns, ignore, encoders, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
 
     Returns:
         `mutual_information` in nats, `squared_loss_mutual_information`, `p_value`, `n_rows`, and
@@ -70,7 +72,7 @@ def mutual_information(
     estimator, seed = paired_method(method), whole_number("seed", seed)
     permutations = whole_number("permutations", permutations, 0, MAX_PERMUTATIONS)
     data = open_paired(
-        x, y, categorical, RowOptions(groups, time, sample_weight), seed, columns, ignore
+        x, y, categorical, RowOptions(groups, time, sample_weight, encoders), seed, columns, ignore
     )
     n, rows = len(data.rows.y), data.rows
     check_pairs(estimator, rows)

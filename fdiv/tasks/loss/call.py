@@ -10,6 +10,7 @@ from fdiv._estimator import Estimator, Method
 from fdiv.contracts import FloatArray
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import row_coordinate
 from fdiv.tables.declarations import RowOptions, row_numbers
@@ -59,6 +60,7 @@ def estimate_loss(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     groups: object = None,
     time: object = None,
     sample_weight: object = None,
@@ -73,7 +75,7 @@ def estimate_loss(
         target: The rows that the model will meet, with the same columns.
         loss: The model's loss on each row of `train`: an array, or the name of a column.
         method: Fits the ratio of the target to the training rows.
-        seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset with `loss` and `loss_se`, `train_loss`, each column's `contribution(feature)` to
@@ -82,7 +84,10 @@ def estimate_loss(
     estimator, table = Estimator.from_config(method), as_table(train, "train")
     losses, named = row_numbers("loss", loss, table)
     ignore = Outcomes([losses], named).ignoring("loss", columns, ignore)
-    tables, options = {"train": table, "target": target}, RowOptions(groups, time, sample_weight)
+    tables, options = (
+        {"train": table, "target": target},
+        RowOptions(groups, time, sample_weight, encoders),
+    )
     with threads(jobs(estimator, n_jobs)):
         pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
         return _estimate(pair, losses[pair.declared[0].counted])

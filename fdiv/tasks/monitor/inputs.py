@@ -71,7 +71,7 @@ def _remembered(usual: Spelling, latest: Spelling) -> Spelling:
 
 
 def _names(options: RowOptions) -> dict[str, str | None]:
-    given = {k: None if x is False else x for k, x in options._asdict().items()}
+    given = {k: None if x is False else x for k, x in options.sampling.items()}
     return {k: x if isinstance(x, str | None) else "" for k, x in given.items()}
 
 
@@ -176,7 +176,7 @@ def check_same(state: State, settings: Settings) -> None:
     given["columns"] = sorted(set(settings.columns or columns) - set(settings.ignore))
     stored: dict[str, Any] = state.options | {"every": state.periods.every, "seed": state.seed}
     stored |= {"method": state.recipe.to_config(), "columns": columns}
-    refused = {name for name, value in settings.options._asdict().items() if value is False}
+    refused = {name for name, value in settings.options.sampling.items() if value is False}
     for name, value in given.items():
         if (value is not None or name in refused) and value != stored[name]:
             was = f" ({brief(stored[name])})" * (name != "method")
@@ -205,7 +205,7 @@ def resume(state: State, stream: object, settings: Settings) -> tuple[State, Log
     table, notes = _stream_table(
         stream, known.spelling, state.options, fitted_lengths(known.inputs, known.columns)
     )
-    given = (_batch_option(state, table, *each) for each in settings.options._asdict().items())
+    given = (_batch_option(state, table, *each) for each in settings.options.sampling.items())
     (own,), named = RowOptions(*given).read([Lookup.of(table)], None, settings.ignore, 1, (1,))
     own, has_groups = _from_epoch(own, state.time_unit), state.reference.groups is not None
     _check_alike(own, has_time=state.is_timed, is_dated=state.is_dated, has_groups=has_groups)

@@ -137,7 +137,7 @@ def _upgraded(state: State, stored: Stored) -> State:
 
 def read_state(path: Path) -> State:
     with opened(path, "monitor") as stored:
-        _, header, arrays, _ = stored
+        header, arrays = stored.header, stored.arrays
         if header["monitor_format"] > FORMAT:
             raise StorageError("it was saved by a newer release, so upgrade fdiv")
         recipe = components.rebuild(header["estimator"], Estimator)

@@ -14,6 +14,7 @@ from fdiv._estimator import Method
 from fdiv.contracts import FloatArray, IntArray, Paired, Sampling
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import row_coordinate
 from fdiv.results.zoned import writable
@@ -23,6 +24,7 @@ from fdiv.support.errors import FdivWarning, InputError, warn_of
 from fdiv.support.limits import MAX_DENSE_CELLS, MAX_LEVELS, whole_number
 from fdiv.support.wording import Note, Topic, counted, listed
 from fdiv.tables import Encoding, encode_samples
+from fdiv.tables.prose_rules import TextOptions
 from fdiv.tasks.joint_ratio import JointRatio, check_pairs, paired_method, paired_stamp
 from fdiv.tasks.multi_task.labels import task_labels
 
@@ -108,6 +110,7 @@ def task_weights(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     n_jobs: int | None = None,
 ) -> xr.Dataset:
     """Weight every row for every task, so that each task can learn from the others' rows.
@@ -116,7 +119,7 @@ def task_weights(
         table: The rows of all the tasks, with the features and the outcome.
         task: Each row's task: the name of a column, or one label for each row.
         method: Any method of `fdiv.fit`, which estimates the paired ratio of rows and tasks.
-        seed, columns, ignore, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, encoders, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset with `weight(row, task)`, which is P(task | row) / P(task); each task's own
@@ -126,7 +129,9 @@ def task_weights(
     estimator, seed = paired_method(method), whole_number("seed", seed)
     view = as_table(table, "table")
     codes, labels, ignore = task_labels(task, view, columns, ignore)
-    encoding, (encoded,) = encode_samples({"table": view}, columns=columns, ignore=ignore)
+    encoding, (encoded,) = encode_samples(
+        {"table": view}, columns=columns, ignore=ignore, text=TextOptions(encoders)
+    )
     _check_tasks(len(labels), len(codes))
     if not np.ptp(encoded.values, axis=0).any():
         raise InputError("the rows of table are all the same; give columns that vary")

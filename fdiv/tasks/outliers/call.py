@@ -7,6 +7,7 @@ import xarray as xr
 from fdiv._estimator import Estimator, Method
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.rows.opening import counted_rows
 from fdiv.support.errors import InputError
@@ -25,6 +26,7 @@ def outlier_model(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     groups: object = None,
     time: object = None,
     sample_weight: object = None,
@@ -37,7 +39,7 @@ def outlier_model(
     """
     estimator = Estimator.from_config(method)
     given = {"reference": reference} | ({} if candidates is None else {"candidates": candidates})
-    n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight)
+    n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight, encoders)
     with threads(n_jobs):
         tables = {name: as_table(table, name) for name, table in given.items()}
         pair = TwoTables.open(
@@ -61,6 +63,7 @@ def outlier_scores(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     groups: object = None,
     time: object = None,
     sample_weight: object = None,
@@ -73,7 +76,7 @@ def outlier_scores(
         candidates: The rows to rank, with the same columns.
         method: Fits the ratio of the reference to the candidates, which decides the scores. If it
             has a `OneClassModel`, as the default does, that model's score is added.
-        seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset with `score(row)`, which is higher for a more unusual row, and `p_value(row)`.
@@ -87,6 +90,7 @@ def outlier_scores(
         seed=seed,
         columns=columns,
         ignore=ignore,
+        encoders=encoders,
         groups=groups,
         time=time,
         sample_weight=sample_weight,

@@ -7,6 +7,7 @@ import xarray as xr
 
 from fdiv._estimator import Method
 from fdiv.parallel import threads
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import with_sample_sizes
 from fdiv.support.errors import FdivWarning, InputError, warn_of
@@ -44,6 +45,7 @@ def likelihood_ratio(
     method: Method = "mixtures",
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     seed: int = 0,
     groups: object = None,
     time: object = None,
@@ -57,10 +59,10 @@ def likelihood_ratio(
         data: What each simulation gave, in any form that `fdiv.fit` takes.
         method: Any method of `fdiv.fit`, which estimates the paired ratio of the simulations.
         groups, time, sample_weight: As in `fdiv.fit`: a column of data, or one array.
-        columns, ignore, seed, n_jobs: As in `fdiv.fit`, for the columns of data.
+        columns, ignore, encoders, seed, n_jobs: As in `fdiv.fit`, for the columns of data.
     """
     estimator, seed = paired_method(method), whole_number("seed", seed)
-    n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight)
+    n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight, encoders)
     min_rows = 50  # the fewest that leave ten for validation
     given = data, parameters, False, options, seed, columns, ignore, min_rows
     tables = open_paired(*given, names=("data", "parameters"), winsorize=False)

@@ -194,5 +194,5 @@ def restore_ratio(stored: Stored) -> LikelihoodRatio:
         described = stored.header.get("paired", FIRST_SIMULATIONS)
         recipe, fit = unpacked_paired(described, stored.under("engine_"), Estimator)
     scorer = JointRatio((), fit, recipe=recipe)
-    parameters, data = map(Encoding.from_json, stored.header["encodings"])
+    parameters, data = (Encoding.from_json(x, stored.encoders) for x in stored.header["encodings"])
     return LikelihoodRatio(parameters, data, scorer, Reach(**stored.under("reach_")), stored.result)

@@ -16,6 +16,7 @@ from fdiv.inference.permutation import refitted_test
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.config import component
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.support.errors import warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
@@ -32,6 +33,7 @@ def two_sample_test(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     groups: object = None,
     time: object = None,
     sample_weight: object = None,
@@ -44,7 +46,7 @@ def two_sample_test(
         b: The same, with the same columns.
         method: Its models decide. Those of `auto` include moments, single columns and kernels.
         permutations: The smallest possible p-value is 1 / (1 + permutations).
-        seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset with `p_value`, `statistic`, and the columns behind the difference in
@@ -53,7 +55,7 @@ def two_sample_test(
     estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
     permutations = whole_number("permutations", permutations, 19, MAX_PERMUTATIONS)
     with threads(jobs(estimator, n_jobs)):
-        options = RowOptions(groups, time, sample_weight)
+        options = RowOptions(groups, time, sample_weight, encoders)
         tables = {name: as_table(x, name).keeping_spellings() for name, x in (("a", a), ("b", b))}
         pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
         sampling = pair.dependence.pair

@@ -7,6 +7,7 @@ import xarray as xr
 from fdiv._estimator import Estimator, Method
 from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.tables.declarations import RowOptions
 from fdiv.tables.totals import Totals
@@ -27,6 +28,7 @@ def importance_weights(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     groups: object = None,
     time: object = None,
     sample_weight: object = None,
@@ -42,14 +44,14 @@ def importance_weights(
             method's own, which is 0, the plain ratio, unless its divergence is relative.
         tau: In [0, 1], the power that flattens the weights. 0 makes them equal.
         calibrate: Adjust the ratio until every column is balanced.
-        seed, columns, ignore, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset with `weight(row)`, which has mean 1 and includes any sampling weight of `train`;
         `effective_sample_size`; and the standardised differences of the means in
         `balance_before(feature)` and `balance_after(feature)`.
     """
-    options = RowOptions(groups, time, sample_weight)
+    options = RowOptions(groups, time, sample_weight, encoders)
     softening = Softening(alpha=alpha, tau=tau, calibrate=calibrate)
     return softened_weights(
         train, target, method, softening, seed, columns, ignore, options, n_jobs

@@ -51,6 +51,8 @@ class Raking:
             raise ConfigError("totals have no rows to fit a method to, so give no method with them")
         if columns is not None:
             raise ConfigError("the totals say which columns are used, so give no columns with them")
+        if options.encoders:
+            raise ConfigError("totals hold no text; leave out encoders, or give rows")
         (declared,), ignore = options.read([Lookup.of(table)], None, ignore, 1)
         names = list(totals.columns)
         for name, at in zip(names, match(names, as_names(ignore)), strict=True):
