@@ -143,7 +143,9 @@ def methods(seeds, _):
 def share_row(name, reference, stream, **options):
     results = [timed(monitor, reference, stream, follow=on, **options) for on in (False, True)]
     counts = (f"{int(own['alarm'].sum())} of {own.sizes['period']}" for own, _ in results)
-    row(name, *counts, *(f"{seconds:.1f}" for _, seconds in results))
+    week = stream[week_of(stream) == week_of(stream).min() + 1].drop(columns="time")
+    fit = timed(fdiv.fit, week, reference.drop(columns="time"), n_jobs=1)[1]
+    row(name, *counts, *(f"{seconds / fit:.1f}" for _, seconds in results))
 
 
 def flights(folder, *_):
@@ -151,7 +153,7 @@ def flights(folder, *_):
     log = pd.read_csv(folder / "streams/flights.csv.gz", parse_dates=["when"])
     log = log.rename(columns={"when": "time"})
     reference, stream = log[log["time"] < "2013-04-01"], log[log["time"] >= "2013-04-01"]
-    header("flights", "weeks that alarm", "with follow", "seconds", "with follow")
+    header("flights", "weeks that alarm", "with follow", "time, in fits", "with follow")
     share_row("every column", reference, stream)
     reference, stream = reference.iloc[:, :9], stream.iloc[:, :9]
     share_row("without the weather", reference, stream)
@@ -176,9 +178,24 @@ def flights(folder, *_):
         row(name, week["alarm"].item(), *week["text"].values[:1])
 
 
+def unseen(folder, *_):
+    """Streams that no default was tuned on."""
+    bikes = pd.read_csv(folder / "shift/bike_hour.csv", parse_dates=["dteday"])
+    bikes["time"] = bikes["dteday"] + pd.to_timedelta(bikes["hr"], "h")
+    bikes = bikes[["time", "weathersit", "temp", "hum", "windspeed", "casual", "registered"]]
+    taxis = pd.read_csv(folder / "mixed/taxis.csv.gz", parse_dates=["pickup"])
+    taxis = taxis.drop(columns="dropoff").rename(columns={"pickup": "time"})
+    header("stream", "periods that alarm", "with follow", "time, in fits", "with follow")
+    for name, log, start, every in (
+        ("bicycle hires, by week", bikes, "2011-04-04", "W"),
+        ("taxi rides, by day", taxis, "2019-03-15", "D"),
+    ):
+        share_row(name, log[log["time"] < start], log[log["time"] >= start], every=every)
+
+
 def main():
     parts = {"clean": clean, "changes": changes, "time": timing, "methods": methods}
-    real = {"flights": flights}
+    real = {"flights": flights, "unseen": unseen}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path)
     parser.add_argument("--part", choices=parts | real, help="default: all")

@@ -18,12 +18,15 @@ class Outage(NamedTuple):
     rows: NDArray[np.bool_]
 
 
-def _far_blocks(values: FloatArray, blocks: IntArray, kinds: IntArray) -> NDArray[np.bool_]:
-    """Blocks of one kind share a median. What recurs three times, as rain does, is usual."""
+def _far_blocks(values: FloatArray, blocks: IntArray, kinds: IntArray, least: float) -> NDArray[np.bool_]:
+    """Those at `least` so many deviations from the median of their kind.
+
+    What recurs three times, as rain does, is usual.
+    """
     counts = np.bincount(blocks)
     means, squares = (totals(blocks, 1 / counts[blocks]) @ np.column_stack([values, values**2])).T
     gaps = np.abs(means - pd.Series(means).groupby(kinds).transform("median").to_numpy())
-    is_far = gaps > max(gaps.max() / 2, values.std() / 2)
+    is_far = gaps > max(gaps.max() / 2, least * values.std())
     if not 0 < is_far.mean() <= 1 / 3:
         return np.zeros(len(gaps), bool)
     noise = np.maximum(squares - means**2, values.var()) / counts
@@ -47,7 +50,9 @@ def outages(reference: Log, periods: IntArray, *, is_dated: bool) -> list[Outage
         is_far = np.zeros(len(kinds), bool)
         for scores in map(normal_scores, inputs.T[np.ptp(inputs, axis=0) > 0]):
             distinct, counts = np.unique(scores, return_counts=True)
-            for values in (scores, scores**2, 1.0 * (scores == distinct[counts.argmax()])):
-                is_far |= _far_blocks(values, blocks, kinds)
+            is_mode = 1.0 * (scores == distinct[counts.argmax()])
+            # The square of an ordinary day effect has a long tail.
+            for values, least in ((scores, 0.5), (is_mode, 0.5), (scores**2, 1.5)):
+                is_far |= _far_blocks(values, blocks, kinds, least)
         found += [Outage(column, is_far[blocks])] * bool(is_far.any())
     return found

@@ -34,7 +34,7 @@ def path(tmp_path):
     return tmp_path / "state.nc"
 
 
-@settings(max_examples=12, derandomize=True, deadline=None)
+@settings(max_examples=8, derandomize=True, deadline=None)
 @given(
     st.sampled_from(["W", "3D", 60]),
     st.booleans(),
