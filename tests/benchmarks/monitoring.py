@@ -160,7 +160,7 @@ def flights(folder, *_):
 
     header("kilometres from 15 April", "of six weeks, caught", "and named", "a finding")
     spring = stream[stream["time"] < "2013-05-27"]
-    for carrier in ("US", "AA", "MQ", "9E", "WN"):  # only the first was looked at in tuning
+    for carrier in ("US", "AA", "MQ", "9E", "WN", "DL"):  # the first two were tuned on
         is_faulty = (spring["carrier"] == carrier) & (spring["time"] >= "2013-04-15")
         faulty = spring.assign(distance=spring["distance"] * np.where(is_faulty, 1.609, 1))
         result = monitor(reference, faulty).isel(period=slice(2, None))

@@ -61,8 +61,12 @@ def _in_subgroup(
                 Finding(kind="other", words=words, column=rule.name, severity=0.0, n_members=sizes)
             )
     rule = rules[state.encoding.columns.index(where.column)]
-    place = f"where {rule.name} is {where.predicate(rule)}, "
-    return [attrs.evolve(own, words=place + own.words, where=(where, *own.where)) for own in found]
+    place = f"where {rule.name} is {where.predicate(rule)}"
+    texts = (f" and {x.words.removeprefix('where ')}" if x.where else f", {x.words}" for x in found)
+    return [
+        attrs.evolve(own, words=place + text, where=(where, *own.where))
+        for own, text in zip(found, texts, strict=True)
+    ]
 
 
 def alarm_findings(

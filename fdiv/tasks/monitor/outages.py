@@ -18,7 +18,9 @@ class Outage(NamedTuple):
     rows: NDArray[np.bool_]
 
 
-def _far_blocks(values: FloatArray, blocks: IntArray, kinds: IntArray, least: float) -> NDArray[np.bool_]:
+def _far_blocks(
+    values: FloatArray, blocks: IntArray, kinds: IntArray, least: float
+) -> NDArray[np.bool_]:
     """Those at `least` so many deviations from the median of their kind.
 
     What recurs three times, as rain does, is usual.

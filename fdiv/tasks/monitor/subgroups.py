@@ -136,6 +136,13 @@ class Subgroups:
             moves = np.abs(gaps[tests] + gap.mean[feature])
             if moves.max() > abs(gap.mean[feature]):
                 places[column] = self._condition(tests[(moves * plain[tests]).argmax()])
+        # A column that alarms as a whole may still have moved in one subgroup alone.
+        wholes = gap.mean[self.tested]
+        alone = np.minimum(scores, sizes) * (np.abs(gaps + wholes) > 3 * np.abs(wholes))
+        for column in np.intersect1d(np.flatnonzero(overall > 1), self._columns).tolist():
+            own = alone * (self._plain == self._plain[self._columns == column].min())
+            if own.max() > 1:
+                places[column] = self._condition(int(own.argmax()))
         test, score = self._by_residual(scores, (overall > 1) | is_muted)
         if score > found[column := int(self._columns[test])]:
             found[column], places[column] = score, self._condition(test)
