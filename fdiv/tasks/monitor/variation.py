@@ -98,6 +98,7 @@ class Variation:
         # Where every row has changed alike, neither side has any variance.
         sampling = np.maximum(gap.variance, np.square(gap.mean) / 4) * gap.noise
         total = sampling + of_blocks + of_periods + TINY
-        parts = zip((of_blocks, of_periods), self._degrees, strict=True)
-        inverse_degrees = sum(np.square(part / total) / degrees for part, degrees in parts)
+        inverse_degrees = np.square(of_blocks / total) / self._degrees[0]
+        # Its share is not squared, since it is the remainder of a total that the periods gave.
+        inverse_degrees += of_periods / total / self._degrees[1]
         return np.abs(gap.mean) / np.sqrt(total), np.asarray(inverse_degrees)
