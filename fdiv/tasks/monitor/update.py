@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from fdiv.contracts import FeatureModel
 from fdiv.findings.finding import Finding
@@ -90,6 +91,15 @@ class _Update:
         each = [self._state.thinned(self._periods[k]) for k in usual]
         return Log.joined(each) if each else self._state.reference
 
+    def _narrowed(self, changed: NDArray[np.bool_], latest: list[PeriodScore]) -> State:
+        """The findings of an alarm that has lasted are sought only in the columns named so far."""
+        state = self._state
+        if sum(bool(own.findings and (own.columns.score > 1)[changed].all()) for own in latest) < 2:
+            return state
+        named = {name for own in latest for each in own.findings for name in each.columns}
+        others = np.compress(~changed, state.encoding.columns).tolist()
+        return attrs.evolve(state, muted=[*state.muted, *(set(others) - named)])
+
     def _score(self, period: int, history: list[PeriodScore]) -> PeriodScore:
         state, earlier = self._state, [own.columns for own in history]
         rows = self._periods.get(period, state.pending.take(slice(0)))
@@ -103,7 +113,7 @@ class _Update:
             # A method may be slow, so it is fitted only when some column alarms for the first time.
             known = np.any([own.score > 1 for own in earlier], axis=0)
             recipe = state.recipe if (changed & ~known).any() else None
-            sides = rows, self._rows(usual)
+            sides, state = (rows, self._rows(usual)), self._narrowed(changed, history[-2:])
             findings = alarm_findings(state, *sides, score.score, departure.subgroups, recipe)
         return PeriodScore(self.starts[period], len(rows), departure.divergence, score, findings)
 
