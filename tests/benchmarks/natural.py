@@ -14,6 +14,7 @@ import numpy as np
 import strong_peers
 from joblib import Parallel, delayed
 from scipy.stats import gmean
+from threadpoolctl import threadpool_limits
 
 import fdiv
 
@@ -41,33 +42,45 @@ def ours(numerator, denominator, seed, n_jobs=None, method="auto"):
     return lambda rows: fit.log_ratio(rows).values
 
 
-def measured(methods, train, test, seed):
+def measured(methods, train, test, seed, clock=time.perf_counter):
     """Each method's gain, and the seconds that it took to fit."""
     warnings.simplefilter("ignore")
     found = []
     for method in methods:
-        start = time.perf_counter()
+        start = clock()
         log_ratio = method(*train, seed)
-        seconds = time.perf_counter() - start
+        seconds = clock() - start
         found.append((gain(*map(log_ratio, test)), seconds))
     return found
 
 
+def on_one_thread(methods, train, test, seed):
+    with threadpool_limits(1):
+        few = [side[:100] for side in train]
+        measured(methods[:-1], few, few, seed)  # pays for the imports
+        return measured(methods, train, test, seed, time.process_time)
+
+
 def pairs_table(pairs, args, seeds):
+    """The seconds are processor time, of the first method and of LightGBM."""
     own = [partial(ours, n_jobs=1, method=name) for name in args.methods]
     methods = [*own, partial(strong_peers.trees, n_jobs=1), strong_peers.network]
     names = " | ".join(f"`{name}`" for name in args.methods)
-    print(f"\n| pair | {names} | LightGBM | network | `{args.methods[0]}` / better peer |")
-    print("|---" * (len(methods) + 2) + "|")
-    factors = []
+    print(f"\n| pair | {names} | LightGBM | network | / better peer | s | LightGBM, s | ratio |")
+    print("|---" * (len(methods) + 5) + "|")
+    factors, times = [], []
     for name, pair in pairs.items():
-        runs = (delayed(measured)(methods, *drawn(pair, args.data, seed), seed) for seed in seeds)
-        gains = np.mean(Parallel(-1)(runs), axis=0)[:, 0]
+        runs = (delayed(on_one_thread)(methods, *drawn(pair, args.data, s), s) for s in seeds)
+        gains, seconds = np.mean(Parallel(-1)(runs), axis=0).T
         factors.append(gains[0] / gains[-2:].max())
-        print(
-            f"| {name} | {' | '.join(f'{g:.3f}' for g in gains)} | {factors[-1]:.2f} |", flush=True
-        )
-    print(f"\nGeometric mean {gmean(factors):.3f}, smallest {min(factors):.2f}.")
+        times.append(seconds[[0, -2]])
+        cells = [f"{gain:.3f}" for gain in gains] + [f"{x:.2f}" for x in (factors[-1], *times[-1])]
+        print(f"| {name} | {' | '.join(cells)} | {seconds[0] / seconds[-2]:.1f} |", flush=True)
+    taken, needed = np.transpose(times)
+    print(f"\nGain: geometric mean {gmean(factors):.3f}, smallest {min(factors):.2f}.")
+    print(
+        f"Time: geometric mean {gmean(taken / needed):.1f}, in all {sum(taken) / sum(needed):.1f}."
+    )
 
 
 def interactions_table(args, seeds):
