@@ -72,8 +72,9 @@ def _staying(tuning: Tuning, running: IntArray, seen: Standings, most: int) -> N
     # Where one direction leads, a few nats are most of the error, so all its like stay.
     is_simple = (tuning.complexity[running] == 1) & ~stopped
     places = len(gains) if is_simple[best] else most
-    for kind, room in ((is_simple, places), (~is_simple & ~stopped, most), (stopped, 1)):
+    for kind, room in ((is_simple, places), (~is_simple & ~stopped, most)):
         stays[order[(is_near & kind)[order]][:room]] = True
+    stays |= is_near & stopped  # averaging these gains more than one fold can show
     stays[leader] = True
     if not seen.is_constant.any():  # then some subspace must be there to fall back on
         stays[order[running[order] < tuning.grid.size - len(tuning.other_models)][0]] = True
