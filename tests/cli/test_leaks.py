@@ -107,6 +107,7 @@ COMMANDS = {
             ("weights", "a.csv b.csv", "--out out.csv"),
             ("outliers", "b.csv a.csv", "--out out.csv"),
             ("loss", "a.csv b.csv", "--out out.csv --loss error"),
+            ("estimate", "a.csv b.csv", "--out out.csv --outcome error"),
         ]
     },
     "changes": [
