@@ -84,7 +84,12 @@ class Variation:
         precision = is_seen / (self._variance * own.noise + of_blocks * own.blocks + TINY)
         f_ratio = (np.square(own.mean) * precision).sum(axis=0) / counts
         scale = (own.periods * precision).sum(axis=0) / counts
-        self._period_variance = np.maximum(f_ratio - 1, 0.0) / (scale + TINY)
+        # Block effects that last make period effects, which a few periods may by chance not show.
+        # So a mean has at least as much of them, for its block effects, as is typical.
+        share = of_blocks * (own.blocks * precision).sum(axis=0) / counts
+        ratios = (f_ratio[share > 0.5] - 1) / share[share > 0.5]
+        typical = max(np.median(ratios), 0) if len(ratios) else 0
+        self._period_variance = np.maximum(f_ratio - 1, typical * share) / (scale + TINY)
         # Blocks that differ in the same way in every period, as sorted rows do, are not random.
         degrees = np.arange(1, len(errors) + 1)
         upper_limit = f_ratio * (degrees / chdtri(degrees, 0.99))[self._degrees[1] - 1]
