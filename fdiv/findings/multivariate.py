@@ -54,16 +54,11 @@ class MultivariateSearch:
         pooled, found = self._pooled, self.novelty(side)
         if not 0 < found.share < 0.5 or self.novelty(side, steps).share < found.share / 2:
             return None
-        share = f"about {percent(found.share)}"
-        words = (
-            f"{share} of the rows are new in kind",
-            f"a kind of row that is {share} of the other sample is absent",
-        )
         rows = self.novel_rows(side) & ~pooled.is_train & (pooled.side == side)
         log_ratio = abs(np.average(self._score[rows], weights=pooled.weights[rows]))
         finding = Finding(
             kind=("new rows", "lost rows")[side],
-            words=f"{words[side]}, standing out in {self._named}",
+            words=f"{new_kind_words(side, found.share)}, standing out in {self._named}",
             partners=self._columns,
             cut=-found.cut if side else found.cut,
             # Normal rows that lie d deviations away have a mean log ratio of d²/2.
@@ -83,6 +78,13 @@ class MultivariateSearch:
         finding = _combination(self._columns, len(pooled.names), held_out[0])
         severity = float(np.sqrt(max(pooled.gap(left, ~pooled.is_train, factors), 0.0)))
         return RatioCandidate(attrs.evolve(finding, severity=severity), expit(left), factors)
+
+
+def new_kind_words(side: int, share: float) -> str:
+    """For a kind of row that only this `side` has."""
+    if side:
+        return f"a kind of row that is about {percent(share)} of the other sample is absent"
+    return f"about {percent(share)} of the rows are new in kind"
 
 
 def _leading(names: Sequence[str], importance: FloatArray) -> list[str]:

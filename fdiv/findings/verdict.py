@@ -1,6 +1,7 @@
 """The one verdict of a fit, the test and `explain`, and the findings that follow from it."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import attrs
@@ -10,13 +11,34 @@ from numpy.typing import NDArray
 from fdiv.contracts import PairSampling, Rows, Samples, Sampling
 from fdiv.findings.explanation import Explainer, Explanation
 from fdiv.findings.multivariate import combination_finding
+from fdiv.findings.regions import PooledRows, Regions, scan_regions, spaces_of
+from fdiv.findings.topics import with_topics
 from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, Halves, Part, Verdict, verdict_of_models
-from fdiv.registry.recipe import Recipe
+from fdiv.registry.recipe import Recipe, scan_models
 from fdiv.rows.dependence import find_dependence
 from fdiv.rows.inputs import Inputs
 from fdiv.rows.sources import ArraySource
 from fdiv.support.errors import ConfigError
 from fdiv.tables import Encoding
+
+
+def _regions(recipe: Recipe, verdict: Verdict) -> Regions | None:
+    """A method that has no regions still leaves the words of a text to name its topics by."""
+    models, encoding = scan_models(recipe), verdict.encoding
+    if not (models or any(rule.prose for rule in encoding.rules)):
+        return None
+    pooled = PooledRows.of(verdict.samples, verdict.sampling, encoding, verdict.seed)
+    return scan_regions(models, pooled, spaces_of(encoding, pooled.values), verdict.seed)
+
+
+def _with_scan(verdict: Verdict, permutations: int) -> Verdict:
+    """It is spared if the samples are known to differ, unless it has most of the level."""
+    part = verdict.parts.get("scan")
+    if not part or (verdict.differ and part.share < 0.5) or not (regions := verdict.regions()):
+        return verdict
+    p_value = max(regions.p_value, part.share / (1 + permutations))
+    part = Part(p_value, part.share, regions.leading_columns)
+    return attrs.evolve(verdict, parts=verdict.parts | {"scan": part})
 
 
 def reach_verdict(
@@ -29,8 +51,10 @@ def reach_verdict(
     *,
     holds_out: bool = True,
 ) -> Verdict:
-    """That of the recipe's models and, if they see nothing, of any search for a subgroup."""
+    """That of the recipe's models and, if they see nothing, of any scan or search of subgroups."""
     verdict = verdict_of_models(recipe, samples, sampling, seed, encoding, permutations, holds_out)
+    verdict = attrs.evolve(verdict, regions=cache(partial(_regions, recipe, verdict)))
+    verdict = _with_scan(verdict, permutations)
     if verdict.differ or "subgroups" not in verdict.parts:
         return verdict
     p_value, columns = _explainer(verdict).best_subgroup()
@@ -67,6 +91,12 @@ def explanation_of(verdict: Verdict) -> Explanation:
     if not verdict.differ:
         none = np.zeros((0, len(verdict.samples[0])), bool)
         return Explanation([], none, 0.0, verdict.importance())
+    found, regions = _changed_columns(verdict), verdict.regions()
+    return with_topics(found, regions, verdict.samples) if regions else found
+
+
+def _changed_columns(verdict: Verdict) -> Explanation:
+    """Or their combination, for samples that differ."""
     found = _explainer(verdict).explanation() if verdict.half else None
     if found and any(own.kind != "combination" for own in found.findings):
         return found

@@ -8,6 +8,7 @@ Bonferroni's inequality.
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from types import NoneType
 from typing import Any, NamedTuple
 
 import attrs
@@ -21,7 +22,7 @@ from fdiv.fitting.random_fits import RandomFits
 from fdiv.fitting.tested_ratio import alone, class_probabilities, ratio_to_test
 from fdiv.inference.permutation import Permutations, refitted_test, score_gaps
 from fdiv.inference.resampling import bonferroni, p_value
-from fdiv.registry.recipe import Recipe, feature_models, models
+from fdiv.registry.recipe import Recipe, feature_models, models, scan_models
 from fdiv.rows.sources import ArraySource
 from fdiv.support.limits import MIN_ROWS
 from fdiv.tables import Encoding
@@ -30,6 +31,7 @@ from fdiv.tables.codes import with_sample_codes
 LEVEL = 0.05  # the conventional chance of a false alarm, at which every verdict is given
 PERMUTATIONS = 999  # the least p-value is then 0.001, and one near 0.05 is known to 0.007
 RATIO_UNITS = 2 * MIN_ROWS  # a sample, for the ratio to be fitted on half of them
+WIDE = 64  # columns, from which the rows are taken for vectors, such as embeddings
 
 
 class Halves(NamedTuple):
@@ -97,7 +99,8 @@ class Part(NamedTuple):
 class Verdict:
     """The rows, and the `parts` of their test.
 
-    `statistics` has the observed value, and then one for each permutation.
+    `statistics` has the observed value, and then one for each permutation. `regions()` gives the
+    scan of `fdiv.findings.regions`, which is made at most once.
     """
 
     samples: Sequence[NDArray[Any]]
@@ -108,6 +111,7 @@ class Verdict:
     statistics: FloatArray
     refitted: Permutations | None
     half: HalfFit | None
+    regions: Callable[[], Any] = NoneType
 
     @property
     def p_value(self) -> float:
@@ -171,7 +175,9 @@ def _is_refitted(model: RatioModel) -> bool:
     return isinstance(model, FeatureModel)
 
 
-def _shares(recipe: Recipe, n_extra: int, *, has_random_fits: bool) -> dict[str, float]:
+def _shares(
+    recipe: Recipe, encoding: Encoding, n_extra: int, *, has_random_fits: bool
+) -> dict[str, float]:
     """Each part's share of the level. One that stands alone has it all."""
     has_ratio = recipe.optimizer is not None or not all(map(_is_refitted, models(recipe)))
     weights = {
@@ -181,6 +187,12 @@ def _shares(recipe: Recipe, n_extra: int, *, has_random_fits: bool) -> dict[str,
     }
     # A model that was added by name has its own test, as a blend may dilute it or pass it over.
     weights["extra_models"] = math.ceil(sum(weights.values()) / 3) * (n_extra > 0)
+    if scan_models(recipe):
+        # Texts and vectors differ in clusters. Beside text, each other column keeps some share.
+        n_others = sum(rule.prose is None for rule in encoding.rules)
+        for_text = math.ceil(15 * sum(weights.values()) / (3 + n_others))
+        has_text = n_others < len(encoding.rules)
+        weights["scan"] = max(1 + (n_others >= WIDE), for_text * has_text)
     return {name: weight / sum(weights.values()) for name, weight in weights.items() if weight}
 
 
@@ -217,7 +229,7 @@ def verdict_of_models(
     fast, is_small = feature_models(recipe), not holds_out or n_units < 4 * RATIO_UNITS
     slow = extra * (not holds_out) if fast else models(recipe) * is_small
     fast += [RandomFits(model=own, divergence=recipe.divergence) for own in slow]
-    shares = _shares(recipe, len(extra), has_random_fits=bool(slow))
+    shares = _shares(recipe, encoding, len(extra), has_random_fits=bool(slow))
     shares = shares if holds_out else {"refitted": 1.0}
     parts = {name: Part(np.nan, share) for name, share in shares.items()}
     statistics, refitted, half = np.zeros(1 + permutations), None, None

@@ -1,6 +1,7 @@
 """The nearest reference rows of any row: by a k-d tree in few columns, else by matrix products."""
 
 from functools import cached_property
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -36,6 +37,7 @@ class NeighbourIndex:
     """Its answers are distances and positions in `rows`, nearest first, of shape (queries, k)."""
 
     rows: FloatArray
+    least_for_tree: ClassVar[int] = 0
 
     @cached_property
     def _tree(self) -> "scipy.spatial.KDTree":
@@ -49,7 +51,8 @@ class NeighbourIndex:
         return origin, np.vstack([-2 * centred, np.square(centred).sum(axis=0)])
 
     def nearest(self, queries: FloatArray, k: int) -> tuple[FloatArray, IntArray]:
-        if self.rows.shape[1] <= 6:  # past this, one matrix product beats the tree
+        # Past six columns, one matrix product beats the tree.
+        if self.rows.shape[1] <= 6 and len(self.rows) >= self.least_for_tree:
             distances, positions = self._tree.query(queries, range(1, k + 1))
             return np.asarray(distances), np.asarray(positions)
         origin, targets = self._products

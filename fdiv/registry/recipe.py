@@ -164,7 +164,7 @@ def feature_models(recipe: Recipe) -> list[FeatureModel]:
 
 
 def scan_models(recipe: Recipe) -> list[ScanModel]:
-    """Those of its models whose regions a test scans, one of each class."""
+    """Those of its models whose regions a test scans, the last of each class."""
     given = [*(recipe.test_models or ()), *models(recipe)]
     return list({type(own): own for own in given if isinstance(own, ScanModel)}.values())
 

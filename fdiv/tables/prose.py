@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from fdiv.registry.encoders import Encoder, encoded, encoder_name, find_encoder
 from fdiv.storage.pickles import FillsDefaults
-from fdiv.tables.words import Words, incidence, words_of
+from fdiv.tables.words import Words, within, words_in
 
 
 def _pieces(word: str) -> list[str]:
@@ -24,8 +24,7 @@ def _pieces(word: str) -> list[str]:
 
 def terms_in(has_word: csr_array, words: Sequence[str]) -> tuple[csr_array, list[str]]:
     """Which texts have which pieces of words, and those."""
-    pieces, terms = incidence(map(_pieces, words))
-    return csr_array(has_word @ pieces > 0, dtype=np.float32), terms
+    return within(has_word, map(_pieces, words))
 
 
 def _strings(given: Sequence[str]) -> tuple[str, ...]:
@@ -46,8 +45,8 @@ def tf_idf(has_term: csr_array) -> tuple[csr_array, NDArray[Any]]:
 def term_vectors(has_term: csr_array, width: int) -> NDArray[Any]:
     """The leading singular vectors of the TF-IDF, by subspace iteration, times each term's IDF."""
     rows, idf = tf_idf(has_term)
-    basis = np.random.default_rng(0).standard_normal((len(idf), width + 16), np.float32)
-    for _ in range(4):
+    basis = np.random.default_rng(0).standard_normal((len(idf), width + 8), np.float32)
+    for _ in range(3):
         basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
     scores = rows @ basis
     variances, axes = np.linalg.eigh(scores.T @ scores)
@@ -99,6 +98,6 @@ class Prose(FillsDefaults):
     def __call__(self, texts: Sequence[str], where: str) -> NDArray[Any]:
         """Shape (texts, width). `where` names their column in an error."""
         if not self.encoder:
-            return self.of_incidence(*terms_in(*incidence(map(words_of, texts))))
+            return self.of_incidence(*terms_in(*words_in(texts)))
         function = self.function or find_encoder(self.encoder, where)
         return encoded(function, self.encoder, texts, where, self.width)

@@ -18,7 +18,7 @@ from fdiv.support.wording import quoted
 from fdiv.tables.columns import MAX_INDICATORS, RawColumn
 from fdiv.tables.prose import Prose, term_vectors, terms_in
 from fdiv.tables.screening import name_suggests
-from fdiv.tables.words import Words, chunks_of, incidence, words_of
+from fdiv.tables.words import Words, chunks_of, words_in
 
 _PERSONAL = frozenset({"name", "surname", "fullname", "address", "street", "email", "phone", "url"})
 
@@ -37,7 +37,7 @@ class TextOptions(NamedTuple):
 def _some(parts: Sequence[Cells]) -> list[str]:
     """A few of the distinct texts, whichever sample has them."""
     texts = sorted({text for part in parts for text in part.texts})
-    return [text[:1000] for text in texts[:: len(texts) // 500 + 1]]
+    return [text[:1000] for text in texts[:: len(texts) // 300 + 1]]
 
 
 def has_words(parts: Sequence[Cells]) -> bool:
@@ -99,7 +99,7 @@ class Corpus:
         self._sources, self._units = sources, _units(sources, units)
         texts = [text for source in sources for text in source.texts]
         # The last text stands for the gaps.
-        self._has_word, self._names = _in_order(*incidence(map(words_of, [*texts, ""])))
+        self._has_word, self._names = _in_order(*words_in([*texts, ""]))
         self._starts = np.cumsum([0, *(len(source.texts) for source in sources)])
         each = zip(self._starts, (source.cells.codes for source in sources), strict=False)
         rows = [np.where(codes < 0, len(texts), start + codes) for start, codes in each]
@@ -125,7 +125,7 @@ class Corpus:
         known = np.flatnonzero(self._rows < self._starts[-1])
         few = has_term[self._rows[known[Sampling(len(known)).subsample(20_000, 0)]]][:, common]
         # As many directions as texts would give each text back.
-        vectors = term_vectors(few, min(32, len(known) // MIN_WORD_ROWS))
+        vectors = term_vectors(few, min(24, len(known) // MIN_WORD_ROWS))
         prose = Prose.of_terms([terms[k] for k in common], vectors)
         self._keep(np.split(prose.of_incidence(has_term, terms), self._starts[1:])[:-1])
         ends = np.cumsum([len(source.series) for source in self._sources])[:-1]

@@ -22,7 +22,7 @@ _DIGIT = re.compile(r"\d")
 
 
 def _chunk_words(chunk: str) -> list[str]:
-    if chunk.isascii() and chunk.isalpha():
+    if (chunk.isascii() and chunk.isalpha()) or _RUN.match(chunk):
         return [chunk]
     if _ADDRESS.search(chunk):
         return []
@@ -41,13 +41,6 @@ def chunks_of(text: str) -> list[str]:
     return _CHUNK.findall(_RUN.sub(" ", text)) + pairs
 
 
-def words_of(text: str) -> list[str]:
-    """Each once, in lower case."""
-    each = chunks_of(text.casefold())
-    found = ([own] if _RUN.match(own) else _chunk_words(own) for own in each)
-    return list(dict.fromkeys(word for own in found for word in own))
-
-
 def incidence(each: Iterable[Sequence[str]]) -> tuple[csr_array, list[str]]:
     """Which lists have which items, shape (lists, items), and the items."""
     numbers: dict[str, int] = {}
@@ -57,6 +50,18 @@ def incidence(each: Iterable[Sequence[str]]) -> tuple[csr_array, list[str]]:
         ends.append(len(found))
     parts = np.ones(len(found), np.float32), np.array(found, np.int32), np.array(ends, np.int32)
     return csr_array(parts, shape=(len(ends) - 1, len(numbers))), list(numbers)
+
+
+def within(has_item: csr_array, parts: Iterable[Sequence[str]]) -> tuple[csr_array, list[str]]:
+    """From which texts have which items, and each item's `parts`: which have which parts."""
+    has_part, names = incidence(parts)
+    return csr_array(has_item @ has_part > 0, dtype=np.float32), names
+
+
+def words_in(texts: Iterable[str]) -> tuple[csr_array, list[str]]:
+    """Which texts have which words, and those, in lower case."""
+    has_chunk, chunks = incidence(chunks_of(text.casefold()) for text in texts)
+    return within(has_chunk, map(_chunk_words, chunks))
 
 
 class Words(NamedTuple):

@@ -31,8 +31,18 @@ def fdiv_presets() -> dict[str, dict[str, Any]]:
             "model": "adaptive",
             "optimizer": "portfolio",
             "outer_selector": "blend",
-            "other_models": ["auto:linear", "trees:trees", "trees:oblique-trees"],
-            "test_models": ["features:moments", "features:columns", "features:local"],
+            "other_models": [
+                "auto:linear",
+                "trees:trees",
+                "trees:oblique-trees",
+                {"name": "neighbours:neighbours", "reach": [4]},
+            ],
+            "test_models": [
+                "features:moments",
+                "features:columns",
+                "features:local",
+                "neighbours:neighbours",
+            ],
             "test_subgroups": True,
         }
     }

@@ -29,12 +29,11 @@ from fdiv.contracts import (
     settings,
 )
 from fdiv.numerics.microaggregation import cell_means
-from fdiv.numerics.neighbours import NeighbourIndex
-from fdiv_builtin.neighbours.regions import neighbourhoods
+from fdiv_builtin.neighbours.regions import Index, neighbourhoods
 
 
 def _masses(
-    index: NeighbourIndex, rows: FloatArray, is_numerator: bool, weights: FloatArray | None = None
+    index: Index, rows: FloatArray, is_numerator: bool, weights: FloatArray | None = None
 ) -> FloatArray:
     """The weight in each cell, in the place of the rows' own sample."""
     own = np.bincount(index.closest(rows), weights, len(index.rows)).astype(float)
@@ -46,7 +45,7 @@ class NeighbourFit(RatioFit):
     """`masses`, shape (2, cells), is each sample's weight. A row's neighbours are `reach` cells."""
 
     divergence: Divergence
-    index: NeighbourIndex
+    index: Index
     masses: FloatArray
     reach: int
 
@@ -71,7 +70,14 @@ class NeighbourModel(ScanModel, WeightedModel, StreamingModel, StorableModel):
     cells: int = settings.integer(500, minimum=1, maximum=5000)
 
     def grid(self, samples: Samples) -> Grid:
-        return Grid({"reach": Axis(self.reach)})
+        return Grid({"reach": Axis(self.reach)} if len(self.reach) > 1 else {})
+
+    def _reach(self, params: Params) -> int:
+        return int(np.ceil(params.get("reach", self.reach[0])))
+
+    def candidate_complexity(self) -> float:
+        """Its scores are noisy, so it must win clearly."""
+        return 10.0
 
     def fit(
         self,
@@ -83,9 +89,9 @@ class NeighbourModel(ScanModel, WeightedModel, StreamingModel, StorableModel):
     ) -> NeighbourFit:
         pooled = np.concatenate(samples)
         few = pooled[Sampling(len(pooled)).batch(16 * self.cells, seed)]
-        index = NeighbourIndex(cell_means(few, self.cells))
+        index = Index(cell_means(few, self.cells))
         each = map(partial(_masses, index), samples, (True, False), weights or (None, None))
-        return NeighbourFit(divergence, index, np.add(*each), int(np.ceil(params["reach"])))
+        return NeighbourFit(divergence, index, np.add(*each), self._reach(params))
 
     def holdout_scores(
         self,
@@ -97,7 +103,7 @@ class NeighbourModel(ScanModel, WeightedModel, StreamingModel, StorableModel):
         weights: Weights | None = None,
     ) -> Scores:
         fit = self.fit(divergence, train, {"reach": 1}, seed, weights)
-        reaches = (int(np.ceil(point["reach"])) for point in grid.points())
+        reaches = (self._reach(point) for point in grid.points())
         each = [attrs.evolve(fit, reach=reach).scores(test) for reach in reaches]
         return Scores(*(np.stack(side) for side in zip(*each, strict=True)))
 
@@ -113,5 +119,5 @@ class NeighbourModel(ScanModel, WeightedModel, StreamingModel, StorableModel):
         return {"centers": fit.index.rows, "masses": fit.masses, "reach": np.array(fit.reach)}
 
     def restore(self, divergence: Divergence, state: State) -> RatioFit:
-        index = NeighbourIndex(state["centers"])
+        index = Index(state["centers"])
         return NeighbourFit(divergence, index, state["masses"], int(state["reach"]))

@@ -7,6 +7,12 @@ from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.numerics.neighbours import NeighbourIndex
 
 
+class Index(NeighbourIndex):
+    """Among few rows, a tree would not repay the time that its import takes."""
+
+    least_for_tree = 3000
+
+
 def _by_walks(index: NeighbourIndex, starts: IntArray, size: int) -> IntArray:
     """The rows that short random walks on the graph of nearest neighbours reach most often.
 
@@ -31,13 +37,16 @@ def _balls(index: NeighbourIndex, starts: IntArray, size: int) -> IntArray:
 
 
 def neighbourhoods(rows: FloatArray, count: int, seed: int) -> list[IntArray]:
-    """About `count` of them. It takes some 18 rows to stand out among so many."""
-    index, n = NeighbourIndex(rows), len(rows)
-    if not (small := [size for size in (18, 30, 48, 80) if size <= n / 2]):
-        return []
-    starts = Sampling(n).batch(max(count // len(small), 1), seed)
+    """About `count` of them. It takes some 13 rows to stand out among so many."""
+    index, n = Index(rows), len(rows)
     # A graph costs a search for every row, and balls only for their starts.
-    ranked = (_by_walks if n <= count else _balls)(index, starts, small[-1])
+    rank, sizes = (
+        (_by_walks, (13, 18, 25, 33, 44, 60, 80)) if n <= count else (_balls, (18, 36, 72))
+    )
+    if not (small := [size for size in sizes if size <= n / 2]):
+        return []
+    starts = Sampling(n).batch(count // 4 + 1, seed)
+    ranked = rank(index, starts, small[-1])
     found = [own[:size] for size in small for own in ranked]
     # Large ones show a common kind of row that has grown a little, and few cover all the rows.
     if large := [size for size in (150, 400, 1000, 2500) if size <= n / 5]:

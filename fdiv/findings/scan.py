@@ -1,0 +1,108 @@
+"""The scan statistic: the most uneven of many sets of rows, in every permutation (Kulldorff 1997).
+
+The sets are chosen without the labels. So a soft maximum of their statistics in each permutation is
+the null distribution of every set, and a set's p-value allows for the whole search.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from fdiv.contracts import FloatArray, IntArray, PairSampling
+from fdiv.findings.evidence import g_statistic
+from fdiv.fitting.verdict import LEVEL, PERMUTATIONS
+from fdiv.inference.resampling import tail_share
+from fdiv.rows.relabelling import relabelling
+
+_SOFTNESS = 2.5  # a likelihood would have 2, but sets that overlap are far from independent
+
+
+class Scan(NamedTuple):
+    """Each set's G statistic, negative if the first sample has too few, and its p-value.
+
+    A set needs the `critical` G to stand out with no help from those that overlap it.
+    """
+
+    statistics: FloatArray
+    p_values: FloatArray
+    critical: float
+
+
+def as_sets(sets: Sequence[IntArray], n_rows: int) -> csr_array:
+    """Shape (sets, rows), from each set's positions."""
+    rows = np.concatenate([np.zeros(0, np.intp), *sets])
+    ends = np.cumsum([0, *map(len, sets)])
+    return csr_array((np.ones(len(rows), np.float32), rows, ends), shape=(len(sets), n_rows))
+
+
+def _supported(statistics: FloatArray, sets: csr_array) -> FloatArray:
+    """Each set's part of the soft maximum: its own term, and those of the sets that overlap it."""
+    found = np.abs(statistics) / _SOFTNESS
+    top = np.argsort(-found, kind="stable")[: min(300, np.count_nonzero(found))]
+    shared, signs = (sets[top] @ sets[top].T).toarray(), np.sign(statistics[top])
+    sizes = shared.diagonal()
+    is_near = (shared >= np.minimum.outer(sizes, sizes) / 5) & np.equal.outer(signs, signs)
+    found[top] = np.logaddexp.reduce(np.where(is_near, found[top], -np.inf), 1, initial=0.0)
+    return np.asarray(found)
+
+
+def scan_test(
+    sets: csr_array,
+    strata: csr_array,
+    within: IntArray,
+    penalties: FloatArray,
+    sampling: PairSampling,
+    rng: np.random.Generator,
+) -> Scan:
+    """Set k is compared with the rest of the stratum `within[k]`, and its G loses `penalties[k]`.
+
+    Both have shape (sets, rows), for the first sample's rows and then the second's.
+    """
+    both, (n, width) = csr_array(vstack([sets, strata]).T), (sampling[0].n_rows, len(within))
+    labels = relabelling(sampling, 10_000, rng)  # so wide a table gets 500 atoms
+
+    def means(batches: FloatArray) -> Any:
+        members = as_sets(list(batches[:, :, 0].astype(np.intp)), both.shape[0])
+        return (members @ both).toarray() / batches.shape[1]
+
+    places = np.split(np.arange(both.shape[0])[:, None], [n])
+    contrasts = labels.contrasts(places, means, both.shape[1])
+    weights = np.concatenate([side.row_weights for side in sampling])
+    sizes, totals = sets @ weights, (strata @ weights)[within]
+    first = (strata[:, :n] @ weights[:n])[within] / totals
+    shares = (sizes / totals).astype(np.float32)
+    deviations = np.sqrt(np.maximum(sizes * first * (1 - first) * (1 - shares), 0.0))
+
+    def under(labellings: FloatArray) -> Scan:
+        each = contrasts(np.vstack([labels.observed, labellings]))
+        gaps = each[:, :width] - each[:, width + within] * shares
+        # Each by its own spread, which is larger where the rows of a unit lie together.
+        gaps /= np.sqrt(np.einsum("ij,ij->j", gaps, gaps) / len(gaps)) + 1e-4
+        # A z-score overrates a small count, so it is turned into that count, and the count into G.
+        draws, at = np.divmod(np.flatnonzero(np.abs(gaps) > 2.3), width)
+        counts = (sizes[at] * first[at] + gaps[draws, at] * deviations[at]).clip(0, sizes[at])
+        whole = np.array([first[at], 1 - first[at]]) * totals[at]
+        found = g_statistic(np.minimum([counts, sizes[at] - counts], whole), whole) - penalties[at]
+        # The first sample is the one to explain, so its excess has two thirds of the level.
+        found -= _SOFTNESS * np.log(2) * (gaps[draws, at] < 0)
+        largest, soft, observed = np.zeros(len(gaps)), np.zeros(len(gaps)), np.zeros(width)
+        np.maximum.at(largest, draws, found)
+        np.logaddexp.at(soft, draws, found / _SOFTNESS)
+        observed[at[draws == 0]] = np.maximum(found[draws == 0], 0.0)
+        observed *= np.sign(gaps[0])
+        # What the other sets add by chance is in every permutation's too.
+        own = np.logaddexp(_supported(observed, sets), np.median(soft))
+        p_values = tail_share(np.minimum(own, soft[0]), soft)
+        return Scan(observed, p_values, float(np.quantile(largest, 1 - LEVEL)))
+
+    each = []
+    for null in labels.nulls:
+        # Stopping early only where nothing stands out keeps the level (Besag and Clifford 1991).
+        draws = null(99, rng)
+        if (found := under(draws)).p_values.min() <= 0.2:
+            found = under(np.vstack([draws, null(PERMUTATIONS - len(draws), rng)]))
+        each.append(found)
+    p_values = np.max([own.p_values for own in each], axis=0)
+    return Scan(each[0].statistics, p_values, max(own.critical for own in each))
