@@ -11,6 +11,7 @@ from fdiv.contracts import settings
 from fdiv.contracts.divergence import Divergence
 from fdiv.contracts.features import FeatureModel
 from fdiv.contracts.model import DifferentiableModel, LeaveOneOutModel, RatioModel
+from fdiv.contracts.one_class import OneClassModel
 from fdiv.contracts.optimizer import SubspaceOptimizer
 from fdiv.contracts.scan import ScanModel
 from fdiv.contracts.selector import ModelSelector
@@ -37,15 +38,22 @@ def _model(spec: Any) -> RatioModel:
     return cast(RatioModel, component("model", spec))
 
 
+def _optional_model(spec: Any) -> RatioModel | None:
+    return None if _is_off(spec) else _model(spec)
+
+
+def _is_off(spec: Any) -> bool:
+    """TOML has no null, so a file switches a preset's part off with "none"."""
+    return spec is None or (isinstance(spec, str) and spec == "none")
+
+
 def _models(specs: Any) -> tuple[RatioModel, ...] | None:
     given = specs if isinstance(specs, list | tuple) else [] if specs is None else [specs]
     return tuple(map(_model, given)) or None
 
 
 def _optimizer(spec: Any) -> SubspaceOptimizer | None:
-    # TOML has no null, so a file switches a preset's search off with "none".
-    is_off = spec is None or (isinstance(spec, str) and spec == "none")
-    return None if is_off else component("optimizer", spec)
+    return None if _is_off(spec) else component("optimizer", spec)
 
 
 def _selector(spec: Any) -> ModelSelector | None:
@@ -76,6 +84,7 @@ class Recipe(FillsDefaults):
     extra_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
     test_models: tuple[RatioModel, ...] | None = attrs.field(default=None, converter=_models)
     test_subgroups: bool | None = settings.flag(None)
+    outlier_model: RatioModel | None = attrs.field(default=None, converter=_optional_model)
     n_components: tuple[int, ...] | None = attrs.field(default=None, converter=_dimensions)
     dimension_rule: str = settings.choice("nested", "paper")
     scale: bool = settings.flag(True)
@@ -99,6 +108,8 @@ class Recipe(FillsDefaults):
             for each in self.test_models or ()
             if not isinstance(each, FeatureModel | ScanModel)
         ]
+        if self.outlier_model and not isinstance(self.outlier_model, OneClassModel):
+            reasons.append(f"{mention('outlier_model', self.outlier_model)} is not a OneClassModel")
         if self.optimizer is None:
             if self.n_components is not None:
                 reasons.append("n_components needs an optimizer to find the subspace")

@@ -30,7 +30,7 @@ class OutlierDetector(SavesMixin, OutlierMixin, BaseEstimator):  # type: ignore[
 
     def __init__(
         self,
-        method: Method = "isolation",
+        method: Method = "auto",
         *,
         false_alarm_rate: float = 0.05,
         seed: int = 0,

@@ -17,7 +17,8 @@ from fdiv.registry.config import COMPONENT_KEYS, component, name_of
 from fdiv.registry.recipe import Recipe
 from fdiv.support.errors import ConfigError, PluginError, StorageError
 
-_NEEDED_TO_SCORE = ("divergence", "model", "other_models", "extra_models")
+# Only the search and the selectors have a stand-in.
+_NEEDED = ("divergence", "model", "other_models", "extra_models", "test_models", "outlier_model")
 _COMPONENT = "fdiv_component"
 R = TypeVar("R", bound=Recipe)
 
@@ -76,7 +77,7 @@ def describe(recipe: Recipe) -> dict[str, Any]:
         try:
             described[key] = describe_setting(value)
         except StorageError as error:
-            if key in _NEEDED_TO_SCORE:
+            if key in _NEEDED:
                 raise StorageError(f"its {key} cannot be stored: {error}") from error
             described[key] = {"unavailable": f"its {key} was not stored, as {error}"}
     return described
@@ -130,7 +131,7 @@ def rebuild(described: Mapping[str, Any], cls: type[R]) -> R:
                 raise StorageError(stored["unavailable"])
             settings[key] = build_setting(stored)
         except StorageError as error:
-            if key in _NEEDED_TO_SCORE:
+            if key in _NEEDED:
                 raise
             settings[key] = Unavailable(reason=str(error), stored=stored)
     try:

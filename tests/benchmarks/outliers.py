@@ -160,7 +160,7 @@ def main():
         paper(args.data, seeds, [args.method] if args.method else ["ulsif", "d3-lfda", "d3-lhss"])
         return
     for name in [args.part] if args.part else parts:
-        rank(name, parts[name](args.data), seeds, args.method or "isolation")
+        rank(name, parts[name](args.data), seeds, args.method or "auto")
 
 
 if __name__ == "__main__":

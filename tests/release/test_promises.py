@@ -61,8 +61,6 @@ def test_every_call_is_still_valid(release):
             continue
         if name == "fdiv.change_points":  # its default does as before, under a name of its own
             old = [each.replace("'rulsif'", "'segments'") for each in old]
-        if name in ("fdiv.outlier_scores", "fdiv.outlier_model", "fdiv.sklearn.OutlierDetector"):
-            old = [each.replace("'auto'", "'isolation'") for each in old]  # likewise
         if name == "fdiv.monitor":
             old = [each.replace("'auto'", "'pairwise'") for each in old]  # likewise
         by_position = [each for each in old if "POSITIONAL" in each]

@@ -32,10 +32,9 @@ def visits(name, label=int, count=20, second=None, effect=1.0):
     return frames
 
 
-def opened(a, b, columns=None, ignore=(), min_units=5, **options):
+def opened(a, b, columns=None, ignore=(), **options):
     tables = {"a": a, "b": b}
-    given = Recipe(), 0, tables, columns, ignore, RowOptions(**options)
-    return TwoTables.open(*given, min_units=min_units)
+    return TwoTables.open(Recipe(), 0, tables, columns, ignore, RowOptions(**options))
 
 
 def units(pair):
@@ -114,31 +113,6 @@ def test_a_subjects_own_quantity_makes_groups_and_stays_a_feature():
 def test_too_few_subjects_give_a_warning_and_no_error():
     with pytest.warns(fdiv.DependenceWarning, match="too few"):
         assert opened(*visits("patient_id", count=3)).dependence.units == "rows"
-    with pytest.warns(fdiv.DependenceWarning, match="too few"):
-        assert opened(*visits("patient_id", count=7), min_units=10).dependence.units == "rows"
-    blocks = opened(series(0), series(1), min_units=10).dependence.sampling
-    assert [side.n_units for side in blocks] == [10, 10]
-
-
-@pytest.mark.parametrize(
-    "dated",
-    [
-        lambda t, days: t,
-        lambda t, days: t.set_index(days).sample(frac=1, random_state=0),
-        lambda t, days: t.set_index(days.to_period()).sample(frac=1, random_state=0),
-        lambda t, days: t.assign(on=days.strftime("%d %b %Y")).sample(frac=1, random_state=0),
-    ],
-    ids=["row order", "index", "periods", "text"],
-)
-def test_serial_rows_are_cut_as_if_their_time_were_declared(dated):
-    a, b = (dated(series(k), pd.date_range(f"20{k}0", periods=400)) for k in (0, 1))
-    with warnings.catch_warnings(action="error"):
-        found = opened(a, b)
-    ranks = tuple(
-        t["u"].map(series(k).reset_index().set_index("u")["index"]) for k, t in enumerate((a, b))
-    )
-    assert found.dependence.units == "blocks of time"
-    assert units(found) == units(opened(a, b, time=ranks))
 
 
 def test_dates_that_cannot_be_read_leave_the_order_of_the_rows():

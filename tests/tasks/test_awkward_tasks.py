@@ -42,7 +42,7 @@ def test_nor_any_other_finding(wild):
 @pytest.mark.parametrize("with_candidates", [False, True])
 def test_any_other_value_in_a_constant_column_is_flagged(constant, other, with_candidates):
     rows = np.column_stack([normal(0, 300, 3), np.full(300, constant)])
-    method = {"preset": "ulsif", "extra_models": ["isolation"]}
+    method = {"preset": "ulsif", "outlier_model": "isolation"}
     model = fdiv.outlier_model(rows[:200], rows[200:] if with_candidates else None, method)
     scores = model.score([[0, 0, 0, constant], [0, 0, 0, other]])
     assert scores[0] < model.threshold() < scores[1]
@@ -121,7 +121,7 @@ def test_a_new_level_among_many_is_an_outlier(count):
         {"x": normal(0, 2200), "c": [f"t{k}" for k in rng.integers(count, size=2200)]}
     )
     table.loc[2000:2004, "c"] = "new"
-    method = {"preset": "rulsif", "extra_models": ["isolation"]}
+    method = {"preset": "rulsif", "outlier_model": "isolation"}
     p_values = fdiv.outlier_scores(table[:2000], table[2000:], method)["p_value"]
     assert (p_values[:5] < 0.01).all()
     assert (p_values[5:] < 0.01).mean() < 0.04

@@ -201,6 +201,7 @@ DIVERGENCES = [
     ("inputs_untouched", "wrote", altered(KL, "numerator_loss", scribble)),
 ]
 MODELS = [
+    ("sliding", "top score", altered(Kernel, "sliding_scores", lambda x, *_: x and (x[0], -x[1]))),
     ("equal_weights", "weights of 1", reweighing("fit", 4, lambda w: Weights(w[0].cumsum(), w[1]))),
     ("whole_weights", "numerator's whole", reweighing("fit", 4)),
     ("whole_weights", "denominator's", reweighing("fit", 4, lambda w: Weights(w[0], w[1] ** 0))),

@@ -21,7 +21,7 @@ from fdiv.tasks.two_tables import TwoTables
 def outlier_model(
     reference: object,
     candidates: object = None,
-    method: Method = "isolation",
+    method: Method = "auto",
     *,
     seed: int = 0,
     columns: Sequence[str] | None = None,
@@ -58,7 +58,7 @@ def outlier_model(
 def outlier_scores(
     reference: object,
     candidates: object,
-    method: Method = "isolation",
+    method: Method = "auto",
     *,
     seed: int = 0,
     columns: Sequence[str] | None = None,

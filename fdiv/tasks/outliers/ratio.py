@@ -41,16 +41,8 @@ class FittedRows:
 
 
 def one_class_model(recipe: Recipe) -> OneClassModel | None:
-    return next((each for each in models(recipe) if isinstance(each, OneClassModel)), None)
-
-
-def _without(recipe: Recipe, model: OneClassModel | None) -> Recipe:
-    """A model that gives a term of its own does not compete for the ratio as well."""
-    return attrs.evolve(
-        recipe,
-        other_models=[each for each in recipe.other_models or () if each != model],
-        extra_models=[each for each in recipe.extra_models or () if each != model],
-    )
+    given = recipe.outlier_model, *models(recipe)
+    return next((each for each in given if isinstance(each, OneClassModel)), None)
 
 
 def background(reference: NDArray[Any], encoding: Encoding, n_rows: int, seed: int) -> FloatArray:
@@ -79,7 +71,7 @@ def fit_ratio(
     least = 20  # with fewer rows, a fold has too few to validate on
     lack = f"{least} rows{f' in {MIN_GROUPS} groups' * pair.dependence.pair.is_grouped} a sample"
     if len(sides) == 2 and all(own.n_rows >= least and own.n_units >= MIN_GROUPS for own in sides):
-        fit = attrs.evolve(pair, recipe=_without(pair.recipe, one_class)).fit()
+        fit = pair.fit()
         return fit, FittedRows.of(fit, list(pair.counted))
     if one_class is not None:
         notes += [f"no ratio is fitted, since that takes {lack}"] * (len(sides) == 2)

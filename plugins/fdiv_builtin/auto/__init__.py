@@ -29,6 +29,7 @@ def fdiv_presets() -> dict[str, dict[str, Any]]:
         "auto": {
             "divergence": "pearson",
             "model": "adaptive",
+            "outlier_model": "isolation:isolation",
             "optimizer": "portfolio",
             "outer_selector": "blend",
             "other_models": [

@@ -3,7 +3,6 @@
 from typing import Any
 
 import fdiv
-from fdiv_builtin import auto
 from fdiv_builtin.isolation.model import IsolationModel
 
 
@@ -14,6 +13,4 @@ def fdiv_ratio_models() -> dict[str, type]:
 
 @fdiv.hookimpl
 def fdiv_presets() -> dict[str, dict[str, Any]]:
-    # `extra_models` stays free for the user's own.
-    others = [*auto.fdiv_presets()["auto"]["other_models"], "isolation:isolation"]
-    return {"isolation": {"preset": "auto", "other_models": others}}
+    return {"isolation": {"divergence": "pearson", "model": "isolation"}}

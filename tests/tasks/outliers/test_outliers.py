@@ -6,7 +6,7 @@ import pytest
 
 import fdiv
 
-QUICK = {"preset": "ulsif", "extra_models": ["isolation"]}
+QUICK = {"preset": "ulsif", "outlier_model": "isolation"}
 
 
 def contaminated(d=3, n=200, seed=0):
@@ -16,7 +16,7 @@ def contaminated(d=3, n=200, seed=0):
     return reference, candidates
 
 
-@pytest.mark.parametrize("method", ["isolation", QUICK])
+@pytest.mark.parametrize("method", ["auto", QUICK])
 def test_planted_outliers_come_first_and_their_column_is_named(method):
     result = fdiv.outlier_scores(*contaminated(), method)
     assert set(result["score"].values.argsort()[-5:]) == set(range(5))
