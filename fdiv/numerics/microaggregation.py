@@ -31,10 +31,11 @@ def neighbourhood_means(rows: FloatArray, at: IntArray) -> FloatArray:
     return np.asarray(weights @ rows / weights.sum(axis=1, keepdims=True))
 
 
-def cell_means(rows: FloatArray, most: int) -> FloatArray:
+def cell_means(rows: FloatArray, most: int, rounds: int = 2) -> FloatArray:
     """The means of up to `most` cells that share no row, around the first of the `rows`.
 
-    Each is of five different rows at least, unless there are only a few that many rows share.
+    They come from so many `rounds` of k-means. Each is of five different rows at least, unless
+    there are only a few that many rows share.
     """
     keys = rows @ np.sqrt(np.arange(2, 2 + rows.shape[1]) + np.pi)
     _, first, copies = np.unique(keys.round(9), return_index=True, return_counts=True)
@@ -42,7 +43,7 @@ def cell_means(rows: FloatArray, most: int) -> FloatArray:
         return np.asarray(rows[first[copies >= 5]])
     rows = rows[np.sort(first)]
     means = rows[: min(most, max(len(rows) // 7, 1))]
-    for least in (2, 5):
+    for least in [2] * (rounds - 1) + [5]:
         cells = NeighbourIndex(means).closest(rows)
         # Under equal weights, the mean of a point on a grid and its neighbours would be that point.
         members = csr_array((np.linspace(1.0, 2.0, len(rows)), (cells, np.arange(len(rows)))))

@@ -45,8 +45,8 @@ def find_encoder(name: str, where: str) -> Encoder:
     """From "NAME", "NAME:ARGUMENT" or a mapping. Only an installed plugin's code is ever run."""
     if name.startswith(_FUNCTION):
         raise ConfigError(
-            f"{where} was fitted with the {name}, and a file holds no code; give it again, as in "
-            "fdiv.load(path, encoders={column: function})"
+            f"{where} was fitted with the {name}, and a file holds no code; give it again in "
+            "encoders=, to fdiv.load or to the monitor"
         )
     settings = json.loads(name) if name.startswith("{") else {"name": name}
     key, arguments = settings.pop("name"), []

@@ -31,6 +31,14 @@ def _strings(given: Sequence[str]) -> tuple[str, ...]:
     return tuple(given)
 
 
+def packed(values: NDArray[Any], dtype: str) -> str:
+    return base64.b64encode(values.astype(dtype).tobytes()).decode()
+
+
+def unpacked(text: str, dtype: str) -> NDArray[Any]:
+    return np.frombuffer(base64.b64decode(text), dtype)
+
+
 def _unit(rows: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
 
@@ -61,20 +69,22 @@ class Prose(FillsDefaults):
     With no `encoder`, they are the direction of the sum of its `terms`' `vectors`, and then the
     share of its terms that are not among those. An encoder is known by its name, or by the name of
     a user's `function`, which no file holds. `words` are those of the rows that this was learnt
-    from, for their findings. No file or pickle holds them.
+    from, for their findings. No file or pickle holds them. A monitor keeps the `centers` of its
+    reference's clusters, and its `common` words.
     """
 
     width: int
     terms: tuple[str, ...] = attrs.field(default=(), converter=_strings, repr=False)
     vectors: str = attrs.field(default="", repr=False)
     encoder: str = ""
+    centers: str = attrs.field(default="", repr=False)
+    common: tuple[str, ...] = attrs.field(default=(), converter=_strings, repr=False)
     function: Encoder | None = attrs.field(default=None, eq=False)
     words: Words | None = attrs.field(default=None, eq=False, repr=False)
 
     @classmethod
     def of_terms(cls, terms: Sequence[str], vectors: NDArray[Any]) -> "Prose":
-        packed = base64.b64encode(vectors.astype("<f2").tobytes()).decode()
-        return cls(vectors.shape[1] + 1, tuple(terms), packed)
+        return cls(vectors.shape[1] + 1, tuple(terms), packed(vectors, "<f2"))
 
     def encoded_by(self, given: Any) -> "Prose":
         """With this function, or the encoder of this name."""
@@ -87,7 +97,7 @@ class Prose(FillsDefaults):
     def of_incidence(self, has_term: csr_array, terms: Sequence[str]) -> NDArray[Any]:
         """The numbers of texts that have these terms."""
         vectors = np.zeros((len(self.terms) + 1, self.width), np.float32)
-        known = np.frombuffer(base64.b64decode(self.vectors), "<f2")
+        known = unpacked(self.vectors, "<f2")
         vectors[:-1, :-1], vectors[-1, -1] = known.reshape(len(self.terms), self.width - 1), 1
         places = {term: k for k, term in enumerate(self.terms)}
         # In double precision the sums are exact, so the order of the terms does not matter.

@@ -69,7 +69,7 @@ def names_people(name: str, parts: Sequence[Cells]) -> bool:
     return bool(np.mean(found) > 0.8)
 
 
-def _units(sources: Sequence[RawColumn], units: Sequence[IntArray | None]) -> IntArray:
+def unit_numbers(sources: Sequence[RawColumn], units: Sequence[IntArray | None]) -> IntArray:
     """Of the rows of all the samples, numbered from 0. A row without one is its own."""
     found = -1 - np.arange(sum(len(source.series) for source in sources))
     sides = np.split(found, np.cumsum([len(source.series) for source in sources]))
@@ -79,7 +79,7 @@ def _units(sources: Sequence[RawColumn], units: Sequence[IntArray | None]) -> In
     return np.asarray(np.unique(found, return_inverse=True)[1])
 
 
-def _common(has: csr_array, units: IntArray, most: int) -> IntArray:
+def common_items(has: csr_array, units: IntArray, most: int) -> IntArray:
     """The items that enough units have, the commonest first. The others may be private."""
     members = csr_array((np.ones(len(units), np.float32), (units, np.arange(len(units)))))
     counts = np.bincount((members @ has).indices, minlength=has.shape[1])
@@ -96,7 +96,7 @@ class Corpus:
     """The words of one column in all the samples."""
 
     def __init__(self, sources: Sequence[RawColumn], units: Sequence[IntArray | None]) -> None:
-        self._sources, self._units = sources, _units(sources, units)
+        self._sources, self._units = sources, unit_numbers(sources, units)
         texts = [text for source in sources for text in source.texts]
         # The last text stands for the gaps.
         self._has_word, self._names = _in_order(*words_in([*texts, ""]))
@@ -104,7 +104,7 @@ class Corpus:
         each = zip(self._starts, (source.cells.codes for source in sources), strict=False)
         rows = [np.where(codes < 0, len(texts), start + codes) for start, codes in each]
         self._rows = np.concatenate(rows)
-        common = _common(self._has_word[self._rows], self._units, 20_000)
+        common = common_items(self._has_word[self._rows], self._units, 20_000)
         has_common = self._has_word[:, common]
         self.words = Words([self._names[k] for k in common], [has_common[at] for at in rows])
 
@@ -121,7 +121,7 @@ class Corpus:
 
     def analysed(self) -> Prose:
         has_term, terms = _in_order(*terms_in(self._has_word, self._names))
-        common = _common(has_term[self._rows], self._units, 5000)
+        common = common_items(has_term[self._rows], self._units, 5000)
         known = np.flatnonzero(self._rows < self._starts[-1])
         few = has_term[self._rows[known[Sampling(len(known)).subsample(20_000, 0)]]][:, common]
         # As many directions as texts would give each text back.

@@ -12,6 +12,7 @@ from fdiv._estimator import Estimator, Method
 from fdiv.contracts import PairSampling
 from fdiv.fitting.capabilities import check_capabilities
 from fdiv.parallel import threads
+from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.storage import components
 from fdiv.support.errors import ConfigError
@@ -70,6 +71,7 @@ def monitor(
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    encoders: Encoders = None,
     groups: object = None,
     sample_weight: object = None,
     n_jobs: int | None = None,
@@ -91,7 +93,7 @@ def monitor(
         follow: Compare each period with the recent ones, and not with the reference.
         accept: Periods to take as usual from now on, by their labels or by a date in each.
         mute: Columns that never alarm; "n_rows" stands for the number of rows.
-        seed, columns, ignore, groups, sample_weight, n_jobs: As in `fdiv.fit`.
+        seed, columns, ignore, encoders, groups, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
         A Dataset over `period`, with `divergence`, `threshold`, `alarm`, `onset`,
@@ -103,7 +105,7 @@ def monitor(
         every=None if every is None and reference is None else checked_every(every),
         columns=None if columns is None else as_names(columns),
         ignore=as_names(() if ignore is None else ignore),
-        options=RowOptions(groups, time, sample_weight),
+        options=RowOptions(groups, time, sample_weight, encoders),
     )
     choices = Choices.of(follow, accept, mute)
     path = None if state is None else Path(state).expanduser()

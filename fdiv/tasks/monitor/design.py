@@ -13,6 +13,7 @@ from fdiv.contracts import FloatArray, IntArray
 from fdiv.findings.finding import Condition
 from fdiv.tables.precision import DOUBLE_DIGITS, rounded
 from fdiv.tasks.monitor.log import Log
+from fdiv.tasks.monitor.text import TextInputs, holds_summaries
 
 _LEVELS = 20  # of a column, that have an indicator and are a subgroup
 
@@ -78,12 +79,24 @@ class _Levels:
         return _Encoded([*common, *rare], [gaps, new], np.where(ranks < count, ranks, -1))
 
 
+class _Text:
+    def __init__(self, column: "pd.Series[Any]") -> None:
+        self._inputs = TextInputs(column)
+        self.conditions: list[Condition] = []
+
+    def __call__(self, column: "pd.Series[Any]", *, is_reference: bool) -> _Encoded:
+        usual = self._inputs(column, is_reference=is_reference)
+        return _Encoded(usual, [column.isna().to_numpy()], np.full(len(column), -1))
+
+
 class Design:
     """`sources` has each input's column, and `subgroup_sources` that of each of the `subgroups`."""
 
     def __init__(self, reference: Log, periods: IntArray, *, scale: bool = True) -> None:
         self._columns = [
-            _Levels(column, reference.weights, periods)
+            _Text(column)
+            if holds_summaries(column)
+            else _Levels(column, reference.weights, periods)
             if isinstance(column.dtype, pd.CategoricalDtype)
             else _Number(column)
             for _, column in reference.frame.items()

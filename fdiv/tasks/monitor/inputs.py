@@ -12,13 +12,15 @@ from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
 from fdiv.reading.spelling import Spelling
 from fdiv.reading.vectors import fitted_lengths
+from fdiv.registry.encoders import Encoders, encoder_name
 from fdiv.rows.clues import Clues
 from fdiv.rows.subjects import find_subjects, named_columns
 from fdiv.support.errors import ConfigError, FdivWarning, InputError, warn_of
 from fdiv.support.wording import Note, Topic, brief, listed
+from fdiv.tables import Encoding
 from fdiv.tables.alignment import align
 from fdiv.tables.declarations import Declared, Lookup, RowOptions
-from fdiv.tables.learning import reading_notes
+from fdiv.tables.learning import by_column, reading_notes
 from fdiv.tasks.monitor.log import Log, monitored_columns
 from fdiv.tasks.monitor.periods import EPOCH_UNITS, Periods, epoch_unit, shown
 from fdiv.tasks.monitor.reference import prepared
@@ -130,7 +132,9 @@ def start(reference: object, stream: object, settings: Settings) -> tuple[State,
         )
     align(tables, settings.columns, ignore)  # which refuses columns that only one of them has
     present = [name for name in ignore if match([name], first.names)[0] is not None]
-    encoding = monitored_columns(first.keeping_spellings(), settings.columns, present)
+    encoding = monitored_columns(
+        first.keeping_spellings(), settings.columns, present, options.for_text([own])
+    )
     encoding = clues.noted_in(encoding)
     whole, batch = Log.read(first, encoding, own, 0.0), Log.read(second, encoding, other, 0.0)
     kept = prepared(
@@ -199,9 +203,23 @@ def _batch_option(state: State, table: Table, name: str, given: Any) -> Any:
     return stored
 
 
+def _with_encoders(encoding: Encoding, given: Encoders) -> Encoding:
+    """A state holds no function, so every call gives that again."""
+    rules = dict(zip(encoding.columns, encoding.rules, strict=True))
+    for name, encoder in by_column(given, encoding.columns).items():
+        prose = rules[name].prose
+        if not (prose and prose.encoder == encoder_name(encoder)):
+            raise ConfigError(
+                f"the state was not started with this encoder for column {name!r}; leave it out, "
+                "or start a new state"
+            )
+        rules[name] = attrs.evolve(rules[name], prose=prose.encoded_by(encoder))
+    return attrs.evolve(encoding, rules=tuple(rules.values()))
+
+
 def resume(state: State, stream: object, settings: Settings) -> tuple[State, Log, list[Note]]:
     """That state, its next batch, and the notes on that batch."""
-    known = state.encoding
+    known = _with_encoders(state.encoding, settings.options.encoders)
     table, notes = _stream_table(
         stream, known.spelling, state.options, fitted_lengths(known.inputs, known.columns)
     )

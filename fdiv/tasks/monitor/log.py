@@ -17,14 +17,18 @@ from fdiv.tables.alignment import align, locate
 from fdiv.tables.columns import Column, RawColumn, level_key
 from fdiv.tables.declarations import Declared
 from fdiv.tables.doubts import shared_unit
+from fdiv.tables.prose_rules import TextOptions
+from fdiv.tasks.monitor.text import summaries, with_clusters
 
 
 def monitored_columns(
-    reference: Table, columns: Sequence[str] | None, ignore: Sequence[str]
+    reference: Table, columns: Sequence[str] | None, ignore: Sequence[str], text: TextOptions
 ) -> Encoding:
     """Those that a fit would use, and those that have never varied, since they may start to."""
-    encoding = encode_samples({reference.name: reference}, columns=columns, ignore=ignore)[0]
-    aligned, known = align([reference], columns, ignore), {own.name: own for own in encoding.rules}
+    given = {reference.name: reference}
+    encoding, (rows,) = encode_samples(given, columns=columns, ignore=ignore, text=text)
+    each = map(with_clusters, encoding.rules, encoding.split(rows.values))
+    aligned, known = align([reference], columns, ignore), {own.name: own for own in each}
     flat = [
         name
         for name, at in zip(aligned.names, aligned.positions[0], strict=True)
@@ -36,7 +40,9 @@ def monitored_columns(
     return attrs.evolve(encoding, rules=tuple(rules), notes=tuple(notes))
 
 
-def _column(rule: Column, source: RawColumn) -> Any:
+def _column(rule: Column, source: RawColumn, groups: IntArray | None) -> Any:
+    if rule.prose:
+        return summaries(rule, source, groups)
     if rule.kind == "text":
         codes, keys = pd.factorize(pd.Index([level_key(x, True) for x in source.cells.texts]))
         return pd.Categorical.from_codes(
@@ -71,7 +77,7 @@ class Log:
         sources = (RawColumn(table, at, table.spelling) for at in positions)
         frame = pd.DataFrame(
             {
-                rule.name: _column(rule, own)
+                rule.name: _column(rule, own, declared.groups)
                 for rule, own in zip(encoding.rules, sources, strict=True)
             }
         )

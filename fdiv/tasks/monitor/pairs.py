@@ -14,9 +14,11 @@ from fdiv.reading.frames import as_table
 from fdiv.registry.recipe import Recipe
 from fdiv.support.errors import FdivWarning
 from fdiv.tables import Encoding, encode_samples
+from fdiv.tables.prose_rules import TextOptions
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.periods import stamps
 from fdiv.tasks.monitor.sums import IS_WEEKEND, hour_of_week
+from fdiv.tasks.monitor.text import as_words
 
 
 def comparable(reference: Log, rows: Log) -> Log:
@@ -32,7 +34,8 @@ def comparable(reference: Log, rows: Log) -> Log:
 
 def _frame(log: Log, encoding: Encoding) -> pd.DataFrame:
     dated = (rule.name for rule in encoding.rules if rule.kind == "date")
-    return log.frame.assign(**{name: stamps(log.frame[name].to_numpy()) for name in dated})
+    frame = log.frame.assign(**{name: stamps(log.frame[name].to_numpy()) for name in dated})
+    return frame.assign(**{x.name: as_words(frame[x.name]) for x in encoding.rules if x.prose})
 
 
 class Pair(NamedTuple):
@@ -64,7 +67,9 @@ class Pair(NamedTuple):
         tables = {name: as_table(own, name).keeping_spellings() for name, own in frames.items()}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FdivWarning)  # the reference was read once already
-            encoding, encoded = encode_samples(tables, columns=columns)
+            texts = [rule.name for rule in monitored.rules if rule.prose]
+            text = TextOptions(units=[rows.groups, usual.groups], columns=texts)
+            encoding, encoded = encode_samples(tables, columns=columns, text=text)
         halves = Halves.of(sampling, max_rows, splitting_rng(seed))
         samples = [own.values for own in encoded]
         return cls(samples, sampling, encoding, halves)
