@@ -13,7 +13,15 @@ from fdiv.findings.explanation import Explainer, Explanation
 from fdiv.findings.multivariate import combination_finding
 from fdiv.findings.regions import PooledRows, Regions, scan_regions, spaces_of
 from fdiv.findings.topics import with_topics
-from fdiv.fitting.verdict import LEVEL, PERMUTATIONS, Halves, Part, Verdict, verdict_of_models
+from fdiv.fitting.verdict import (
+    LEVEL,
+    PERMUTATIONS,
+    Halves,
+    Part,
+    Verdict,
+    refitted_verdict,
+    with_held_out,
+)
 from fdiv.registry.recipe import Recipe, scan_models
 from fdiv.rows.dependence import find_dependence
 from fdiv.rows.inputs import Inputs
@@ -52,7 +60,12 @@ def reach_verdict(
     holds_out: bool = True,
 ) -> Verdict:
     """That of the recipe's models and, if they see nothing, of any scan or search of subgroups."""
-    verdict = verdict_of_models(recipe, samples, sampling, seed, encoding, permutations, holds_out)
+    first = refitted_verdict(recipe, samples, sampling, seed, encoding, permutations, holds_out)
+    return _completed(recipe, first, permutations)
+
+
+def _completed(recipe: Recipe, refitted: Verdict, permutations: int) -> Verdict:
+    verdict = with_held_out(recipe, refitted)
     verdict = attrs.evolve(verdict, regions=cache(partial(_regions, recipe, verdict)))
     verdict = _with_scan(verdict, permutations)
     if verdict.differ or "subgroups" not in verdict.parts:
@@ -74,10 +87,17 @@ def verdict_of_fit(recipe: Recipe, inputs: Inputs, seed: int) -> Verdict:
         blocks = [[rows] for rows in samples]
         sampling = find_dependence(Samples._fields, declared, blocks, inputs.clues).pair
     given = recipe, samples, sampling, seed, inputs.encoding
-    try:
-        return reach_verdict(*given)
-    except ConfigError:  # the method's settings need more than half of these rows
-        return reach_verdict(*given, holds_out=False)
+    first = refitted_verdict(*given, PERMUTATIONS, holds_out=True)
+
+    @cache
+    def whole() -> Verdict:
+        try:
+            return _completed(recipe, first, PERMUTATIONS)
+        except ConfigError:  # the method's settings need more than half of these rows
+            return reach_verdict(*given, holds_out=False)
+
+    # A second fit cannot lower the least p-value, so it waits until findings are asked for.
+    return attrs.evolve(first, whole=whole) if first.is_settled else whole()
 
 
 def _explainer(verdict: Verdict) -> Explainer:
@@ -88,6 +108,7 @@ def _explainer(verdict: Verdict) -> Explainer:
 
 def explanation_of(verdict: Verdict) -> Explanation:
     """It has findings if, and only if, the samples differ."""
+    verdict = verdict.whole() if verdict.whole else verdict
     if not verdict.differ:
         none = np.zeros((0, len(verdict.samples[0])), bool)
         return Explanation([], none, 0.0, verdict.importance())

@@ -49,7 +49,10 @@ from fdiv.tables import Encoding
 
 @attrs.frozen(eq=False)
 class Outcome:
-    """What a fit found. `pilot` is scaled, with its `sampling`; `tuned` is the winner's."""
+    """What a fit found. `pilot` is scaled, with its `sampling`; `tuned` is the winner's.
+
+    `held_out()` is the fit's, and `held_out(ensemble)` that of one of the choice's ensembles alone.
+    """
 
     recipe: Recipe
     seed: int
@@ -63,7 +66,7 @@ class Outcome:
     tuned: Tuned | None
     notes: tuple[Note, ...]
     warnings: dict[str, type[FdivWarning]]
-    held_out: Callable[[], HeldOut]
+    held_out: Callable[..., HeldOut]
 
 
 def learner_of(recipe: Recipe, seed: int, *, grouped: bool = False) -> Learner:
@@ -127,7 +130,10 @@ def fit_rows(recipe: Recipe, inputs: Inputs, seed: int) -> Outcome:
     rows = inputs.encoding, inputs.sizes, inputs.sample_sizes(), pilot, sampling
 
     @cache
-    def unseen() -> HeldOut:
+    def unseen(ensemble: Ensemble | None = None) -> HeldOut:
+        if ensemble:
+            alone = _alone(ensemble, learner, data)
+            return held_out(learner, data, alone, None, predictor_of(learner, data, alone, None))
         selection = choice.selection
         if selection.rows is None and tuple(map(len, selection.scores)) == pilot.sizes:
             return held_out(learner, data, choice, params, predictor)
@@ -212,12 +218,17 @@ def _on_all_features(learner: Learner, data: FitRows) -> Candidate:
     return Candidate(None, model=model, ensemble=ensemble)
 
 
+def _alone(ensemble: Ensemble, learner: Learner, data: FitRows) -> Choice:
+    loss = data.sampling.mean(learner.divergence.row_losses(ensemble.held_out))
+    selection = Selection(loss=loss[None], best=0, scores=ensemble.held_out)
+    used = Candidate(None, model=ensemble.model, ensemble=ensemble)
+    return Choice((FULL_SPACE,), selection, {0: used})
+
+
 def _single_candidate(learner: Learner, data: FitRows) -> tuple[Choice, Tuned | None]:
     """The model on all the features, as the only candidate."""
     if ensemble := _on_all_features(learner, data).ensemble:
-        loss = data.sampling.mean(learner.divergence.row_losses(ensemble.held_out))
-        selection = Selection(loss=loss[None], best=0, scores=ensemble.held_out)
-        return Choice((FULL_SPACE,), selection, {0: Candidate(None, ensemble=ensemble)}), None
+        return _alone(ensemble, learner, data), None
     tuned = learner.tune(data.pilot, data.sampling)
     loss = tuned.selection.loss[[tuned.selection.best]]
     selection = attrs.evolve(tuned.selection, loss=loss, best=0)

@@ -4,8 +4,7 @@ A fit must be sure of a ratio before it gives up the constant, since its errors 
 test has fresh rows to check with, so it can also try the ensembles that the fit passed over.
 """
 
-from collections.abc import Callable
-from functools import cache
+from functools import partial
 
 import attrs
 import numpy as np
@@ -30,7 +29,7 @@ def alone(recipe: Recipe, model: RatioModel) -> Recipe:
     )
 
 
-def ratio_to_test(fit: Outcome, fit_again: Callable[[Recipe], Outcome]) -> Outcome:
+def ratio_to_test(fit: Outcome) -> Outcome:
     """The fit, with an ensemble as its predictor if that did better on the validation rows."""
 
     def z_score(held_out: Scores, sampling: PairSampling) -> float:
@@ -50,5 +49,4 @@ def ratio_to_test(fit: Outcome, fit_again: Callable[[Recipe], Outcome]) -> Outco
     members = tuple(Member(None, each, best.model) for each in best.fits)
     mean = Blend(np.full(len(members), 1 / len(members)))
     predictor = attrs.evolve(fit.predictor, members=members, blend=mean)
-    held_out = cache(lambda: fit_again(alone(fit.recipe, best.model)).held_out())
-    return attrs.evolve(fit, predictor=predictor, held_out=held_out)
+    return attrs.evolve(fit, predictor=predictor, held_out=partial(fit.held_out, best))

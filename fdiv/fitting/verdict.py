@@ -100,7 +100,8 @@ class Verdict:
     """The rows, and the `parts` of their test.
 
     `statistics` has the observed value, and then one for each permutation. `regions()` gives the
-    scan of `fdiv.findings.regions`, which is made at most once.
+    scan of `fdiv.findings.regions`, which is made at most once. A verdict that was settled before
+    its ratio was tested has `whole()`, which gives it with all its parts.
     """
 
     samples: Sequence[NDArray[Any]]
@@ -111,11 +112,19 @@ class Verdict:
     statistics: FloatArray
     refitted: Permutations | None
     half: HalfFit | None
+    holds_out: bool
     regions: Callable[[], Any] = NoneType
+    whole: "Callable[[], Verdict] | None" = None
 
     @property
     def p_value(self) -> float:
-        return min((part.adjusted for part in self.parts.values()), default=1.0)
+        found = min((part.adjusted for part in self.parts.values()), default=1.0)
+        return max(found, 1 / len(self.statistics))
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the p-value is the least that the permutations allow."""
+        return self.p_value == 1 / len(self.statistics)
 
     @property
     def differ(self) -> bool:
@@ -211,7 +220,11 @@ def _held_out_test(
     return Part(p_value(gaps), share, columns, half.fit), gaps[: 1 + permutations]
 
 
-def verdict_of_models(
+def _extra_models(recipe: Recipe) -> list[RatioModel]:
+    return [model for model in recipe.extra_models or () if not _is_refitted(model)]
+
+
+def refitted_verdict(
     recipe: Recipe,
     samples: Sequence[NDArray[Any]],
     sampling: PairSampling,
@@ -221,10 +234,9 @@ def verdict_of_models(
     holds_out: bool,
 ) -> Verdict:
     """Where no rows can be held out, the refitted statistics have the whole level."""
-    refitting, splitting = np.random.default_rng([seed, 10]).spawn(1)[0], splitting_rng(seed)
     n_units = min(side.n_units for side in sampling)
     holds_out = holds_out and n_units >= RATIO_UNITS
-    extra = [model for model in recipe.extra_models or () if not _is_refitted(model)]
+    extra = _extra_models(recipe)
     # Half of a few units train a model poorly, and the other half allow few permutations.
     fast, is_small = feature_models(recipe), not holds_out or n_units < 4 * RATIO_UNITS
     slow = extra * (not holds_out) if fast else models(recipe) * is_small
@@ -232,25 +244,38 @@ def verdict_of_models(
     shares = _shares(recipe, encoding, len(extra), has_random_fits=bool(slow))
     shares = shares if holds_out else {"refitted": 1.0}
     parts = {name: Part(np.nan, share) for name, share in shares.items()}
-    statistics, refitted, half = np.zeros(1 + permutations), None, None
-    if holds_out:
-        halves = Halves.of(sampling, recipe.max_rows, splitting)
-        coded = with_sample_codes(encoding, samples, sampling, halves.train)
-        rows = list(map(coded.coded, samples))
-        fit_half = partial(halves.fit, samples=rows, sampling=sampling, seed=seed, encoding=coded)
-        half = HalfFit(halves, rows, coded, fit_half(recipe))
-        test = partial(_held_out_test, sampling=sampling, permutations=permutations, rng=splitting)
-        if share := shares.get("ratio"):
-            tested = half._replace(fit=ratio_to_test(half.fit, fit_half))
-            parts["ratio"], statistics = test(tested, share=share)
-        if share := shares.get("extra_models"):
-            fits = (half._replace(fit=fit_half(alone(recipe, own))) for own in extra)
-            each = (test(own, share=share / len(extra))[0] for own in fits)
-            best = min(each, key=lambda part: part.p_value)
-            least = min(len(extra) * best.p_value, 1.0)
-            parts["extra_models"] = best._replace(p_value=least, share=share)
-    given = samples, sampling, permutations, refitting, seed
-    if fast and (refitted := refitted_test(fast, *given, scale=recipe.scale)):
-        parts["refitted"] = Part(refitted.p_value, shares["refitted"])
-        statistics = refitted.combined
-    return Verdict(samples, sampling, encoding, seed, parts, statistics, refitted, half)
+    statistics, refitted = np.zeros(1 + permutations), None
+    if fast:
+        rng, share = np.random.default_rng([seed, 10]).spawn(1)[0], shares["refitted"]
+        # With most of the level, a few more draws let it settle the verdict alone.
+        draws = math.ceil((1 + permutations) / (share if share > 0.5 else 1)) - 1
+        if refitted := refitted_test(fast, samples, sampling, draws, rng, seed, scale=recipe.scale):
+            statistics = refitted.combined[: 1 + permutations]
+            is_largest = statistics[0] > statistics[1:].max()  # only then do further draws count
+            parts["refitted"] = Part(refitted.p_value if is_largest else p_value(statistics), share)
+    return Verdict(samples, sampling, encoding, seed, parts, statistics, refitted, None, holds_out)
+
+
+def with_held_out(recipe: Recipe, verdict: Verdict) -> Verdict:
+    """The refitted verdict, with the tests of what is fitted on half the rows."""
+    if not verdict.holds_out:
+        return verdict
+    samples, sampling, seed = verdict.samples, verdict.sampling, verdict.seed
+    parts, statistics, rng = dict(verdict.parts), verdict.statistics, splitting_rng(seed)
+    halves = Halves.of(sampling, recipe.max_rows, rng)
+    coded = with_sample_codes(verdict.encoding, samples, sampling, halves.train)
+    rows = list(map(coded.coded, samples))
+    fit_half = partial(halves.fit, samples=rows, sampling=sampling, seed=seed, encoding=coded)
+    half = HalfFit(halves, rows, coded, fit_half(recipe))
+    test = partial(_held_out_test, sampling=sampling, permutations=len(statistics) - 1, rng=rng)
+    if part := parts.get("ratio"):
+        parts["ratio"], own = test(half._replace(fit=ratio_to_test(half.fit)), share=part.share)
+        statistics = statistics if verdict.refitted else own
+    if part := parts.get("extra_models"):
+        extra = _extra_models(recipe)
+        fits = (half._replace(fit=fit_half(alone(recipe, own))) for own in extra)
+        each = (test(own, share=part.share / len(extra))[0] for own in fits)
+        best = min(each, key=lambda part: part.p_value)
+        least = min(len(extra) * best.p_value, 1.0)
+        parts["extra_models"] = best._replace(p_value=least, share=part.share)
+    return attrs.evolve(verdict, parts=parts, statistics=statistics, half=half)

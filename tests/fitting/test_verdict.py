@@ -44,11 +44,22 @@ def test_rare_flags_in_a_small_sample_are_seldom_a_difference(preset):
 
 
 def test_the_test_waits_until_the_result_is_asked_for(monkeypatch):
-    monkeypatch.setattr("fdiv.findings.verdict.reach_verdict", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("fdiv.findings.verdict.refitted_verdict", lambda *_, **__: 1 / 0)
     fit = fdiv.fit(*weak(0), "ulsif")
     fit.ratio(weak(1)[0])
     with pytest.raises(ZeroDivisionError):
         _ = fit.result
+
+
+@pytest.mark.slow
+def test_a_clear_verdict_needs_no_second_fit_and_is_the_tests(monkeypatch):
+    samples = weak(0, 2.0)
+    fit = fdiv.fit(*samples)
+    with monkeypatch.context() as patched:
+        patched.setattr("fdiv.findings.verdict.with_held_out", lambda *_: 1 / 0)
+        assert fit.result["p_value"] == 0.001
+    assert fdiv.two_sample_test(*samples)["p_value"] == 0.001
+    assert fit.summary().startswith("The samples differ")
 
 
 @pytest.mark.slow
