@@ -211,10 +211,8 @@ def estimate(
         `rate` by which that exceeds `mean`, and the subgroups where that arises in `text(finding)`.
         With `prediction` it has `metric(name)`. 95% intervals are in `NAME_low` and `NAME_high`.
     """
-    estimator, options = (
-        Estimator.from_config(method),
-        RowOptions(groups, time, sample_weight, encoders),
-    )
+    estimator = Estimator.from_config(method)
+    options = RowOptions(groups, time, sample_weight, encoders)
     tables = {"source": as_table(source, "source")}
     if not isinstance(target, Totals):
         tables["target"] = as_table(target, "target")
