@@ -72,15 +72,20 @@ def _distances(points: NDArray[Any], rows: IntArray) -> FloatArray:
 
 def _refined(points: NDArray[Any], rows: IntArray, side: int, counts: Counts) -> IntArray:
     """The rows near that side's mean, and far from the nearest that the other side has."""
-    own = rows[counts.weights[side, rows] > 0]
+    if not len(own := rows[counts.weights[side, rows] > 0]):
+        return rows
     others, distances = np.flatnonzero(counts.weights[1 - side]), _distances(points, own)
     rivals = others[np.argsort(distances[others])[: max(len(own), 10)]]
     scores = distances - 0.6 * _distances(points, rivals) if len(rivals) else distances
     among = np.flatnonzero(counts.among)
     order = among[np.argsort(scores[among])]
     is_edge = np.diff(scores[order], append=np.inf) > 1e-5
-    excess = counts.excess(counts.weights[:, order].cumsum(axis=1), side) * is_edge
-    return order[: excess.argmax() + 1] if excess.any() else rows
+    inside = counts.weights[:, order].cumsum(axis=1)
+    # What has a third of the other sample is no cluster.
+    excess = (
+        counts.excess(inside, side) * is_edge * (inside[1 - side] < counts.totals[1 - side] / 3)
+    )
+    return order[: excess.argmax() + 1] if excess.max() > counts.excess_in(rows, side) else rows
 
 
 def _grown(view: View, seed: IntArray, side: int, counts: Counts) -> tuple[IntArray, int | None]:
@@ -96,6 +101,17 @@ def _grown(view: View, seed: IntArray, side: int, counts: Counts) -> tuple[IntAr
             word = int(excess.argmax())
             return np.asarray(view.has_word[:, [word]].nonzero()[0]), word
     return rows, None
+
+
+def _consensus(regions: Regions, k: int) -> IntArray:
+    """The rows of set k and of those that overlap it, by a vote that favours the more uneven."""
+    statistics = regions.scan.statistics * np.sign(regions.scan.statistics[k])
+    near = np.flatnonzero((regions.within == regions.within[k]) & (statistics > statistics[k] - 30))
+    shared = regions.sets[near][:, rows := regions.rows_of(k)].sum(axis=1)
+    near = near[shared >= len(rows) / 5]
+    votes = np.exp((statistics[near] - statistics[near].max()) / 5)
+    found = np.flatnonzero(votes @ regions.sets[near] > 0.35 * votes.sum())
+    return found if len(found) >= 10 else rows
 
 
 def _seeds(regions: Regions) -> Iterator[tuple[int, int]]:
@@ -127,11 +143,12 @@ def clusters_of(regions: Regions, most: int) -> Iterator[Cluster]:
         counts = left[at] = left.get(at) or Counts(pooled, stratum.rows & ~used)
         if used.any() and counts.excess_in(seed, side) < regions.scan.critical:
             continue
+        seed = _consensus(regions, k)
         places, word = _grown(regions.views[stratum.space], seed, side, counts)
         rows = np.isin(np.arange(len(used)), places) & stratum.rows
         apart, shares = counts.shares(rows), Counts(pooled, stratum.rows).shares(rows)
         is_distinct = not used.any() or apart[side] >= 1.5 * apart[1 - side]
-        if is_distinct and shares[side] > shares[1 - side]:
+        if is_distinct and rows[~used].any() and shares[side] > shares[1 - side]:
             yield Cluster(stratum, side, rows, shares, float(regions.scan.p_values[k]), word)
         used |= rows
         used[seed], left = True, {}

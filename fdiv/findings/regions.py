@@ -93,9 +93,9 @@ class PooledRows:
     ) -> "PooledRows":
         """Words cost little, so far more rows of text are read."""
         has_text, sizes = any(rule.prose for rule in encoding.rules), tuple(map(len, samples))
-        # Nine times the smaller sample add little more, and no permutation would use them.
+        # Past twenty times the smaller sample, more rows add little.
         most = min(100_000 if has_text else 10_000, 6_000_000 // len(encoding.features))
-        at = Rows(*(Sampling(n).subsample(min(most, 9 * min(sizes)), seed) for n in sizes))
+        at = Rows(*(Sampling(n).subsample(min(most, 20 * min(sizes)), seed) for n in sizes))
         values = np.vstack([own[rows] for own, rows in zip(samples, at, strict=True)])
         return cls(values, at, sizes, sampling.take(at), encoding)
 

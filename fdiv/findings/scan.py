@@ -5,15 +5,16 @@ the null distribution of every set, and a set's p-value allows for the whole sea
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from fdiv.contracts import FloatArray, IntArray, PairSampling
+from fdiv.contracts import FloatArray, IntArray, PairSampling, Sampling
 from fdiv.findings.evidence import g_statistic
 from fdiv.fitting.verdict import LEVEL, PERMUTATIONS
-from fdiv.inference.resampling import tail_share
+from fdiv.inference.resampling import Null, resample, tail_share
 from fdiv.rows.relabelling import relabelling
 
 _SOFTNESS = 2.5  # a likelihood would have 2, but sets that overlap are far from independent
@@ -48,6 +49,35 @@ def _supported(statistics: FloatArray, sets: csr_array) -> FloatArray:
     return np.asarray(found)
 
 
+def _totals(
+    sets: csr_array, sampling: PairSampling, rng: np.random.Generator
+) -> tuple[Any, list[Null]]:
+    """The first sample's total in each set as observed, shape (1, sets), and its draws by chance.
+
+    Of independent rows those are counts. Of others they are contrasts, on a scale of their own.
+    """
+    n, n_rows = sampling[0].n_rows, sets.shape[1]
+    if all(side.is_plain for side in sampling):
+        labels: Any = (np.arange(n_rows) < n).astype(np.float32)
+
+        def counts(count: int, rng: np.random.Generator) -> Any:
+            return (sets @ Sampling(n_rows).shuffled(labels, count, rng).T).T
+
+        return (sets @ labels)[None], [counts]
+    units, by_row = relabelling(sampling, sets.shape[0] // 2 + 1, rng), csr_array(sets.T)
+
+    def means(batches: FloatArray) -> Any:
+        return by_row[batches[:, 0, 0].astype(np.intp)].toarray()
+
+    places = np.split(np.arange(n_rows)[:, None], [n])
+    contrasts: Any = units.contrasts(places, means, sets.shape[0])
+
+    def drawn(null: Null, count: int, rng: np.random.Generator) -> Any:
+        return contrasts(null(count, rng))
+
+    return contrasts(units.observed[None]), [partial(drawn, null) for null in units.nulls]
+
+
 def scan_test(
     sets: csr_array,
     strata: csr_array,
@@ -60,26 +90,20 @@ def scan_test(
 
     Both have shape (sets, rows), for the first sample's rows and then the second's.
     """
-    both, (n, width) = csr_array(vstack([sets, strata]).T), (sampling[0].n_rows, len(within))
-    labels = relabelling(sampling, 10_000, rng)  # so wide a table gets 500 atoms
-
-    def means(batches: FloatArray) -> Any:
-        members = as_sets(list(batches[:, :, 0].astype(np.intp)), both.shape[0])
-        return (members @ both).toarray() / batches.shape[1]
-
-    places = np.split(np.arange(both.shape[0])[:, None], [n])
-    contrasts = labels.contrasts(places, means, both.shape[1])
+    n, width = sampling[0].n_rows, len(within)
+    actual, nulls = _totals(csr_array(vstack([sets, strata]), dtype=np.float32), sampling, rng)
     weights = np.concatenate([side.row_weights for side in sampling])
     sizes, totals = sets @ weights, (strata @ weights)[within]
     first = (strata[:, :n] @ weights[:n])[within] / totals
     shares = (sizes / totals).astype(np.float32)
     deviations = np.sqrt(np.maximum(sizes * first * (1 - first) * (1 - shares), 0.0))
 
-    def under(labellings: FloatArray) -> Scan:
-        each = contrasts(np.vstack([labels.observed, labellings]))
+    def under(each: FloatArray) -> Scan:
         gaps = each[:, :width] - each[:, width + within] * shares
-        # Each by its own spread, which is larger where the rows of a unit lie together.
-        gaps /= np.sqrt(np.einsum("ij,ij->j", gaps, gaps) / len(gaps)) + 1e-4
+        if all(side.is_plain for side in sampling):
+            gaps /= deviations.astype(np.float32) + 1e-2 * (deviations < 1e-2)
+        else:  # each by its own spread, which is larger where the rows of a unit lie together
+            gaps /= np.sqrt(np.einsum("ij,ij->j", gaps, gaps) / len(gaps)) + 1e-4
         # A z-score overrates a small count, so it is turned into that count, and the count into G.
         draws, at = np.divmod(np.flatnonzero(np.abs(gaps) > 2.3), width)
         counts = (sizes[at] * first[at] + gaps[draws, at] * deviations[at]).clip(0, sizes[at])
@@ -98,11 +122,11 @@ def scan_test(
         return Scan(observed, p_values, float(np.quantile(largest, 1 - LEVEL)))
 
     each = []
-    for null in labels.nulls:
+    for null in nulls:
         # Stopping early only where nothing stands out keeps the level (Besag and Clifford 1991).
-        draws = null(99, rng)
+        draws = np.vstack([actual, resample(null, 99, rng)])
         if (found := under(draws)).p_values.min() <= 0.2:
-            found = under(np.vstack([draws, null(PERMUTATIONS - len(draws), rng)]))
+            found = under(np.vstack([draws, resample(null, PERMUTATIONS - 99, rng)]))
         each.append(found)
     p_values = np.max([own.p_values for own in each], axis=0)
     return Scan(each[0].statistics, p_values, max(own.critical for own in each))

@@ -8,27 +8,16 @@ import attrs
 import numpy as np
 
 from fdiv.contracts import FloatArray
-from fdiv.findings.explanation import Explainer, Explanation
+from fdiv.findings.explanation import Explainer
 from fdiv.findings.finding import Condition, Finding
-from fdiv.findings.regions import PooledRows, scan_regions, spaces_of
 from fdiv.findings.topics import with_topics
-from fdiv.registry.recipe import Recipe, scan_models
+from fdiv.registry.recipe import Recipe
 from fdiv.support.wording import number
 from fdiv.tables.codes import with_sample_codes
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.pairs import Pair, comparable
 from fdiv.tasks.monitor.state import State
-
-
-def _with_topics(found: Explanation, pair: Pair, changed: FloatArray, state: State) -> Explanation:
-    """Of the texts that have changed. If the method has no regions, those of `explain` serve."""
-    if not any(rule.prose for rule in compress(pair.encoding.rules, changed)):
-        return found
-    pooled = PooledRows.of(pair.samples, pair.sampling, pair.encoding, state.seed)
-    spaces = [x for x in spaces_of(pair.encoding, pooled.values) if x.text and changed[x.columns]]
-    models = scan_models(state.recipe) or scan_models(Recipe.from_config("auto"))
-    regions = scan_regions(models, pooled, spaces, state.seed)
-    return with_topics(found, regions, pair.samples) if regions else found
+from fdiv.tasks.monitor.topics import text_regions
 
 
 def _explained(
@@ -48,7 +37,9 @@ def _explained(
     pair = pair._replace(encoding=encoding, samples=list(map(encoding.coded, pair.samples)))
     fit = pair.fit(recipe, state.seed) if recipe else None
     explanation = Explainer(*pair, fit, state.seed, changed).explanation()
-    found = _with_topics(explanation, pair, changed, state).findings
+    if regions := text_regions(state, pair, list(compress(encoding.columns, changed))):
+        explanation = with_topics(explanation, regions, pair.samples)
+    found = explanation.findings
     # The ratio also sees the ordinary variation of the other columns.
     names = {name for name, own in zip(encoding.columns, changed, strict=True) if own}
     return [own for own in found if names.intersection(own.columns)] or found

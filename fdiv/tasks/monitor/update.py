@@ -22,6 +22,7 @@ from fdiv.tasks.monitor.linear import LinearDetector
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.scoring import RECENT, Score, Scorer
 from fdiv.tasks.monitor.state import PeriodScore, State
+from fdiv.tasks.monitor.topics import TopicDetector
 from fdiv.tasks.monitor.volume import VOLUME, VolumeDetector
 
 
@@ -58,6 +59,8 @@ class _Update:
             found.append(LinearDetector(state, self._periods))
         if recipe.optimizer or not all(isinstance(own, FeatureModel) for own in models(recipe)):
             found.append(HeldOutDetector(state, self._periods, self._gaps))
+        if any(rule.prose for rule in state.encoding.rules):
+            found.append(TopicDetector(state, self._periods))
         return Either(found)
 
     @cached_property
