@@ -108,7 +108,7 @@ class PooledRows:
         known = space.text.prose.words if space.text and space.text.prose else None
         if known and tuple(own.shape[0] for own in known.samples) == self.sizes:
             return known
-        return Words([], [csr_array(np.zeros((n, 0))) for n in self.sizes])
+        return Words([], [csr_array(np.zeros((n, 0), np.float32)) for n in self.sizes])
 
     def view(self, space: Space) -> View:
         points, words = space.points(self.values), self.all_words(space).take(self.at)

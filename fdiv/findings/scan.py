@@ -91,7 +91,7 @@ def scan_test(
     Both have shape (sets, rows), for the first sample's rows and then the second's.
     """
     n, width = sampling[0].n_rows, len(within)
-    actual, nulls = _totals(csr_array(vstack([sets, strata]), dtype=np.float32), sampling, rng)
+    actual, nulls = _totals(csr_array(vstack([sets, strata])), sampling, rng)
     weights = np.concatenate([side.row_weights for side in sampling])
     sizes, totals = sets @ weights, (strata @ weights)[within]
     first = (strata[:, :n] @ weights[:n])[within] / totals
