@@ -156,13 +156,16 @@ class Trees(StoppedModel, StorableModel):
         def checkpoints() -> Iterator[tuple[int, FloatArray]]:
             """The number of trees, and the validation rows' log ratios."""
             for count in range(1, self.max_trees + 1):
-                if count % 5 == 1:
-                    rate = self.learning_rate * min(1 + (count - 1) / 25, 4)
+                if count % 5 == 1 and count < 80:
+                    rate = self.learning_rate * (1 + (count - 1) / 25)
                     booster.set_param("eta", min(rate, 1.0))
                 booster.update(train, count - 1)
                 # Scoring after each tree would cost a third more.
                 if count % 5 == 0 or count == self.max_trees:
-                    yield count, booster.predict(validation, output_margin=True)
+                    yield (
+                        count,
+                        booster.predict(validation, output_margin=True, validate_features=False),
+                    )
 
         no_trees: tuple[int, FloatArray] = 0, np.zeros(len(rows))
         best, _ = early_stopping(no_trees, checkpoints(), lambda each: gain(each[1]), patience=3)
