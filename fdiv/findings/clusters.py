@@ -12,6 +12,7 @@ from fdiv.findings.evidence import g_statistic
 from fdiv.findings.finding import Mask
 from fdiv.findings.regions import PooledRows, Regions, Stratum, View
 from fdiv.fitting.verdict import LEVEL
+from fdiv.numerics.gaussian import squared_distances
 
 NEW = 6.0  # times as common in one sample, for a cluster to be its alone: no edge is sharp
 
@@ -70,29 +71,51 @@ def _distances(points: NDArray[Any], rows: IntArray) -> FloatArray:
     return np.asarray(found)
 
 
-def _refined(points: NDArray[Any], rows: IntArray, side: int, counts: Counts) -> IntArray:
-    """The rows near that side's mean, and far from the nearest that the other side has."""
-    if not len(own := rows[counts.weights[side, rows] > 0]):
-        return rows
+def _leading(rows: IntArray, scores: FloatArray, side: int, counts: Counts) -> IntArray:
+    """Those of the `rows` whose scores are lowest, up to where that side's excess is greatest."""
+    order = np.argsort(scores)
+    inside = counts.weights[:, rows[order]].cumsum(axis=1)
+    is_edge = np.diff(scores[order], append=np.inf) > 1e-5
+    # What has a third of the other sample is no cluster.
+    is_edge &= inside[1 - side] < counts.totals[1 - side] / 3
+    return rows[order[: (counts.excess(inside, side) * is_edge).argmax() + 1]]
+
+
+def _by_means(points: NDArray[Any], own: IntArray, side: int, counts: Counts) -> IntArray:
+    """The rows near the mean of `own`, and far from the nearest that the other side has."""
     others, distances = np.flatnonzero(counts.weights[1 - side]), _distances(points, own)
     rivals = others[np.argsort(distances[others])[: max(len(own), 10)]]
     scores = distances - 0.6 * _distances(points, rivals) if len(rivals) else distances
+    return _leading(np.flatnonzero(counts.among), scores[counts.among], side, counts)
+
+
+def _by_kernels(points: NDArray[Any], own: IntArray, side: int, counts: Counts) -> IntArray:
+    """Kernel ridge regression of `own` against the other side nearby, with each row left out."""
     among = np.flatnonzero(counts.among)
-    order = among[np.argsort(scores[among])]
-    is_edge = np.diff(scores[order], append=np.inf) > 1e-5
-    inside = counts.weights[:, order].cumsum(axis=1)
-    # What has a third of the other sample is no cluster.
-    excess = (
-        counts.excess(inside, side) * is_edge * (inside[1 - side] < counts.totals[1 - side] / 3)
-    )
-    return order[: excess.argmax() + 1] if excess.max() > counts.excess_in(rows, side) else rows
+    near = among[np.argsort(_distances(points, own)[among])[: np.clip(15 * len(own), 400, 700)]]
+    squares = squared_distances(points[near], points[near])
+    kernel = np.exp(-2 * squares / (np.median(squares[::9]) + 1e-6))
+    is_own = np.isin(near, own)
+    known = is_own | (counts.sides[near] != side)
+    inverse = np.linalg.inv(kernel[known][:, known] + 0.3 * np.eye(known.sum()))
+    scores = kernel[:, known] @ (dual := inverse @ is_own[known])
+    scores[known] = is_own[known] - dual / inverse.diagonal()
+    return _leading(near, -scores, side, counts)
 
 
 def _grown(view: View, seed: IntArray, side: int, counts: Counts) -> tuple[IntArray, int | None]:
     """Where one word marks out such rows about as well, it is the plainer account."""
     rows = seed
-    for _ in range(3):
-        rows = _refined(view.points, rows, side, counts)
+    # Means find a cluster's size, and kernels its shape. The seed was chosen for its excess, so
+    # a truer shape may have a little less.
+    for refine, least in ((_by_means, 1.0), (_by_kernels, 0.8)):
+        for _ in range(3):
+            own = rows[counts.weights[side, rows] > 0]
+            found = refine(view.points, own, side, counts) if len(own) else rows
+            before, after = counts.excess_in(rows, side), counts.excess_in(found, side)
+            rows = found if after > least * before else rows
+            if after < 1.05 * before:
+                break
     if view.words:
         is_own = np.isin(np.arange(len(counts.sides)), rows) * counts.weights[side]
         excess = counts.excess(counts.weights @ view.has_word, side)

@@ -19,7 +19,7 @@ from fdiv.numerics.scales import mean_and_deviation
 from fdiv.registry.checks import checked_regions
 from fdiv.tables import Encoding
 from fdiv.tables.columns import Column
-from fdiv.tables.prose import tf_idf
+from fdiv.tables.prose import leading_axes, tf_idf, unit_rows
 from fdiv.tables.words import Words
 
 
@@ -43,10 +43,10 @@ class Space:
 
     def points(self, rows: NDArray[Any]) -> NDArray[np.float32]:
         found = (rows[:, self.features] - self.center) / self.scale
-        if self.text:  # only the direction counts
-            found /= np.maximum(np.linalg.norm(found, axis=1, keepdims=True), 1e-30)
-        # A rare level or a wild value would otherwise outweigh every other column.
-        return np.asarray(found.clip(-3, 3), np.float32)
+        if not self.text:  # a rare level or a wild value would outweigh every other column
+            found = found.clip(-3, 3)
+        # Of texts and vectors, only the direction counts.
+        return np.asarray(unit_rows(found) if self.text or self.is_wide else found, np.float32)
 
 
 def spaces_of(encoding: Encoding, rows: NDArray[Any], without: Sequence[str] = ()) -> list[Space]:
@@ -57,7 +57,10 @@ def spaces_of(encoding: Encoding, rows: NDArray[Any], without: Sequence[str] = (
             found.append(Space(np.array([k]), at, rule, center[at]))
     others = [k for k, x in enumerate(encoding.rules) if not (x.prose or x.name in without)]
     if len(at := np.flatnonzero(np.isin(encoding.sources, others) & (scale > 0))):
-        found.append(Space(np.array(others), at, None, center[at], scale[at]))
+        # The parts of a vector share a unit, in which one that hardly varies matters little.
+        least, high = np.quantile(scale[at], [0.25, 0.75])
+        floor = high * (len(others) >= WIDE and high < 4 * least)
+        found.append(Space(np.array(others), at, None, center[at], np.maximum(scale[at], floor)))
     return found
 
 
@@ -112,7 +115,10 @@ class PooledRows:
 
     def view(self, space: Space) -> View:
         points, words = space.points(self.values), self.all_words(space).take(self.at)
-        if words.terms and len(points) <= 20_000:
+        if points.shape[1] >= WIDE:  # the leading directions have less of the noise
+            few, width = points[:: len(points) // 20_000 + 1], np.clip(len(points) // 100, 40, 128)
+            points = unit_rows(points @ leading_axes(few, int(width)))
+        elif words.terms and len(points) <= 20_000:
             # The few directions of the encoding tell themes apart, and the terms near neighbours.
             terms = csr_array(vstack(words.terms))
             counts = terms.sum(axis=0)

@@ -39,8 +39,8 @@ def unpacked(text: str, dtype: str) -> NDArray[Any]:
     return np.frombuffer(base64.b64decode(text), dtype)
 
 
-def _unit(rows: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
+def unit_rows(rows: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30))
 
 
 def tf_idf(has_term: csr_array) -> tuple[csr_array, NDArray[Any]]:
@@ -50,16 +50,16 @@ def tf_idf(has_term: csr_array) -> tuple[csr_array, NDArray[Any]]:
     return csr_array(has_term.multiply(idf).multiply(1 / lengths[:, None])), idf
 
 
-def term_vectors(has_term: csr_array, width: int) -> NDArray[Any]:
-    """The leading singular vectors of the TF-IDF, by subspace iteration, times each term's IDF."""
-    rows, idf = tf_idf(has_term)
-    basis = np.random.default_rng(0).standard_normal((len(idf), width + 8), np.float32)
+def leading_axes(rows: Any, width: int) -> NDArray[Any]:
+    """Up to so many right singular vectors of dense or sparse rows, by subspace iteration."""
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], width + 8), np.float32)
     for _ in range(3):
         basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
     scores = rows @ basis
     variances, axes = np.linalg.eigh(scores.T @ scores)
-    leading = axes[:, variances > 1e-4 * variances.max(initial=0)][:, ::-1][:, :width]
-    return np.asarray(idf[:, None] * (basis @ leading))
+    return np.asarray(
+        basis @ axes[:, variances > 1e-4 * variances.max(initial=0)][:, ::-1][:, :width]
+    )
 
 
 @attrs.frozen(getstate_setstate=False)
@@ -103,7 +103,7 @@ class Prose(FillsDefaults):
         # In double precision the sums are exact, so the order of the terms does not matter.
         found = has_term @ vectors[[places.get(term, -1) for term in terms]].astype(float)
         unknown = found[:, -1] / np.maximum(has_term.sum(axis=1), 1)
-        return np.column_stack([_unit(found[:, :-1]), unknown])
+        return np.column_stack([unit_rows(found[:, :-1]), unknown])
 
     def __call__(self, texts: Sequence[str], where: str) -> NDArray[Any]:
         """Shape (texts, width). `where` names their column in an error."""

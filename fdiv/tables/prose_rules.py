@@ -16,7 +16,7 @@ from fdiv.registry.encoders import Encoders, encoded, encoder_name, find_encoder
 from fdiv.support.limits import MIN_WORD_ROWS
 from fdiv.support.wording import quoted
 from fdiv.tables.columns import MAX_INDICATORS, RawColumn
-from fdiv.tables.prose import Prose, term_vectors, terms_in
+from fdiv.tables.prose import Prose, leading_axes, terms_in, tf_idf
 from fdiv.tables.screening import name_suggests
 from fdiv.tables.words import Words, chunks_of, words_in
 
@@ -124,8 +124,9 @@ class Corpus:
         common = common_items(has_term[self._rows], self._units, 5000)
         known = np.flatnonzero(self._rows < self._starts[-1])
         few = has_term[self._rows[known[Sampling(len(known)).subsample(20_000, 0)]]][:, common]
+        rows, idf = tf_idf(few)
         # As many directions as texts would give each text back.
-        vectors = term_vectors(few, min(24, len(known) // MIN_WORD_ROWS))
+        vectors = idf[:, None] * leading_axes(rows, min(24, len(known) // MIN_WORD_ROWS))
         prose = Prose.of_terms([terms[k] for k in common], vectors)
         self._keep(np.split(prose.of_incidence(has_term, terms), self._starts[1:])[:-1])
         ends = np.cumsum([len(source.series) for source in self._sources])[:-1]
