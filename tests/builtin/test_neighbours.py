@@ -4,14 +4,14 @@ from scipy.spatial.distance import cdist
 
 import fdiv
 from fdiv.contracts import Samples
-from fdiv.testing import check_model
+from fdiv.testing import check_component
 
 MODEL, PEARSON = fdiv.component("model", "neighbours"), fdiv.component("divergence", "pearson")
 
 
 @pytest.mark.slow
 def test_it_keeps_the_contract():
-    check_model(MODEL)
+    check_component(MODEL)
 
 
 def test_it_finds_the_ratio_of_two_clusters():
