@@ -15,20 +15,23 @@ from fdiv.contracts import FloatArray, IntArray, Samples
 from fdiv.documents import notebook, terminal
 from fdiv.documents.fit import document
 from fdiv.findings.finding import Finding, from_json, to_json
-from fdiv.findings.verdict import explanation_of, verdict_of_fit
+from fdiv.findings.verdict import explanation_of, verdict_of_fit, verdict_of_subsample
 from fdiv.fitting.held_out import HeldOut
 from fdiv.fitting.pipeline import Outcome, fit_rows
 from fdiv.fitting.predictor import Predictor
+from fdiv.fitting.verdict import Verdict
 from fdiv.parallel import threads
 from fdiv.reading.containers import is_lazy
-from fdiv.reading.frames import Table, as_table
+from fdiv.reading.frames import Table
 from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import Recipe, arguments_of, jobs
 from fdiv.results.dataset import row_coordinate, tested_result
 from fdiv.results.zoned import writable
+from fdiv.rows.all_rows import subsample_size
 from fdiv.rows.inputs import Inputs, open_inputs
-from fdiv.rows.lazy import apply_lazily
+from fdiv.rows.lazy import LazyTable, apply_lazily, open_table
 from fdiv.rows.sources import ArraySource, BlockFunction
+from fdiv.rows.subsample import Subsample
 from fdiv.storage.files import Stored, write_file
 from fdiv.storage.fits import packed, unpacked
 from fdiv.support.errors import ConfigError, FdivWarning, warn_of
@@ -77,19 +80,34 @@ class Estimator(Recipe):
         """Estimate the density ratio of two samples. See `fdiv.fit` for the arguments."""
         seed = whole_number("seed", seed)
         given = {"numerator": numerator, "denominator": denominator}
-        tables = {name: x if is_lazy(x) else as_table(x, name) for name, x in given.items()}
+        tables = {name: open_table(x, name) for name, x in given.items()}
         with threads(jobs(self, n_jobs)):
             options = RowOptions(groups, time, sample_weight, encoders)
             inputs = open_inputs(self, tables, seed, columns, ignore, options)
             outcome = fit_rows(self, inputs.with_codes(), seed)
             # The ratio takes "PRO" for "pro", but the verdict is the test's, which does not.
-            if any(rule.is_respelt for rule in inputs.encoding.rules):
-                kept = {k: x.keeping_spellings() for k, x in tables.items() if isinstance(x, Table)}
-                if kept:
-                    inputs = open_inputs(self, tables | kept, seed, columns, ignore, options)
-        made = fitted(self, inputs, outcome, n_jobs)
-        made._fitted_rows = _FittedRows(tables, inputs.places, outcome.held_out)
+            kept = {name: table.keeping_spellings() for name, table in tables.items()}
+            if inputs.is_lazy:
+                verdict = partial(_verdict_on_dask, self, kept, seed, columns, ignore, options)
+            else:
+                if any(rule.is_respelt for rule in inputs.encoding.rules):
+                    inputs = open_inputs(self, kept, seed, columns, ignore, options)
+                verdict = partial(verdict_of_fit, self, inputs, seed)
+        made = _with_verdict(self, outcome, cache(verdict), n_jobs)
+        held = {k: given[k] if isinstance(x, LazyTable) else x for k, x in tables.items()}
+        made._fitted_rows = _FittedRows(held, inputs.places, outcome.held_out)
         return made
+
+
+def _verdict_on_dask(
+    recipe: Recipe, tables: Mapping[str, Table | LazyTable], seed: int, *reading: Any
+) -> Verdict:
+    opened = list(tables.values())
+    most = subsample_size(len(opened[0].names), recipe.max_rows)
+    # The fit has already said what there is to say about these rows.
+    with warnings.catch_warnings(action="ignore", category=FdivWarning):
+        part = Subsample.open(opened, most, seed, *reading)
+    return verdict_of_subsample(recipe, part, seed)
 
 
 class _FittedRows(NamedTuple):
@@ -220,8 +238,14 @@ class Fitted:
 
 def fitted(estimator: Estimator, inputs: Inputs, outcome: Outcome, n_jobs: int | None) -> Fitted:
     """The outcome as users get it, with its warnings given."""
-    warn_of(outcome.warnings)
     verdict = cache(partial(verdict_of_fit, estimator, inputs, outcome.seed))
+    return _with_verdict(estimator, outcome, verdict, n_jobs)
+
+
+def _with_verdict(
+    estimator: Estimator, outcome: Outcome, verdict: Callable[[], Verdict], n_jobs: int | None
+) -> Fitted:
+    warn_of(outcome.warnings)
     parts = estimator, outcome.encoding, outcome.predictor
     made = Fitted(*parts, lambda: tested_result(outcome, verdict()), n_jobs)
     made._findings = lambda: explanation_of(verdict()).findings if verdict().differ else []

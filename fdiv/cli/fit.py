@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     )
     with opened as tables:
         fit = fdiv.fit(tables[0], tables[1], **common.method_options(args))
+        findings = json.loads(to_json(findings_of(fit)))  # the verdict reads the rows again
     if args.save:
         fit.save(args.save)
-    findings = json.loads(to_json(findings_of(fit)))
     common.show(args, document(fit), common.pair_names(args), tables, findings=findings)

@@ -1,6 +1,6 @@
 """A cluster of texts or of vectors that is new, has grown, has shrunk or is gone, as a finding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -14,12 +14,13 @@ from fdiv.findings.clusters import NEW, Cluster, Counts, clusters_of
 from fdiv.findings.discovery import MAX_FINDINGS
 from fdiv.findings.evidence import evidence, g_statistic
 from fdiv.findings.explanation import Explanation
-from fdiv.findings.finding import Condition, Finding, Mask, rows_in
+from fdiv.findings.finding import Condition, Finding, Mask, Subgroup, rows_in
 from fdiv.findings.multivariate import new_kind_words
-from fdiv.findings.regions import PooledRows, Regions, scan_regions, spaces_of
+from fdiv.findings.regions import PooledRows, Regions, Space, scan_regions, spaces_of
 from fdiv.rows.sources import ArraySource
 from fdiv.support.limits import MIN_WORD_ROWS
 from fdiv.support.wording import joined, percent
+from fdiv.tables import Encoding
 
 _PHRASES = {
     "grown topic": "is more often about",
@@ -30,12 +31,15 @@ _PHRASES = {
 
 
 class Topic(NamedTuple):
-    """Its `members` in the first sample, and its `rows` among the pooled ones."""
+    """Its `members` in the first sample, its `rows` among the pooled ones, and which further
+    rows it `holds`.
+    """
 
     finding: Finding
     members: Mask
     rows: Mask
     novel_share: float
+    holds: Callable[[NDArray[Any]], Mask]
 
 
 def _telling_words(regions: Regions, cluster: Cluster) -> list[str]:
@@ -88,24 +92,35 @@ def _confined(regions: Regions, cluster: Cluster) -> Cluster:
     return best
 
 
+def _in_stratum(encoding: Encoding, space: Space, where: Subgroup, rows: NDArray[Any]) -> Mask:
+    values = encoding.decode(np.asarray(rows))
+    has_text = ~np.isnan(values[:, space.columns[0]]) | (space.text is None)
+    return np.asarray(rows_in(where, encoding.rules, values) & has_text)
+
+
+def _ball(pooled: PooledRows, cluster: Cluster) -> Callable[[NDArray[Any]], Mask]:
+    """Which rows lie as near its centre as its own do."""
+    encoding, (space, among, where) = pooled.encoding, cluster.stratum
+    center = space.points(pooled.values[cluster.rows]).mean(axis=0)
+
+    def distances(rows: NDArray[Any]) -> FloatArray:
+        return np.asarray(np.square(space.points(rows) - center).sum(axis=1))
+
+    radius = np.sort(distances(pooled.values[among]))[cluster.rows.sum() - 1]
+    return lambda rows: (distances(rows) <= radius) & _in_stratum(encoding, space, where, rows)
+
+
 def _members(regions: Regions, cluster: Cluster, side: int, rows: NDArray[Any]) -> Mask:
     """Among all one sample's `rows`. Any that were not scanned join by the word, or by a ball."""
-    pooled, (space, among, where) = regions.pooled, cluster.stratum
-    found, encoding = np.zeros(len(rows), bool), pooled.encoding
+    pooled, (space, _, where) = regions.pooled, cluster.stratum
+    found = np.zeros(len(rows), bool)
     if len(pooled.at[side]) < len(rows):
         if cluster.word is None:
-            center = space.points(pooled.values[cluster.rows]).mean(axis=0)
-
-            def distances(block: NDArray[Any]) -> FloatArray:
-                return np.asarray(np.square(space.points(block) - center).sum(axis=1))
-
-            radius = np.sort(distances(pooled.values[among]))[cluster.rows.sum() - 1]
-            found = ArraySource(rows).apply(distances) <= radius
+            ball: Any = _ball(pooled, cluster)
+            found = ArraySource(rows).apply(ball) > 0
         else:
             found[pooled.all_words(space).samples[side][:, [cluster.word]].nonzero()[0]] = True
-        values = encoding.decode(np.asarray(rows[np.flatnonzero(found)]))
-        has_text = ~np.isnan(values[:, space.columns[0]]) | (space.text is None)
-        found[found] = rows_in(where, encoding.rules, values) & has_text
+            found[found] = _in_stratum(pooled.encoding, space, where, rows[np.flatnonzero(found)])
     found[pooled.at[side]] = np.split(cluster.rows, [len(pooled.at[0])])[side]
     return found
 
@@ -156,9 +171,8 @@ def _topic(regions: Regions, cluster: Cluster, samples: Sequence[NDArray[Any]]) 
         p_value=cluster.p_value,
         n_members=sizes,
     )
-    return Topic(
-        finding, members[0], cluster.rows, excess * (cluster.ratio >= NEW and not cluster.side)
-    )
+    novel = excess * (cluster.ratio >= NEW and not cluster.side)
+    return Topic(finding, members[0], cluster.rows, novel, _ball(regions.pooled, cluster))
 
 
 def _overlap(first: Mask, second: Mask) -> float:
@@ -268,7 +282,10 @@ def _is_said_by(
 def with_topics(
     found: Explanation, regions: Regions, samples: Sequence[NDArray[Any]]
 ) -> Explanation:
-    topics = topics_of(regions, samples, found.findings)
+    return joined_with(found, regions, topics_of(regions, samples, found.findings))
+
+
+def joined_with(found: Explanation, regions: Regions, topics: list[Topic]) -> Explanation:
     # The ratio also finds new rows that lie scattered, of which a cluster is only a part.
     for finding in found.findings:
         side = int(finding.kind == "lost rows")

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import PairSampling, Rows, Samples, Sampling
+from fdiv.findings.counts import recounted
 from fdiv.findings.explanation import Explainer, Explanation
 from fdiv.findings.multivariate import combination_finding
 from fdiv.findings.regions import PooledRows, Regions, scan_regions, spaces_of
-from fdiv.findings.topics import with_topics
+from fdiv.findings.topics import Topic, joined_with, topics_of
 from fdiv.fitting.verdict import (
     LEVEL,
     PERMUTATIONS,
@@ -23,9 +24,11 @@ from fdiv.fitting.verdict import (
     with_held_out,
 )
 from fdiv.registry.recipe import Recipe, scan_models
+from fdiv.rows.all_rows import AllRows, subsample_size
 from fdiv.rows.dependence import find_dependence
 from fdiv.rows.inputs import Inputs
 from fdiv.rows.sources import ArraySource
+from fdiv.rows.subsample import Subsample
 from fdiv.support.errors import ConfigError
 from fdiv.tables import Encoding
 
@@ -58,10 +61,34 @@ def reach_verdict(
     permutations: int = PERMUTATIONS,
     *,
     holds_out: bool = True,
+    every: AllRows | None = None,
 ) -> Verdict:
-    """That of the recipe's models and, if they see nothing, of any scan or search of subgroups."""
-    first = refitted_verdict(recipe, samples, sampling, seed, encoding, permutations, holds_out)
+    """That of the recipe's models and, if they see nothing, of any scan or search of subgroups.
+
+    The `samples` may be a subsample of `every` row.
+    """
+    first = _refitted(recipe, samples, sampling, seed, encoding, permutations, holds_out, every)
     return _completed(recipe, first, permutations)
+
+
+def _refitted(
+    recipe: Recipe,
+    samples: Sequence[NDArray[Any]],
+    sampling: PairSampling,
+    seed: int,
+    encoding: Encoding,
+    permutations: int,
+    holds_out: bool,
+    every: AllRows | None,
+) -> Verdict:
+    """Large samples in memory are treated as on Dask, unless a text's words must stay whole."""
+    most = subsample_size(len(encoding.inputs), recipe.max_rows)
+    if not every and max(map(len, samples)) > most and not any(x.prose for x in encoding.rules):
+        every = AllRows.of_arrays(samples, sampling, most, seed)
+        samples = [source.take(at) for source, at in zip(every.sources, every.rows, strict=True)]
+        sampling = sampling.take(Rows(*every.rows))
+    given = samples, sampling, seed, encoding, permutations
+    return refitted_verdict(recipe, *given, holds_out, every)
 
 
 def _completed(recipe: Recipe, refitted: Verdict, permutations: int) -> Verdict:
@@ -76,25 +103,44 @@ def _completed(recipe: Recipe, refitted: Verdict, permutations: int) -> Verdict:
 
 
 def verdict_of_fit(recipe: Recipe, inputs: Inputs, seed: int) -> Verdict:
-    """That of `two_sample_test` on the same rows; on Dask, on the pilot."""
+    """That of `two_sample_test` on the same rows, which are in memory."""
     samples: Sequence[NDArray[Any]] = inputs.pilot
     sampling = inputs.dependence.pair
-    held = [source.values for source in inputs.sources if isinstance(source, ArraySource)]
-    if inputs.is_subsampled and len(held) == 2:
+    if inputs.is_subsampled:
+        held = [source.values for source in inputs.sources if isinstance(source, ArraySource)]
         each = list(zip(held, inputs.declared, strict=True))
         samples = [rows if own.n_counted == own.n_rows else rows[own.counted] for rows, own in each]
         declared = [own.take(own.counted) for own in inputs.declared]
         blocks = [[rows] for rows in samples]
         sampling = find_dependence(Samples._fields, declared, blocks, inputs.clues).pair
-    given = recipe, samples, sampling, seed, inputs.encoding
-    first = refitted_verdict(*given, PERMUTATIONS, holds_out=True)
+    return _of_fit(recipe, samples, sampling, seed, inputs.encoding)
+
+
+def verdict_of_subsample(recipe: Recipe, part: Subsample, seed: int) -> Verdict:
+    """The same where a table is on Dask."""
+    if all(len(at) == own.n_counted for at, own in zip(part.rows, part.declared, strict=True)):
+        return _of_fit(recipe, part.values, part.dependence.pair, seed, part.encoding)
+    every, dependence, _ = AllRows.of(part)
+    return _of_fit(recipe, part.values, dependence.pair, seed, part.encoding, every=every)
+
+
+def _of_fit(
+    recipe: Recipe,
+    samples: Sequence[NDArray[Any]],
+    sampling: PairSampling,
+    seed: int,
+    encoding: Encoding,
+    every: AllRows | None = None,
+) -> Verdict:
+    given = recipe, samples, sampling, seed, encoding
+    first = _refitted(*given, PERMUTATIONS, holds_out=True, every=every)
 
     @cache
     def whole() -> Verdict:
         try:
             return _completed(recipe, first, PERMUTATIONS)
         except ConfigError:  # the method's settings need more than half of these rows
-            return reach_verdict(*given, holds_out=False)
+            return reach_verdict(*given, holds_out=False, every=every)
 
     # A second fit cannot lower the least p-value, so it waits until findings are asked for.
     return attrs.evolve(first, whole=whole) if first.is_settled else whole()
@@ -109,11 +155,16 @@ def _explainer(verdict: Verdict) -> Explainer:
 def explanation_of(verdict: Verdict) -> Explanation:
     """It has findings if, and only if, the samples differ."""
     verdict = verdict.whole() if verdict.whole else verdict
+    found = Explanation([], np.zeros((0, len(verdict.samples[0])), bool), 0.0, np.zeros(0))
+    topics: list[Topic] = []
     if not verdict.differ:
-        none = np.zeros((0, len(verdict.samples[0])), bool)
-        return Explanation([], none, 0.0, verdict.importance())
-    found, regions = _changed_columns(verdict), verdict.regions()
-    return with_topics(found, regions, verdict.samples) if regions else found
+        found = found._replace(importance=verdict.importance())
+    else:
+        found = _changed_columns(verdict)
+        if regions := verdict.regions():
+            topics = topics_of(regions, verdict.samples, found.findings)
+            found = joined_with(found, regions, topics)
+    return recounted(found, verdict, verdict.every, topics) if verdict.every else found
 
 
 def _changed_columns(verdict: Verdict) -> Explanation:

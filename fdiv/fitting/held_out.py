@@ -18,7 +18,7 @@ from fdiv.fitting.members import FitRows
 from fdiv.fitting.predictor import Member, Predictor
 from fdiv.fitting.tuning import Learner
 from fdiv.rows.copies import row_keys
-from fdiv.rows.sources import ArraySource
+from fdiv.rows.sources import ArraySource, SpanFunction, with_known
 
 
 @attrs.frozen(eq=False)
@@ -36,6 +36,11 @@ class HeldOut:
             found = ArraySource(values).apply(self.others.plain_log_ratio)
         found[self.rows[side]] = self.others.divergence.plain_log_ratio(self.scores[side])
         return found
+
+    def at(self, side: int) -> SpanFunction:
+        """The same for some of one sample's rows, from them and their increasing positions."""
+        known = self.others.divergence.plain_log_ratio(self.scores[side])
+        return with_known(self.others.plain_log_ratio, self.rows[side], known)
 
 
 def held_out(

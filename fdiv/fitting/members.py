@@ -113,6 +113,8 @@ def _refit(
     if isinstance(model, StreamingModel):
         stream = SourceStream(inputs.sources, prepare, weights)
         return checked_fit(model, model.refit(learner.divergence, stream, fit))
+    if inputs.is_lazy:
+        return fit
     projected = candidate.project(data.pilot)
     params = learner.tune(projected, data.sampling).params if params is None else params
     whole = inputs.whole(prepare, projected.n_features)

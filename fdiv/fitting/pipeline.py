@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts.model import LeaveOneOutModel
+from fdiv.contracts.model import LeaveOneOutModel, StreamingModel
 from fdiv.contracts.optimizer import Status
 from fdiv.contracts.pair_sampling import PairSampling
 from fdiv.contracts.samples import Samples, Scores
@@ -185,7 +185,10 @@ def _input_notes(inputs: Inputs, scaling: Scaler) -> list[str]:
 def _rows_note(recipe: Recipe, data: FitRows, predictor: Predictor) -> str:
     used = "search, selection and the estimates used {} and {} random rows (max_rows)"
     note = used.format(*data.inputs.pilot.sizes) + "; the ratio is fitted on all rows"
-    models = (member.model or recipe.model for member in predictor.members)
+    models = [member.model or recipe.model for member in predictor.members]
+    held = (name_of(own) for own in models if not isinstance(own, StreamingModel | StoppedModel))
+    if data.inputs.is_lazy and (names := dict.fromkeys(held)):
+        note += f", but {' and '.join(names)}, which cannot stream, on those"
     stopped = dict.fromkeys(name_of(model) for model in models if isinstance(model, StoppedModel))
     if stopped and (sizes := data.pool().samples.sizes) != data.inputs.sizes:
         note += f", but {' and '.join(stopped)} on {sizes[0]} and {sizes[1]}"

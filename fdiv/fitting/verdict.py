@@ -20,10 +20,12 @@ from fdiv.fitting.importance import column_measures
 from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.fitting.random_fits import RandomFits
 from fdiv.fitting.tested_ratio import alone, class_probabilities, ratio_to_test
-from fdiv.inference.permutation import Permutations, refitted_test, score_gaps
+from fdiv.inference.permutation import Permutations, mean_gaps, refitted_test, score_gaps
 from fdiv.inference.resampling import bonferroni, p_value
 from fdiv.registry.recipe import Recipe, feature_models, models, scan_models
-from fdiv.rows.sources import ArraySource
+from fdiv.rows.all_rows import AllRows
+from fdiv.rows.batches import Batches, fills_batches
+from fdiv.rows.sources import ArraySource, SpanFunction, with_known
 from fdiv.support.limits import MIN_ROWS
 from fdiv.tables import Encoding
 from fdiv.tables.codes import with_sample_codes
@@ -78,6 +80,14 @@ class HalfFit(NamedTuple):
     encoding: Encoding
     fit: Outcome
 
+    def log_ratio_at(self, every: AllRows, side: int) -> SpanFunction:
+        """As `Halves.log_ratio`, for any of the rows of which these are a subsample."""
+        train, coded, predictor = self.halves.train[side], self.encoding.coded, self.fit.predictor
+        known = self.fit.held_out().plain_log_ratio(side, self.samples[side][train])
+        return with_known(
+            lambda x: predictor.plain_log_ratio(coded(x)), every.rows[side][train], known
+        )
+
 
 class Part(NamedTuple):
     """A test with a `share` of the level. `columns()` has each one's part, adding up to 1 at most.
@@ -101,7 +111,8 @@ class Verdict:
 
     `statistics` has the observed value, and then one for each permutation. `regions()` gives the
     scan of `fdiv.findings.regions`, which is made at most once. A verdict that was settled before
-    its ratio was tested has `whole()`, which gives it with all its parts.
+    its ratio was tested has `whole()`, which gives it with all its parts. The `samples` may
+    be a subsample of `every` row.
     """
 
     samples: Sequence[NDArray[Any]]
@@ -113,6 +124,7 @@ class Verdict:
     refitted: Permutations | None
     half: HalfFit | None
     holds_out: bool
+    every: AllRows | None
     regions: Callable[[], Any] = NoneType
     whole: "Callable[[], Verdict] | None" = None
 
@@ -165,14 +177,27 @@ class Verdict:
             found += part.columns() / max(1 / len(self.statistics), part.p_value)
         return np.asarray(found / (found.sum() or 1.0))
 
+    def _strongest_refitted(self) -> Permutations | None:
+        is_strongest = (
+            self.refitted and self.parts["refitted"].adjusted <= self._best_ratio().adjusted
+        )
+        return self.refitted if is_strongest else None
+
     def row_scores(self, side: int) -> FloatArray:
         """Roughly each row's log ratio, as the strongest part sees it without that row."""
-        best, rows = self._best_ratio(), self.samples[side]
-        if self.refitted and self.parts["refitted"].adjusted <= best.adjusted:
-            return self.refitted.row_scores(rows, side)
+        if refitted := self._strongest_refitted():
+            return refitted.row_scores(self.samples[side], side)
         if half := self.guide:
             return half.halves.log_ratio(half.fit, side, half.samples[side])
-        return np.zeros(len(rows))
+        return np.zeros(len(self.samples[side]))
+
+    def row_scores_at(self, every: AllRows, side: int) -> SpanFunction:
+        """The same for any of `every` row."""
+        if refitted := self._strongest_refitted():
+            return lambda rows, _: refitted.row_scores(rows, side)
+        if half := self.guide:
+            return half.log_ratio_at(every, side)
+        return lambda rows, _: np.zeros(len(rows))
 
 
 def splitting_rng(seed: int) -> np.random.Generator:
@@ -206,16 +231,29 @@ def _shares(
 
 
 def _held_out_test(
-    half: HalfFit, sampling: PairSampling, share: float, permutations: int, rng: np.random.Generator
+    half: HalfFit,
+    every: AllRows | None,
+    sampling: PairSampling,
+    share: float,
+    permutations: int,
+    rng: np.random.Generator,
 ) -> tuple[Part, FloatArray]:
     """The test of a fit on the rows that it did not see, and its first statistics."""
     held_out, score = half.halves.held_out, half.fit.predictor.plain_log_ratio
-    first, second = (
-        class_probabilities(ArraySource(rows).apply(score)[at], sampling)
-        for rows, at in zip(half.samples, held_out, strict=True)
-    )
     draws = math.ceil((1 + permutations) / share)  # so that it alone can give the least p-value
-    gaps = score_gaps(first, second, sampling.take(held_out), draws - 1, rng)
+    if every and fills_batches(every) and half.fit.predictor.members:
+        every = every.with_codes(half.encoding)
+        labels = Batches(every, rng, half.halves.train)
+        sizes = PairSampling.independent(every.sizes)
+        gaps = mean_gaps(
+            labels, half.samples, lambda x: class_probabilities(score(x), sizes), draws - 1, rng
+        )
+    else:
+        first, second = (
+            class_probabilities(ArraySource(rows).apply(score)[at], sampling)
+            for rows, at in zip(half.samples, held_out, strict=True)
+        )
+        gaps = score_gaps(first, second, sampling.take(held_out), draws - 1, rng)
     columns = cache(lambda: half.encoding.shares(column_measures(half.fit)[0]))
     return Part(p_value(gaps), share, columns, half.fit), gaps[: 1 + permutations]
 
@@ -232,6 +270,7 @@ def refitted_verdict(
     encoding: Encoding,
     permutations: int,
     holds_out: bool,
+    every: AllRows | None,
 ) -> Verdict:
     """Where no rows can be held out, the refitted statistics have the whole level."""
     n_units = min(side.n_units for side in sampling)
@@ -249,11 +288,13 @@ def refitted_verdict(
         rng, share = np.random.default_rng([seed, 10]).spawn(1)[0], shares["refitted"]
         # With most of the level, a few more draws let it settle the verdict alone.
         draws = math.ceil((1 + permutations) / (share if share > 0.5 else 1)) - 1
-        if refitted := refitted_test(fast, samples, sampling, draws, rng, seed, scale=recipe.scale):
+        given = samples, sampling, draws, rng, seed
+        if refitted := refitted_test(fast, *given, scale=recipe.scale, every=every):
             statistics = refitted.combined[: 1 + permutations]
             is_largest = statistics[0] > statistics[1:].max()  # only then do further draws count
             parts["refitted"] = Part(refitted.p_value if is_largest else p_value(statistics), share)
-    return Verdict(samples, sampling, encoding, seed, parts, statistics, refitted, None, holds_out)
+    tested = parts, statistics, refitted, None
+    return Verdict(samples, sampling, encoding, seed, *tested, holds_out, every)
 
 
 def with_held_out(recipe: Recipe, verdict: Verdict) -> Verdict:
@@ -269,12 +310,16 @@ def with_held_out(recipe: Recipe, verdict: Verdict) -> Verdict:
     half = HalfFit(halves, rows, coded, fit_half(recipe))
     test = partial(_held_out_test, sampling=sampling, permutations=len(statistics) - 1, rng=rng)
     if part := parts.get("ratio"):
-        parts["ratio"], own = test(half._replace(fit=ratio_to_test(half.fit)), share=part.share)
+        # What a ratio can learn from `max_rows` shows in a subsample. Only where nothing else
+        # reads all the rows is it worth scoring them.
+        tested = half._replace(fit=ratio_to_test(half.fit))
+        every = None if verdict.refitted else verdict.every
+        parts["ratio"], own = test(tested, every, share=part.share)
         statistics = statistics if verdict.refitted else own
     if part := parts.get("extra_models"):
         extra = _extra_models(recipe)
         fits = (half._replace(fit=fit_half(alone(recipe, own))) for own in extra)
-        each = (test(own, share=part.share / len(extra))[0] for own in fits)
+        each = (test(own, verdict.every, share=part.share / len(extra))[0] for own in fits)
         best = min(each, key=lambda part: part.p_value)
         least = min(len(extra) * best.p_value, 1.0)
         parts["extra_models"] = best._replace(p_value=least, share=part.share)

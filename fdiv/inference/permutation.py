@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from fdiv.contracts import FeatureModel, FloatArray, PairSampling, Samples, Sampling
 from fdiv.inference.features import FeatureSet
 from fdiv.inference.resampling import Null, combined, p_value, resample, tail_share
-from fdiv.rows.relabelling import relabelling
+from fdiv.rows.all_rows import AllRows
+from fdiv.rows.batches import Batches, fills_batches
+from fdiv.rows.relabelling import Relabelling, relabelling
 from fdiv.rows.scaling import learn_scaling
 
 
@@ -47,10 +49,18 @@ def refitted_test(
     seed: int = 0,
     *,
     scale: bool = True,
+    every: AllRows | None = None,
 ) -> Permutations | None:
-    """Refit each model in every permutation, and combine them there. None if nothing varies."""
+    """Refit each model in every permutation, and combine them there. None if nothing varies.
+
+    If the `samples` are a subsample of `every` row, they give only the features.
+    """
     n_columns = samples[0].shape[1]
-    labels = relabelling(sampling, n_columns, rng)
+    labels: Relabelling = (
+        Batches(every, rng)
+        if every and fills_batches(every)
+        else relabelling(sampling, n_columns, rng)
+    )
     pilot = np.concatenate(
         [rows[at] for rows, at in zip(samples, labels.pilot, strict=True)], dtype=float
     )
@@ -74,6 +84,7 @@ def refitted_test(
     (contrast,) = contrasts(labels.observed[None])
     alone = features.by_column(contrast[None])
     loadings = features.loadings(contrast, pilot[:200], np.random.default_rng(seed))
+    step = float(np.sqrt(sum(1 / n for n in labels.rows_used)))
 
     def refit(labellings: FloatArray) -> FloatArray:
         """The statistics and, if the rows are grouped, each column's own after them."""
@@ -101,9 +112,8 @@ def refitted_test(
         strongest = int(np.argmin(p_values / features.shares))
 
         def row_scores(rows: NDArray[Any], side: int) -> FloatArray:
-            step = (1 - 2 * side) * float(np.sqrt(sum(1 / n for n in labels.rows_used)))
             blocks = (scaling(rows[k : k + 512]) for k in range(0, len(rows), 512))
-            return features.influence(strongest, contrast, step, blocks)
+            return features.influence(strongest, contrast, (1 - 2 * side) * step, blocks)
 
         return Permutations(
             combined=combined(values, features.shares),
@@ -134,6 +144,24 @@ def score_test(
     return p_value(score_gaps(first, second, sampling, permutations, rng))
 
 
+def mean_gaps(
+    labels: Relabelling,
+    samples: Sequence[NDArray[Any]],
+    score: Callable[[FloatArray], FloatArray],
+    permutations: int,
+    rng: np.random.Generator,
+) -> FloatArray:
+    """As `score_gaps`, for the `score` of rows under any relabelling."""
+
+    def means(batches: FloatArray) -> FloatArray:
+        each = score(batches.reshape(-1, batches.shape[2])).reshape(len(batches), -1)
+        return np.asarray(each.mean(axis=1, keepdims=True))
+
+    gaps: Any = labels.contrasts(samples, means, 1)
+    each = (resample(_statistics_under(own, gaps), permutations, rng) for own in labels.nulls)
+    return max((np.append(gaps(labels.observed[None]), own) for own in each), key=p_value)
+
+
 def score_gaps(
     first: FloatArray,
     second: FloatArray,
@@ -151,10 +179,8 @@ def score_gaps(
     if np.ptp(pooled) < 1e-12:
         return np.zeros(1 + permutations)
     if not all(side.is_plain for side in sampling):
-        labels = relabelling(sampling, 1, rng)
-        gaps: Any = labels.contrasts([first[:, None], second[:, None]], lambda rows: rows[:, 0], 1)
-        each = (resample(_statistics_under(own, gaps), permutations, rng) for own in labels.nulls)
-        return max((np.append(gaps(labels.observed[None]), own) for own in each), key=p_value)
+        scores = [first[:, None], second[:, None]]
+        return mean_gaps(relabelling(sampling, 1, rng), scores, np.ravel, permutations, rng)
     levels = np.rint((pooled - pooled.min()) / np.ptp(pooled) * 31).astype(np.intp)
     counts = np.bincount(levels)
     centred = np.arange(len(counts))[:, None] - levels.mean()

@@ -29,6 +29,23 @@ def _is(table: object, module: str, *classes: str) -> bool:
     return library is not None and isinstance(table, tuple(getattr(library, c) for c in classes))
 
 
+def computed(collection: Any, name: str) -> Any:
+    """A Dask collection in memory, unless it is too large."""
+    if _is(collection, "xarray", "Dataset"):
+        cells = sum(own.size for own in collection.data_vars.values())
+    elif _is(collection, "dask.array", "Array"):
+        cells = collection.size
+        cells = collection.copy().compute_chunk_sizes().size if np.isnan(cells) else cells
+    else:
+        cells = collection.size.compute() if is_lazy(collection.size) else collection.size
+    if cells > MAX_DENSE_CELLS:
+        raise InputError(
+            f"{name} is a Dask collection of {int(cells):,} cells, and a task that cannot stream "
+            f"loads at most {MAX_DENSE_CELLS:,}; give it some of the rows, or compute it first"
+        )
+    return collection.compute()
+
+
 def _from_polars(column: Any) -> Series:
     # Through NumPy, because Polars' own `to_pandas` needs pyarrow.
     kind = column.dtype.base_type().__name__
@@ -158,7 +175,7 @@ def _from_array(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame":
 
 
 def _convert(table: Any, name: str) -> "NDArray[Any] | pd.DataFrame | Series":
-    table = table.compute() if is_lazy(table) else table
+    table = computed(table, name) if is_lazy(table) else table
     if isinstance(table, np.ndarray):
         return _from_array(table, name)
     if isinstance(table, pd.DataFrame | pd.Series):

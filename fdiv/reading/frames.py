@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdiv.reading.cells import Series
-from fdiv.reading.containers import column_names, to_container
+from fdiv.reading.containers import column_names, computed, is_lazy, to_container
 from fdiv.reading.files import read_array, read_file
 from fdiv.reading.names import check_width, default_names
 from fdiv.reading.origin import Origin
@@ -107,6 +107,11 @@ def as_table(
     """
     if isinstance(table, Table):
         return table
+    if is_lazy(table):
+        view = as_table(computed(table, name), name, usual, fitted)
+        note = f"this task cannot stream, so it loads and uses all {len(view.index)} rows"
+        notes = [*view.origin.notes, note]
+        return attrs.evolve(view, origin=attrs.evolve(view.origin, notes=notes))
     if isinstance(table, StatedFile):
         table = read_file(Path(table.path).expanduser(), table.given, usual)
     elif isinstance(table, str | os.PathLike):

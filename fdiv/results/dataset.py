@@ -91,8 +91,7 @@ def with_sample_sizes(result: xr.Dataset, sample_sizes: SampleSizes) -> xr.Datas
 
 def tested_result(outcome: Outcome, verdict: Verdict) -> xr.Dataset:
     variables = {"p_value": verdict.p_value, "differ": verdict.differ}
-    is_whole = outcome.sizes == tuple(map(len, verdict.samples))
-    return _extended(build_result(outcome), variables, tested_rows="all" if is_whole else "some")
+    return _extended(build_result(outcome), variables, tested_rows="all")
 
 
 def build_result(outcome: Outcome) -> xr.Dataset:

@@ -87,6 +87,6 @@ def beyond_noise(result: xr.Dataset, findings: Sequence[Finding]) -> Mask:
 
 def leading(values: xr.DataArray, count: int = 5, *, least: float = 0.0) -> list[tuple[str, float]]:
     """The labels and values of the largest entries above `least`, largest first."""
-    labels, numbers = values[values.dims[0]].values, values.values
+    labels, numbers = values.coords.get("index", values[values.dims[0]]).values, values.values
     order = np.argsort(-numbers, kind="stable")[:count]
     return [(str(labels[k]), float(numbers[k])) for k in order if numbers[k] > least]

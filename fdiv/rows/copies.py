@@ -37,7 +37,10 @@ def _log_tie_probability(distinct: NDArray[Any]) -> float:
 
 
 def _first_copies(
-    keys: NDArray[np.uint64], others: NDArray[np.uint64], parts: Sequence[NDArray[Any]]
+    keys: NDArray[np.uint64],
+    others: NDArray[np.uint64],
+    parts: Sequence[NDArray[Any]],
+    share: float,
 ) -> IntArray | None:
     """Each row's first copy in a sample whose columns are `parts`, or None if it has just ties."""
     own, first, inverse, counts = np.unique(keys, True, True, True)
@@ -51,7 +54,7 @@ def _first_copies(
         return None
     pairs = counts[is_copied] @ (counts[is_copied] - 1) / (len(keys) * (len(keys) - 1))
     # Copies that add under 2% to the variance of a mean change no answer.
-    if pairs * len(keys) < 0.02:
+    if pairs * len(keys) < 0.02 * share:
         return None
     # Real columns are related, so they may tie ten times as often as independent ones.
     if np.log(pairs / 10) < min(_log_tie_probability(part[first]) for part in parts):
@@ -67,11 +70,16 @@ def _first_copies(
     return np.where(is_copied[inverse], first[inverse], np.arange(len(keys)))
 
 
-def find_copies(samples: Sequence[Sequence[NDArray[Any]]]) -> list[IntArray | None]:
-    """For each sample, given as one or more blocks of columns, the position of each row's first."""
+def find_copies(
+    samples: Sequence[Sequence[NDArray[Any]]], share: float = 1.0
+) -> list[IntArray | None]:
+    """For each sample, given as one or more blocks of columns, the position of each row's first.
+
+    These may be a random `share` of the rows, in which copies meet so much less often.
+    """
     keys = [row_keys(parts[0] if len(parts) == 1 else np.hstack(parts)) for parts in samples]
     rest = [np.concatenate([keys[0][:0], *keys[:k], *keys[k + 1 :]]) for k in range(len(keys))]
-    return list(map(_first_copies, keys, rest, samples))
+    return list(map(_first_copies, keys, rest, samples, [share] * len(keys)))
 
 
 def collapsed(sampling: Sampling, *parts: NDArray[Any]) -> tuple[IntArray, Sampling]:

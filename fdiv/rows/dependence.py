@@ -15,7 +15,7 @@ from fdiv.rows.serial import are_alike_within, in_blocks, in_order, in_shared_bl
 from fdiv.support.limits import MIN_GROUPS
 from fdiv.tables.declarations import Declared
 
-_BLOCKS = "blocks of time"
+BLOCKS, COPIES = "blocks of time", "distinct rows"
 _OVERSTATED = "which is not allowed for and overstates any finding"
 
 
@@ -100,7 +100,7 @@ class _Search:
         if grouped and self._are_alike([side.labels for side in grouped.sampling]):
             return self._cut(grouped, ticks, MIN_GROUPS) if has_time else self._in_time(grouped)
         found = declared if has_time else self._in_time(self._with_copies(declared))
-        if grouped and found.units != _BLOCKS and not found.doubts:
+        if grouped and found.units != BLOCKS and not found.doubts:
             return self._cut(grouped, ticks, MIN_GROUPS)
         doubts = {}
         if self.clues.subjects and not grouped:
@@ -144,7 +144,7 @@ class _Search:
                 notes.append(
                     f"{copies} rows of {self.names[side]} are copies, and stay with their originals"
                 )
-        return Dependence(tuple(sides), "distinct rows", tuple(notes)) if notes else found
+        return Dependence(tuple(sides), COPIES, tuple(notes)) if notes else found
 
     def _in_time(self, found: Dependence) -> Dependence:
         """In blocks, if the rows depend on their neighbours in the order of dates or of rows."""
@@ -210,10 +210,10 @@ class _Search:
             sides = in_shared_blocks(found.sampling, times, rows, self.min_units, is_split=is_split)
         if sides:
             shared = f"{' and '.join(self.names)} share blocks of time, which are kept whole"
-            cut = Dependence(tuple(sides), _BLOCKS, (shared,))
+            cut = Dependence(tuple(sides), BLOCKS, (shared,))
         else:
             cut = self._cut(found, times, self.min_units)
-        if cut.units != _BLOCKS or not self._are_enough(cut.sampling):
+        if cut.units != BLOCKS or not self._are_enough(cut.sampling):
             return None
         note = (
             f"rows that are neighbours by {what} are alike, so that is taken as their time; "
@@ -233,7 +233,7 @@ class _Search:
             rows = np.hstack(self.samples[side])
             sides[side], is_long = in_blocks(sides[side], time, rows, first, least)
             if (count := sides[side].n_units) < before:
-                units = _BLOCKS
+                units = BLOCKS
                 notes.append(f"{name} is cut into {count} blocks of time, which are kept whole")
             else:
                 notes.append(f"{name} shows no dependence on the order of time")

@@ -1,5 +1,7 @@
 """A table on Dask: surveyed, fetched in part, summed over, and scored lazily."""
 
+import itertools
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -7,14 +9,16 @@ import attrs
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
-from fdiv.reading.containers import row_dimensions
+from fdiv.reading.containers import is_lazy, row_dimensions
 from fdiv.reading.frames import Table, as_table
 from fdiv.rows.chunks import Order, compute, in_order, is_frame, joined, split, task
-from fdiv.rows.sources import ArraySource, BlockFunction, Statistic
+from fdiv.rows.sources import ArraySource, BlockFunction, RowSource, SpanFunction, Statistic
 from fdiv.support.extras import require
 from fdiv.tables import Encoding
+from fdiv.tables.codes import CodedRows
 from fdiv.tables.declarations import Lookup, column_of
 
 _SURVEYED_LEVELS = 1000  # of a column; one with more is fetched whole, or is an id
@@ -53,14 +57,28 @@ def _column(table: str, name: str, chunk: Any) -> Any:
 
 @attrs.frozen(eq=False)
 class LazyTable:
-    """A surveyed table. An encoding must see each level's `first_rows`, which a pilot may miss."""
+    """The `chunks` of a `collection`, which begin at the rows `starts`.
+
+    A survey adds the rest. An encoding must see each level's `first_rows`, which a pilot may miss.
+    """
 
     name: str
+    collection: Any
     chunks: list[Any]
     starts: IntArray
-    first_rows: IntArray
-    infinities: dict[str, int]
-    names: list[str]
+    first_rows: IntArray = attrs.Factory(lambda: np.zeros(0, np.intp))
+    infinities: dict[str, int] = attrs.Factory(dict)
+    names: list[str] = attrs.Factory(list)
+    keeps_spellings: bool = False
+
+    @classmethod
+    def of(cls, table: object, name: str) -> "LazyTable":
+        """Without a survey. Chunks of known lengths are not computed at all."""
+        chunks, lengths = split(table, name)
+        if lengths is None:
+            orders = list(compute(*map(task(Order.of), chunks)))
+            chunks, lengths = in_order(chunks, orders, name), [order.n_rows for order in orders]
+        return cls(name, table, chunks, np.cumsum([0, *lengths]))
 
     @classmethod
     def survey(cls, table: object, name: str) -> "LazyTable":
@@ -80,19 +98,26 @@ class LazyTable:
                 if level is None or len(own) < _SURVEYED_LEVELS:
                     own.setdefault(level, start + row)
         rows = np.array([row for own in firsts.values() for row in own.values()], np.intp)
-        return cls(name, chunks, starts, rows, infinities, names)
+        return cls(name, table, chunks, starts, rows, infinities, names)
 
     @property
     def n_rows(self) -> int:
         return int(self.starts[-1])
+
+    def keeping_spellings(self) -> "LazyTable":
+        return attrs.evolve(self, keeps_spellings=True)
+
+    def view(self, rows: Any) -> Table:
+        """Some of its rows, which are in memory."""
+        table = as_table(rows, self.name)
+        return table.keeping_spellings() if self.keeps_spellings else table
 
     def column(self, name: str) -> Table | None:
         """One column with all its rows, in memory."""
         parts = compute(*map(task(partial(_column, self.name, name)), self.chunks))
         if parts[0] is None:
             return None
-        frame = joined(list(parts)).reset_index(drop=True)
-        return attrs.evolve(as_table(frame, self.name), names=[name])
+        return attrs.evolve(self.view(joined(list(parts)).reset_index(drop=True)), names=[name])
 
     def lookup(self) -> Lookup:
         return Lookup(self.name, self.n_rows, self.names, self.column)
@@ -102,13 +127,59 @@ class LazyTable:
         pieces = np.split(rows, rows.searchsorted(self.starts[1:-1]))
         take = task(lambda chunk, rows: chunk.take(rows, axis=0))
         each = zip(self.chunks, pieces, self.starts, strict=False)
-        parts = compute(*(take(chunk, piece - start) for chunk, piece, start in each))
-        return joined(list(parts))
+        parts = [take(chunk, piece - start) for chunk, piece, start in each if len(piece)]
+        return joined(list(compute(*(parts or [take(self.chunks[0], rows)]))))
+
+    def _tasks(self, function: Any, name: str, by_row: Sequence[Any]) -> list[Any]:
+        """`function(chunk, its first row, its part of each array)` for every chunk."""
+        call, ends = task(function, name), itertools.pairwise(self.starts.tolist())
+        return [
+            call(chunk, start, *(None if own is None else own[start:end] for own in by_row))
+            for chunk, (start, end) in zip(self.chunks, ends, strict=True)
+        ]
+
+    def sum_chunks(self, function: Any, *by_row: Any) -> FloatArray:
+        sums, add = self._tasks(function, "total", by_row), task(sum)
+        while len(sums) > 1:
+            sums = [add(sums[k : k + 4]) for k in range(0, len(sums), 4)]
+        return np.asarray(compute(sums[0])[0])
+
+    def map_chunks(self, function: Any, like: NDArray[Any], *by_row: Any) -> Any:
+        """A Dask array with rows `like` those."""
+        array = require("dask.array", "dask")
+        parts = zip(self._tasks(function, "rows", by_row), np.diff(self.starts), strict=True)
+        return array.concatenate(
+            [array.from_delayed(x, (int(n), *like.shape[1:]), like.dtype) for x, n in parts]
+        )
+
+    def coordinates(self) -> dict[str, Any]:
+        """Those that label the rows of a result."""
+        table = self.collection
+        if isinstance(table, xr.DataArray | xr.Dataset):
+            dimensions = row_dimensions(table, self.name)
+            if len(dimensions) == 1 and dimensions[0] not in table.indexes:
+                return {}
+            each = [table.get_index(dimension) for dimension in dimensions]
+            labels = each[0] if len(each) == 1 else pd.MultiIndex.from_product(each)
+            return {"row": labels.to_flat_index().rename("row")}
+        if not is_frame(table):
+            return {}
+        # xarray would load a coordinate that is named as its dimension.
+        dtype = table.index.dtype if isinstance(table.index.dtype, np.dtype) else object
+        index = self.map_chunks(lambda rows, _: np.asarray(rows.index, dtype), np.empty(0, dtype))
+        return {"index": ("row", index)}
+
+
+def open_table(table: object, name: str) -> Table | LazyTable:
+    """For a task that streams."""
+    if isinstance(table, LazyTable):
+        return table
+    return LazyTable.survey(table, name) if is_lazy(table) else as_table(table, name)
 
 
 @attrs.frozen(eq=False)
 class LazySource:
-    """Each worker encodes its own chunks and sums a statistic over them."""
+    """Each worker encodes its own chunks, and reads them as an `ArraySource`."""
 
     table: LazyTable
     encoding: Encoding
@@ -121,48 +192,39 @@ class LazySource:
         encoded = self.encoding.encode(self.table.take(rows), name=self.table.name)
         return np.asarray(encoded.values, float)
 
+    def _on_chunk(self, method: Callable[..., Any], *args: object) -> Callable[..., Any]:
+        read = partial(self.encoding.encode, name=self.table.name)
+        return lambda rows, first, *own: method(ArraySource(read(rows).values, first), *args, *own)
+
     def total(self, statistic: Statistic, weights: FloatArray | None = None) -> FloatArray:
-        read, chunks = partial(self.encoding.encode, name=self.table.name), self.table.chunks
-        each = task(lambda rows, own: ArraySource(read(rows).values).total(statistic, own), "total")
-        parts = (
-            [None] * len(chunks) if weights is None else np.split(weights, self.table.starts[1:-1])
-        )
-        sums, add = list(map(each, chunks, parts)), task(sum)
-        while len(sums) > 1:
-            sums = [add(sums[k : k + 16]) for k in range(0, len(sums), 16)]
-        return np.asarray(compute(sums[0])[0])
+        return self.table.sum_chunks(self._on_chunk(ArraySource.total, statistic), weights)
+
+    def apply(self, function: BlockFunction, row_shape: tuple[int, ...] = ()) -> Any:
+        each = self._on_chunk(ArraySource.apply, function, row_shape)
+        return self.table.map_chunks(each, np.empty((0, *row_shape)))
+
+    def sum_spans(self, function: SpanFunction, *by_row: NDArray[Any] | None) -> FloatArray:
+        return self.table.sum_chunks(self._on_chunk(ArraySource.sum_spans, function), *by_row)
+
+    def map_spans(
+        self, function: SpanFunction, like: NDArray[Any], *by_row: NDArray[Any] | None
+    ) -> Any:
+        each = self._on_chunk(ArraySource.map_spans, function, like)
+        return self.table.map_chunks(each, like, *by_row)
 
 
 def apply_lazily(
     table: Any, encoding: Encoding, function: BlockFunction, row_shape: tuple[int, ...]
 ) -> tuple[Any, dict[str, Any]]:
     """A Dask array of `function` of every row, and coordinates that label its rows."""
-    array = require("dask.array", "dask")
-    chunks, lengths = split(table, "query")
-    if lengths is None:
-        orders = list(compute(*map(task(Order.of), chunks)))
-        chunks, lengths = in_order(chunks, orders, "query"), [order.n_rows for order in orders]
+    query = LazyTable.of(table, "query")
+    return LazySource(query, encoding).apply(function, row_shape), query.coordinates()
 
-    def by_row(each: Any, shape: tuple[int, ...], dtype: Any) -> Any:
-        parts = zip(map(task(each), chunks), lengths, strict=True)
-        return array.concatenate([array.from_delayed(x, (n, *shape), dtype) for x, n in parts])
 
-    values = by_row(
-        lambda rows: ArraySource(encoding.encode(rows).values).apply(function, row_shape),
-        row_shape,
-        float,
-    )
-    if isinstance(table, xr.DataArray | xr.Dataset):
-        dimensions = row_dimensions(table, "query")
-        if len(dimensions) == 1 and dimensions[0] not in table.indexes:
-            return values, {}
-        each = [table.get_index(dimension) for dimension in dimensions]
-        labels = each[0] if len(each) == 1 else pd.MultiIndex.from_product(each)
-        return values, {"row": labels.to_flat_index().rename("row")}
-    if is_frame(table):
-        # xarray would load a coordinate that is named as its dimension.
-        dtype = table.index.dtype if isinstance(table.index.dtype, np.dtype) else object
-        return values, {
-            "index": ("row", by_row(lambda rows: np.asarray(rows.index, dtype), (), dtype))
-        }
-    return values, {}
+def with_codes(source: RowSource, encoding: Encoding) -> RowSource:
+    """With the features that `encoding` adds for its codes."""
+    if isinstance(source, LazySource):
+        return attrs.evolve(source, encoding=encoding)
+    assert isinstance(source, ArraySource)
+    rows: Any = CodedRows(source.values, encoding)
+    return ArraySource(rows)

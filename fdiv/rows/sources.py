@@ -1,6 +1,6 @@
 """The encoded rows of a sample, reached a block at a time so that they are never copied whole."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Protocol
 
@@ -13,6 +13,8 @@ from fdiv.parallel import thread_map
 
 BlockFunction = Callable[[NDArray[Any]], FloatArray]
 Statistic = Callable[..., FloatArray]
+# Of consecutive rows, their positions in the source, and their part of any arrays given `by_row`.
+SpanFunction = Callable[..., NDArray[Any]]
 
 _BLOCK_ROWS = 4096  # a block and its kernel values should stay in cache
 
@@ -29,6 +31,30 @@ class RowSource(Protocol):
         """The sum of `statistic` of each block of rows and, if there are any, of their weights."""
         ...
 
+    def sum_spans(self, function: SpanFunction, *by_row: NDArray[Any] | None) -> FloatArray:
+        """The sum of `function` of each span, which has about a million cells at most."""
+        ...
+
+    def map_spans(
+        self, function: SpanFunction, like: NDArray[Any], *by_row: NDArray[Any] | None
+    ) -> Any:
+        """`function` of each span, joined, with rows `like` those. It is lazy if the source is."""
+        ...
+
+
+def with_known(function: BlockFunction, rows: IntArray, known: NDArray[Any]) -> SpanFunction:
+    """`function` of some rows at increasing positions, but the `rows` have their `known` values."""
+
+    def of_span(values: FloatArray, positions: IntArray) -> FloatArray:
+        found = ArraySource(values).apply(function, known.shape[1:])
+        near = slice(*rows.searchsorted([positions[0], positions[-1] + 1]))
+        at = positions.searchsorted(rows[near])
+        is_there = positions[at] == rows[near]
+        found[at[is_there]] = known[near][is_there]
+        return found
+
+    return of_span
+
 
 def _plain(rows: Any) -> Any:
     """A memory map's slices are slow to make. Sparse rows stay as they are."""
@@ -37,9 +63,13 @@ def _plain(rows: Any) -> Any:
 
 @attrs.frozen(eq=False)
 class ArraySource:
-    """Rows in an array of any numeric type, which may be memory-mapped, or `SparseRows`."""
+    """Rows in an array of any numeric type, which may be memory-mapped, or `SparseRows`.
+
+    If they are one chunk of a table, they begin at its row `first`.
+    """
 
     values: NDArray[Any]
+    first: int = 0
 
     @property
     def n_rows(self) -> int:
@@ -76,6 +106,28 @@ class ArraySource:
 
         thread_map(fill, self._tasks())
         return out
+
+    def _spans(self, function: SpanFunction, by_row: Any) -> Iterator[NDArray[Any]]:
+        values = _plain(self.values)
+        step = max(_BLOCK_ROWS, 2**20 // values[:1].shape[1])
+
+        def of_span(start: int) -> NDArray[Any]:
+            at = slice(start, min(start + step, self.n_rows))
+            own = (None if each is None else each[at] for each in by_row)
+            positions = self.first + np.arange(at.start, at.stop)
+            return function(np.asarray(values[at], float), positions, *own)
+
+        starts = range(0, self.n_rows, step)
+        for k in range(0, len(starts), 16):  # which bounds the results that are held at once
+            yield from thread_map(of_span, starts[k : k + 16])
+
+    def sum_spans(self, function: SpanFunction, *by_row: NDArray[Any] | None) -> FloatArray:
+        return np.asarray(sum(self._spans(function, by_row)))
+
+    def map_spans(
+        self, function: SpanFunction, like: NDArray[Any], *by_row: NDArray[Any] | None
+    ) -> Any:
+        return np.concatenate([like[:0], *self._spans(function, by_row)], dtype=like.dtype)
 
 
 def _of_block(

@@ -60,10 +60,3 @@ def test_a_clear_verdict_needs_no_second_fit_and_is_the_tests(monkeypatch):
         assert fit.result["p_value"] == 0.001
     assert fdiv.two_sample_test(*samples)["p_value"] == 0.001
     assert fit.summary().startswith("The samples differ")
-
-
-@pytest.mark.slow
-def test_a_verdict_on_the_pilot_of_a_dask_array_says_so():
-    arrays = map(pytest.importorskip("dask.array").from_array, weak(0, 0.0))
-    summary = fdiv.fit(*arrays, {"preset": "ulsif", "max_rows": 100}).summary()
-    assert summary.startswith("No clear difference in 100 random rows a sample")

@@ -6,9 +6,9 @@ import xarray as xr
 
 from fdiv._estimator import Estimator, Method
 from fdiv.parallel import threads
-from fdiv.reading.frames import as_table
 from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
+from fdiv.rows.lazy import open_table
 from fdiv.rows.opening import counted_rows
 from fdiv.support.errors import InputError
 from fdiv.support.limits import MIN_ROWS
@@ -41,7 +41,7 @@ def outlier_model(
     given = {"reference": reference} | ({} if candidates is None else {"candidates": candidates})
     n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight, encoders)
     with threads(n_jobs):
-        tables = {name: as_table(table, name) for name, table in given.items()}
+        tables = {name: open_table(table, name) for name, table in given.items()}
         pair = TwoTables.open(
             estimator, seed, tables, columns, ignore, options, min_rows=1, n_checked=1
         )
@@ -50,7 +50,7 @@ def outlier_model(
                 f"reference has {len(pair.counted[0])} row(s), and the minimum is {MIN_ROWS}; "
                 "give it more rows"
             )
-        pairs = zip(tables.values(), pair.declared, strict=True)
+        pairs = zip(pair.tables, pair.declared, strict=True)
         hidden = hidden_levels(pair.encoding, [counted_rows(*each)[0] for each in pairs])
         return OutlierModel.learn(pair, hidden, n_jobs)
 

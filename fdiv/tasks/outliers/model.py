@@ -17,28 +17,36 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, OneClassModel, Samples, Sampling
 from fdiv.documents import terminal
+from fdiv.fitting.pipeline import Outcome
 from fdiv.fitting.predictor import Predictor
 from fdiv.numerics.neighbours import NeighbourIndex
 from fdiv.parallel import threads
+from fdiv.reading.containers import is_lazy
 from fdiv.registry.checks import checked_array
 from fdiv.registry.recipe import Recipe
 from fdiv.results.dataset import row_coordinate
 from fdiv.results.zoned import writable
 from fdiv.rows.copies import representative
+from fdiv.rows.lazy import LazyTable
 from fdiv.rows.sources import ArraySource
 from fdiv.storage.records import write_records
 from fdiv.support.errors import ConfigError
 from fdiv.support.wording import Note, counted, listed, quoted
-from fdiv.tables import Encoded, Encoding
+from fdiv.tables import Encoding
 from fdiv.tasks.outliers.document import document
 from fdiv.tasks.outliers.limits import cross_fitted, upper_limit, widened
 from fdiv.tasks.outliers.novelty import Levels, Novelty
 from fdiv.tasks.outliers.one_class import EARLIER_RECORDS, OneClass
-from fdiv.tasks.outliers.ratio import FittedRows, fit_ratio, one_class_model
+from fdiv.tasks.outliers.ratio import (
+    REFERENCE_ROWS,
+    FittedRows,
+    compares_candidates,
+    fit_ratio,
+    one_class_model,
+)
 from fdiv.tasks.outliers.scales import ReferenceScaling, Surprise
 from fdiv.tasks.two_tables import TwoTables
 
-_REFERENCE_ROWS = 4096  # for the threshold, and for a one-class model
 # What a ratio of 0 adds to the score, in standard deviations of the one-class score.
 _RATIO_WEIGHT = 4.0
 
@@ -87,10 +95,12 @@ class OutlierModel:
     def learn(cls, pair: TwoTables, hidden: Levels, n_jobs: int | None) -> "OutlierModel":
         if one_class := one_class_model(pair.recipe):
             pair = attrs.evolve(pair, encoding=_noting(pair.encoding, hidden))
-        inputs, scale, notes = pair.inputs(_REFERENCE_ROWS), pair.recipe.scale, []
+        inputs, scale, notes = pair.inputs(REFERENCE_ROWS), pair.recipe.scale, []
         drawn, sampling = representative(inputs.dependence.pair[0], pair.seed, inputs.pilot[0])
         kept = inputs.pilot.numerator[drawn]
-        surprise, own_surprise = Surprise.of(pair.counted[0], pair.encoding.indicators.ranks)
+        surprise, own_surprise = Surprise.of(
+            pair.sources[0], pair.encoding.rules, pair.encoding.indicators.ranks
+        )
         shown = own_surprise(kept)
         others = surprise(inputs.pilot.denominator) if len(pair.values) == 2 else shown
         beyond = inputs.sources if inputs.is_subsampled and not surprise.counts else ()
@@ -110,14 +120,26 @@ class OutlierModel:
             clean = widened(0.0 - model._log_ratio(kept), sampling)
             model = attrs.evolve(model, clean=np.sort(clean))
         else:
-            if len(pair.counted[0]) > _REFERENCE_ROWS:
-                notes.append(f"the one-class model has {_REFERENCE_ROWS} random reference rows")
+            if len(pair.counted[0]) > REFERENCE_ROWS:
+                notes.append(f"the one-class model has {REFERENCE_ROWS} random reference rows")
             model = model._with(one_class, pair, hidden, kept, shown, sampling)
-        scored = pair.samples[-1]
         if len(pair.samples) == 1:
-            scored = Encoded(scored.values[:0], scored.index[:0])
-        variables = model._variables(scored.values, scaling(shown))
-        result = pair.dataset("outliers", variables, row_coordinate(scored.index), fit, notes)
+            rows, labels = pair.values[0][:0], row_coordinate(pair.tables[0].index[:0])
+        else:
+            rows, labels = pair.values[1], pair.row_coordinate(1)
+        scores = model._scores(rows)
+        departures = model._departures(rows, scores[:, 0], scaling(shown))
+        if len(pair.samples) == 2:
+            scores = pair.by_row(1, model._streamed(pair, fit) if pair.every else scores)
+        variables = {
+            **{
+                name: ("row", scores[:, k])
+                for k, name in enumerate(("score", "p_value", "log_ratio"))
+            },
+            "threshold": model.threshold(),
+            "feature_importance": ("feature", pair.encoding.shares(departures)),
+        }
+        result = pair.dataset("outliers", variables, labels, fit, notes)
         return attrs.evolve(model, result=result)
 
     def _with(
@@ -138,21 +160,38 @@ class OutlierModel:
         clean = _combined(own, isolation.highest, self._log_ratio(kept[typical]))
         clean = widened(clean, sampling.take(typical))
         novelty, left_out = Novelty.learn(
-            pair.encoding, pair.counted[0], pair.dependence.sampling[0], hidden, np.sort(clean)
+            pair.encoding,
+            pair.counted[0],
+            pair.dependence.sampling[0],
+            hidden,
+            np.sort(clean),
+            pair.every,
         )
         clean = np.logaddexp(clean, left_out.least(pair.encoding, kept[typical]))
         return attrs.evolve(self, isolation=isolation, clean=np.sort(clean), novelty=novelty)
 
     def score(self, rows: object) -> xr.DataArray:
-        """The score of each fresh row, on the same scale as the candidates'."""
+        """The score of each fresh row, on the same scale as the candidates'.
+
+        A Dask collection gets a lazy answer.
+        """
+        if is_lazy(rows):
+            query, bare = LazyTable.of(rows, "query"), attrs.evolve(self, result=xr.Dataset())
+            scores = query.map_chunks(lambda chunk, _: bare._fresh(chunk)[0], np.empty(0))
+            labels = query.coordinates()
+        else:
+            with threads(self._n_jobs):
+                scores, index = self._fresh(rows)
+            labels = row_coordinate(index)
+        return writable(xr.DataArray(scores, labels, ("row",), "score"))
+
+    def _fresh(self, rows: object) -> tuple[FloatArray, Any]:
         if self._novelty is None:
             encoded, least = self._encoding.encode(rows), np.array(-np.inf)
         else:
             encoded, least = self._novelty.encode(self._encoding, rows)
-        with threads(self._n_jobs):
-            scores = ArraySource(encoded.values).apply(self._score_block, (2,))[:, 0]
-        scores = np.logaddexp(scores, least)
-        return writable(xr.DataArray(scores, row_coordinate(encoded.index), ("row",), "score"))
+        scores = ArraySource(encoded.values).apply(self._score_block, (2,))[:, 0]
+        return np.logaddexp(scores, least), encoded.index
 
     def p_value(self, scores: object) -> FloatArray:
         """For each score, about how often a clean row scores at least as high."""
@@ -181,25 +220,32 @@ class OutlierModel:
             found[is_fresh] = self._predictor.plain_log_ratio(rows[is_fresh])
         return checked_array(self._recipe.model, found, (len(rows),)) if self._recipe else found
 
-    def _score_block(self, rows: NDArray[Any]) -> FloatArray:
-        log_ratio = self._log_ratio(rows)
+    def _score_block(self, rows: NDArray[Any], log_ratio: FloatArray | None = None) -> FloatArray:
+        log_ratio = self._log_ratio(rows) if log_ratio is None else log_ratio
         if (own := self._isolation) is None:
             return np.column_stack([0.0 - log_ratio, log_ratio])
         score = _combined(own.score(self._placed(rows)), own.highest, log_ratio)
         return np.column_stack([score, log_ratio])
 
-    def _variables(self, rows: NDArray[Any], reference: FloatArray) -> dict[str, Any]:
-        score, log_ratio = ArraySource(rows).apply(self._score_block, (2,)).T
+    def _scores(self, rows: NDArray[Any], known: FloatArray | None = None) -> FloatArray:
+        """Each candidate's score, p-value and log ratio, which may be `known`."""
+        if known is None:
+            score, log_ratio = ArraySource(rows).apply(self._score_block, (2,)).T
+        else:
+            both = ArraySource(np.column_stack([rows, known]))
+            score, log_ratio = both.apply(lambda x: self._score_block(x[:, :-1], x[:, -1]), (2,)).T
         if self._novelty is not None:
             score = np.logaddexp(score, self._novelty.least(self._encoding, rows))
-        departures = self._departures(rows, score, reference)
-        return {
-            "score": ("row", score),
-            "p_value": ("row", self.p_value(score)),
-            "log_ratio": ("row", log_ratio),
-            "threshold": self.threshold(),
-            "feature_importance": ("feature", self._encoding.shares(departures)),
-        }
+        return np.column_stack([score, self.p_value(score), log_ratio])
+
+    def _streamed(self, pair: TwoTables, fit: Outcome | None) -> Any:
+        """The same for every candidate, of which the pair holds a subsample."""
+        if fit is None or not compares_candidates(pair):
+            return pair.sources[1].map_spans(lambda rows, _: self._scores(rows), np.empty((0, 3)))
+        bare, held_out = attrs.evolve(self, fitted=None), fit.held_out().at(1)
+        return pair.sources[1].map_spans(
+            lambda rows, at: bare._scores(rows, held_out(rows, at)), np.empty((0, 3))
+        )
 
     def _departures(
         self, rows: NDArray[Any], score: FloatArray, reference: FloatArray

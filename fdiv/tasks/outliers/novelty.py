@@ -7,6 +7,7 @@ rate.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import attrs
@@ -17,6 +18,7 @@ from fdiv.contracts import FloatArray, IntArray, Sampling
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
 from fdiv.reading.vectors import fitted_lengths
+from fdiv.rows.all_rows import AllRows
 from fdiv.tables import Encoded, Encoding
 from fdiv.tables.columns import Column, RawColumn, level_key
 from fdiv.tables.screening import is_spare, name_suggests
@@ -75,6 +77,14 @@ def _tally(rule: Column, features: NDArray[Any], units: IntArray | None) -> IntA
     return np.array([np.bincount(each, minlength=width) for each in (states, once)])
 
 
+def _rows_by_state(
+    encoding: Encoding, rows: FloatArray, _: IntArray, weights: FloatArray | None
+) -> IntArray:
+    features = encoding.split(rows if weights is None else rows[weights > 0])
+    each = zip(encoding.rules, features, strict=True)
+    return np.concatenate([_tally(rule, own, None)[0] for rule, own in each])
+
+
 def _floors(lone: IntArray, shares: FloatArray, clean: FloatArray) -> FloatArray:
     """The floor of each kind of cell, which has so many `lone` states in such `shares` of rows."""
     # False alarms add up, so a kind answers for all that are at most as prone to them.
@@ -110,15 +120,27 @@ class Novelty:
         sampling: Sampling,
         hidden: Levels,
         clean: FloatArray,
+        every: AllRows | None = None,
     ) -> tuple["Novelty", "Novelty"]:
-        """For fresh rows, and for the reference's own, each left out. `clean` is in order."""
+        """For fresh rows, and for the reference's own, each left out. `clean` is in order.
+
+        The reference may be a subsample of `every` row. Each other row counts as a unit.
+        """
         pairs = zip(encoding.rules, encoding.split(reference), strict=True)
         tallies = [_tally(rule, features, sampling.units) for rule, features in pairs]
+        n_rows = every.sizes[0] if every else len(reference)
+        if every and any(rule.levels or rule.flagged for rule in encoding.rules):
+            counts = every.sources[0].sum_spans(
+                partial(_rows_by_state, encoding), every.sampling[0].weights
+            )
+            ends = np.cumsum([own.shape[1] for own in tallies[:-1]], dtype=int)
+            each = zip(tallies, np.split(counts.astype(np.intp), ends), strict=True)
+            tallies = [own + (rows - own[0]) for own, rows in each]
         unused = [own for name, own in hidden.items() if name not in encoding.columns]
-        tallies += [len(reference) * np.array([[len(own), 0, not own]] * 2) for own in unused]
+        tallies += [n_rows * np.array([[len(own), 0, not own]] * 2) for own in unused]
         alone = [rows * (units == 1) for rows, units in tallies]
         lone = np.array([[np.count_nonzero(own[:_GAP]), own[_GAP] > 0] for own in alone])
-        shares = np.array([[own[:_GAP].sum(), own[_GAP]] for own in alone]) / len(reference)
+        shares = np.array([[own[:_GAP].sum(), own[_GAP]] for own in alone]) / n_rows
         floors = _floors(lone, shares, clean)
 
         def new_at(count: int) -> "Novelty":

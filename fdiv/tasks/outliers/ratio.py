@@ -4,6 +4,7 @@ Without a second sample, density estimation becomes ratio estimation against row
 (Hastie, Tibshirani and Friedman, "The Elements of Statistical Learning", section 14.2.4).
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -19,6 +20,9 @@ from fdiv.support.limits import MIN_GROUPS
 from fdiv.tables import Encoding
 from fdiv.tasks.two_tables import TwoTables
 
+REFERENCE_ROWS = 4096  # for the threshold, and for a one-class model
+_LEAST_ROWS = 20  # with fewer, a fold has too few to validate on
+
 
 @attrs.frozen(eq=False)
 class FittedRows:
@@ -28,9 +32,8 @@ class FittedRows:
     log_ratios: FloatArray
 
     @classmethod
-    def of(cls, fit: Outcome, samples: list[NDArray[Any]]) -> "FittedRows":
+    def of(cls, samples: Sequence[NDArray[Any]], found: Sequence[FloatArray]) -> "FittedRows":
         """Copies of a row share one value, which is a candidate's if any is."""
-        found = [fit.held_out().plain_log_ratio(side, rows) for side, rows in enumerate(samples)]
         keys, first = np.unique(np.hstack([row_keys(x) for x in samples[::-1]]), return_index=True)
         return cls(keys, np.hstack(found[::-1])[first])
 
@@ -63,16 +66,33 @@ def background(reference: NDArray[Any], encoding: Encoding, n_rows: int, seed: i
     return np.hstack(parts)
 
 
+def compares_candidates(pair: TwoTables) -> bool:
+    """Whether there are enough of them for a ratio."""
+    sides = pair.dependence.sampling
+    return len(sides) == 2 and all(
+        x.n_rows >= _LEAST_ROWS and x.n_units >= MIN_GROUPS for x in sides
+    )
+
+
 def fit_ratio(
     pair: TwoTables, kept: NDArray[Any], notes: list[str]
 ) -> tuple[Outcome | None, FittedRows | None]:
     """`kept` are rows that represent the reference. A one-class model needs no background."""
     one_class, sides = one_class_model(pair.recipe), pair.dependence.sampling
-    least = 20  # with fewer rows, a fold has too few to validate on
-    lack = f"{least} rows{f' in {MIN_GROUPS} groups' * pair.dependence.pair.is_grouped} a sample"
-    if len(sides) == 2 and all(own.n_rows >= least and own.n_units >= MIN_GROUPS for own in sides):
+    lack = (
+        f"{_LEAST_ROWS} rows{f' in {MIN_GROUPS} groups' * pair.dependence.pair.is_grouped} a sample"
+    )
+    if compares_candidates(pair):
         fit = pair.fit()
-        return fit, FittedRows.of(fit, list(pair.counted))
+        if every := pair.every:
+            # Keys of all rows would fill memory. The reference's that set the threshold need them.
+            inputs, at = pair.inputs(REFERENCE_ROWS), fit.held_out().at
+            rows = [inputs.pilot[0], pair.counted[1]]
+            return fit, FittedRows.of(
+                rows, [at(0)(rows[0], inputs.rows[0]), at(1)(rows[1], every.rows[1])]
+            )
+        found = [fit.held_out().plain_log_ratio(*each) for each in enumerate(pair.counted)]
+        return fit, FittedRows.of(pair.counted, found)
     if one_class is not None:
         notes += [f"no ratio is fitted, since that takes {lack}"] * (len(sides) == 2)
         return None, None
@@ -84,4 +104,5 @@ def fit_ratio(
     # The background is meant to reach where the reference does not.
     warnings = {text: kind for text, kind in fit.warnings.items() if kind is not OverlapWarning}
     warn_of(warnings)
-    return attrs.evolve(fit, warnings=warnings), FittedRows.of(fit, [pair.counted[0]])
+    found = [fit.held_out().plain_log_ratio(0, pair.counted[0])]
+    return attrs.evolve(fit, warnings=warnings), FittedRows.of(pair.counted[:1], found)

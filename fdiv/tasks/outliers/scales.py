@@ -11,6 +11,7 @@ from fdiv.contracts import FloatArray, IntArray, Samples
 from fdiv.numerics.scales import Scaler
 from fdiv.rows.scaling import learn_scaling
 from fdiv.rows.sources import RowSource
+from fdiv.tables.columns import Column
 
 
 @attrs.frozen(eq=False)
@@ -20,9 +21,17 @@ class Surprise:
     counts: dict[int, IntArray] = attrs.Factory(dict)
 
     @classmethod
-    def of(cls, reference: NDArray[Any], ranks: Sequence[int]) -> tuple["Surprise", "Surprise"]:
+    def of(
+        cls, reference: RowSource, rules: Sequence[Column], ranks: Sequence[int]
+    ) -> tuple["Surprise", "Surprise"]:
         """For fresh rows, and for the reference's own, which do not count themselves."""
-        counts = {k: np.append(np.bincount(_codes(reference[:, k])), 0) for k in ranks}
+        width = 1 + max(len(rule.levels or rule.codes) for rule in rules)
+
+        def tally(rows: NDArray[Any]) -> Any:
+            return np.array([np.bincount(_codes(rows[:, k]), minlength=width) for k in ranks])
+
+        each = zip(ranks, reference.total(tally) if ranks else (), strict=True)
+        counts = {k: np.append(np.trim_zeros(own, "b"), 0) for k, own in each}
         own = {k: np.maximum(each - 1, 0) for k, each in counts.items()}
         # If every level has ten rows, a fresh row's ten must not stand out from their nine.
         fresh = {k: np.where(np.isin(each, own[k]), each, own[k]) for k, each in counts.items()}

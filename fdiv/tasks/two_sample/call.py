@@ -14,10 +14,10 @@ from fdiv.fitting.importance import marginal_differences
 from fdiv.fitting.verdict import PERMUTATIONS, RATIO_UNITS, Verdict
 from fdiv.inference.permutation import refitted_test
 from fdiv.parallel import threads
-from fdiv.reading.frames import as_table
 from fdiv.registry.config import component
 from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
+from fdiv.rows.lazy import open_table
 from fdiv.support.errors import warn_of
 from fdiv.support.limits import MAX_PERMUTATIONS, whole_number
 from fdiv.tables.declarations import RowOptions
@@ -56,12 +56,12 @@ def two_sample_test(
     permutations = whole_number("permutations", permutations, 19, MAX_PERMUTATIONS)
     with threads(jobs(estimator, n_jobs)):
         options = RowOptions(groups, time, sample_weight, encoders)
-        tables = {name: as_table(x, name).keeping_spellings() for name, x in (("a", a), ("b", b))}
+        tables = {name: open_table(x, name).keeping_spellings() for name, x in (("a", a), ("b", b))}
         pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
         sampling = pair.dependence.pair
         check_capabilities(estimator, sampling, sampling.is_weighted)
         verdict = reach_verdict(
-            estimator, pair.counted, sampling, seed, pair.encoding, permutations
+            estimator, pair.counted, sampling, seed, pair.encoding, permutations, every=pair.every
         )
         importance, column_p_values = verdict.importance(), _column_p_values(verdict, permutations)
     parts, fit, notes = verdict.part_p_values, verdict.half.fit if verdict.half else None, []
@@ -72,7 +72,7 @@ def two_sample_test(
         )
     # The few rows that fill no batch are not worth a note.
     used = verdict.refitted.rows_used if verdict.refitted else ()
-    if any(n < 0.99 * len(own) for n, own in zip(used, pair.counted, strict=False)):
+    if any(n < 0.99 * size for n, size in zip(used, pair.sizes, strict=False)):
         which = "of the" if sampling.is_grouped else "random"
         notes.append("the permutations used {} and {} {} rows".format(*used, which))
     inputs = pair.inputs(estimator.max_rows)
@@ -97,7 +97,8 @@ def _column_p_values(verdict: Verdict, permutations: int) -> FloatArray:
     if (own := verdict.column_p_values) is not None:
         return own
     rows, rng = (verdict.samples, verdict.sampling), np.random.default_rng([verdict.seed, 16])
-    refitted = refitted_test([component("model", "features:columns")], *rows, permutations, rng)
+    models = [component("model", "features:columns")]
+    refitted = refitted_test(models, *rows, permutations, rng, every=verdict.every)
     own = attrs.evolve(verdict, refitted=refitted).column_p_values
     return np.maximum(
         np.ones(len(verdict.encoding.columns)) if own is None else own, verdict.p_value

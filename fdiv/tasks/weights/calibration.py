@@ -22,17 +22,18 @@ def effective_size(weights: FloatArray) -> float:
     return Sampling(len(weights), weights).effective_rows()
 
 
-def truncated(log_weights: FloatArray) -> FloatArray:
+def log_cap(log_weights: FloatArray, share: float = 1.0) -> float:
     """Cap n weights at √n times their mean after capping, which leaves √n effective rows.
 
     The largest ratios are extrapolated from a handful of rows, and the cap's bias vanishes with n.
+    These weights are a random `share` of the n.
     """
-    top, root = log_weights.max(), np.sqrt(len(log_weights))
+    top, root = log_weights.max(), np.sqrt(len(log_weights) * share)
     weights = np.sort(np.exp(np.maximum(log_weights - top, -600.0)))
     capped = np.arange(np.ceil(root)).astype(np.intp)
     # With the k largest capped at c, and the others summing to s, c = (k c + s) / √n.
     caps = weights.cumsum()[-1 - capped] / (root - capped)
-    return np.asarray(np.minimum(log_weights, top + np.log(caps.min())))
+    return float(top + np.log(caps.min()))
 
 
 def noise_tolerance(n_features: int, standard_error: float, allowance: float) -> float:

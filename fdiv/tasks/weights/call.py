@@ -9,6 +9,7 @@ from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
+from fdiv.rows.lazy import open_table
 from fdiv.tables.declarations import RowOptions
 from fdiv.tables.totals import Totals
 from fdiv.tasks.two_tables import TwoTables
@@ -53,6 +54,8 @@ def importance_weights(
     """
     options = RowOptions(groups, time, sample_weight, encoders)
     softening = Softening(alpha=alpha, tau=tau, calibrate=calibrate)
+    if not isinstance(target, Totals):
+        train, target = open_table(train, "train"), open_table(target, "target")
     return softened_weights(
         train, target, method, softening, seed, columns, ignore, options, n_jobs
     )
@@ -73,9 +76,9 @@ def softened_weights(
         raking = Raking.of(as_table(train, "train"), target, method, seed, columns, ignore, options)
         return raking.result(softening)
     estimator = with_alpha(Estimator.from_config(method), softening.alpha)
-    tables = {"train": as_table(train, "train"), "target": as_table(target, "target")}
-    refuse_cells(tables["train"], tables["target"], options.sample_weight is not None)
+    tables = {"train": train, "target": target}
     with threads(jobs(estimator, n_jobs)):
-        pair = TwoTables.open(estimator, seed, tables, columns, ignore, options).with_codes()
-        shift = Shift(pair, calibrated=softening.calibrate)
+        pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
+        refuse_cells(pair.tables[0], pair.tables[1], options.sample_weight is not None)
+        shift = Shift(pair.with_codes(), calibrated=softening.calibrate)
         return shift.result(softening.alpha, softening.tau, shrink=softening.shrink)

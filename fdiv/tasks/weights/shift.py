@@ -4,6 +4,8 @@ The plain ratio is fitted and calibrated first. The relative form and the flatte
 the outcome, so they trade balance for variance exactly as much as was asked.
 """
 
+from typing import Any
+
 import attrs
 import numpy as np
 import xarray as xr
@@ -12,7 +14,7 @@ from fdiv._estimator import Estimator
 from fdiv.contracts import Divergence, FloatArray, IntArray, Sampling, settings
 from fdiv.fitting.tuning import scored
 from fdiv.registry.recipe import feature_models
-from fdiv.results.dataset import DIVERGENCE_VARIABLES, build_result, row_coordinate
+from fdiv.results.dataset import DIVERGENCE_VARIABLES, build_result
 from fdiv.results.judgements import BALANCED, is_modelled
 from fdiv.support.errors import ConfigError, OverlapWarning, warn_of
 from fdiv.support.wording import Note, Topic, percent
@@ -20,7 +22,9 @@ from fdiv.tasks.two_tables import TwoTables
 from fdiv.tasks.weights.balance import Balance
 from fdiv.tasks.weights.calibration import effective_size
 from fdiv.tasks.weights.coverage import coverage
-from fdiv.tasks.weights.terms import terms_of
+from fdiv.tasks.weights.relative import bounded, relative
+from fdiv.tasks.weights.stream import Stream
+from fdiv.tasks.weights.terms import Moments, TermMap, Terms
 
 
 @attrs.frozen(kw_only=True)
@@ -54,8 +58,7 @@ def with_alpha(estimator: Estimator, alpha: float | None) -> Estimator:
 
 def softened(log_ratio: FloatArray, base: FloatArray, alpha: float, tau: float) -> FloatArray:
     """`base` times (r / (α r + 1 - α))^τ, with mean 1 over the rows that have any weight."""
-    if alpha > 0:
-        log_ratio = -np.logaddexp(np.log(alpha), np.log1p(-alpha) - log_ratio)
+    log_ratio = relative(log_ratio, alpha)
     logs = tau * (log_ratio - log_ratio[base > 0].max())
     # The floor keeps any subset of the rows, such as a fold, from weighing nothing.
     weights = np.exp(logs.clip(-100.0, 0.0)) * base
@@ -83,21 +86,24 @@ class Shift:
         warn_of(dict.fromkeys(lacking, OverlapWarning))
         self.doubts = [Note(text, Topic.DOUBT) for text in lacking]
         self._alpha = own_alpha(pair.recipe.divergence)
-        self._log_ratio = self._bounded(pair.held_out_log_ratio(self.fit, 0, reverse=True))
+        self._log_ratio = bounded(pair.held_out_log_ratio(self.fit, 0, reverse=True), self._alpha)
 
-        self.rows, target, self._columns = terms_of(pair)
-        base, wanted = (
-            Sampling(own.n_rows, own.sample_weight).row_weights for own in pair.declared
-        )
+        terms = TermMap.learn(pair)
+        self.rows, self._columns = terms(pair.values[0]), terms.columns
         error = float(np.sqrt(np.sum(1 / self._found["effective_rows"].values)))
-        self._balance = Balance.of(self.rows, target, base, wanted, error)
+        self._stream: Stream | None = None
+        if every := pair.every:
+            self._stream = Stream.of(every, terms, self.fit.held_out().at(1), self._alpha)
+            base = every.sampling[0].weights
+            base = np.ones(len(every.rows[0])) if base is None else base[every.rows[0]]
+            moments, share = self._stream.moments, len(base) / every.sizes[0]
+        else:
+            each = [Sampling(own.n_rows, own.sample_weight).row_weights for own in pair.declared]
+            sums = map(Terms.sums, (self.rows, terms(pair.values[1])), each)
+            base, moments, share = each[0], list(map(Moments.of, sums)), 1.0
+        self._balance = Balance.of(self.rows, base, moments[0], moments[1], error, share)
+        self._before = moments[0].mean - moments[1].mean
         self._calibrated = calibrated and len(self._columns) > 0 and self._calibrate()
-
-    def _bounded(self, log_ratio: FloatArray) -> FloatArray:
-        """A relative fit cannot tell the plain ratio once it is within 1% of its bound of 1/α."""
-        if self._alpha == 0:
-            return log_ratio
-        return np.minimum(log_ratio, np.log(99 * (1 - self._alpha) / self._alpha))
 
     def _calibrate(self) -> bool:
         balance, selection = self._balance, self.fit.choice.selection
@@ -109,8 +115,11 @@ class Shift:
             return False
         typical = scored(selection, self.fit.sampling).numerator.representative(0)[0]
         of_target = self.fit.recipe.divergence.plain_log_ratio(selection.scores.numerator[typical])
-        self._log_ratio = balance.adjusted(self._log_ratio, self._bounded(of_target))
-        if (left := np.abs(balance.gaps(self.weights(0.0, 1.0))).max()) > BALANCED:
+        adjustment = balance.adjustment(self._log_ratio, bounded(of_target, self._alpha))
+        if self._stream:
+            self._stream = self._stream.calibrated(balance, self._log_ratio, adjustment)
+        self._log_ratio = adjustment(self.rows, self._log_ratio, balance.base)
+        if (left := np.abs(self._weighted(0.0, 1.0)[2]).max()) > BALANCED:
             self._notes.append(
                 f"calibration left a gap of {left:.2g} standard deviations in the means, "
                 "since closing it would put the weight on too few rows"
@@ -122,35 +131,39 @@ class Shift:
         alpha = self._alpha if alpha is None else alpha
         return softened(self._log_ratio, self._balance.base, alpha, tau)
 
+    def _weighted(
+        self, alpha: float, tau: float, even: float = 0.0
+    ) -> tuple[Any, float, FloatArray]:
+        """The weights, of which a share is spread `even`ly; their effective size; their gaps."""
+        if self._stream:
+            return self._stream.weighted(alpha, tau)
+        weights = (1 - even) * self.weights(alpha, tau) + even * self._balance.base
+        return weights, effective_size(weights), self._balance.gaps(weights)
+
     def result(self, alpha: float | None, tau: float, *, shrink: bool = False) -> xr.Dataset:
         """To `shrink` is to let all rows stand alike for the target that is out of reach."""
-        pair, weights = self._pair, self.weights(alpha, tau)
-        notes = [*self.doubts, *self._notes]
+        pair, alpha = self._pair, self._alpha if alpha is None else alpha
+        notes, even = [*self.doubts, *self._notes], 0.0
         # Samples that overlap well show up to a tenth uncovered. Past a fifth, weights pile onto
         # the few rows at the edge, and a model fitted on those extrapolates badly.
         if shrink and tau > 0 and self.uncovered > 0.2:
-            weights = (1 - self.uncovered) * weights + self.uncovered * self._balance.base
+            even = self.uncovered
             notes.append(
                 f"{percent(self.uncovered)} of the target lies beyond the training rows, so that "
                 "share of the weight is spread evenly; shrink=False keeps the weights as they are"
             )
-
-        def balance(weighted: FloatArray) -> tuple[str, FloatArray]:
-            return by_column(
-                self._balance.gaps(weighted), self._columns, len(pair.encoding.columns)
-            )
-
+        weights, size, gaps = self._weighted(alpha, tau, even)
+        count = len(pair.encoding.columns)
         importance = self._found["feature_importance"].values
         variables = {
-            "weight": ("row", weights),
-            "effective_sample_size": effective_size(weights),
-            "balance_before": balance(self._balance.base),
-            "balance_after": balance(weights),
+            "weight": ("row", pair.by_row(0, weights)),
+            "effective_sample_size": size,
+            "balance_before": by_column(self._before, self._columns, count),
+            "balance_after": by_column(gaps, self._columns, count),
             "feature_importance": ("feature", pair.encoding.shares(importance)),
             **{name: self._found[name].item() for name in DIVERGENCE_VARIABLES},
-            "alpha": float(self._alpha if alpha is None else alpha),
+            "alpha": float(alpha),
             "tau": float(tau),
             "calibrated": self._calibrated,
         }
-        rows = row_coordinate(pair.samples[0].index)
-        return pair.dataset("weights", variables, rows, self.fit, notes)
+        return pair.dataset("weights", variables, pair.row_coordinate(0), self.fit, notes)

@@ -4,17 +4,32 @@ They are the features, and an indicator for each level that is too rare to have 
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from fdiv.contracts import FloatArray, IntArray
+from fdiv.contracts import FloatArray, IntArray, Samples
 from fdiv.numerics.scales import Scaler
 from fdiv.rows.scaling import pooled_scaling
+from fdiv.tables import Encoding
 from fdiv.tasks.two_tables import TwoTables
+
+
+class Moments(NamedTuple):
+    """The terms' weighted means and variances; the weights' sum and their effective size."""
+
+    mean: FloatArray
+    variance: FloatArray
+    total: float
+    size: float
+
+    @classmethod
+    def of(cls, sums: FloatArray) -> "Moments":
+        mean, square = np.split(sums[2:] / sums[0], 2)
+        return cls(mean, np.maximum(square - mean**2, 0.0), sums[0], sums[0] ** 2 / sums[1])
 
 
 @attrs.frozen(eq=False)
@@ -49,10 +64,14 @@ class Terms:
         total = sum(self._sums(rows, block, weights[rows]) for rows, block in self._blocks())
         return np.asarray(total / weights.sum())
 
-    def variance(self, weights: FloatArray) -> FloatArray:
-        total = sum(self._sums(rows, block**2, weights[rows]) for rows, block in self._blocks())
-        squares = total / weights.sum() * np.append(np.ones(len(self.scaling.active)), self.heights)
-        return np.asarray(np.maximum(squares - self.mean(weights) ** 2, 0.0))
+    def sums(self, weights: FloatArray) -> FloatArray:
+        """What `Moments` are made of, and what adds up over rows."""
+        first = second = np.zeros(len(self.scaling.active) + len(self.heights))
+        for rows, block in self._blocks():
+            first = first + self._sums(rows, block, weights[rows])
+            second = second + self._sums(rows, block**2, weights[rows])
+        second = second * np.append(np.ones(len(self.scaling.active)), self.heights)
+        return np.concatenate([[weights.sum(), weights @ weights], first, second])
 
     def tilted(self, log_weights: FloatArray, tilt: FloatArray) -> FloatArray:
         products = [self._products(rows, block, tilt) for rows, block in self._blocks()]
@@ -69,27 +88,51 @@ class Terms:
         return float(np.logaddexp.reduce(logs)), softmax(logs) @ np.array(means)
 
 
-def terms_of(pair: TwoTables) -> tuple[Terms, Terms, IntArray]:
-    """Those of the two samples, and each term's column."""
-    inputs, encoding = pair.inputs(pair.recipe.max_rows), pair.encoding
-    scaling = pooled_scaling(inputs.pilot, inputs.sources)
-    columns, codes = [np.array(encoding.sources)[scaling.active]], []
-    rules = encoding.rules
-    parts = map(encoding.split, pair.values)
-    count = sum(len(own.levels or own.codes) - own.indicated for own in rules if own.indicated)
-    for column, (rule, *features) in enumerate(zip(rules, *parts, strict=True)):
+def _rare_levels(encoding: Encoding, values: NDArray[Any]) -> IntArray:
+    """The `levels` of `Terms`."""
+    counts, codes = _n_rare(encoding), []
+    for k, (rule, own) in enumerate(zip(encoding.rules, encoding.split(values), strict=True)):
         if rule.indicated:
-            ranks = np.concatenate([own[:, rule.indicated + bool(rule.codes)] for own in features])
-            places = np.rint(np.expm1(ranks)) - rule.indicated
-            n_rare = len(rule.levels or rule.codes) - rule.indicated
-            is_rare = (places >= 0) & (places < n_rare)
-            codes.append(np.where(is_rare, places + sum(map(len, columns[1:])), count))
-            columns.append(np.full(n_rare, column))
-    sizes = list(map(len, pair.values))
-    levels = np.array(codes, np.intp).reshape(-1, sum(sizes))
-    shares = np.bincount(levels.ravel(), minlength=count + 1)[:-1].clip(1) / sum(sizes)
-    heights = 1 / np.sqrt(shares * (1 - shares))
-    first, second = np.hsplit(levels, sizes[:1])
-    train, target = pair.values
-    found = Terms(train, scaling, first, heights), Terms(target, scaling, second, heights)
-    return *found, np.concatenate(columns)
+            places = np.rint(np.expm1(own[:, rule.indicated + bool(rule.codes)])) - rule.indicated
+            is_rare = (places >= 0) & (places < counts[k])
+            codes.append(np.where(is_rare, places + sum(counts[:k]), sum(counts)))
+    return np.array(codes, np.intp).reshape(-1, len(values))
+
+
+def _n_rare(encoding: Encoding) -> list[int]:
+    return [len(x.levels or x.codes) - x.indicated if x.indicated else 0 for x in encoding.rules]
+
+
+@attrs.frozen(eq=False)
+class TermMap:
+    """From encoded rows to their `Terms`."""
+
+    encoding: Encoding
+    scaling: Scaler
+    heights: FloatArray
+
+    @classmethod
+    def learn(cls, pair: TwoTables) -> "TermMap":
+        """From all the rows of both samples."""
+        (first, second), encoding = pair.sources, pair.encoding
+        pilot = Samples(*pair.counted) if pair.every else pair.inputs(pair.recipe.max_rows).pilot
+        shares = np.zeros(count := sum(_n_rare(encoding)))
+
+        def tally(rows: NDArray[Any]) -> FloatArray:
+            levels = _rare_levels(encoding, rows).ravel()
+            return np.bincount(levels, minlength=count + 1)[:-1].astype(float)
+
+        if count:
+            shares = (first.total(tally) + second.total(tally)).clip(1)
+            shares /= first.n_rows + second.n_rows
+        scaling = pooled_scaling(pilot, (first, second))
+        return cls(encoding, scaling, 1 / np.sqrt(shares * (1 - shares)))
+
+    @property
+    def columns(self) -> IntArray:
+        """Each term's."""
+        rare = np.repeat(np.arange(len(self.encoding.rules)), _n_rare(self.encoding))
+        return np.concatenate([np.array(self.encoding.sources)[self.scaling.active], rare])
+
+    def __call__(self, values: NDArray[Any]) -> Terms:
+        return Terms(values, self.scaling, _rare_levels(self.encoding, values), self.heights)

@@ -12,7 +12,7 @@ from scipy.special import softmax
 import fdiv
 from fdiv.contracts import RatioFit
 from fdiv.numerics.scales import Scaler
-from fdiv.tasks.weights.calibration import calibrate, noise_tolerance, truncated
+from fdiv.tasks.weights.calibration import calibrate, log_cap, noise_tolerance
 from fdiv.tasks.weights.terms import Terms
 
 FAST = {"preset": "ulsif", "model": {"name": "kernel", "sigma": 1.0, "regularization": 0.1}}
@@ -184,7 +184,7 @@ def test_truncation_matches_capping_again_and_again(spread):
     expected = np.exp(log_weights)
     for _ in range(50_000 if spread > 3 else 200):
         expected = np.minimum(expected, np.sqrt(50) * expected.mean())
-    np.testing.assert_allclose(np.exp(truncated(log_weights)), expected)
+    np.testing.assert_allclose(np.exp(log_weights.clip(max=log_cap(log_weights))), expected)
 
 
 def test_the_tolerance_spends_its_allowance_of_noise():
