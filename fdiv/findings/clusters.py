@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.findings.evidence import g_statistic
 from fdiv.findings.finding import Mask
-from fdiv.findings.regions import PooledRows, Regions, Stratum, View
+from fdiv.findings.regions import PooledRows, Regions, Space, Stratum, View
 from fdiv.fitting.verdict import LEVEL
 from fdiv.numerics.gaussian import squared_distances
 
@@ -137,9 +137,9 @@ def _consensus(regions: Regions, k: int) -> IntArray:
     return found if len(found) >= 10 else rows
 
 
-def _seeds(regions: Regions) -> Iterator[tuple[int, int]]:
+def _seeds(regions: Regions, space: Space) -> Iterator[tuple[int, int]]:
     """The uneven sets and their sides. What a sample lacks comes before a change of share."""
-    found = np.flatnonzero(regions.scan.p_values <= LEVEL)
+    found = np.flatnonzero((regions.scan.p_values <= LEVEL) & regions.is_in(space))
     statistics, is_pure = regions.scan.statistics[found], np.zeros(len(found), bool)
     for k in np.unique(regions.within[found]):
         counts, at = Counts(regions.pooled, regions.strata[k].rows), regions.within[found] == k
@@ -150,24 +150,24 @@ def _seeds(regions: Regions) -> Iterator[tuple[int, int]]:
     return zip(found[order].tolist(), (1 * (statistics[order] < 0)).tolist(), strict=True)
 
 
-def clusters_of(regions: Regions, most: int) -> Iterator[Cluster]:
+def clusters_of(regions: Regions, space: Space, most: int) -> Iterator[Cluster]:
     """From `most` sets at most, each among the rows that the earlier ones leave.
 
     A large new topic leaves less room for all the others, which is no change in them.
     """
     pooled, n = regions.pooled, len(regions.pooled.at[0])
-    taken = {space: np.zeros(len(pooled.values), bool) for space in regions.views}
+    used = np.zeros(len(pooled.values), bool)
     left: dict[int, Counts] = {}
-    for k, side in _seeds(regions):
+    for k, side in _seeds(regions, space):
         stratum, seed = regions.strata[at := regions.within[k]], regions.rows_of(k)
-        used, own = taken[stratum.space], seed[(seed >= n) == side]
+        own = seed[(seed >= n) == side]
         if not len(own) or used[own].mean() > 0.5:
             continue
         counts = left[at] = left.get(at) or Counts(pooled, stratum.rows & ~used)
         if used.any() and counts.excess_in(seed, side) < regions.scan.critical:
             continue
         seed = _consensus(regions, k)
-        places, word = _grown(regions.views[stratum.space], seed, side, counts)
+        places, word = _grown(regions.views[space], seed, side, counts)
         rows = np.isin(np.arange(len(used)), places) & stratum.rows
         apart, shares = counts.shares(rows), Counts(pooled, stratum.rows).shares(rows)
         is_distinct = not used.any() or apart[side] >= 1.5 * apart[1 - side]

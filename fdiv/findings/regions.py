@@ -154,9 +154,9 @@ class PooledRows:
         yield from sorted(shared, key=lambda own: -own.rows.sum())[:24]
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Regions:
-    """The `sets` of the `pooled` rows, each `within` one of the `strata`, and their `scan`."""
+    """The `sets` of the `pooled` rows, each `within` one of the `strata`."""
 
     models: Sequence[ScanModel]
     pooled: PooledRows
@@ -164,11 +164,24 @@ class Regions:
     strata: Sequence[Stratum]
     sets: csr_array
     within: IntArray
-    scan: Scan
+    rng: np.random.Generator
+
+    @cached_property
+    def scan(self) -> Scan:
+        is_text = np.array([own.space.text is not None for own in self.strata])
+        is_whole = is_text & [not own.where for own in self.strata]
+        # Beside a whole column of text, all else gets about a fifth of the level: 2 log 5 in G.
+        penalties = 3.2 * (is_text.any() & ~is_whole)[self.within]
+        masks = as_sets([np.flatnonzero(own.rows) for own in self.strata], len(self.pooled.values))
+        return scan_test(self.sets, masks, self.within, penalties, self.pooled.sampling, self.rng)
 
     @property
     def p_value(self) -> float:
         return float(self.scan.p_values.min(initial=1.0))
+
+    def is_in(self, space: Space) -> Mask:
+        """Which sets are."""
+        return np.asarray(np.array([own.space is space for own in self.strata])[self.within])
 
     def rows_of(self, k: int) -> IntArray:
         return np.asarray(self.sets.indices[self.sets.indptr[k] : self.sets.indptr[k + 1]])
@@ -224,9 +237,4 @@ def scan_regions(
     within = np.repeat(np.arange(len(each)), [own.shape[0] for own in each])
     if not len(within):
         return None
-    sets = csr_array(vstack(each))
-    masks = as_sets([np.flatnonzero(own.rows) for own in strata], len(pooled.values))
-    # Beside a whole column of text, all else gets about a fifth of the level: 2 log 5 in G.
-    penalties = 3.2 * (is_text.any() & (is_part | ~is_text))[within]
-    scan = scan_test(sets, masks, within, penalties, pooled.sampling, rng)
-    return Regions(models, pooled, views, strata, sets, within, scan)
+    return Regions(models, pooled, views, strata, csr_array(vstack(each)), within, rng)

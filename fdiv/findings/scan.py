@@ -61,7 +61,8 @@ def _totals(
         labels: Any = (np.arange(n_rows) < n).astype(np.float32)
 
         def counts(count: int, rng: np.random.Generator) -> Any:
-            return (sets @ Sampling(n_rows).shuffled(labels, count, rng).T).T
+            draws = Sampling(n_rows).shuffled(labels, count, rng)
+            return (sets @ np.ascontiguousarray(draws.T)).T
 
         return (sets @ labels)[None], [counts]
     units, by_row = relabelling(sampling, sets.shape[0] // 2 + 1, rng), csr_array(sets.T)
@@ -125,7 +126,7 @@ def scan_test(
     for null in nulls:
         # Stopping early only where nothing stands out keeps the level (Besag and Clifford 1991).
         draws = np.vstack([actual, resample(null, 99, rng)])
-        if (found := under(draws)).p_values.min() <= 0.2:
+        if (found := under(draws)).p_values.min() <= 0.1:
             found = under(np.vstack([draws, resample(null, PERMUTATIONS - 99, rng)]))
         each.append(found)
     p_values = np.max([own.p_values for own in each], axis=0)

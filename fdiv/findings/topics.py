@@ -21,6 +21,7 @@ from fdiv.rows.sources import ArraySource
 from fdiv.support.limits import MIN_WORD_ROWS
 from fdiv.support.wording import joined, percent
 from fdiv.tables import Encoding
+from fdiv.tables.columns import Column
 
 _PHRASES = {
     "grown topic": "is more often about",
@@ -179,17 +180,21 @@ def _overlap(first: Mask, second: Mask) -> float:
     return int(np.count_nonzero(first & second)) / max(int(np.count_nonzero(first | second)), 1)
 
 
-def _is_local(regions: Regions, clusters: Sequence[Cluster]) -> bool:
-    """Whether the samples are alike away from the clusters. A shift shows in most small sets."""
-    space, sizes = clusters[0].stratum.space, regions.sets.sum(axis=1)
-    taken = np.any([own.rows for own in clusters], axis=0)
-    rest = Counts(regions.pooled, ~taken)
-    is_own = np.array([own.space is space for own in regions.strata])[regions.within]
-    apart = regions.sets[
-        np.flatnonzero(is_own & (sizes <= 100) & (regions.sets @ taken < sizes / 10))
-    ]
-    statistics = g_statistic((apart @ rest.weights.T).T, rest.totals[:, None])
-    return bool(len(statistics) and np.mean(statistics > 5.0) < 0.15)  # by chance, one in forty
+def _local_excess(regions: Regions, space: Space, least: float) -> Mask:
+    """The rows of the sets that one sample has so many times as often, if the rest are alike.
+
+    A shift shows in most sets, and gives none. This takes no permutation, so it costs little.
+    """
+    sets = regions.sets[np.flatnonzero(regions.is_in(space) & (regions.sets.sum(axis=1) <= 100))]
+    every = Counts(regions.pooled, np.ones(sets.shape[1], bool))
+    inside = (sets @ every.weights.T).T
+    shares = inside / every.totals[:, None]
+    is_uneven = g_statistic(inside, every.totals[:, None]) > 16.0  # what a scan needs, at least
+    rows = (is_uneven & (shares.max(axis=0) >= least * shares.min(axis=0))) @ sets > 0
+    rest = Counts(regions.pooled, ~rows)
+    apart = (sets @ rest.weights.T)[sets @ rows < sets.sum(axis=1) / 10].T
+    is_off = g_statistic(apart, rest.totals[:, None]) > 5.0  # by chance, one in forty
+    return np.asarray(rows & (rows.mean() < 0.4 and is_off.sum() < 0.1 * len(is_off)))
 
 
 def _is_apart(points: NDArray[Any], rows: Mask) -> bool:
@@ -200,65 +205,53 @@ def _is_apart(points: NDArray[Any], rows: Mask) -> bool:
     )
 
 
-def _kinds_of_row(
-    regions: Regions, clusters: Sequence[Cluster], others: Sequence[Finding]
-) -> list[Cluster]:
+def _kinds_of_row(regions: Regions, space: Space, others: Sequence[Finding]) -> Iterator[Cluster]:
     """The clusters of ordinary columns that are neither part of a shift, nor a column's finding."""
-    pooled, space = regions.pooled, clusters[0].stratum.space
-    points, rules = regions.views[space].points, pooled.encoding.rules
-    kept = [
-        own
-        for own in clusters
-        if own.excess < 0.5
-        and own.ratio >= (2.0 if space.is_wide else NEW)
-        and _is_apart(points, own.rows)
-    ]
-    changed = [own.column for own in others if own.column]
-    if not kept or not changed:
-        return kept if kept and _is_local(regions, kept) else []
-    values, sides = pooled.decoded, Counts(pooled, kept[0].rows).sides
-    said = [own.members(rules, values) for own in others if own.mark]
-    rest = [own for own in spaces_of(pooled.encoding, pooled.values, changed) if not own.text]
-    if not (again := scan_regions(regions.models, pooled, rest, 0)):
-        return []
-    left = [own for own in clusters_of(again, MAX_FINDINGS) if own.ratio >= 2.0]
-    return [
-        own
-        for own in (kept if left and _is_local(again, left) else ())
-        if any(x.side == own.side and _overlap(x.rows, own.rows) > 0.3 for x in left)
-        and all(_overlap(x & (sides == own.side), own.rows) < 0.7 for x in said)
-    ]
+    pooled, least = regions.pooled, 2.0 if space.is_wide else NEW
+    if changed := [own.column for own in others if own.column]:
+        rest = [own for own in spaces_of(pooled.encoding, pooled.values, changed) if not own.text]
+        if not (again := scan_regions(regions.models, pooled, rest, 0)):
+            return
+        local = _local_excess(again, rest[0], 2 * least / 3)
+    else:
+        local = _local_excess(regions, space, 2 * least / 3)
+    if not local.any():
+        return
+    said = [own.members(pooled.encoding.rules, pooled.decoded) for own in others if own.mark]
+    for own in clusters_of(regions, space, MAX_FINDINGS):
+        is_kind = own.ratio >= least and _is_apart(regions.views[space].points, own.rows)
+        is_said = any(_overlap(rows, own.rows) > 0.7 for rows in said)
+        if is_kind and own.excess < 0.5 and local[own.rows].mean() > 0.3 and not is_said:
+            yield own
 
 
 def topics_of(
     regions: Regions, samples: Sequence[NDArray[Any]], others: Sequence[Finding] = ()
 ) -> list[Topic]:
     """Those that the `others`, which are findings of single columns, do not account for."""
-    clusters = list(clusters_of(regions, MAX_FINDINGS))
-    found = [own for own in clusters if own.stratum.space.text]
-    if ordinary := [own for own in clusters if not own.stratum.space.text]:
-        found += _kinds_of_row(regions, ordinary, others)
-    return [_topic(regions, own, samples) for own in found]
+    each = (
+        clusters_of(regions, x, MAX_FINDINGS) if x.text else _kinds_of_row(regions, x, others)
+        for x in regions.views
+    )
+    return [_topic(regions, cluster, samples) for own in each for cluster in own]
 
 
 def _is_sign(pooled: PooledRows, clusters: Mask, finding: Finding) -> bool:
     """Whether most of the evidence for a column's change lies in the rows of the `clusters`."""
-    rules, values = pooled.encoding.rules, pooled.decoded
-    at, sides = pooled.encoding.columns.index(finding.column), Counts(pooled, clusters).sides
-    view = ColumnCells.of(rules[at], values[sides == 0, at], values[sides == 1, at]).view(
-        values[:, at]
-    )
-    subgroup = finding.subgroup(rules, values)
-    whole, rest = (
-        evidence(
-            np.array(
-                [np.bincount(view.cells, own, view.size) for own in Counts(pooled, rows).weights]
-            ),
-            view.positions,
-        )
-        for rows in (subgroup, subgroup & ~clusters)
-    )
-    return bool(rest < min(float(whole) / 2, 25.0))
+    rules, columns = pooled.encoding.rules, pooled.encoding.columns
+    rule, values = rules[at := columns.index(finding.column)], pooled.decoded[:, at]
+    if finding.partners:  # a relation shows in the two columns' product
+        both = np.nan_to_num(pooled.decoded[:, [at, columns.index(finding.partners[0])]])
+        rule, values = Column(rule.name), (both - both.mean(axis=0)).prod(axis=1)
+    view = ColumnCells.of(rule, *np.split(values, [len(pooled.at[0])])).view(values)
+
+    def evidence_in(rows: Mask) -> float:
+        counts = [np.bincount(view.cells, own, view.size) for own in Counts(pooled, rows).weights]
+        return float(evidence(np.array(counts), view.positions))
+
+    subgroup = finding.subgroup(rules, pooled.decoded)
+    whole = evidence_in(subgroup)
+    return whole > 4.0 and evidence_in(subgroup & ~clusters) < min(whole / 2, 25.0)
 
 
 def _is_said_by(

@@ -52,9 +52,21 @@ def test_a_plugins_encoder_serves_the_commands(pair, tmp_path, monkeypatch, caps
     monkeypatch.chdir(tmp_path)
     for name, table in zip("ab", pair, strict=True):
         table.to_csv(f"{name}.csv", index=False)
-    main("fit a.csv b.csv --method neighbours --encoder message=letters --save f.nc".split())
+    main(
+        [
+            "fit",
+            "a.csv",
+            "b.csv",
+            "--method",
+            "neighbours",
+            "--encoder",
+            "message=letters",
+            "--save",
+            "f.nc",
+        ]
+    )
     assert "encoded by the encoder 'letters' as 6 numbers" in capsys.readouterr().out
-    assert main("score f.nc a.csv --out r.csv".split()) == 0
+    assert main(["score", "f.nc", "a.csv", "--out", "r.csv"]) == 0
     fit = fdiv.fit("a.csv", "b.csv", "neighbours", encoders={"message": letters})
     np.testing.assert_allclose(pd.read_csv("r.csv")["ratio"], fit.ratio("a.csv"))
 
