@@ -198,7 +198,7 @@ def metrics(data, each, seeds):
     for is_refitted, title in enumerate(("calibrated", "refitted without the column")):
         cases = [
             (name, is_refitted, seed + 1000 * k)
-            for seed in seeds[:2]
+            for seed in seeds[:1]
             for k, name in enumerate(SUBGROUPS)
         ]
         runs = np.array(each(metrics_run, cases))
@@ -224,7 +224,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--part", choices=parts, help="default: all")
-    parser.add_argument("--seeds", type=int, default=15)
+    parser.add_argument("--seeds", type=int, default=9)
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--cache", type=Path)
     args = parser.parse_args()
