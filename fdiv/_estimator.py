@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from fdiv.contracts import FloatArray, IntArray, Samples
@@ -94,9 +95,18 @@ class Estimator(Recipe):
                     inputs = open_inputs(self, kept, seed, columns, ignore, options)
                 verdict = partial(verdict_of_fit, self, inputs, seed)
         made = _with_verdict(self, outcome, cache(verdict), n_jobs)
-        held = {k: given[k] if isinstance(x, LazyTable) else x for k, x in tables.items()}
+        held = {
+            k: given[k] if isinstance(x, LazyTable) else _as_it_is(x) for k, x in tables.items()
+        }
         made._fitted_rows = _FittedRows(held, inputs.places, outcome.held_out)
         return made
+
+
+def _as_it_is(table: Table) -> Table:
+    """A frame's owner may go on to add or drop its columns and rows."""
+    if not isinstance(table.data, pd.DataFrame):
+        return table
+    return attrs.evolve(table, data=table.data.copy(deep=False))
 
 
 def _verdict_on_dask(
