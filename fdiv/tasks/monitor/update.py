@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import FeatureModel
 from fdiv.findings.finding import Finding
-from fdiv.registry.recipe import feature_models, models
+from fdiv.registry.recipe import feature_models, models, scan_models
 from fdiv.support.limits import MIN_ROWS
 from fdiv.support.progress import progress_bar
 from fdiv.tasks.monitor.choices import Choices, accepted, with_settings
@@ -59,7 +59,7 @@ class _Update:
             found.append(LinearDetector(state, self._periods))
         if recipe.optimizer or not all(isinstance(own, FeatureModel) for own in models(recipe)):
             found.append(HeldOutDetector(state, self._periods, self._gaps))
-        if any(rule.prose for rule in state.encoding.rules):
+        if scan_models(recipe) and any(rule.prose for rule in state.encoding.rules):
             found.append(TopicDetector(state, self._periods))
         return Either(found)
 

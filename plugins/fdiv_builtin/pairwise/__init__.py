@@ -13,4 +13,5 @@ def fdiv_ratio_models() -> dict[str, type]:
 
 @fdiv.hookimpl
 def fdiv_presets() -> dict[str, dict[str, Any]]:
-    return {"pairwise": {"divergence": "pearson", "model": "pairwise"}}
+    scans = ["neighbours:neighbours"]  # for the topics of a text, which no fixed feature shows
+    return {"pairwise": {"divergence": "pearson", "model": "pairwise", "test_models": scans}}

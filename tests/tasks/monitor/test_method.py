@@ -2,6 +2,7 @@
 
 import attrs
 import numpy as np
+import pandas as pd
 import pytest
 
 import fdiv
@@ -77,6 +78,16 @@ def test_a_ratio_of_one_finds_nothing(log):
     result = fdiv.monitor(log(0, 0, 42), stream, method, time="when", every="W")
     assert not result["alarm"].any()
     assert not result["text"].size
+
+
+@pytest.mark.slow
+def test_a_ratio_of_one_sees_no_new_topic():
+    rng, words = np.random.default_rng(0), [f"{a}{b}x" for a in "bcdfghjk" for b in "aeiou"]
+    texts = pd.DataFrame({"note": [" ".join(rng.choice(words, 8)) for _ in range(500)]})
+    texts.loc[460:, "note"] += " my card was swallowed"
+    method = {"model": Given(log_ratio=lambda rows: np.zeros(len(rows)))}
+    assert fdiv.monitor(texts[:400], texts[400:], every=100)["alarm"].item()
+    assert not fdiv.monitor(texts[:400], texts[400:], method, every=100)["alarm"].item()
 
 
 @pytest.mark.parametrize("log_ratio", [lambda rows: rows, lambda rows: np.nan * rows[:, 0]])
