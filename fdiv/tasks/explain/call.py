@@ -12,14 +12,14 @@ from fdiv.findings.discovery import MAX_FINDINGS
 from fdiv.findings.finding import to_json
 from fdiv.findings.verdict import explanation_of, reach_verdict
 from fdiv.fitting.capabilities import check_capabilities
-from fdiv.fitting.verdict import RATIO_UNITS, Verdict
+from fdiv.fitting.verdict import Verdict
 from fdiv.parallel import threads
 from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import finding_variables
 from fdiv.rows.lazy import open_table
 from fdiv.rows.sources import ArraySource
-from fdiv.support.errors import InputError, OverlapWarning, warn_of
+from fdiv.support.errors import OverlapWarning, warn_of
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.two_tables import TwoTables
 
@@ -63,12 +63,6 @@ def explain(
         pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
         sampling = pair.dependence.pair
         check_capabilities(estimator, sampling, sampling.is_weighted)
-        for name, side in zip(pair.names, sampling, strict=True):
-            if side.n_rows < RATIO_UNITS:
-                raise InputError(
-                    f"{name} has {side.n_rows} rows, and the minimum is {RATIO_UNITS}: half "
-                    "suggest the findings, and the others confirm them"
-                )
         given = pair.counted, sampling, pair.seed, pair.encoding
         verdict = reach_verdict(estimator, *given, every=pair.every)
         found, log_ratio = explanation_of(verdict), _log_ratio(pair, verdict)

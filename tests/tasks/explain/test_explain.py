@@ -191,8 +191,15 @@ def test_awkward_tables(make, n_changed):
 
 
 def test_too_few_rows_are_refused():
-    with pytest.raises(fdiv.InputError, match="a has 8 rows, and the minimum is 10"):
-        explain(staff(0, 8), staff(1))
+    with pytest.raises(fdiv.InputError, match="a has 4 rows, and the minimum is 5"):
+        explain(staff(0, 4), staff(1))
+
+
+def test_rows_that_are_enough_for_the_test_are_explained():
+    a, b = np.split(np.random.default_rng(0).normal(size=(46, 2)), [6])
+    a[:, 1] += 5
+    assert fdiv.two_sample_test(a, b)["differ"]
+    assert explain(a, b)["text"].values[0].startswith("x1 is higher")
 
 
 @pytest.mark.slow
