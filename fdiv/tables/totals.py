@@ -4,6 +4,7 @@ import json
 import math
 import os
 import tomllib
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from numbers import Real
 from pathlib import Path
@@ -13,6 +14,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from fdiv.reading.cells import MISSING, spell
 from fdiv.reading.frames import Table, as_table
 from fdiv.reading.names import match
 from fdiv.support.errors import InputError
@@ -29,8 +31,13 @@ def _number(value: Any, what: str) -> float:
     return float(value)
 
 
+def _level(level: Hashable) -> Hashable:
+    """What marks a missing cell in a table does so here, as JSON and TOML have no key None."""
+    return None if spell(level).casefold() in MISSING else level
+
+
 def _checked(given: Any) -> dict[str, Total]:
-    if not isinstance(given, Mapping) or not given:
+    if not isinstance(given, Mapping | pd.Series) or not len(given):
         raise InputError(
             "Totals takes a mapping from each column to its mean or to its levels' counts, such "
             "as {'age': 41.5, 'region': {'north': 300, 'south': 700}}"
@@ -41,7 +48,7 @@ def _checked(given: Any) -> dict[str, Total]:
         if not isinstance(total, Mapping | pd.Series):
             totals[str(column)] = _number(total, f"the mean of {name}")
             continue
-        counts = {k: _number(n, f"the count of {k!r} in {name}") for k, n in total.items()}
+        counts = {_level(k): _number(n, f"the count of {k!r} in {name}") for k, n in total.items()}
         if len(counts) < len(total):
             raise InputError(f"the counts of {name} give a level twice; add its counts together")
         if negative := [k for k, count in counts.items() if count < 0]:
@@ -49,6 +56,8 @@ def _checked(given: Any) -> dict[str, Total]:
         if not any(counts.values()):
             raise InputError(f"the counts of {name} must include one above zero")
         totals[str(column)] = counts
+    if len(totals) < len(given):
+        raise InputError("the totals give a column twice; keep one")
     size = sum(len(own) if isinstance(own, Mapping) else 1 for own in totals.values())
     if size > MAX_TOTALS:
         raise InputError(f"there are {size} totals, and the limit is {MAX_TOTALS}; merge levels")
@@ -61,7 +70,7 @@ class Totals:
 
     Args:
         columns: For each column its mean, or a mapping from each level to its count or share.
-            The level None stands for missing cells.
+            The level None, "" or "NA" stands for missing cells.
     """
 
     columns: Mapping[str, Total] = attrs.field(converter=_checked)
@@ -73,13 +82,22 @@ class Totals:
         In the table, a row with no level gives a mean.
         """
         path = Path(path).expanduser()
-        parsers: dict[str, Any] = {".json": json.loads, ".toml": tomllib.loads}
+        parsers: dict[str, Any] = {
+            ".json": lambda raw: json.loads(raw, object_pairs_hook=_without_repeats),
+            ".toml": lambda raw: tomllib.loads(raw.decode("utf-8-sig")),
+        }
         if parse := parsers.get(path.suffix.lower()):
             try:
-                return cls(parse(path.read_text(encoding="utf-8-sig")))
+                return cls(parse(path.read_bytes()))
             except (OSError, UnicodeError, json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
                 raise InputError(f"cannot read the totals in {path}: {error}") from error
         return cls(_of_table(as_table(path, path.name)))
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if twice := [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]:
+        raise InputError(f"the totals give {listed(twice, 5)} twice; keep one, or add them up")
+    return dict(pairs)
 
 
 def _of_table(table: Table) -> dict[str, Any]:
@@ -92,7 +110,9 @@ def _of_table(table: Table) -> dict[str, Any]:
     names, levels, values = (RawColumn(table, at or 0, table.spelling) for at in places)
     texts = (np.array([*own.cells.texts, None])[own.cells.codes] for own in (names, levels))
     totals: dict[str, Any] = {}
-    for name, level, value in zip(*texts, values.numbers(), strict=True):
+    for name, level, value in zip(*texts, values.numbers().tolist(), strict=True):
+        if name is None:
+            raise InputError(f"{table.name} has a row with no 'column'; name it in every row")
         if level in (counts := totals.setdefault(name, {})):
             raise InputError(f"{table.name} gives {name!r} {level or 'a mean'} twice")
         counts[level] = value
