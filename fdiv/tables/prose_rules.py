@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
@@ -52,6 +53,16 @@ def are_lists(parts: Sequence[Cells], n_levels: int) -> bool:
     lists = [re.findall(r"\w[^,;|'\"\]]*", text) for text in _some(parts)]
     first, later = {x for own in lists for x in own[:1]}, {x for own in lists for x in own[1:]}
     return len(first | later) < len(lists) / 3 and len(first & later) > len(first | later) / 2
+
+
+def are_sentences(parts: Sequence[Cells], n_levels: int) -> bool:
+    """Whether long texts that recur are too many for labels, or have rare ones among them."""
+    if n_levels <= 12 or np.mean([len(chunks_of(text)) for text in _some(parts)]) < 5:
+        return False
+    counts = (
+        pd.concat([pd.Series(part.counts, part.texts) for part in parts]).groupby(level=0).sum()
+    )
+    return n_levels > 200 or bool(counts.min() < MIN_WORD_ROWS)
 
 
 def names_people(name: str, parts: Sequence[Cells]) -> bool:

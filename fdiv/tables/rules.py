@@ -19,7 +19,14 @@ from fdiv.support.wording import Note, Topic, counted, listed, quoted
 from fdiv.tables import doubts, precision
 from fdiv.tables.columns import MAX_INDICATORS, Column, RawColumn, n_indicated
 from fdiv.tables.prose import Prose
-from fdiv.tables.prose_rules import Corpus, TextOptions, are_lists, has_words, names_people
+from fdiv.tables.prose_rules import (
+    Corpus,
+    TextOptions,
+    are_lists,
+    are_sentences,
+    has_words,
+    names_people,
+)
 from fdiv.tables.screening import (
     DATED,
     SENTINELS,
@@ -282,7 +289,7 @@ class RuleLearner:
         self, name: str, parts: Sequence[Cells], n_levels: int, *, is_category: bool
     ) -> bool:
         if is_category:
-            return are_lists(parts, n_levels)
+            return are_lists(parts, n_levels) or are_sentences(parts, n_levels)
         return has_words(parts) and (self.forced or not names_people(name, parts))
 
     def _prose(self, name: str, sources: Sequence[RawColumn], prose: Prose) -> Column:

@@ -41,6 +41,10 @@ COLUMNS = {
     "tags": ("prose", joined(TAGS, 3, "|")),
     "pairs of tags": ("prose", joined(TAGS[:10], 2, ",")),
     "lists": ("prose", [own.split() for own in joined(TAGS, 3, " ")]),
+    "repeats": (
+        "prose",
+        [f"my {NAMES[k % 13]} card is {NAMES[k % 3]} late" for k in range(N - 1)] + ["no"],
+    ),
     "long labels": ("text", joined(["I agree with all of it", "I do not agree with it"], 1, "")),
     "ids": (None, [f"user-{k}" for k in range(N)]),
     "ids with a prefix": (None, [f"order no {1000 + k}" for k in range(N)]),
