@@ -3,7 +3,7 @@
 A flexible fit has learnt its own rows, so whatever uses the ratio of one, such as a weight or a
 rank, takes it from here. The pilot's scores are those of the validation. Any further row is scored
 by the chosen candidates as the pilot alone fits them, and by the folds of an ensemble that left it
-out.
+out. Where rows have groups or copies, the pilot holds some of those, so it too is fitted in folds.
 """
 
 from typing import Any
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from fdiv.contracts import Blend, FloatArray, Params, Rows, Scores
 from fdiv.fitting.candidates import Candidate, Choice
+from fdiv.fitting.ensemble import fold_rng
 from fdiv.fitting.members import FitRows
 from fdiv.fitting.predictor import Member, Predictor
 from fdiv.fitting.tuning import Learner
@@ -54,26 +55,25 @@ def held_out(
 
     blend = selection.blend or Blend(np.eye(len(choice.names))[selection.best])
     used = {k: each for k, each in choice.used.items() if blend.weights[k] and not each.is_empty}
-    groups = [
+    fitted = [
         _members(learner, data, each, params if k == selection.best else None)
         for k, each in used.items()
     ]
+    groups, helds = [own[0] for own in fitted], [own[1] for own in fitted]
     blend, counts = Blend(blend.weights[list(used)], blend.offset), list(map(len, groups))
     others = attrs.evolve(
         predictor,
         members=tuple(member for group in groups for member in group),
         blend=Blend(np.repeat(blend.weights / counts, counts), blend.offset),
     )
-    has_ensemble = any(each.ensemble for each in used.values())
-    if not has_ensemble or data.pool().samples.sizes == data.pilot.sizes:
+    if not any(helds) or data.pool().samples.sizes == data.pilot.sizes:
         return HeldOut(inputs.rows, piloted, others)
 
     pool, scores = data.pool(), []
     for side, rows in enumerate(pool.samples):
         each = np.empty((len(used), len(rows)))
-        for own, candidate, group in zip(each, used.values(), groups, strict=True):
-            ensemble = candidate.ensemble
-            folds = [at[side] for at in ensemble.held] if ensemble else [np.arange(len(rows))]
+        for own, group, held in zip(each, groups, helds, strict=True):
+            folds = [at[side] for at in held] or [np.arange(len(rows))]
             for member, at in zip(group, folds, strict=True):
                 own[at] = ArraySource(member.project(rows[at])).apply(member.score)
         scores.append(blend.score(learner.divergence, each))
@@ -92,9 +92,18 @@ def _with_copies(scores: FloatArray, kept: NDArray[Any], pilot: FloatArray) -> F
 
 def _members(
     learner: Learner, data: FitRows, candidate: Candidate, params: Params | None
-) -> list[Member]:
-    model = candidate.model or learner.model
-    if candidate.ensemble is not None:
-        return [Member(None, fit, model) for fit in candidate.ensemble.fits]
-    fit = learner.of(candidate.model).fit(candidate.project(data.pilot), params, data.sampling)
-    return [Member(candidate.basis, fit, model)]
+) -> tuple[list[Member], list[Rows]]:
+    """The fits, and the pool's rows that each leaves out if they are those of folds."""
+    model, own = candidate.model or learner.model, learner.of(candidate.model)
+    if (ensemble := candidate.ensemble) is not None:
+        return [Member(None, fit, model) for fit in ensemble.fits], ensemble.held
+    pilot = candidate.project(data.pilot)
+    if not data.inputs.dependence.pair.is_grouped:
+        return [Member(candidate.basis, own.fit(pilot, params, data.sampling), model)], []
+    pool, members = data.pool(), []
+    splits = pool.sampling.splits(4, fold_rng(learner.seed))
+    for train, _ in splits:
+        at = Rows(*map(np.flatnonzero, map(np.isin, pool.pilot, train)))
+        fit = own.fit(pilot.take(at), params, data.sampling.take(at))
+        members.append(Member(candidate.basis, fit, model))
+    return members, [held for _, held in splits]

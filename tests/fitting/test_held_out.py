@@ -70,6 +70,27 @@ def test_no_row_is_scored_by_a_fit_that_learnt_it(parts, max_rows):
         np.testing.assert_allclose(fit.held_out_log_ratio(name), rows[:, 0] / 10, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
+@pytest.mark.parametrize("has_groups", [True, False])
+def test_past_max_rows_no_fit_has_learnt_a_rows_group_or_copy(has_groups):
+    a, b = (np.repeat(rows, 4, axis=0) for rows in tables(40))
+    groups = None
+    if has_groups:
+        groups = np.arange(len(a)) // 4, 100 + np.arange(len(b)) // 4
+        a[:, 1], b[:, 1] = np.split(np.random.default_rng(2).normal(size=400), [len(a)])
+    method = {"divergence": "kl", "model": Memorising(), "scale": False, "max_rows": 100}
+    found = fdiv.fit(a, b, method, groups=groups).held_out_log_ratio("numerator")
+    np.testing.assert_allclose(found, a[:, 0] / 10, atol=1e-9)
+
+
+def test_a_frame_may_be_edited_after_its_fit():
+    a, b = (pd.DataFrame(rows, columns=["x", "y"]) for rows in tables())
+    fit = fdiv.fit(a, b, "ulsif")
+    a["before"] = before = fit.held_out_log_ratio("numerator")
+    del a["x"]
+    np.testing.assert_array_equal(fit.held_out_log_ratio("numerator"), before)
+
+
 def test_copies_share_a_ratio_and_rows_of_no_weight_keep_their_place():
     a, b = tables(60)
     a = pd.DataFrame(np.vstack([a, a[::-1]]), index=[f"r{k}" for k in range(120)])
