@@ -17,7 +17,7 @@ from fdiv.support.wording import counted, number
 def _sentence(finding: Finding) -> str:
     """A column's name keeps its own case."""
     text = finding.text
-    starts_with_name = finding.column and not (finding.where or finding.apart)
+    starts_with_name = finding.column and text.startswith(f"{finding.column} ")
     return f"{text if starts_with_name else text[0].upper() + text[1:]}."
 
 
@@ -26,7 +26,7 @@ def _charts(pair: ShownTables, finding: Finding) -> list[Chart]:
 
     if not finding.column:
         return [pair.distribution(name) for name in finding.partners[:2]]
-    if not all(map(len, pair.values)):
+    if not all(map(len, pair.values)) or pair.column(finding.column)[0].prose:
         return []
     place = "in this subgroup" if finding.where or finding.apart else "in both samples"
     if finding.partners:
@@ -37,6 +37,8 @@ def _charts(pair: ShownTables, finding: Finding) -> list[Chart]:
 
 
 def _members(pair: ShownTables, finding: Finding, log_ratio: FloatArray) -> Mask:
+    if finding.kind.endswith(" topic"):  # no condition on columns gives its rows
+        return np.zeros(len(log_ratio), bool)
     if finding.column:
         return finding.members(pair.encoding.rules, pair.every[0])
     # The finding may come from another ratio than this one, which can then only rank the rows.
@@ -48,7 +50,8 @@ def finding_sections(
     result: xr.Dataset, findings: Sequence[Finding], pair: ShownTables, log_ratio: FloatArray
 ) -> list[Section]:
     """`log_ratio` has a value for each row of the first table."""
-    found, members = [], [_members(pair, own, log_ratio) for own in findings]
+    found, each = [], (_members(pair, own, log_ratio) for own in findings)
+    members = list(result["member"].values if "member" in result else each)
     # A row that is in two findings shows neither plainly, so it comes last.
     key = log_ratio - (np.ptp(log_ratio) + 1) * np.sum(members, axis=0)
     for k, (finding, among) in enumerate(zip(findings, members, strict=True), 1):
@@ -61,7 +64,11 @@ def finding_sections(
         if rows := counted_rows(result):
             text += f" The counts are of {rows}."
         caption = f"Those of its rows that are least like {pair.names[1]}."
-        tables = [shown.row_table(caption, 0, key, {}, among)] if among.any() else []
+        tables = (
+            [shown.row_table(caption, 0, key, {}, among)]
+            if among.any() and not finding.is_shared
+            else []
+        )
         title = f"{k}. {_sentence(finding)}"
         found.append(Section(title, text, _charts(shown, finding), tables, is_finding=True))
     return found

@@ -50,6 +50,7 @@ class ShownTables:
         *,
         relevance: FloatArray | None = None,
         keeping_spellings: bool = False,
+        most: int = MAX_COLUMNS,
     ) -> "ShownTables":
         """The findings' columns lead, then the others by `relevance`, or else by importance."""
         used = result["feature"].values.tolist()
@@ -61,7 +62,7 @@ class ShownTables:
             chosen = beyond_noise(result, findings)
             order = order[chosen[order]] if chosen.any() else order
         named = [name for own in findings for name in own.columns]
-        leading = list(dict.fromkeys([*named, *(used[k] for k in order[:MAX_COLUMNS])]))
+        leading = list(dict.fromkeys([*named, *(used[k] for k in order[:most])]))
         roles = result["sample"].values.tolist()
         samples = {role: as_table(x, role) for role, x in zip(roles, sources.tables, strict=True)}
         if keeping_spellings:
@@ -70,7 +71,7 @@ class ShownTables:
         given = match(list(sources.row_options.get("encoders", ())), leading)
         text = TextOptions({leading[at]: _no_vectors for at in given if at is not None})
         encoding, encoded = encode_samples(samples, columns=leading, min_rows=1, text=text)
-        leading = [name for name in leading if name in encoding.columns][:MAX_COLUMNS]
+        leading = [name for name in leading if name in encoding.columns][:most]
         # Typical values and histograms are those of the weighted rows.
         weighted = RowOptions(sample_weight=sources.row_options.get("sample_weight"))
         declared, _ = weighted.read(list(map(Lookup.of, samples.values())), None, (), 1)
@@ -137,6 +138,25 @@ class ShownTables:
         if len(rows) < len(self.used):
             caption += f" These are the leading {len(rows)} of {len(self.used)} columns."
         return Table(caption, ["Column", *self.names, *measures], rows)
+
+    def before_and_after(self) -> Table:
+        """The leading columns in the table's order, with the second table first."""
+        rows = []
+        for name in filter(self.leading.__contains__, self.used):
+            rule, sides = self.column(name)
+            known, change = [side[~np.isnan(side)] for side in sides], ""
+            if rule.kind in ("number", "date") and all(map(len, known)):
+                gap = float(known[0].mean() - known[1].mean())
+                change = "+" * (gap > 0) + number(gap, 2) + " days" * (rule.kind == "date")
+            rows.append([name, *self.typical(name)[::-1], change])
+        caption = (
+            "Medians, with the middle half of the values in brackets; "
+            "of labels, the one whose share changed most."
+        )
+        if len(rows) < len(self.used):
+            caption += f" These are the leading {len(rows)} of {len(self.used)} columns."
+        head = ["Column", f"Before: {self.names[1]}", f"After: {self.names[0]}", "Change in mean"]
+        return Table(caption, head, rows)
 
     def distribution(self, name: str) -> Chart:
         """One column in both tables."""

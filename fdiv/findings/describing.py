@@ -8,8 +8,8 @@ from scipy.special import ndtr
 
 from fdiv.contracts import IntArray
 from fdiv.findings import evidence, level_changes, number_changes
-from fdiv.findings.changes import Change, is_enriched
-from fdiv.findings.finding import Finding, Subgroup
+from fdiv.findings.changes import Change, is_enriched, share_change
+from fdiv.findings.finding import Finding, Mask, Subgroup
 from fdiv.findings.pooled import PooledSample
 from fdiv.findings.relations import Relations
 from fdiv.findings.subgroups import Candidate
@@ -55,10 +55,12 @@ def _residual_shift(
     usual = [np.nanquantile(values, ndtr(expected[at])) for at in rows]
     found = [values[at] for at in rows]
     kept = [(own > 0) & (other > 0) for own, other in zip(found, usual, strict=True)]
+    first = second = 1.0
     if rule.kind == "number" and min(own.mean() for own in kept) > 0.9:
         first, second = (
             np.median(x[at] / y[at]) for x, y, at in zip(found, usual, kept, strict=True)
         )
+    if first != second:
         size = number_changes.factor_words(float(first / second))
     else:
         gaps = [np.mean(x - y) for x, y in zip(found, usual, strict=True)]
@@ -87,8 +89,35 @@ def _relation(
     )
 
 
+def _exception(
+    pooled: PooledSample, read: PooledSample, candidate: Candidate, rows: Sequence[IntArray]
+) -> Change:
+    """What a shift leaves of a number, in the values that were `read`."""
+    column, rule = candidate.column, pooled.rules[candidate.column]
+    first, second = (read.values[at, column] for at in rows)
+    left = number_changes.number_change(rule, (first, pooled.values[rows[1], column]))
+    if (
+        left.kind in ("gaps", "values")
+        and left.mark
+        and is_enriched(rule, left.mark, (first, second))
+    ):
+        return share_change(left.kind, rule, left.mark, (first, second))
+    first, second = (own[~np.isnan(own)] for own in (first, second))
+    if not (len(first) and len(second)):
+        return left
+    if number_changes.distance(first, second) > 0.2:
+        change = number_changes.plain_shift(rule, first, second)
+        return change or number_changes.number_change(rule, (first, second))
+    figures = number_changes.typical(rule, first, second, "mean")
+    return Change("shift", f"has not moved as the other rows have {figures}")
+
+
 def _change(
-    pooled: PooledSample, relations: Relations, candidate: Candidate, rows: Sequence[IntArray]
+    pooled: PooledSample,
+    read: PooledSample,
+    relations: Relations,
+    candidate: Candidate,
+    rows: Sequence[IntArray],
 ) -> Change:
     column, side = candidate.column, candidate.view.side
     rule, values = pooled.rules[column], pooled.values[:, column]
@@ -105,6 +134,8 @@ def _change(
         if marginal < 0.3 * related:  # otherwise the column itself is the simpler account
             account = pooled, relations, column, side, rows
             return _residual_shift(*account) or _relation(*account)
+    if not np.array_equal(values, read.values[:, column], equal_nan=True):
+        return _exception(pooled, read, candidate, rows)
     if rule.kind != "text":
         return number_changes.number_change(rule, sides)
     overall = level_changes.level_counts(rule, pooled.sides(values, np.ones(len(values), bool)))
@@ -117,13 +148,45 @@ def _where(pooled: PooledSample, subgroup: Subgroup) -> str:
     return f"where {' and '.join(each)}"
 
 
+def describe_shift(
+    pooled: PooledSample, candidate: Candidate, rows: Mask, apart: Sequence[Subgroup]
+) -> Finding | None:
+    """Of the `rows`, whose values are known and lie outside the subgroups `apart`, if it holds."""
+    if not all(map(len, pooled.sides(rows, rows))):
+        return None
+    rule = pooled.rules[candidate.column]
+    first, second = (pooled.values[at, candidate.column] for at in pooled.unweighted_rows(rows))
+    change = number_changes.plain_shift(rule, first, second)
+    if change is None and not candidate.is_fitted:
+        return None
+    change = change or number_changes.number_change(rule, (first, second))
+    places = [f"except {_where(pooled, other)}" for other in apart]
+    share = np.average(rows, weights=pooled.weights)
+    return Finding(
+        kind=change.kind,
+        words=", ".join([f"{rule.name} {change.words}", *places]),
+        column=rule.name,
+        apart=tuple(apart),
+        mark=change.mark,
+        severity=float(number_changes.distance(first, second) * np.sqrt(share)),
+    )
+
+
 def describe(
-    pooled: PooledSample, relations: Relations, candidate: Candidate, apart: Sequence[Subgroup]
+    pooled: PooledSample,
+    read: PooledSample,
+    relations: Relations,
+    candidate: Candidate,
+    apart: Sequence[Subgroup],
 ) -> Finding:
-    """From all the rows. The subgroups `apart` are earlier findings' in this column."""
+    """From all the rows, which were `read` with the shifts that `pooled` lacks.
+
+    The subgroups `apart` are earlier findings' in this column.
+    """
     rule, values = pooled.rules[candidate.column], pooled.values[:, candidate.column]
     rows = pooled.unweighted_rows(candidate.rows)
-    change, sides = _change(pooled, relations, candidate, rows), (values[rows[0]], values[rows[1]])
+    change = _change(pooled, read, relations, candidate, rows)
+    sides = values[rows[0]], values[rows[1]]
     places = [_where(pooled, candidate.where)] * bool(candidate.where)
     places += [f"except {_where(pooled, other)}" for other in apart]
     # In a subgroup, a mark that many rows would have anyway says less than the subgroup does.

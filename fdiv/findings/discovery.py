@@ -5,7 +5,7 @@ stay, but their relations to it break. Or rows may be *selected* by it: related 
 too. Whichever account leaves less is taken, so that no side effect becomes a finding.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,72 +27,116 @@ class Step(NamedTuple):
     before: FloatArray
     after: FloatArray
     n_explained: int
+    is_shift: bool = False
 
 
 def _remaining_evidence(
-    pooled: PooledSample, state: SearchState, candidate: Candidate, kept: float = 1.0
+    pooled: PooledSample, state: SearchState, rows: Mask, kept: float = 1.0
 ) -> FloatArray:
-    """Each column's evidence beyond chance in the candidate's rows, as if they were all `kept`."""
+    """Each column's evidence beyond chance in these rows, as if they were all `kept`."""
     search = SubgroupSearch(pooled, state)
     found = [
-        0.0 if reported.all() else search.evidence_in(column, candidate.rows)[0]
+        0.0 if reported.all() else search.evidence_in(column, rows)[0]
         for column, reported in enumerate(state.reported.T)
     ]
     return np.asarray(np.maximum(np.array(found) - search.least, 0.0) / kept)
 
 
-def _balancing_factors(
-    pooled: PooledSample, state: SearchState, candidate: Candidate
-) -> tuple[FloatArray, float]:
-    """Factors that make the candidate's column alike in both samples, and the share they keep."""
-    view = pooled.marginals[candidate.column]
-    weights = pooled.weights * state.factors * candidate.rows
+def _with_reported(state: SearchState, column: int, rows: Mask) -> SearchState:
+    cells = rows[:, None] & (np.arange(state.reported.shape[1]) == column)
+    return state._replace(reported=state.reported | cells)
+
+
+def selection(
+    pooled: PooledSample,
+    state: SearchState,
+    column: int,
+    rows: Mask,
+    corrupted: SearchState | None = None,
+) -> tuple[FloatArray | None, Mask]:
+    """The factors that make a column alike in the `rows`, and the other columns that they explain.
+
+    There are none unless that leaves less than if its cells were `corrupted`.
+    """
+    view, weights = pooled.marginals[column], pooled.weights * state.factors * rows
     log_ratio = smoothed_log_ratios(pooled.counts(view, weights * pooled.is_train))[view.cells]
-    factors = np.exp(np.minimum(np.where(pooled.side, log_ratio, -log_ratio), 0.0) * candidate.rows)
-    return state.factors * factors, float(np.average(factors, weights=weights))
+    factors = np.exp(np.minimum(np.where(pooled.side, log_ratio, -log_ratio), 0.0) * rows)
+    kept, none = float(np.average(factors, weights=weights)), np.zeros(len(pooled.rules), bool)
+    if kept < 0.3:  # weights that keep little of a subgroup would hide any other change in it
+        return None, none
+    reported = _with_reported(state, column, rows)
+    selected = reported._replace(factors=state.factors * factors)
+    if_corrupted = _remaining_evidence(pooled, corrupted or reported, rows)
+    if_selected = _remaining_evidence(pooled, selected, rows, kept)
+    explained = if_selected < if_corrupted / 4
+    # Labels whose shares drift a little must still mark the subgroups of later candidates.
+    is_mild = pooled.rules[column].kind == "text" and kept > 0.75
+    if (explained.any() or is_mild) and if_selected.sum() * 0.75 <= if_corrupted.sum():
+        return selected.factors, explained
+    return None, none
 
 
 def _state_after(
     pooled: PooledSample, relations: Relations, state: SearchState, candidate: Candidate
 ) -> tuple[SearchState, int]:
     """What the candidate leaves, and how many other columns it explains."""
-    cells = candidate.rows[:, None] & (np.arange(len(pooled.rules)) == candidate.column)
-    reported = state._replace(reported=state.reported | cells)
-    masked = state.corrupted | cells
+    column, rows = candidate.column, candidate.rows
+    reported, masked = _with_reported(state, column, rows), state.corrupted.copy()
+    masked[rows, column] = True
     corrupted = reported._replace(corrupted=masked, views=relations.views(masked))
-    factors, kept = _balancing_factors(pooled, state, candidate)
-    # Weights that keep little of a subgroup would hide any other change in it.
-    if candidate.view.side is not None or kept < 0.3:
-        return corrupted, 0
-    selected = reported._replace(factors=factors)
-    if_corrupted = _remaining_evidence(pooled, corrupted, candidate)
-    if_selected = _remaining_evidence(pooled, selected, candidate, kept)
-    n_explained = int(np.count_nonzero(if_selected < if_corrupted / 4))
-    # Labels whose shares drift a little must still mark the subgroups of later candidates.
-    is_mild = pooled.rules[candidate.column].kind == "text" and kept > 0.75
-    if (n_explained or is_mild) and if_selected.sum() * 0.75 <= if_corrupted.sum():
-        return selected, n_explained
+    if candidate.view.side is None:
+        factors, explained = selection(pooled, state, column, rows, corrupted)
+        if factors is not None:
+            return reported._replace(factors=factors), int(explained.sum())
     return corrupted, 0
+
+
+def marginal_state(pooled: PooledSample, only: Mask | None = None) -> SearchState:
+    """Before any finding, with each column seen alone."""
+    none = np.zeros(pooled.values.shape, bool)
+    reported = none if only is None else none | ~only
+    return SearchState(np.ones(len(none)), reported, none, [[own] for own in pooled.marginals])
 
 
 def first_state(
     pooled: PooledSample, relations: Relations, only: Mask | None = None
 ) -> SearchState:
-    none = np.zeros(pooled.values.shape, bool)
-    reported = none if only is None else none | ~only
-    return SearchState(np.ones(len(none)), reported, none, relations.views(none))
+    state = marginal_state(pooled, only)
+    return state._replace(views=relations.views(state.corrupted))
+
+
+def _is_artefact(
+    pooled: PooledSample, relations: Relations, moved: Collection[int], candidate: Candidate
+) -> bool:
+    """Columns that were `moved` one by one keep their correlations, but not their intercepts."""
+    column, side = candidate.column, candidate.view.side
+    if side is None or candidate.where or not moved:
+        return False
+    rows = pooled.sides(np.arange(len(pooled.side)), pooled.is_train)
+    first, second = (relations.strength(column, side, own) for own in rows)
+    is_moved = column in moved or relations.partner(column, rows[side]) in moved
+    return is_moved and abs(first - second) < 0.15
 
 
 def discover(
-    pooled: PooledSample, relations: Relations, only: Mask | None = None
+    pooled: PooledSample,
+    relations: Relations,
+    only: Mask | None,
+    factors: FloatArray,
+    moved: Collection[int],
+    most: int,
 ) -> Iterator[Step]:
     """If `only` some columns are known to have changed, each gets one candidate at most."""
-    state = first_state(pooled, relations, only)
-    for _ in range(MAX_FINDINGS):
-        if (candidate := SubgroupSearch(pooled, state).best()) is None:
+    state, muted = first_state(pooled, relations, only)._replace(factors=factors), set[int]()
+    while most:
+        views = [own[:1] if k in muted else own for k, own in enumerate(state.views)]
+        if (candidate := SubgroupSearch(pooled, state._replace(views=views)).best()) is None:
             return
+        if _is_artefact(pooled, relations, moved, candidate):
+            muted.add(candidate.column)
+            continue
         after, n_explained = _state_after(pooled, relations, state, candidate)
         yield Step(candidate, state.factors, after.factors, n_explained)
-        state = after
+        state, most = after, most - 1
         if only is not None:
             state.reported[:, candidate.column] = True

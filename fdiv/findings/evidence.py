@@ -32,7 +32,7 @@ def g_statistic(inside: FloatArray, totals: FloatArray) -> FloatArray:
     return np.asarray(g_by_cell(np.stack([inside, totals - inside], axis=-1)).sum(axis=-1))
 
 
-def _trend(counts: FloatArray, positions: FloatArray) -> tuple[FloatArray, FloatArray]:
+def trend(counts: FloatArray, positions: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The score test of a log ratio that is linear in the `positions`, and its slope."""
     both, share = counts.sum(axis=0), _first_share(counts)[..., 0]
     total = both @ positions
@@ -53,7 +53,7 @@ def evidence(counts: FloatArray, positions: FloatArray | None = None) -> FloatAr
     """The best of a change in many cells, in a few, in location and in spread, less its cost."""
     found = _by_cell(counts)
     for shape in () if positions is None else (positions, np.square(positions)):
-        found = np.maximum(found, _trend(counts, shape)[0] - _AIC_PENALTY)
+        found = np.maximum(found, trend(counts, shape)[0] - _AIC_PENALTY)
     return found
 
 
@@ -68,7 +68,7 @@ def log_ratios(counts: FloatArray, positions: FloatArray | None = None) -> Float
     most = _by_cell(counts)
     found = smoothed_log_ratios(counts) * (1 - 1 / np.maximum(g_by_cell(counts), 1))
     for shape in () if positions is None else (positions, np.square(positions)):
-        statistic, slope = _trend(counts, shape)
+        statistic, slope = trend(counts, shape)
         if statistic - _AIC_PENALTY > most:
             most = statistic - _AIC_PENALTY
             found = slope * (shape - np.average(shape, weights=counts.sum(axis=0)))

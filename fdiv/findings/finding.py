@@ -112,6 +112,13 @@ class Finding:
         named = (own.column for subgroup in (self.where, *self.apart) for own in subgroup)
         return list(dict.fromkeys(filter(None, [self.column, *named, *self.partners])))
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is a shift of all the rows, apart from any exceptions."""
+        return self.kind in ("shift", "spread", "units") and not (
+            self.where or self.partners or self.mark
+        )
+
     def subgroup(self, rules: Sequence[Column], values: FloatArray) -> Mask:
         inside = rows_in(self.where, rules, values)
         for other in self.apart:
@@ -125,6 +132,35 @@ class Finding:
     def past_cut(self, log_ratio: FloatArray) -> Mask:
         """The members of a finding that has no column."""
         return log_ratio >= self.cut if self.cut >= 0 else log_ratio <= self.cut
+
+
+def in_order(findings: Sequence[Finding]) -> list[int]:
+    """Their positions: the shifts first, and each part by its severity.
+
+    But only the leading shift goes before a finding whose own rows moved further.
+    """
+    order = sorted(range(len(findings)), key=lambda k: -findings[k].severity)
+    if not (shifts := [k for k in order if findings[k].is_shared]):
+        return order
+    # That all the rows have other relations is the least part of the main story.
+    others = [k for k in order if k not in shifts]
+    last = [
+        k
+        for k in others
+        if findings[k].partners
+        and not findings[k].where
+        and findings[k].kind not in ("new rows", "lost rows", "swap")
+    ]
+    others, found = [k for k in others if k not in last], shifts[:1]
+    n_rows = max(findings[k].n_members[0] for k in shifts)
+    for k in shifts[1:]:
+        while others and (
+            findings[others[0]].severity ** 2 * n_rows
+            > findings[k].severity ** 2 * findings[others[0]].n_members[0]
+        ):
+            found.append(others.pop(0))
+        found.append(k)
+    return found + others + last
 
 
 def to_json(findings: Iterable[Finding]) -> str:

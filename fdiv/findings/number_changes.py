@@ -19,7 +19,7 @@ from fdiv.findings.changes import (
     marked_shares,
     share_change,
 )
-from fdiv.findings.finding import Condition, shown_value
+from fdiv.findings.finding import Condition, Mask, shown_value
 from fdiv.findings.level_changes import code_change
 from fdiv.findings.refining import rounded_ends
 from fdiv.support.wording import digits_to_show, number, percent
@@ -39,9 +39,9 @@ def distance(first: FloatArray, second: FloatArray) -> float:
     moved, usual = (np.nanquantile(x, levels, method="nearest") for x in (first, second))
     size = max(np.abs(moved).max(), np.abs(usual).max()) or 1.0
     # The narrower sample's, so that it is the same whichever comes first.
-    spread = min(filter(None, [(usual / size).std(), (moved / size).std()]), default=0.0)
+    unit = min(filter(None, [(usual / size).std(), (moved / size).std()]), default=0.0)
     # Past ten deviations further is no worse, since no model copes with either.
-    steps = np.minimum(np.abs(moved / size - usual / size), 10.0 * spread) / (spread or 1.0)
+    steps = np.minimum(np.abs(moved / size - usual / size), 10.0 * unit) / (unit or 1.0)
     return float(np.sqrt(np.square(steps).mean()))
 
 
@@ -60,15 +60,16 @@ def offset_words(rule: Column, offset: float) -> str:
     return f"{'higher' if offset > 0 else 'lower'} by about {number(size)}"
 
 
-def _typical(rule: Column, first: FloatArray, second: FloatArray) -> str:
-    name, ends = "median", [float(np.median(x)) for x in (first, second)]
-    if ends[0] == ends[1]:
+def typical(rule: Column, first: FloatArray, second: FloatArray, name: str = "median") -> str:
+    ends = [float(np.median(x)) for x in (first, second)]
+    if name == "mean" or ends[0] == ends[1]:
         name, ends = "mean", [float(x.mean()) for x in (first, second)]
     digits = digits_to_show(min(map(abs, ends)), abs(ends[0] - ends[1]))
     return f"({name} {' against '.join(shown_value(rule, x, digits) for x in ends)})"
 
 
-def _spread(quantiles: FloatArray) -> float:
+def spread(quantiles: FloatArray) -> float:
+    """The mean distance from the median."""
     return float(np.abs(quantiles - np.median(quantiles)).mean())
 
 
@@ -86,9 +87,9 @@ def _repairs(
         is_large = not 1 / _LARGE < factor < _LARGE
         change = Change("units" if is_large else "shift", f"is {factor_words(factor)}")
         yield moved / factor, 0.8 if is_large else 1.1, change
-    if (factor := _spread(moved) / _spread(usual)) > 0:
+    if (factor := spread(moved) / spread(usual)) > 0:
         change = Change("spread", f"is spread about {number(factor, 2)} times as widely")
-        if abs(np.median(moved) - np.median(usual)) > max(_spread(moved), _spread(usual)) / 2:
+        if abs(np.median(moved) - np.median(usual)) > max(spread(moved), spread(usual)) / 2:
             change = Change("shift", f"is {offset_words(rule, offset)}, and{change.words[2:]}")
         yield (moved - np.median(moved)) / factor + np.median(usual), 1.7, change
 
@@ -103,19 +104,19 @@ def _repair(rule: Column, first: FloatArray, second: FloatArray) -> tuple[Change
     ):
         first, second = first[first != 0], second[second != 0]  # such as sums that most do not pay
     moved, usual = (np.quantile(x, np.linspace(0.025, 0.975, 39)) for x in (first, second))
-    if not (_spread(usual) and _spread(moved)):
+    if not (spread(usual) and spread(moved)):
         return None
     errors = [
-        (float(np.abs(repaired - usual).mean()) / _spread(usual), handicap, change)
+        (float(np.abs(repaired - usual).mean()) / spread(usual), handicap, change)
         for repaired, handicap, change in _repairs(rule, moved, usual)
     ]
     noise = 3.0 / np.sqrt(min(len(first), len(second)))
     error, _, change = min(errors, key=lambda own: (own[0] + noise / 10) * own[1])
-    before = np.abs(moved - usual).mean() / _spread(usual)
+    before = np.abs(moved - usual).mean() / spread(usual)
     if error > MOST_OF * before:
         return None
     if change.kind != "spread":
-        change = change._replace(words=f"{change.words} {_typical(rule, first, second)}")
+        change = change._replace(words=f"{change.words} {typical(rule, first, second)}")
     return change, bool(error < min(0.1 + noise, before / 3))
 
 
@@ -155,6 +156,57 @@ def _stray_values(rule: Column, mark: Condition, sides: tuple[FloatArray, FloatA
     if repair and repair[1] and repair[0].kind == "units":
         return share_change("units", rule, mark, sides, f", and there it {repair[0].words}")
     return share_change("values", rule, mark, sides)
+
+
+def strays(values: FloatArray, own: FloatArray, other: FloatArray) -> Mask:
+    """Which `values` no shift of the `other` sample could give to one like `own`: stuck or far."""
+    (distinct, counts), usual = (np.unique(x, return_counts=True) for x in (own, other))
+    most = ENRICHMENT * max(usual[1].max() / len(other) * len(own), 2)
+    middles, others = (np.quantile(x, [0.25, 0.5, 0.75]) for x in (own, other))
+    scale = np.ptp(middles) / np.ptp(others) if np.ptp(middles) and np.ptp(others) else 1.0
+    # Twice as far from the median as any of the other sample's, since extremes vary much.
+    reach = 2 * max(scale, 1.0) * np.abs(other - others[1]).max()
+    return np.asarray(np.isin(values, distinct[counts > most]) | (abs(values - middles[1]) > reach))
+
+
+def _shift_change(rule: Column, first: FloatArray, second: FloatArray) -> Change:
+    """A change of all the values, in the column's own units unless it is one of units or spread."""
+    change, is_exact = _repair(rule, first, second) or (Change("shift", ""), False)
+    is_level = abs(first.mean() - second.mean()) < max(spread(first), spread(second)) / 8
+    if (change.kind == "spread" and (is_level or not _is_one_way(first, second))) or (
+        is_exact and (change.kind == "units" or rule.kind == "date")
+    ):
+        return change
+    words = offset_words(rule, float(first.mean() - second.mean()))
+    if min(first.min(), second.min()) >= 0 < min(first.mean(), second.mean()):
+        factor = float(first.mean() / second.mean())
+        is_factor = abs(np.log(spread(first) / spread(second) / factor)) < abs(np.log(factor)) / 3
+        words += f", or {factor_words(factor).removeprefix('about ')}" * bool(is_factor)
+    return Change("shift", f"is {words} {typical(rule, first, second, 'mean')}")
+
+
+def _is_one_way(first: FloatArray, second: FloatArray) -> bool:
+    """Whether the quantiles nearly all move up, or down."""
+    moves = np.subtract(*(np.quantile(x, np.linspace(0.025, 0.975, 39)) for x in (first, second)))
+    return bool(abs(moves.mean()) > _NEARLY_ALL * np.abs(moves).mean())
+
+
+def plain_shift(rule: Column, first: FloatArray, second: FloatArray) -> Change | None:
+    """The change in known values, if they moved together and kept their order."""
+    if min(len(np.unique(x)) for x in (first, second)) < 8:  # so few are levels, with shares
+        return None
+    mark, found, whole = _best_range(rule, first, second)
+    low, high = sorted(marked_shares(rule, mark, (first, second)))
+    low, high = (low, high) if low + high < 1 else (1 - high, 1 - low)
+    is_local = mark.low == mark.high or ENRICHMENT * low < high < 0.5
+    repair = _repair(rule, first, second)
+    is_reversed = np.sign(first).mean() * np.sign(second).mean() < -_ONE_SIGN
+    if (is_local and found > _NEARLY_ALL * whole) or (
+        is_reversed and repair and repair[0].kind == "units"
+    ):
+        return None
+    is_plain = repair or (not rule.codes and _is_one_way(first, second))
+    return _shift_change(rule, first, second) if is_plain else None
 
 
 def number_change(rule: Column, sides: tuple[FloatArray, FloatArray]) -> Change:

@@ -38,10 +38,12 @@ class PooledSample:
     def sides(self, values: NDArray[Any], rows: Mask) -> tuple[NDArray[Any], NDArray[Any]]:
         return values[rows & (self.side == 0)], values[rows & (self.side == 1)]
 
+    def places(self, rows: Mask) -> Rows:
+        return Rows(*(np.flatnonzero(rows[self.side == side]) for side in (0, 1)))
+
     def sampling_of(self, rows: Mask, factors: FloatArray | None = None) -> PairSampling:
         """With the weights multiplied by any `factors`."""
-        places = Rows(*(np.flatnonzero(rows[self.side == side]) for side in (0, 1)))
-        sampling = self.sampling.take(places)
+        sampling = self.sampling.take(self.places(rows))
         if factors is None:
             return sampling
         each = zip(sampling, self.sides(factors, rows), strict=True)

@@ -5,6 +5,7 @@ column that moved while the others stayed. Its agreement, the product of the val
 prediction, shows a relation that weakened.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -40,15 +41,23 @@ def _correlation(first: FloatArray, second: FloatArray) -> float:
 
 
 class Relations:
-    """Cross-fitted: a training row is predicted by the half of them that it is not in."""
+    """Cross-fitted: a training row is predicted by the half of them that it is not in.
 
-    def __init__(self, pooled: PooledSample, rng: np.random.Generator) -> None:
+    Columns that were `moved` are blurred, since moving them is too rough for a tight relation.
+    """
+
+    def __init__(
+        self, pooled: PooledSample, rng: np.random.Generator, moved: Sequence[int] = ()
+    ) -> None:
         self._pooled = pooled
         blocks, sizes = zip(*(_block(pooled, k) for k in range(len(pooled.rules))), strict=True)
         self._sources = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
         starts = self._sources.searchsorted(np.arange(len(blocks)))
         self._targets = [slice(start, start + n) for start, n in zip(starts, sizes, strict=True)]
         self._design: NDArray[Any] = np.hstack(blocks, dtype=np.float32)
+        for start in starts[list(moved)]:
+            self._design[:, start] += rng.normal(0.0, 0.4, len(self._design))
+            self._design[:, start + 1] = np.square(self._design[:, start]) / 2
         self._design -= self._design[pooled.is_train].mean(axis=0)
         places = pooled.sides(np.arange(len(pooled.is_train)), pooled.is_train)
         held = pooled.sampling_of(pooled.is_train).splits(2, rng)[0][1]

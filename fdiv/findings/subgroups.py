@@ -26,7 +26,10 @@ _CRITICAL_G = 4.0  # the usual 5% point of χ²
 
 @attrs.frozen(eq=False)
 class Candidate:
-    """A column that differs in a subgroup: the `rows`, and each one's log ratio in its `view`."""
+    """A column that differs in a subgroup: the `rows`, and each one's log ratio in its `view`.
+
+    It is the best of about `n_tries` with so many conditions.
+    """
 
     column: int
     where: Subgroup
@@ -34,6 +37,12 @@ class Candidate:
     view: View
     score: FloatArray
     value: float
+    n_tries: float = 1.0
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether its score was fitted to the cells, and is of no fixed shape."""
+        return self.n_tries > 1
 
 
 class SearchState(NamedTuple):
@@ -110,7 +119,14 @@ class SubgroupSearch:
         if self._pooled.sampling.is_grouped and counts.sum(axis=1).all():
             found *= self._independent_share(score, rows & self._pooled.is_train)
         value = self._value(column, np.array(found), counts.sum(axis=1)[:, None], len(where))
-        return Candidate(column, where, rows, view, score, value.item())
+        n_tries = math.exp((self.least + len(where) * self._condition_cost) / 2)
+        return Candidate(column, where, rows, view, score, value.item(), n_tries)
+
+    def whole(self, column: int, rows: Mask) -> Candidate:
+        """The change in a whole column, as these rows show it."""
+        found, view, counts = self.evidence_in(column, rows)
+        score = evidence.log_ratios(counts, view.positions)[view.cells]
+        return Candidate(column, (), rows, view, score, found, math.exp(self.least / 2))
 
     def _independent_share(self, score: FloatArray, rows: Mask) -> float:
         sampling = self._pooled.sampling_of(rows)
@@ -186,9 +202,17 @@ class SubgroupSearch:
         is_same = bool(rival.where) and named == {own.column for own in candidate.where}
         return is_same and candidate.view.side is not None
 
-    def best(self) -> Candidate | None:
-        """Nothing if chance would give as much."""
-        columns = np.flatnonzero(~self._state.reported.all(axis=0)).tolist()
+    def _has_gaps_behind(self, candidate: Candidate, rival: Candidate) -> bool:
+        """Gaps in a subgroup predict its label, which then seems to have gained a relation."""
+        is_label = self._pooled.names[candidate.column] in [own.column for own in rival.where]
+        is_whole = candidate.view.side is not None and not candidate.where
+        gaps = rival.rows & np.isnan(self._pooled.values[:, rival.column])
+        is_close = rival.view.side is None and rival.value > 0.5 * candidate.value
+        return is_label and is_whole and is_close and bool(gaps.sum() > rival.rows.sum() / 4)
+
+    def best(self, columns: Sequence[int] = ()) -> Candidate | None:
+        """In any column, or in these. Nothing if chance would give as much."""
+        columns = columns or np.flatnonzero(~self._state.reported.all(axis=0)).tolist()
         if not columns:
             return None
         candidates = [self._candidate(column, ()) for column in columns]
@@ -201,8 +225,8 @@ class SubgroupSearch:
         candidates.sort(key=lambda candidate: -candidate.value)
         if candidates[0].value <= 0:
             return None
-        candidate = next(
-            (rival for rival in candidates if self._is_symptom(candidates[0], rival)), candidates[0]
-        )
+        tests = self._is_symptom, self._has_gaps_behind
+        causes = (own for own in candidates if any(test(candidates[0], own) for test in tests))
+        candidate = next(causes, candidates[0])
         where = tuple(own for own in candidate.where if not self._is_implied(candidate, own))
         return candidate if where == candidate.where else self._candidate(candidate.column, where)

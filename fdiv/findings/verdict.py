@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import PairSampling, Rows, Samples, Sampling
+from fdiv.findings.blocks import has_few_blocks, quick_columns, without_blocks
 from fdiv.findings.counts import recounted
 from fdiv.findings.explanation import Explainer, Explanation
+from fdiv.findings.finding import in_order
 from fdiv.findings.multivariate import combination_finding
 from fdiv.findings.regions import PooledRows, Regions, scan_regions, spaces_of
 from fdiv.findings.topics import Topic, joined_with, topics_of
@@ -23,10 +25,12 @@ from fdiv.fitting.verdict import (
     refitted_verdict,
     with_held_out,
 )
-from fdiv.registry.recipe import Recipe, scan_models
+from fdiv.inference.permutation import refitted_test
+from fdiv.registry.recipe import Recipe, feature_models, scan_models
 from fdiv.rows.all_rows import AllRows, subsample_size
 from fdiv.rows.dependence import find_dependence
 from fdiv.rows.inputs import Inputs
+from fdiv.rows.sorting import sorted_rows
 from fdiv.rows.sources import ArraySource
 from fdiv.rows.subsample import Subsample
 from fdiv.support.errors import ConfigError
@@ -50,6 +54,26 @@ def _with_scan(verdict: Verdict, permutations: int) -> Verdict:
     p_value = max(regions.p_value, part.share / (1 + permutations))
     part = Part(p_value, part.share, regions.leading_columns)
     return attrs.evolve(verdict, parts=verdict.parts | {"scan": part})
+
+
+def _for_few_blocks(recipe: Recipe, verdict: Verdict, permutations: int) -> Verdict:
+    """The search gets a fifth of the level, and the quick columns their share of the rest."""
+    search, parts = 0.2 * bool(recipe.test_subgroups), {}
+    rows, sources = (verdict.samples, verdict.sampling), np.array(verdict.encoding.sources)
+    if (models := feature_models(recipe)) and (
+        quick := quick_columns(*rows, verdict.encoding, verdict.seed)
+    ):
+        is_quick, rng = quick[0], np.random.default_rng([verdict.seed, 17])
+        given = *quick[1:], 4 * permutations, rng, verdict.seed
+        if test := refitted_test(models, *given, scale=recipe.scale):
+            shares = np.bincount(sources[is_quick[sources]], test.importance, len(is_quick))
+            share = (1 - search) * float(is_quick.mean())
+            parts["quick_columns"] = Part(test.p_value, share, lambda: shares / (shares.sum() or 1))
+    parts |= {"subgroups": Part(np.nan, search)} if search else {}
+    others = {name: part for name, part in verdict.parts.items() if name not in parts}
+    scale = (1 - sum(x.share for x in parts.values())) / sum(x.share for x in others.values())
+    others = {name: part._replace(share=scale * part.share) for name, part in others.items()}
+    return attrs.evolve(verdict, parts=others | parts)
 
 
 def reach_verdict(
@@ -81,14 +105,22 @@ def _refitted(
     holds_out: bool,
     every: AllRows | None,
 ) -> Verdict:
-    """Large samples in memory are treated as on Dask, unless a text's words must stay whole."""
+    """Large samples in memory are treated as on Dask, unless a text's words must stay whole.
+
+    Others are sorted, so that no half, fold or subsample depends on the order that they came in.
+    """
     most = subsample_size(len(encoding.inputs), recipe.max_rows)
     if not every and max(map(len, samples)) > most and not any(x.prose for x in encoding.rules):
         every = AllRows.of_arrays(samples, sampling, most, seed)
         samples = [source.take(at) for source, at in zip(every.sources, every.rows, strict=True)]
         sampling = sampling.take(Rows(*every.rows))
+    if order := None if every else sorted_rows(samples, sampling, encoding):
+        samples = [rows[at] for rows, at in zip(samples, order[0], strict=True)]
+        sampling, encoding = order[1], encoding.at_rows(order[0])
     given = samples, sampling, seed, encoding, permutations
-    return refitted_verdict(recipe, *given, holds_out, every)
+    found = refitted_verdict(recipe, *given, holds_out, every)
+    found = attrs.evolve(found, places=order[0][0]) if order else found
+    return _for_few_blocks(recipe, found, permutations) if has_few_blocks(sampling) else found
 
 
 def _completed(recipe: Recipe, refitted: Verdict, permutations: int) -> Verdict:
@@ -97,7 +129,11 @@ def _completed(recipe: Recipe, refitted: Verdict, permutations: int) -> Verdict:
     verdict = _with_scan(verdict, permutations)
     if verdict.differ or "subgroups" not in verdict.parts:
         return verdict
-    p_value, columns = _explainer(verdict).best_subgroup()
+    p_value, columns = (
+        _by_row(verdict).best_between_blocks()
+        if has_few_blocks(verdict.sampling)
+        else _explainer(verdict).best_subgroup()
+    )
     part = Part(p_value, verdict.parts["subgroups"].share, lambda: columns)
     return attrs.evolve(verdict, parts=verdict.parts | {"subgroups": part})
 
@@ -152,6 +188,14 @@ def _explainer(verdict: Verdict) -> Explainer:
     return Explainer(samples, verdict.sampling, encoding, halves, fit, verdict.seed)
 
 
+def _by_row(verdict: Verdict) -> Explainer:
+    """For blocks of time that are too few to halve."""
+    rng = np.random.default_rng([verdict.seed, 18])
+    halves = Halves.of(without_blocks(verdict.sampling), 10_000, rng)
+    rows = verdict.samples, verdict.sampling, verdict.encoding
+    return Explainer(*rows, halves, None, verdict.seed, by_row=True)
+
+
 def explanation_of(verdict: Verdict) -> Explanation:
     """It has findings if, and only if, the samples differ."""
     verdict = verdict.whole() if verdict.whole else verdict
@@ -169,8 +213,14 @@ def explanation_of(verdict: Verdict) -> Explanation:
 
 def _changed_columns(verdict: Verdict) -> Explanation:
     """Or their combination, for samples that differ."""
+    if has_few_blocks(verdict.sampling) and (rough := _by_row(verdict).explanation()).findings:
+        return rough._replace(novel_share=0.0)
     found = _explainer(verdict).explanation() if verdict.half else None
-    if found and any(own.kind != "combination" for own in found.findings):
+    # Rows that are new in one column alone are better said of that column.
+    if found and any(
+        own.column or (own.kind != "combination" and len(own.partners) > 1)
+        for own in found.findings
+    ):
         return found
     # What all the rows show may be too weak for half of them to find, and the rest to confirm.
     alone = _whole_columns(verdict)
@@ -181,7 +231,7 @@ def _changed_columns(verdict: Verdict) -> Explanation:
     if found.findings[0].partners[0] in [own.column for own in alone.findings]:
         return alone
     findings, members = found.findings + alone.findings, np.vstack([found.members, alone.members])
-    order = np.argsort([-own.severity for own in findings], kind="stable")
+    order = in_order(findings)
     return found._replace(findings=[findings[k] for k in order], members=members[order])
 
 

@@ -15,7 +15,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv.contracts import FeatureModel, FloatArray, PairSampling, RatioModel, Rows
+from fdiv.contracts import FeatureModel, FloatArray, IntArray, PairSampling, RatioModel, Rows
 from fdiv.fitting.importance import column_measures
 from fdiv.fitting.pipeline import Outcome, fit_arrays
 from fdiv.fitting.random_fits import RandomFits
@@ -112,7 +112,7 @@ class Verdict:
     `statistics` has the observed value, and then one for each permutation. `regions()` gives the
     scan of `fdiv.findings.regions`, which is made at most once. A verdict that was settled before
     its ratio was tested has `whole()`, which gives it with all its parts. The `samples` may
-    be a subsample of `every` row.
+    be a subsample of `every` row. Row k of the first was given in place `places[k]`.
     """
 
     samples: Sequence[NDArray[Any]]
@@ -127,6 +127,7 @@ class Verdict:
     every: AllRows | None
     regions: Callable[[], Any] = NoneType
     whole: "Callable[[], Verdict] | None" = None
+    places: IntArray | slice = attrs.Factory(lambda: slice(None))
 
     @property
     def p_value(self) -> float:

@@ -52,7 +52,7 @@ def explain(
         seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
-        A Dataset over `finding`, the most severe first, and empty unless the test rejects. It has
+        A Dataset over `finding`, the main story first, and empty unless the test rejects. It has
         `text`, `member(finding, row)` for the rows of `a`, `n_members(finding, sample)` and
         `p_value`.
     """
@@ -74,7 +74,7 @@ def explain(
     members = found.members
     if not pair.every:
         members = np.zeros((len(found.findings), len(pair.values[0])), bool)
-        members[:, pair.declared[0].counted] = found.members
+        members[:, pair.declared[0].counted[verdict.places]] = found.members
     variables = {
         **finding_variables(found.findings),
         "member": (("finding", "row"), pair.by_row(0, members)),
@@ -97,10 +97,10 @@ def _log_ratio(pair: TwoTables, verdict: Verdict) -> Any:
         own = every.sources[0].map_spans(function, np.empty(0))
     else:
         own = half.halves.log_ratio(half.fit, 0, half.samples[0]) if half else verdict.row_scores(0)
-    found, counted = np.zeros(len(pair.values[0])), pair.declared[0].counted
-    if len(counted) == len(found):
+    found, counted = np.zeros(len(pair.values[0])), pair.declared[0].counted[verdict.places]
+    if every and len(counted) == len(found):
         return own
-    if half:
+    if half and len(counted) < len(found):
         rows = ArraySource(half.encoding.coded(pair.values[0]))
         found = rows.apply(half.fit.predictor.plain_log_ratio)
     found[counted] = own

@@ -8,7 +8,7 @@ import xarray as xr
 from fdiv.documents import words
 from fdiv.documents.findings import finding_sections
 from fdiv.documents.shown import ShownTables
-from fdiv.documents.values import Document, Fact, Report, Sources
+from fdiv.documents.values import Document, Fact, Report, Section, Sources
 from fdiv.findings.finding import Finding, from_json
 from fdiv.support.wording import counted, percent
 
@@ -27,14 +27,15 @@ def document(result: xr.Dataset) -> Document:
 
 
 def _report(result: xr.Dataset, findings: Sequence[Finding], sources: Sources) -> Report:
-    pair = ShownTables.of(result, sources, findings, keeping_spellings=True)
+    pair = ShownTables.of(result, sources, findings, keeping_spellings=True, most=200)
+    columns = Section("Each column, before and after", tables=[pair.before_and_after()])
     if not findings:
         lead = [f"A permutation test could not tell the samples apart. {words.NOT_PROOF}"]
-        return Report(pair.subject, lead=lead, facts=pair.sizes(result))
+        return Report(pair.subject, lead=lead, facts=pair.sizes(result), sections=[columns])
     return Report(
         pair.subject,
         words.difference_found(result, f" {words.size_word(findings)}ly"),
         [f"Figures are for {pair.names[0]}, against {pair.names[1]}."],
         pair.sizes(result),
-        finding_sections(result, findings, pair, result["log_ratio"].values),
+        [columns, *finding_sections(result, findings, pair, result["log_ratio"].values)],
     )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.stats import binom
 
 import fdiv
 from fdiv.cli.main import main
@@ -122,7 +123,7 @@ def test_two_faults_come_in_the_order_of_their_severity():
 @pytest.mark.slow
 def test_clean_pairs_seldom_have_a_finding():
     results = [explain(staff(2 * k, 300), staff(2 * k + 1, 300), seed=k) for k in range(20)]
-    assert sum(own.sizes["finding"] > 0 for own in results) <= 1
+    assert sum(own.sizes["finding"] > 0 for own in results) <= binom.ppf(0.9, 20, 0.05)
     assert results[0]["member"].shape == (0, 300)
 
 

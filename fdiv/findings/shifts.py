@@ -1,0 +1,172 @@
+"""The main story: numbers that moved in all the rows, which are taken out before any subgroup.
+
+A shift is taken out by carrying the second sample's values to the first's quantiles. The first
+sample stays as it is, so a later finding's conditions hold of its rows as they were read.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fdiv.contracts import FloatArray
+from fdiv.findings import evidence, number_changes
+from fdiv.findings.discovery import Step, marginal_state, selection
+from fdiv.findings.finding import Mask
+from fdiv.findings.pooled import PooledSample
+from fdiv.findings.subgroups import Candidate, SubgroupSearch
+
+
+class MainStory(NamedTuple):
+    """A step for each shift, and what they leave: rows with some columns `moved`, and weights."""
+
+    steps: list[Step]
+    rest: PooledSample
+    factors: FloatArray
+    moved: list[int]
+
+
+class _Shift(NamedTuple):
+    """It is measured in the `rows`, which leave out any exception, even one that is not apart."""
+
+    candidate: Candidate
+    rows: Mask
+    has_rows_apart: bool
+
+
+def _sides(pooled: PooledSample, column: int, rows: Mask) -> list[FloatArray]:
+    """The known values, which need no weights."""
+    values = pooled.values[:, column]
+    rows = rows & ~np.isnan(values)
+    if not all(map(len, pooled.sides(values, rows))):
+        return [values[:0], values[:0]]
+    return [values[at] for at in pooled.unweighted_rows(rows)]
+
+
+def matched_quantiles(
+    values: FloatArray, source: FloatArray, target: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """Each value at its rank in `source`, as a value of `target`. Ties are broken at random."""
+    source, target = np.sort(source), np.sort(target)
+    below, upto = source.searchsorted(values), source.searchsorted(values, "right")
+    shares = (below + rng.random(len(values)) * (upto - below)) / len(source)
+    places = np.minimum((shares * len(target)).astype(np.intp), len(target) - 1)
+    scale = number_changes.spread(target) / (number_changes.spread(source) or np.inf)
+    return np.asarray(target[places] + scale * (values - values.clip(source[0], source[-1])))
+
+
+def _without_shifts(
+    pooled: PooledSample, rows: dict[int, Mask], rng: np.random.Generator
+) -> PooledSample:
+    """`rows` has, by column, those that show its shift."""
+    values, is_second = pooled.values.copy(), pooled.side == 1
+    for column, own in rows.items():
+        first, second = _sides(pooled, column, own)
+        values[is_second, column] = matched_quantiles(values[is_second, column], second, first, rng)
+    return PooledSample(pooled.rules, values, pooled.sampling, pooled.is_train) if rows else pooled
+
+
+def ordinary_rows(pooled: PooledSample, column: int) -> Mask:
+    """Those whose value is known, and neither stuck nor far from where a shift could put it."""
+    values = pooled.values[:, column]
+    found = ~np.isnan(values)
+    sides = _sides(pooled, column, found)
+    if not len(sides[0]):
+        return np.zeros(len(values), bool)
+    for side, (own, other) in enumerate([sides, sides[::-1]]):
+        found &= (pooled.side != side) | ~number_changes.strays(values, own, other)
+    return found & all(map(len, pooled.sides(values, found)))
+
+
+def _candidate(pooled: PooledSample, column: int, rows: Mask) -> Candidate | None:
+    """Its score is linear in the normal scores or in their squares, if that is a plain shift."""
+    first, second = _sides(pooled, column, rows)
+    if not (
+        len(first) and (shift := number_changes.plain_shift(pooled.rules[column], first, second))
+    ):
+        return None
+    view = pooled.marginals[column]
+    assert view.positions is not None
+    shape = np.square(view.positions) if shift.kind == "spread" else view.positions
+    counts = pooled.counts(view, pooled.weights * pooled.is_train * rows)
+    statistic, slope = evidence.trend(counts, shape)
+    return Candidate(column, (), rows, view, slope * shape[view.cells], float(statistic))
+
+
+def stands_apart(pooled: PooledSample, column: int, rows: Mask, others: Mask) -> bool:
+    """Whether the `rows` lie over a deviation from where the shift of the `others` puts them."""
+    (first, second), (target, source) = (_sides(pooled, column, own) for own in (rows, others))
+    if not (len(first) and len(target)):
+        return False
+    expected = matched_quantiles(second, source, target, np.random.default_rng(0))
+    moves = np.subtract(*(np.quantile(x, np.linspace(0.05, 0.95, 19)) for x in (first, expected)))
+    return bool(np.abs(moves).mean() > number_changes.spread(target))
+
+
+def _shift(
+    pooled: PooledSample, search: SubgroupSearch, column: int, rows: Mask, inside: Mask | None
+) -> _Shift | None:
+    """The one that most of the `rows` share, if those `inside` differ from the others."""
+    few, most = ~rows, rows
+    if inside is not None:
+        few, most = sorted([rows & inside, rows & ~inside], key=np.count_nonzero)
+        in_few, in_most, in_all = (search.evidence_in(column, own)[0] for own in (few, most, rows))
+        if in_few < search.least and in_most > in_all:  # the change is a large subgroup's
+            return None
+        if in_most > 2 * in_all:  # it is the relation to the subgroup's column that changed
+            return _shift(pooled, search, column, rows, None)
+    found = _candidate(pooled, column, most)
+    if inside is not None:  # a drift that is no plain shift would hide its exception all the same
+        found = found or search.whole(column, most)
+    if found is None or found.value < search.least:
+        return None
+    if inside is None or stands_apart(pooled, column, few, most):
+        return _Shift(found, most, inside is not None)
+    return _Shift(_candidate(pooled, column, rows) or found, most, False)
+
+
+def main_story(pooled: PooledSample, only: Mask | None, rng: np.random.Generator) -> MainStory:
+    """The columns are taken in the order of their evidence, and one that follows another is not."""
+    state = marginal_state(pooled, only)
+    search, every = SubgroupSearch(pooled, state), np.ones(len(pooled.side), bool)
+    found = np.array([search.evidence_in(k, every)[0] for k in range(len(pooled.rules))])
+    columns = np.argsort(-found, kind="stable")[: np.sum(found > search.least)].tolist()
+    numbers = (k for k in columns if pooled.rules[k].kind in ("number", "date"))
+    ordinary = {k: rows for k in numbers if (rows := ordinary_rows(pooled, k)).any()}
+    if not ordinary:
+        return MainStory([], pooled, state.factors, [])
+    # Where each sample has the same quantiles, all that can differ is a subgroup against the rest.
+    ranked = _without_shifts(pooled, ordinary, rng)
+    contrasts = SubgroupSearch(ranked, marginal_state(ranked))
+    steps, followers = [], np.zeros(len(found), bool)
+    moved: dict[int, Mask] = {}
+    for column in columns:
+        if followers[column] or search.evidence_in(column, every)[0] < search.least:
+            continue
+        shift, before = None, state.factors
+        if column in ordinary:
+            exception = contrasts.best([column])
+            inside = exception.rows if exception and exception.where else None
+            shift = _shift(pooled, search, column, ordinary[column], inside)
+        factors, explained = selection(pooled, state, column, ordinary[column] if shift else every)
+        explained &= not (shift and shift.has_rows_apart)
+        followers |= explained
+        if shift is None:
+            continue
+        others = np.flatnonzero(explained).tolist()
+        if all(k in ordinary for k in others):
+            moved = {k: ordinary[k] for k in others} | moved | {column: shift.rows}
+        elif factors is not None:  # labels follow it, and only weights can move those
+            search = SubgroupSearch(pooled, state := state._replace(factors=factors))
+        steps.append(Step(shift.candidate, before, state.factors, int(explained.sum()), True))
+    return MainStory(steps, _without_shifts(pooled, moved, rng), state.factors, list(moved))
+
+
+def carried(values: FloatArray, sides: Sequence[FloatArray]) -> FloatArray:
+    """The second sample's `values`, given the first's median and spread. Nothing else changes."""
+    first, second = (own[~np.isnan(own)] for own in sides)
+    if not (len(first) and len(second)):
+        return values
+    widths = [np.subtract(*np.quantile(own, [0.75, 0.25])) for own in (first, second)]
+    scale = widths[0] / widths[1] if all(widths) else 1.0
+    return np.asarray(np.median(first) + scale * (values - np.median(second)))

@@ -1,0 +1,130 @@
+"""The main story and its exceptions, few blocks of time, and the order of the rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+from scipy.stats import ttest_ind
+
+import fdiv
+from fdiv.cli.main import main
+from fdiv.contracts import PairSampling, Sampling
+from fdiv.findings.blocks import welch_test
+from fdiv.findings.shifts import matched_quantiles
+
+pytestmark = pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
+QUICK = {"preset": "rulsif", "test_models": "columns", "test_subgroups": True, "max_rows": 300}
+
+
+def sites(seed, warmer=0.0, n=900):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "site": rng.choice(list("ABC"), n),
+            "temp": rng.normal(64 + warmer, 8, n).round(),
+            "x": rng.normal(size=n),
+        }
+    )
+
+
+def test_matched_quantiles_have_the_targets_distribution_and_keep_the_order():
+    rng = np.random.default_rng(0)
+    source, target = rng.poisson(3, 4000).astype(float), rng.lognormal(size=3000)
+    found = matched_quantiles(source, source, target, rng)
+    levels = np.linspace(0.1, 0.9, 9)
+    np.testing.assert_allclose(np.quantile(found, levels), np.quantile(target, levels), rtol=0.1)
+    assert found[source == 2].max() <= found[source == 3].min()
+
+
+def test_a_plain_shift_is_one_finding_and_nothing_new():
+    a, b = sites(0, 30), sites(1)
+    result = fdiv.explain(a, b, QUICK)
+    assert f"temp is higher by about {a.temp.mean() - b.temp.mean():.0f}" in result["text"].item()
+    assert result["novel_share"] == 0
+
+
+@pytest.mark.parametrize("change", [lambda x: (x - 32) / 1.8, lambda x: x - 24, lambda x: np.nan])
+def test_the_shift_comes_first_and_then_its_exception(change):
+    a = sites(0, 12)
+    a.loc[a.site == "A", "temp"] = change(a.temp)
+    result = fdiv.explain(a, sites(1), QUICK)
+    first, second = result["text"].values
+    assert first.startswith("temp is higher by about 1")
+    assert second.startswith("where site is 'A', temp")
+    np.testing.assert_array_equal(result["member"][1], a.site == "A")
+
+
+def test_stray_values_are_no_part_of_a_shift():
+    a = sites(0, 12)
+    a.loc[::12, "temp"] = -999
+    first, second = fdiv.explain(a, sites(1), QUICK)["text"].values
+    assert first.startswith("temp is higher by about 1")
+    assert second.startswith("temp is -999 in 8%")
+
+
+def test_a_change_in_most_rows_is_still_a_subgroups():
+    a = sites(0)
+    a.loc[a.site != "A", "temp"] += 20
+    np.testing.assert_array_equal(fdiv.explain(a, sites(1), QUICK)["member"], [a.site != "A"])
+
+
+def test_a_column_that_follows_a_shift_gets_no_finding():
+    a, b = (own.assign(y=own.temp + 8 * own.x) for own in (sites(0, 6), sites(1)))
+    assert fdiv.explain(a, b, QUICK)["column"].values.tolist() == ["temp"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{}, {"groups": "who"}, {"sample_weight": "who"}])
+def test_shuffled_rows_give_the_same_result(options):
+    tables = [own.assign(who=np.arange(900) // 3 + 1) for own in (sites(0, 3), sites(1))]
+    tables = [own if options else own.drop(columns="who") for own in tables]
+    tables[0].loc[tables[0].site == "A", "x"] += 1
+    first, second = (
+        fdiv.explain(*(own.sample(frac=1, random_state=k) for own in tables), QUICK, **options)
+        for k in (0, 1)
+    )
+    assert first.sizes["finding"] > 0
+    for name in ("text", "p_value", "member", "log_ratio"):
+        np.testing.assert_array_equal(*(own.sortby("row")[name] for own in (first, second)))
+
+
+def test_welchs_test_is_that_of_the_blocks_means():
+    values = np.random.default_rng(0).normal(size=(2, 8)) + np.array([[0.1], [0]])
+    sides = (Sampling(40, units=np.arange(8).repeat(5) + 8 * k) for k in (0, 1))
+    found = welch_test(list(values.repeat(5, axis=1)), PairSampling(*sides), False)
+    wanted = ttest_ind(*values, equal_var=False, alternative="greater").pvalue
+    assert found == pytest.approx((wanted, 1 - wanted))
+
+
+def weather(seed):
+    """The sites share a temperature that wanders slowly."""
+    table, noise = sites(seed, n=1500), np.random.default_rng([seed, 1]).normal(size=2000)
+    slow = lfilter([1.0], [1, -0.99], noise)[500:]
+    return table.assign(temp=60 + slow + table.temp / 8, t=np.arange(1500))
+
+
+@pytest.mark.slow
+def test_one_slow_column_hides_neither_a_subgroup_nor_a_quick_column():
+    a, b = weather(0), weather(1)
+    clean = fdiv.explain(a, b, QUICK, time="t")
+    assert clean["n_groups"].max() < 10
+    assert clean.sizes["finding"] == 0
+    faulty = a.assign(temp=a.temp + 6 * (a.site == "A"))
+    texts = fdiv.explain(faulty, b, QUICK, time="t")["text"].values
+    assert any(own.startswith("where site is 'A', temp") for own in texts[:2])
+    test = fdiv.two_sample_test(a.assign(x=a.x + 0.25), b, QUICK, time="t")
+    assert test["differ"]
+    assert test["part_p_value"].idxmin() == "quick_columns"
+
+
+@pytest.mark.slow
+def test_the_report_has_every_column_before_and_after(tmp_path):
+    paths = [str(tmp_path / name) for name in ("a.csv", "b.csv", "out.html")]
+    for seed, path in enumerate(paths[:2]):
+        more = np.random.default_rng(seed + 5).normal(size=(200, 14))
+        table = sites(seed, 10 - 10 * seed, 200).join(pd.DataFrame(more).add_prefix("extra"))
+        table.to_csv(path, index=False)
+    assert main(["explain", *paths[:2], "--method", "rulsif", "--report", paths[2]]) == 0
+    page = (tmp_path / "out.html").read_text(encoding="utf-8")
+    assert all(f'<th scope="row">{name}</th>' in page for name in table)
+    assert page.index("Before: ") < page.index("After: ")
