@@ -4,6 +4,7 @@ Dask is imported only once such an input is seen, and computes on whichever sche
 """
 
 import math
+import pickle
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -35,10 +36,18 @@ class _Opaque:
     def __name__(self) -> str:
         return self.name
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that a lazy result can be pickled, although its functions are closures."""
+        return _unpickled, (require("cloudpickle", "dask").dumps(self.function), self.name)
+
     def __call__(self, *args: object) -> Any:
         # Dask already runs a task on each core.
         with threads(1):
             return self.function(*args)
+
+
+def _unpickled(function: bytes, name: str) -> _Opaque:
+    return _Opaque(pickle.loads(function), name)
 
 
 def compute(*tasks: object) -> Any:

@@ -130,6 +130,9 @@ class LazyTable:
         parts = [take(chunk, piece - start) for chunk, piece, start in each if len(piece)]
         return joined(list(compute(*(parts or [take(self.chunks[0], rows)]))))
 
+    def head(self, count: int) -> Table:
+        return self.view(self.take(np.arange(min(count, self.n_rows))))
+
     def _tasks(self, function: Any, name: str, by_row: Sequence[Any]) -> list[Any]:
         """`function(chunk, its first row, its part of each array)` for every chunk."""
         call, ends = task(function, name), itertools.pairwise(self.starts.tolist())

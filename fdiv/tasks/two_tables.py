@@ -227,6 +227,9 @@ class TwoTables:
         """A task's result, with the notes of the encoding, the fit and the task itself."""
         found, dependence = filter(self._holds, fit.notes if fit else ()), self.dependence
         notes = [*self.encoding.notes, *dependence.notes, *found, *notes]
+        if self.every:
+            held = " and ".join(str(len(rows)) for rows in self.counted)
+            notes.append(f"all the rows are streamed, beside a subsample of {held} in memory")
         warnings = [*dependence.doubts.values(), *(fit.warnings if fit else ())]
         result = xr.Dataset(
             {**variables, "n_rows": ("sample", self.sizes)},

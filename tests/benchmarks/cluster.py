@@ -1,6 +1,6 @@
-"""A fit from Parquet on two worker processes of 1 GB each, and one that loses a worker midway.
+"""A fit from Parquet on two worker processes of 1 GB each, and tasks that lose a worker midway.
 
-python tests/benchmarks/cluster.py SCRATCH_FOLDER
+python tests/benchmarks/cluster.py SCRATCH_FOLDER [--parts large ratio verdict test weights]
 """
 
 import argparse
@@ -10,6 +10,7 @@ import threading
 import time
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -62,31 +63,48 @@ def kill_while_summing(cluster, victim, killed, done):
             return
 
 
-def agreement(client, cluster, folder):
-    tables = write(folder, 400_000, 20_000)
-    in_memory = [table.compute() for table in tables]
-    rows = in_memory[1][:5000]
-    print("\n| preset | largest difference in the ratio | with a worker killed |\n|---|---|---|")
-    for method in ("ulsif", "rulsif", "auto"):
-        expected = fdiv.fit(*in_memory, method).ratio(rows).values
-        calm = fdiv.fit(*tables, method).ratio(rows).values
-        client.wait_for_workers(2, timeout=60)
-        killed, done = threading.Event(), threading.Event()
-        arguments = (cluster, min(worker_pids(client)), killed, done)
-        threading.Thread(target=kill_while_summing, args=arguments).start()
-        try:
-            shaken = fdiv.fit(*tables, method).ratio(rows).values
-        finally:
-            done.set()
-        assert killed.is_set(), "the fit ended before a worker could be killed"
-        gaps = " | ".join(f"{np.abs(ratio - expected).max():.1g}" for ratio in (calm, shaken))
-        print(f"| `{method}` | {gaps} |", flush=True)
+def ratio(a, b):
+    return fdiv.fit(a, b).ratio(problems.make("one-column", 10, 5000).denominator).values
+
+
+def verdict(a, b):
+    return fdiv.fit(a, b).result[["p_value", "divergence"]].to_dataarray().values
+
+
+def test(a, b):
+    found = fdiv.two_sample_test(a, b)
+    return np.r_[found["p_value"], found["statistic"], found["feature_p_value"]]
+
+
+def weights(a, b):
+    return fdiv.importance_weights(b, a)["weight"].values
+
+
+TASKS = {task.__name__: task for task in (ratio, verdict, test, weights)}
+
+
+def agreement(client, cluster, tables, task):
+    """The largest difference from Dask's threads: on the cluster, and with a worker killed."""
+    with dask.config.set(scheduler="threads"):
+        expected = task(*tables)
+    client.wait_for_workers(2, timeout=60)
+    calm, killed, done = task(*tables), threading.Event(), threading.Event()
+    arguments = (cluster, min(worker_pids(client)), killed, done)
+    threading.Thread(target=kill_while_summing, args=arguments).start()
+    try:
+        shaken = task(*tables)
+    finally:
+        done.set()
+    assert killed.is_set(), "the task ended before a worker could be killed"
+    gaps = " | ".join(f"{np.abs(own - expected).max():.1g}" for own in (calm, shaken))
+    print(f"| {task.__name__} | {gaps} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scratch", help="a folder with 2 GB free")
     parser.add_argument("--rows", type=int, default=10_000_000, help="in each sample")
+    parser.add_argument("--parts", nargs="+", choices=["large", *TASKS], default=["large", *TASKS])
     args = parser.parse_args()
     with (
         tempfile.TemporaryDirectory(dir=args.scratch) as folder,
@@ -99,8 +117,11 @@ def main():
         ) as cluster,
         Client(cluster) as client,
     ):
-        large(client, Path(folder) / "large", args.rows)
-        agreement(client, cluster, Path(folder) / "small")
+        if "large" in args.parts:
+            large(client, Path(folder) / "large", args.rows)
+        tables = write(Path(folder) / "small", 300_000, 50_000)
+        for name in filter(TASKS.get, args.parts):
+            agreement(client, cluster, tables, TASKS[name])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Tasks on more rows than their subsample, which is made small here."""
 
 import json
+import pickle
 
 import dask
 import dask.array as da
@@ -135,7 +136,7 @@ def test_weights_are_lazy_and_balance_all_the_rows(softening):
     found = fdiv.importance_weights(*(dd.from_pandas(own, 3) for own in tables), **options)
     assert dask.is_dask_collection(found["weight"])
     np.testing.assert_array_equal(found["index"], tables[0].index)
-    weight = found["weight"].values
+    weight = pickle.loads(pickle.dumps(found))["weight"].values
     assert weight[tables[0]["w"] > 0].mean() == pytest.approx(1)
     assert found["effective_sample_size"] == pytest.approx(weight.sum() ** 2 / (weight @ weight))
     np.testing.assert_allclose(weight, expected["weight"], rtol=0.05)
@@ -173,6 +174,7 @@ def test_every_candidate_gets_its_outlier_score():
     for name in ("score", "p_value", "threshold"):
         np.testing.assert_allclose(model.result[name], expected.result[name], atol=1e-5)
     assert "4321" in repr(model)
+    assert not dask.is_dask_collection(pickle.loads(pickle.dumps(model)).result)
     fresh = candidates[:50].assign(x=lambda own: own["x"] + 0.1)
     scores = model.score(dd.from_pandas(fresh, 2))
     assert dask.is_dask_collection(scores)

@@ -8,7 +8,7 @@ and a level or a gap that the reference never had sets a floor under the sum.
 
 import numbers
 import os
-from typing import Any
+from typing import Any, SupportsIndex
 
 import attrs
 import numpy as np
@@ -120,7 +120,7 @@ class OutlierModel:
             clean = widened(0.0 - model._log_ratio(kept), sampling)
             model = attrs.evolve(model, clean=np.sort(clean))
         else:
-            if len(pair.counted[0]) > REFERENCE_ROWS:
+            if pair.sizes[0] > REFERENCE_ROWS:
                 notes.append(f"the one-class model has {REFERENCE_ROWS} random reference rows")
             model = model._with(one_class, pair, hidden, kept, shown, sampling)
         if len(pair.samples) == 1:
@@ -258,6 +258,10 @@ class OutlierModel:
         neighbours = NeighbourIndex(reference).nearest(top, min(5, len(reference)))[1]
         squares = np.square(top - reference[neighbours].mean(axis=1))
         return np.asarray((squares / (squares.sum(axis=1, keepdims=True) + 1e-300)).sum(axis=0))
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        self.result.load()  # lazy scores refer to the candidates, which a pickle should not carry
+        return object.__reduce_ex__(self, protocol)
 
     def __repr__(self) -> str:
         return terminal.render(document(self.result))

@@ -9,7 +9,7 @@ from fdiv.parallel import threads
 from fdiv.reading.frames import as_table
 from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
-from fdiv.rows.lazy import open_table
+from fdiv.rows.lazy import LazyTable, open_table
 from fdiv.tables.declarations import RowOptions
 from fdiv.tables.totals import Totals
 from fdiv.tasks.two_tables import TwoTables
@@ -76,9 +76,11 @@ def softened_weights(
         raking = Raking.of(as_table(train, "train"), target, method, seed, columns, ignore, options)
         return raking.result(softening)
     estimator = with_alpha(Estimator.from_config(method), softening.alpha)
-    tables = {"train": train, "target": target}
+    given = {"train": train, "target": target}
+    tables = {k: x if isinstance(x, LazyTable) else as_table(x, k) for k, x in given.items()}
+    first, second = (x.head(20_000) if isinstance(x, LazyTable) else x for x in tables.values())
+    refuse_cells(first, second, options.sample_weight is not None)
     with threads(jobs(estimator, n_jobs)):
         pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
-        refuse_cells(pair.tables[0], pair.tables[1], options.sample_weight is not None)
         shift = Shift(pair.with_codes(), calibrated=softening.calibrate)
         return shift.result(softening.alpha, softening.tau, shrink=softening.shrink)

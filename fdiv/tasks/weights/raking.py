@@ -12,7 +12,7 @@ from fdiv.reading.frames import Table
 from fdiv.reading.names import match
 from fdiv.results.dataset import row_coordinate, stamp
 from fdiv.results.zoned import writable
-from fdiv.support.errors import ConfigError
+from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.limits import whole_number
 from fdiv.support.wording import quoted
 from fdiv.tables.alignment import as_names
@@ -46,6 +46,8 @@ class Raking:
         ignore: Sequence[str],
         options: RowOptions,
     ) -> "Raking":
+        if not len(table.index):
+            raise InputError(f"{table.name} has no rows to weight")
         estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
         if estimator != Estimator.from_config("auto"):
             raise ConfigError("totals have no rows to fit a method to, so give no method with them")

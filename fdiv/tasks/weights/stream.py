@@ -78,11 +78,13 @@ class Stream:
             found = self._under(weights)
             gaps = found.mean - self.moments[1].mean
             missed = gaps - balance.gaps(balance.weights(log_ratio, adjustment))
-            tried.append((np.abs(missed).max(), attrs.evolve(self, weights=weights, plain=found)))
-            if tried[-1][0] < balance.error / 4:
-                break
+            excess = ((np.abs(gaps) - adjustment.tolerance) * balance.is_reachable).max()
+            tried.append((excess, attrs.evolve(self, weights=weights, plain=found)))
+            if np.abs(missed).max() < balance.error / 4:
+                return tried[-1][1]
             balance = attrs.evolve(balance, goal=balance.goal - missed)
             adjustment = balance.tilted(log_ratio, adjustment)
+        # A level that the subsample has hardly any of may keep the steps from settling.
         return min(tried, key=lambda each: each[0])[1]
 
     def weighted(self, alpha: float, tau: float) -> tuple[Any, float, FloatArray]:
