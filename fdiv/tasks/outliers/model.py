@@ -119,6 +119,11 @@ class OutlierModel:
         if one_class is None:
             clean = widened(0.0 - model._log_ratio(kept), sampling)
             model = attrs.evolve(model, clean=np.sort(clean))
+            if fit and not np.ptp(clean):
+                notes.append(
+                    "the method's ratio is constant, so the scores rank nothing; 'auto' and "
+                    "'isolation' also score each row against the reference"
+                )
         else:
             if pair.sizes[0] > REFERENCE_ROWS:
                 notes.append(f"the one-class model has {REFERENCE_ROWS} random reference rows")

@@ -141,3 +141,9 @@ def test_a_wrong_shape_or_nan_names_the_model(fault):
     for model in (Fixed(log_ratio=fault), Lone(log_ratio=zeros, one_class=fault)):
         with pytest.raises(fdiv.PluginError, match=type(model).__name__):
             fdiv.outlier_model(*tables(), {"model": model}).score([[0.0, 99.0]])
+
+
+def test_scores_that_rank_nothing_say_so():
+    result = fdiv.outlier_scores(np.ones((30, 2)), np.ones((30, 2)), "ulsif")
+    assert not np.ptp(result["score"].values)
+    assert "rank nothing" in result.attrs["notes"]
