@@ -1,7 +1,19 @@
 """Generated problems whose true ratio and subspace are known.
 
 The samples differ only in the first coordinates; the others are standard normal, and the whole is
-rotated at random. `separate`, `overlapped` and `dependent` are section 4.1's cases.
+rotated at random. `separate`, `overlapped` and `dependent` are section 4.1's cases in Sugiyama and
+others (2011). For each coordinate u that differs, the numerator is given first:
+
+- "separate": N(0, 0.5²) against ½N(−1, 1) + ½N(1, 1).
+- "overlapped": N(0, 0.6²) against N(0, 1.2²).
+- "dependent": as "separate", with u added to the second coordinate.
+- "bumps": ½N(−0.9, 0.19) + ½N(0.9, 0.19) against N(0, 1), so means and covariances are equal.
+- "one-column": as "overlapped", but not rotated.
+- "many-sided": N(0.5, 0.9²), N(0, 0.65²) and as "bumps", each against N(0, 1).
+- "diffuse": eight of N(0.15, s²), with s from 0.75 to 0.89, each against N(0, 1).
+
+`NAMES` lists the first five, which differ in one coordinate. The other two differ in fewer than
+stated if there are fewer features.
 """
 
 from collections.abc import Callable, Sequence

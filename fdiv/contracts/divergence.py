@@ -35,10 +35,12 @@ class Divergence(Component):
     """Subclasses give the two losses. The score is the log ratio unless they override the link."""
 
     @abstractmethod
-    def numerator_loss(self, score: FloatArray) -> Loss: ...
+    def numerator_loss(self, score: FloatArray) -> Loss:
+        """For the divergence E_de f(r), this is -f′(r). Scores may be two-dimensional."""
 
     @abstractmethod
-    def denominator_loss(self, score: FloatArray) -> Loss: ...
+    def denominator_loss(self, score: FloatArray) -> Loss:
+        """For the divergence E_de f(r), this is r f′(r) - f(r)."""
 
     @property
     def quadratic(self) -> bool:

@@ -27,7 +27,8 @@ RowMap: TypeAlias = Callable[[FloatArray], FloatArray]
 class Features(ABC):
     """Functions of a row, each with a variance of about 1. Subclasses give `transform`.
 
-    They must be picklable, and safe to call from several threads.
+    They must be picklable, and safe to call from several threads. A contrast is the gap in their
+    means under one labelling of the rows, over its standard error for a unit variance.
     """
 
     @abstractmethod
@@ -44,7 +45,10 @@ class Features(ABC):
         return None
 
     def shares(self) -> Mapping[str, float]:
-        """Each statistic's name and relative share of a test's level. "" is the model's name."""
+        """Each statistic's name and relative share of a test's level. "" is the model's name.
+
+        What precedes a colon in a name is its part of the test.
+        """
         return {"": 1.0}
 
     def statistics(self, contrasts: FloatArray) -> FloatArray:

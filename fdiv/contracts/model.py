@@ -41,7 +41,12 @@ class RatioFit(ABC):
 
 @attrs.frozen(kw_only=True)
 class RatioModel(Component):
-    """Subclasses give `fit`, and `grid` if they have hyperparameters."""
+    """Subclasses give `fit`, and `grid` if they have hyperparameters.
+
+    A model that estimates the plain ratio passes its log through `divergence.to_score`, and so
+    serves every divergence. One that minimises the divergence's own losses returns its score as it
+    is, and reports its `penalty`. Each axis of the grid becomes a dimension of the result.
+    """
 
     def grid(self, samples: Samples) -> Grid:
         """The hyperparameter values to choose from on these samples."""
@@ -80,7 +85,8 @@ class WeightedModel(RatioModel):
     """A model that weighs its training rows. No weights means equal ones.
 
     If it has `optimum` or `leave_one_out_scores`, they take `weights` in the same way, and its
-    `refit` may be given a `WeightedStream`.
+    `refit` may be given a `WeightedStream`. The weights are positive, and their sum for a sample is
+    the number of independent rows that it is worth.
     """
 
     @abstractmethod
@@ -142,7 +148,13 @@ class DifferentiableFit(ABC):
 
 @attrs.frozen(kw_only=True)
 class DifferentiableModel(RatioModel):
-    """A model that a gradient-based subspace search can climb."""
+    """A model that a gradient-based subspace search can climb.
+
+    Its optimum's `value` equals `divergence.bound(fit.scores(samples)) - fit.penalty`, so `fit`
+    must minimise the divergence's own losses. The same seed must make the same random choices, such
+    as which rows are centres, however the rows move. The core turns the gradient by the rows into
+    the gradient by the basis.
+    """
 
     @abstractmethod
     def optimum(
@@ -176,7 +188,11 @@ class StreamingModel(RatioModel):
 
     @abstractmethod
     def refit(self, divergence: Divergence, stream: Stream, pilot: RatioFit) -> RatioFit:
-        """Carry `pilot`, this model's fit on a subsample, over to all the rows."""
+        """Carry `pilot`, this model's fit on a subsample, over to all the rows.
+
+        Read them only through `stream.total(statistic)`, which sums a picklable
+        `statistic(block, is_numerator)`.
+        """
 
 
 @attrs.frozen(kw_only=True)

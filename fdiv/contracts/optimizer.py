@@ -27,7 +27,8 @@ class Status(enum.StrEnum):
 class SearchResult:
     """A basis of shape (components, features) with orthonormal rows, and how it was reached.
 
-    `trace` holds the objective after each step; a direct method leaves it empty.
+    `trace` holds the objective after each step; a direct method leaves it empty. The core warns of
+    the status `STEP_LIMIT`.
     """
 
     basis: FloatArray
@@ -44,7 +45,8 @@ class Objective(ABC):
         """The cross-validated value at the basis where it was tuned, for comparing starts."""
 
     @abstractmethod
-    def value(self, basis: FloatArray) -> float: ...
+    def value(self, basis: FloatArray) -> float:
+        """The penalised estimate of the divergence in this subspace."""
 
     @abstractmethod
     def gradient(self, basis: FloatArray) -> FloatArray:
@@ -53,11 +55,17 @@ class Objective(ABC):
 
 @attrs.frozen(eq=False, kw_only=True)
 class SearchProblem:
-    """All that an optimizer sees. `objective_at(basis)` tunes the model there, then freezes it.
+    """All that an optimizer sees.
 
-    Only an optimizer that `takes_weights` is given `weights`. The objective allows for them itself.
-    In the last search, on all the rows, `starts` has the bases that the folds found for the chosen
-    candidates.
+    Attributes:
+        samples: Scaled, each of shape (rows, features). Do not write to them.
+        n_components: The number of directions to find, from 1 to one less than the features.
+        objective_at: Tunes the model at a basis, and gives the `Objective` with that tuning frozen.
+            It is the costly call. To use it, make `needs_objective` true.
+        weights: What each row is worth, given only to an optimizer that `takes_weights`. The
+            objective allows for them itself.
+        starts: In the last search, on all the rows, the bases that the folds found for the chosen
+            candidates. It is empty in a fold.
     """
 
     samples: Samples
@@ -111,7 +119,10 @@ class SubspaceOptimizer(Component):
         return False
 
     def dimensions(self, n_features: int) -> Sequence[int]:
-        """The dimensions to choose from when the config gives none."""
+        """The dimensions to choose from when the config gives none.
+
+        A 0 adds "no difference", and `n_features` adds the full space.
+        """
         return range(1, min(n_features, 3) + 1)
 
     def propose(
@@ -120,7 +131,9 @@ class SubspaceOptimizer(Component):
         """Named searches for validation to choose among, the simplest first.
 
         By default there is one for each dimension, which is its complexity. The names must not
-        depend on the rows, because each fold proposes afresh. Only those needed get called.
+        depend on the rows, because each fold proposes afresh. Only those needed get called, so
+        give each its own child of `rng`. "none" and "full" are reserved names. Override it to share
+        work between dimensions, or to offer several candidates of one dimension.
         """
         return {
             f"m={m}": Proposal(

@@ -110,7 +110,8 @@ class TwoSampleFit(RatioFit):
 class PairedModel(WeightedModel):
     """A model of p(x, y) / p(x) p(y) that tunes itself. Subclasses give `fit_paired`.
 
-    It compares two samples too, as the pairs of a row and the sample that it is from.
+    It compares two samples too, as the pairs of a row and the sample that it is from. With an
+    optimizer, or other models to compete with, it compares pairs with shuffled ones in that way.
     """
 
     @abstractmethod

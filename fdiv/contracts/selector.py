@@ -20,13 +20,26 @@ from fdiv.contracts.samples import FloatArray, IntArray, Rows, Scores
 
 @attrs.frozen(eq=False, kw_only=True)
 class Tuning:
-    """All that a selector sees. Both callables give scores of shape (grid points, rows).
+    """All that a selector sees. The callables give scores of shape (grid points, rows).
 
-    `holdout(train, test)` may be called from several threads. `leave_one_out` is None where there
-    is no shortcut for it. `sampling` gives the folds, and the mean and standard error of losses.
-    Among candidates, the last are the `other_models`, each on all the features, and `complexity`
-    is what each has stated; a model's grid points all count as 1. `partial_holdout(train, test,
-    points)` scores only those grid points; it is None where that saves nothing.
+    Attributes:
+        divergence: Its `row_losses(scores)` gives each row's loss.
+        grid: The points to choose from. Among subspaces, the simplest come first.
+        sizes: The two samples' numbers of rows.
+        n_features: Their width.
+        holdout: `holdout(train, test)` fits every grid point on the `train` positions, and scores
+            the `test` ones. It may be called from several threads.
+        leave_one_out: Scores every row as if it were left out. It is None where there is no
+            shortcut. To use it, make `needs_leave_one_out` true.
+        sampling: Gives the folds, and the mean and standard error of losses, under the groups,
+            time and weights. For some of the rows, call its `take(rows)` first.
+        other_models: Among candidates, the models of the last ones, each on all the features. A
+            `StoppedModel` was stopped on the rows that score it, which flatters it by a few nats.
+        complexity: What each candidate has stated, from 1 up. The constant has 1, and the full
+            space one more than any subspace. A model's grid points all count as 1.
+        partial_holdout: `partial_holdout(train, test, points)` scores only those grid points, so
+            that losers can be dropped. It is None where that saves nothing. Blend only points
+            that have scored every row.
     """
 
     divergence: Divergence
@@ -74,7 +87,8 @@ class Selection:
     `loss` has shape (grid points,) and `best` is a position in it. `scores` are the held-out
     scores of the choice, shape (rows,), which the divergence is estimated from. An outer selector
     may give a `blend`, with a weight for each grid point, to be used in place of `best` alone.
-    If the scores are not those of every row in order, `rows` says whose they are.
+    If the scores are not those of every row in order, `rows` says whose they are; each sample
+    needs two. With a blend, `best` names the subspace to report.
     """
 
     loss: FloatArray

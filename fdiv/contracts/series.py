@@ -37,6 +37,7 @@ class SegmentationProblem:
 
     Attributes:
         series: Standardised, of shape (rows, channels), on an even clock, with NaN in its gaps.
+            It is in logarithms if it grows by a percentage.
         min_length: The least number of rows with values in a segment.
         n_changes: Exactly so many are wanted, significant or not; None for those that stand out.
         period: A known season in rows, 0 if nothing is to count as recurring, or None.

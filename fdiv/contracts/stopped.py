@@ -69,7 +69,11 @@ def lone_fold(samples: Samples, sampling: PairSampling, seed: int) -> Fold:
 
 @attrs.frozen(kw_only=True)
 class StoppedModel(WeightedModel):
-    """Subclasses give `fit_fold`, and have no grid."""
+    """A model with early stopping. Subclasses give `fit_fold`, and have no grid.
+
+    The core makes folds that follow groups and time, averages their fits, and gives it a pool of a
+    large sample. A learner that cannot weigh rows takes `fold.representative()`.
+    """
 
     @abstractmethod
     def fit_fold(self, divergence: Divergence, fold: Fold, seed: int) -> RatioFit:

@@ -10,6 +10,8 @@ hookimpl = pluggy.HookimplMarker("fdiv")
 
 
 class Hooks:
+    """What a plugin may implement: functions of these names, marked with `fdiv.hookimpl`."""
+
     @_hookspec
     def fdiv_divergences(self) -> Mapping[str, type] | None:
         """Subclasses of `Divergence`, by name."""

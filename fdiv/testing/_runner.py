@@ -71,7 +71,14 @@ class Check:
 
 
 def contract_checks(*components: Component) -> list[Check]:
-    """Every check that applies to each component, unrun. `str` of one makes a good test id."""
+    """Every check that applies to each component, unrun. `str` of one makes a good test id.
+
+    With pytest::
+
+        @pytest.mark.parametrize("check", fdiv.testing.contract_checks(MyOptimizer()), ids=str)
+        def test_contract(check):
+            check()
+    """
     return [
         Check(component, function)
         for component in components
