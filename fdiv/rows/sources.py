@@ -32,7 +32,7 @@ class RowSource(Protocol):
         ...
 
     def sum_spans(self, function: SpanFunction, *by_row: NDArray[Any] | None) -> FloatArray:
-        """The sum of `function` of each span, which has about a million cells at most."""
+        """The sum of `function` of each span, which has four million cells at most."""
         ...
 
     def map_spans(
@@ -109,7 +109,7 @@ class ArraySource:
 
     def _spans(self, function: SpanFunction, by_row: Any) -> Iterator[NDArray[Any]]:
         values = _plain(self.values)
-        step = max(_BLOCK_ROWS, 2**20 // values[:1].shape[1])
+        step = max(_BLOCK_ROWS, 2**22 // values[:1].shape[1])
 
         def of_span(start: int) -> NDArray[Any]:
             at = slice(start, min(start + step, self.n_rows))
@@ -118,8 +118,8 @@ class ArraySource:
             return function(np.asarray(values[at], float), positions, *own)
 
         starts = range(0, self.n_rows, step)
-        for k in range(0, len(starts), 16):  # which bounds the results that are held at once
-            yield from thread_map(of_span, starts[k : k + 16])
+        for k in range(0, len(starts), 8):  # which bounds the results that are held at once
+            yield from thread_map(of_span, starts[k : k + 8])
 
     def sum_spans(self, function: SpanFunction, *by_row: NDArray[Any] | None) -> FloatArray:
         return np.asarray(sum(self._spans(function, by_row)))
