@@ -57,8 +57,9 @@ def finding_sections(
     for k, (finding, among) in enumerate(zip(findings, members, strict=True), 1):
         shown, (own, other) = pair.within(finding), finding.n_members
         text = (
-            f"A {size_word([finding])} change, with a p-value of {number(finding.p_value, 2)}, "
-            f"which allows for the search. It concerns {counted(own, 'row')} of {pair.names[0]}; "
+            f"A {size_word([finding])} change, with a p-value of {number(finding.p_value, 2)}"
+            f"{'' if finding.is_shared else ', which allows for the search'}. "
+            f"It concerns {counted(own, 'row')} of {pair.names[0]}; "
             f"{pair.names[1]} has {other} such."
         )
         if rows := counted_rows(result):

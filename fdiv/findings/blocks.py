@@ -59,12 +59,14 @@ def _own_blocks(sampling: PairSampling, samples: Sequence[NDArray[Any]]) -> Pair
 def quick_columns(
     samples: Sequence[NDArray[Any]], sampling: PairSampling, encoding: Encoding, seed: int
 ) -> tuple[Mask, list[FloatArray], PairSampling] | None:
-    """Those that allow twice the blocks, and twenty at least; their features, and those blocks."""
+    """Where blocks are under twenty, those that allow twenty; their features, and those blocks."""
+    if min(own.n_units for own in sampling) >= (least := 2 * RATIO_UNITS):
+        return None
     most = min(50_000, 10_000_000 // len(encoding.features))
     few = Rows(*(own.subsample(most, seed) for own in sampling))
     rows = [np.asarray(own[at], float) for own, at in zip(samples, few, strict=True)]
     sampling = sampling.take(few)
-    least = 2 * max(RATIO_UNITS, min(own.n_units for own in sampling))
+    least = max(least, 2 * min(own.n_units for own in sampling))
     each = (_own_blocks(sampling, own) for own in zip(*map(encoding.split, rows), strict=True))
     is_quick = np.array([min(side.n_units for side in own) >= least for own in each])
     if is_quick.all() or not is_quick.any():
@@ -127,8 +129,8 @@ def between_blocks(
     Both halves saw the same drift, so it allows for every candidate that the search tried.
     """
 
-    def test(score: FloatArray) -> Tails:
-        inside = candidate.rows & ~np.isnan(score)
+    def test(score: FloatArray, among: Mask = candidate.rows) -> Tails:
+        inside = among & ~np.isnan(score)
         outside = ~candidate.rows & ~np.isnan(score) & bool(candidate.where)
         if not all(own.any() for own in pooled.sides(inside, rows)):
             return Tails(1.0, 1.0)
@@ -141,4 +143,6 @@ def between_blocks(
         # What drifts in every row cancels exactly only in the column's own units.
         each = pooled.sides(values.clip(*np.nanquantile(values, [0.01, 0.99])), pooled.side >= 0)
         found = min(2 * found, 4 * min(test(np.concatenate(list(map(_centred, each, blocks))))))
+    if not (candidate.is_fitted or is_cautious):  # the rows that a shift left out may share it
+        found = min(found, test(candidate.score, ~np.isnan(values)).higher)
     return candidate.n_tries * found

@@ -149,11 +149,8 @@ class Explainer:
             inside = own.candidate.rows & rows
             alone = self._pooled.confirm(own.candidate.score, inside, own.before, self._rng)
             adjusted = bonferroni([alone], [(1 - _RATIO_SHARE) / len(steps)])
-            # A shift is a fact of these rows, so it takes less to show that it is no passing drift.
-            between = self._between_blocks(own, every)
-            if adjusted <= LEVEL and between <= LEVEL * (1 + own.is_shift):
-                found[k] = max(adjusted, between)
-        return found
+            found[k] = max(adjusted, self._between_blocks(own, every))
+        return {k: p_value for k, p_value in found.items() if p_value <= LEVEL}
 
     def _multivariate(self, rows: FloatArray) -> MultivariateSearch:
         rescore = cache(partial(self._rescore, rows))

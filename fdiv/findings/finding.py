@@ -134,6 +134,16 @@ class Finding:
         return log_ratio >= self.cut if self.cut >= 0 else log_ratio <= self.cut
 
 
+def _is_detail(finding: Finding, shifts: Sequence[Finding]) -> bool:
+    """Whether it is a lesser part of the main story: all rows' relations, or a shifted column's."""
+    if finding.kind in ("new rows", "lost rows", "swap"):
+        return False
+    if not finding.where:
+        return bool(finding.partners)
+    is_on_shift = {own.column for own in finding.where} <= {own.column for own in shifts}
+    return is_on_shift and finding.severity < shifts[0].severity
+
+
 def in_order(findings: Sequence[Finding]) -> list[int]:
     """Their positions: the shifts first, and each part by its severity.
 
@@ -142,16 +152,12 @@ def in_order(findings: Sequence[Finding]) -> list[int]:
     order = sorted(range(len(findings)), key=lambda k: -findings[k].severity)
     if not (shifts := [k for k in order if findings[k].is_shared]):
         return order
-    # That all the rows have other relations is the least part of the main story.
-    others = [k for k in order if k not in shifts]
     last = [
         k
-        for k in others
-        if findings[k].partners
-        and not findings[k].where
-        and findings[k].kind not in ("new rows", "lost rows", "swap")
+        for k in order
+        if k not in shifts and _is_detail(findings[k], [findings[j] for j in shifts])
     ]
-    others, found = [k for k in others if k not in last], shifts[:1]
+    others, found = [k for k in order if k not in shifts + last], shifts[:1]
     n_rows = max(findings[k].n_members[0] for k in shifts)
     for k in shifts[1:]:
         while others and (

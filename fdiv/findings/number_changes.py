@@ -181,8 +181,13 @@ def _shift_change(rule: Column, first: FloatArray, second: FloatArray) -> Change
     if min(first.min(), second.min()) >= 0 < min(first.mean(), second.mean()):
         factor = float(first.mean() / second.mean())
         is_factor = abs(np.log(spread(first) / spread(second) / factor)) < abs(np.log(factor)) / 3
-        words += f", or {factor_words(factor).removeprefix('about ')}" * bool(is_factor)
+        words += f", or {_size_of(factor)}" * bool(is_factor)
     return Change("shift", f"is {words} {typical(rule, first, second, 'mean')}")
+
+
+def _size_of(factor: float) -> str:
+    is_small = 1 / _LARGE < factor < _LARGE
+    return percent(abs(factor - 1)) if is_small else factor_words(factor).removeprefix("about ")
 
 
 def _is_one_way(first: FloatArray, second: FloatArray) -> bool:

@@ -111,7 +111,8 @@ def _shift(
     if inside is not None:
         few, most = sorted([rows & inside, rows & ~inside], key=np.count_nonzero)
         in_few, in_most, in_all = (search.evidence_in(column, own)[0] for own in (few, most, rows))
-        if in_few < search.least and in_most > in_all:  # the change is a large subgroup's
+        margin = 1.0 if stands_apart(pooled, column, few, most) else 1.25
+        if in_few < search.least and in_most > margin * in_all:  # it is a large subgroup's change
             return None
         if in_most > 2 * in_all:  # it is the relation to the subgroup's column that changed
             return _shift(pooled, search, column, rows, None)
@@ -125,12 +126,19 @@ def _shift(
     return _Shift(_candidate(pooled, column, rows) or found, most, False)
 
 
+def _evidence_in_all(pooled: PooledSample, column: int) -> float:
+    view = pooled.marginals[column]
+    return float(evidence.evidence(pooled.counts(view, pooled.weights), view.positions))
+
+
 def main_story(pooled: PooledSample, only: Mask | None, rng: np.random.Generator) -> MainStory:
     """The columns are taken in the order of their evidence, and one that follows another is not."""
     state = marginal_state(pooled, only)
     search, every = SubgroupSearch(pooled, state), np.ones(len(pooled.side), bool)
     found = np.array([search.evidence_in(k, every)[0] for k in range(len(pooled.rules))])
-    columns = np.argsort(-found, kind="stable")[: np.sum(found > search.least)].tolist()
+    columns = np.flatnonzero(found > search.least).tolist()
+    # Which of two related columns leads should not hang on the halves.
+    columns.sort(key=lambda k: -_evidence_in_all(pooled, k))
     numbers = (k for k in columns if pooled.rules[k].kind in ("number", "date"))
     ordinary = {k: rows for k in numbers if (rows := ordinary_rows(pooled, k)).any()}
     if not ordinary:
