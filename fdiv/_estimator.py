@@ -57,6 +57,38 @@ class Estimator(Recipe):
 
     Each component is a name, a mapping of "name" and settings, or an object. Without an optimizer
     the ratio is fitted on all the features. The other arguments override those of a `preset`.
+
+    Args:
+        preset: A named config, which the other keys override. Default: None.
+        divergence: What is estimated and reported. Default: `pearson`.
+        model: How the ratio is fitted. Default: `kernel`.
+        optimizer: How the subspace is found. `"none"` switches a preset's off. Default: None.
+        selector: Picks the models' hyperparameters, also during a search. Default: `loo` if the
+            model has it, else `kfold`.
+        outer_selector: Picks the subspace, rerunning the search on each fold. Default: `kfold` with
+            3 folds and tolerance 1.
+        other_models: A preset's own models that are candidates too, each on all the features. `[]`
+            switches them off. They are not tried under the `paper` rule, or if `n_components`
+            leaves out the full space; a note says so. Default: None.
+        extra_models: More such models, added to the preset's. Default: None.
+        test_models: Each `FeatureModel` that a test refits in every permutation, and each
+            `ScanModel` whose regions it scans. They take no part in the fitted ratio. `auto` lists
+            `moments`, `columns`, `local` and `neighbours`. Default: None.
+        test_subgroups: Whether the test also tries the best candidate of the search of `explain`.
+            Default: False; true in `auto`.
+        outlier_model: A `OneClassModel`, `isolation` in `auto`, whose score the outlier tasks add
+            to the ratio's. It takes no part in the fitted ratio. `"none"` switches it off. Default:
+            None.
+        n_components: A dimension, or a list to choose from. 0 is the constant ratio. Values past
+            the number of features are capped, with a note. Default: The optimizer's own.
+        dimension_rule: `paper` picks the dimension by the inner loss, as Sugiyama et al.'s Figure 7
+            does. That loss cannot see a search overfit, so it favours large dimensions. Default:
+            `nested`.
+        scale: Centre and scale each column on both samples together. If a few far values make its
+            deviation 1.5 times that of the rest, the rest set its scale; values past 100 are then
+            clipped, with a note. Default: True.
+        max_rows: Rows a sample for search, selection and the estimates. Default: 10,000.
+        n_jobs: Threads. The argument of `fit` overrides it. Default: Every core.
     """
 
     @_with_fields
@@ -161,6 +193,91 @@ class Fitted:
 
         It is built when first asked for, so a caller who wants only the ratio waits neither for it
         nor for the test behind its `p_value`.
+
+        Notes:
+            Any error in the fitted ratio lowers `divergence`, which is negative when the ratio does
+            worse on fresh rows than a constant, and exactly 0 when the constant won.
+            `divergence_is_bound` is false only if it is over three standard errors, `divergence_a`
+            and `divergence_uncapped` are within one of it, and `auc` is below 0.85. Otherwise
+            summaries say "at least" the estimate less two standard errors.
+
+            The standard error is that of the held-out rows' losses, and is never 0. Where the ratio
+            shows no difference, it is at least the noise of a comparison of the k features' means:
+            √(k/2) (1/N + 1/D) for Pearson and KL. The choice among candidates is made on the same
+            held-out rows, which adds a little optimism. `divergence_a` and `divergence_b` are
+            in-sample, and too high whenever a search overfits.
+
+            For this estimate the plain ratio is kept within [1/N, D], for samples of N and D rows,
+            and within limits as tight as their square roots if that raises the bound less two
+            standard errors. Otherwise a single row would decide it where the samples barely
+            overlap. From 70% of the ceiling the summary and the report name it. There, use `auc`, a
+            bounded divergence such as `jensen-shannon`, or `divergence_uncapped` under
+            `telescoping`, the one model that is made to extrapolate so far.
+
+            `feature` lists the original columns. If text or missing cells made several features of
+            a column, `basis` holds the length of its loadings, and the exact values are in
+            `encoded_basis`, `encoded_center` and `encoded_scale`, over the dimension `encoded`.
+
+            `to_netcdf` writes any task's result, whatever the table's index. Labels that netCDF
+            lacks, such as times with a zone, periods and tuples, become text. It needs the `files`
+            extra for whole numbers past 2³¹ and for empty dimensions, and an older xarray also
+            needs `engine="h5netcdf"`.
+
+            The attributes are:
+
+            - `winner`: The winning candidate: `none`, `full`, `m=2`, or one of those of `auto`.
+            - `status`: How its search ended: `direct`, `converged` or `step-limit`.
+            - `seed`: The seed.
+            - `config`, `versions`, `plugins`: JSON: every setting, and the versions that ran.
+            - `notes`, `warnings`: JSON lists: what was encoded or left out, and the fit's warnings.
+            - `sampling_unit`: What counts as independent: `rows`, `distinct rows`, `groups` or
+              `blocks of time`.
+            - `doubts`: A JSON list of the reasons to fear further dependence: `time`, `groups`,
+              `more time`.
+
+        Returns:
+            A Dataset with these variables. A fit saved by version 0.1.0 lacks the first four.
+
+            - `p_value`: That of `two_sample_test` with the same method and seed.
+            - `differ`: Whether `p_value` is 0.05 or less. The summary and the report follow it.
+            - `n_groups(sample)`: The number of units that count as independent.
+            - `effective_rows(sample)`: The equal, independent rows that would give the columns'
+              means as precisely.
+            - `divergence`, `divergence_se`: The estimate on held-out rows, and its standard error.
+            - `divergence_is_bound`: Whether the truth may lie far above `divergence`. Summaries and
+              reports then say "at least".
+            - `divergence_ceiling`: The most that `divergence` can show with these rows: for KL,
+              about 1 + ln D, for D denominator rows.
+            - `divergence_uncapped`: The divergence if the held-out ratio were exact. It has no cap,
+              and is no bound.
+            - `divergence_a`: Estimator (A) of Yamada's slides: the variational bound on the
+              training rows.
+            - `divergence_b`: Estimator (B): that bound less the model's penalty, for models that
+              report one.
+            - `auc`: The chance that a held-out numerator row gets a higher ratio than a denominator
+              row: 0.5 for equal distributions, 1 for disjoint ones.
+            - `n_rows(sample)`: The samples' sizes.
+            - `n_components`: 0 if no difference could be modelled; the number of varying features
+              if nothing was reduced.
+            - `basis(component, feature)`: Orthonormal in scaled coordinates, with each row's
+              largest entry positive.
+            - `center(feature)`, `scale(feature)`: `fit.transform(x)` is
+              `((x - center) / scale) @ basis.T`, so `basis / scale` is in original units.
+            - `feature_importance(feature)`: What the ratio relies on: each column's share of the
+              squared change in r/(1 + r) when columns are shuffled in turn, on 200 rows a sample.
+              It sums to 1, or is all 0.
+            - `marginal_difference(feature)`: What differs on its own: the Kolmogorov-Smirnov
+              distance, on a million cells of each sample's pilot, or 2000 rows if that is more.
+            - `candidate_loss(candidate)`: Each candidate's held-out loss; lower is better. Under
+              `auto` it is the log loss in nats a row, less the constant ratio's.
+            - `candidate_weight(candidate)`: Its weight in the log ratio. `basis` and `transform`
+              show the winner alone.
+            - `selection_loss`: The held-out loss over the model's axes, such as
+              `(sigma, regularization)`; over `candidate` if it has none.
+            - `selected_sigma`, `selected_regularization`: The chosen value on each axis.
+            - `sigma_unit`: The median distance. If present, the `sigma` coordinate is in multiples
+              of it, so that runs align.
+            - `search_trace(step)`: The winning search's objective at each step.
         """
         result = self._result
         if not isinstance(result, xr.Dataset):
@@ -230,7 +347,10 @@ class Fitted:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file that `fdiv.load` and xarray can open."""
+        """Write one netCDF file that `fdiv.load` and xarray can open.
+
+        The write is atomic: if it fails, the old file is still there.
+        """
         header, arrays = packed(self.estimator, self._predictor)
         header |= {"encoding": self._encoding.to_json(), "findings": to_json(findings_of(self))}
         write_file(path, Stored("fit", header, arrays, self.result))
@@ -314,6 +434,66 @@ def fit(
             default it is the dates or the rows' order, if neighbours are alike; False says not.
         sample_weight: Sampling weights of any scale, given likewise. One sample may lack them.
         n_jobs: The number of threads, for scoring too; by default, every core.
+
+    Notes:
+        Each of `groups`, `time` and `sample_weight` is a column's name, or a pair with an array or
+        `None` for each sample; where there is one table, it is one array. A named column is no
+        feature, and a weight column may be in one sample only. Arrays go by position, so a Series
+        with the table's labels in another order is refused. So is a `y` with the labels of `x` in
+        another order.
+
+        A group lies in one fold, in the inner tuning too, so `kfold` replaces `loo` as the default.
+        Standard errors come from the groups' totals, and whole groups are permuted. A group that is
+        in both samples is compared with itself. A pilot is drawn row by row and keeps each row's
+        group, so a few large groups are all in it. A reference row's outlier score is measured
+        against other groups only, and the threshold is widened for what a few groups cannot show of
+        their tail.
+
+        With `time`, the rows are cut into blocks of four times the longest correlation time of any
+        column's ranks or their squares, and at least five. Blocks then act as groups, with a gap
+        between those that are fitted and those that are scored. With `groups` too, whole groups
+        make up the blocks.
+
+        With `sample_weight`, fits, losses, scaling and balance are weighted, and evidence counts by
+        the effective rows. Equal weights give the unweighted result exactly. Subspace starts,
+        `lfda`, outlier distances, mutual information and conditional density use rows drawn in
+        proportion to the weights, in which a row's repeats stay together.
+
+        With nothing declared, a column or a level of the index is taken for subjects if it is named
+        for them, as `patient_id` is, and its values repeat. Under another name, the rows of a level
+        must be alike, and many levels must be in one sample only. Such a column is no feature. It
+        counts even if it is ignored, but not if `columns` asks for it.
+
+        The time is the order of a `DatetimeIndex` or a date column, or else of the rows, if
+        neighbours in that order are alike in level or in spread. Of x and y, both must be. Rows
+        that are sorted by a column are not serial, however many other columns follow it, unless a
+        dependence remains beside the sort.
+
+        Two samples that cover the same dates share their blocks, so that what a day adds to both
+        cancels. So do the two parts of one table, if they keep its row numbers as `--split` does.
+
+        Copied rows stay with their originals, and a note counts them. That takes five copied rows
+        and about 1% of the sample, repeated far more than the columns' ties explain, and more
+        within a sample than across the two. One row that is repeated very often, such as a stuck
+        sensor's, remains a finding.
+
+        These limits apply:
+
+        - Declared groups or times must number 5 in a sample. A negative, missing or infinite weight
+          is an error.
+        - Weights are sampling weights and not counts: they never make a sample worth more than its
+          rows.
+        - A series that wanders for its whole length, such as a random walk, has no independent
+          blocks. It gives a `DependenceWarning` even with `time`. One that is only about ten times
+          as long as its memory gives none, and is found to differ too often.
+        - With `time` declared, the two series are taken as unrelated. If they share their days,
+          give the day as `groups`.
+        - A part that cannot follow an option is refused by name: `loo` with groups or time, a
+          classifier that takes no `sample_weight`, and a plugin without the capability. If the
+          groups were not declared, it warns instead.
+
+    Returns:
+        A `Fitted`. Its `result` lists the variables.
     """
     return Estimator.from_config(method).fit(
         numerator,

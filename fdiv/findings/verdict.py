@@ -1,4 +1,13 @@
-"""The one verdict of a fit, the test and `explain`, and the findings that follow from it."""
+"""The one verdict of a fit, the test and `explain`, and the findings that follow from it.
+
+Under `auto` the refitted parts have 0.85 of the level, the best subgroup 0.05 and the ratio 0.10.
+Any `extra_models` are fitted and tested alone, and take 0.26 from those in proportion.
+
+One slow column can cut a series into a few long blocks. With under 40 a sample, the level is
+divided again. `subgroups` gets 0.2, and uses Welch's test on blocks. The part `quick_columns` tests
+the columns that allow twice the blocks, and 20 at least, in blocks of their own. It gets their
+share of the rest.
+"""
 
 from collections.abc import Sequence
 from functools import cache, partial

@@ -2,6 +2,9 @@
 
 Each function draws on the `ax` it is given and returns it. Only without one does it use pyplot,
 to open a new figure. A task's own plot lives in its folder, and is imported on first use.
+
+None changes matplotlib's settings. Names are shown as they are written, so `$` starts no mathtext,
+and a long name loses its middle.
 """
 
 from importlib import import_module

@@ -60,6 +60,11 @@ def subspace(
         names: What the legend calls the samples.
         components: The one or two to show; by default, those on which the samples differ most.
         ax: Where to draw.
+
+    Notes:
+        Where the picture leaves out something that the fit reads, such as a third component, the
+        ratio is averaged over nearby rows and labelled "local average". At most 800 rows of each
+        sample are drawn as points, and the axes leave out at most 2% of a sample at each end.
     """
     if not isinstance(fit, Fitted):
         raise InputError(f"this plot takes what fdiv.fit returns, not a {type(fit).__name__}")

@@ -115,6 +115,17 @@ def weighted_aic(
         sample_weight: The weights to fit with. By default they are `ratio`, scaled to mean 1.
         corrected: Allow for the few rows that a shift leaves. False gives Shimodaira's formula.
 
+    Notes:
+        - It takes `LinearRegression`, `Ridge` and `LogisticRegression` with any number of classes,
+          alone or at the end of a pipeline, with one outcome and up to 2000 coefficients. Other
+          models, L1 penalties, `positive` and `class_weight` are refused by name.
+        - Only the last step's coefficients are counted. If an earlier step learns from y, use
+          cross-validation.
+        - The rows must be independent, so `groups` and `time` are refused, as are `cv` and
+          `scoring`.
+        - The correction takes the noise as even. Where it is far from that and the rows are few,
+          use cross-validation.
+
     Returns:
         The criterion on the scale of the AIC, or infinity if the rows are too few for the model.
     """

@@ -25,6 +25,14 @@ from fdiv.tasks.paired_rows import drawn
 class LeastSquaresClassifier(SavesMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Class probabilities from one linear solve a class, tuned by cross-validation.
 
+    For each class it ridge-regresses the class's indicator on kernels centred in that class, then
+    clips the outputs at 0 and normalises them.
+
+    There is nothing to tune or scale. Cross-validation on up to 3,000 rows chooses the width, the
+    ridge, and whether to scale columns by their standard deviation or their range. The fit then
+    sums over all rows, with up to 200 centres a class. No probability is exactly 0, and where every
+    kernel vanishes the probabilities are the classes' shares of the rows.
+
     Args:
         reduce: Also try the few columns, or the subspace, that inform on the class. It is slower,
             and helps when many columns are irrelevant.

@@ -30,6 +30,8 @@ _ATTRIBUTES = {
 class IndependentComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Unmix the columns into the sources that share the least information.
 
+    It refuses gaps, and gives a constant column no weight.
+
     Args:
         n_components, seed, n_jobs: As in `fdiv.independent_components`.
 

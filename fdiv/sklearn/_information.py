@@ -58,6 +58,8 @@ class _Supervised(SavesMixin, BaseEstimator):  # type: ignore[misc]
 class InformationSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
     """Keep the features that each, on its own, say most about y.
 
+    It keeps duplicates, and misses features that matter only together. It accepts missing cells.
+
     Args:
         n_features_to_select: How many to keep; by default, half.
         method: As in `fdiv.mutual_information`.
@@ -115,6 +117,9 @@ class InformationSelector(SelectorMixin, _Supervised):  # type: ignore[misc]
 
 class InformationProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Supervised):  # type: ignore[misc]
     """Project x onto the linear subspace that says most about y.
+
+    An optimizer that does not climb, such as "lfda", is given the rows where a function of y is
+    high, and those where it is low, as its two samples.
 
     Args:
         n_components: The subspace's dimension; by default it is chosen on held-out rows, up to 8.

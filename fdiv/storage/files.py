@@ -2,6 +2,31 @@
 
 The file holds only numbers and text. Every later release must read what is written here: add to
 the layout freely, but raise `netcdf.FORMAT` if an older release would misread the addition.
+
+- the result's variables and attributes: The same values, under the same names.
+- `fdiv_scaling_*`, `fdiv_blend_*`: The scaling of the features, and the weights of a blend.
+- `fdiv_member0_basis`, `fdiv_member0_state_*`, ...: Each member's basis, and what its model's
+  `dump` gave.
+- `fdiv_engine_*`, `fdiv_reach_*`: For a likelihood ratio: its networks, and the simulations that an
+  observation is checked against.
+- `fdiv_array0`, ...: For an outlier model or a conditional density: its arrays, which the
+  manifest's `root` arranges.
+- attribute `fdiv_format_version`: 2. In format 1, which still opens, every member has the
+  estimator's `model`.
+- attribute `fdiv_manifest`: JSON: the kind of file, the settings, each member's model, the column
+  encoding, the findings, and each array's type, shape and labels.
+- attribute `fdiv_checksum`: SHA-256 of the manifest and the numbers, so an edited file counts as
+  damaged.
+
+Trees are stored as XGBoost's UBJSON model file, compressed by zlib.
+
+Seen through xarray, integers have 32 bits, names are ASCII, and empty variables are absent, such as
+`basis` when no difference was found. A mostly zero array of 100,000 cells or more, such as the
+`basis` of a wide fit on all the features, is stored as `NAME_nonzero` and `NAME_position`.
+`fdiv.load` undoes all of that.
+
+`tests/fixtures/` keeps a file of each preset and kind with its predictions, and the tests open them
+all. After adding a preset, run `python tests/fixtures/make.py`, which never replaces a file.
 """
 
 import os

@@ -39,15 +39,43 @@ class MissingExtraError(FdivError, ImportError):
 
 
 class FdivWarning(UserWarning):
-    """Base of every warning that fdiv gives."""
+    """Base of every warning that fdiv gives.
+
+    It is given itself where a guess about the input may hide a difference, as in these cases:
+
+    - `1.1` and `1.10` taken as one number, if they could be versions.
+    - Spellings that count as one level, if the samples use them differently. `keep_spellings` keeps
+      them apart.
+    - `none`, `missing` and `unknown` among numbers, if the samples use them differently.
+    - Free text that is left out, if one value is commoner in one sample.
+    - Numbers or times that are left out as dates, if the samples overlap in them but differ.
+    - `%` signs in one sample only, or `1,360` read as 1360 where another sample has decimal commas.
+    - Labels in a guessed encoding that no other sample has.
+    - Formulas with no saved value.
+    """
 
 
 class OverlapWarning(FdivWarning):
-    """The samples barely overlap, so their ratio is poorly determined."""
+    """The samples barely overlap, so their ratio is poorly determined.
+
+    It is given if a column's ranges do not meet, if `auc` is 0.98 or more, or if half of the
+    numerator scores above practically all of the denominator. For weights and estimates it also
+    names each column in which 2% of the target has a level or a gap that the training rows lack, or
+    10% lies beyond their range, if chance does not explain it.
+    """
 
 
 class DependenceWarning(FdivWarning):
-    """Rows look dependent in a way that is not allowed for, which overstates any difference."""
+    """Rows look dependent in a way that is not allowed for, which overstates any difference.
+
+    Where the tables cannot settle it, the rows stay independent and the summary qualifies its
+    verdict:
+
+    - Undated rows drift or step from first to last, and show no other dependence. A sort by a
+      column that is not there looks the same.
+    - Many of a text column's levels are in one sample only, but it may be a category that changed.
+    - There are under 5 subjects a sample, or under 10 for `explain`.
+    """
 
 
 class ConvergenceWarning(FdivWarning):
@@ -55,7 +83,11 @@ class ConvergenceWarning(FdivWarning):
 
 
 class PoorFitWarning(FdivWarning):
-    """On held-out rows, a fit does clearly worse than the constant ratio."""
+    """On held-out rows, a fit does clearly worse than the constant ratio.
+
+    It is given if the held-out loss, by the divergence or by the Brier score, is worse than the
+    constant ratio's by over two standard errors and 0.01 + 2/N + 2/D, for samples of N and D rows.
+    """
 
 
 class ConfigWarning(FdivWarning):

@@ -29,6 +29,9 @@ def load(path: str | os.PathLike[str], *, encoders: Encoders = None) -> Any:
     It predicts exactly as it did. No code in the file is run. So if a function encoded a
     column of text, give it again in `encoders`, as in `fdiv.fit`.
 
+    Scoring does not need the optimizer or the selectors. If their plugin is missing, the fit loads
+    and scores, and only `loaded.estimator.fit` raises an error.
+
     Raises:
         StorageError: The file is damaged, is none of those, comes from a newer release, or needs a
             divergence or a model that is not installed.

@@ -44,9 +44,25 @@ def choose_rows(
             A row with 0 is never chosen. The returned weights include these.
         seed, columns, ignore, encoders, n_jobs: As in `fdiv.fit`.
 
+    Notes:
+        - n must be at least the number of coefficients, of which there may be 1001.
+        - All rows are chosen at once. It does not learn from earlier labels, as uncertainty
+          sampling does.
+        - The noise is taken as even and independent. For trees or a network the choice has no
+          special merit.
+        - If the model is exactly right, an optimal design is better. If it is not, that design can
+          be far worse.
+        - With thousands of rows to choose or hundreds of columns, some rows stay as drawn, and a
+          note says so.
+
+        To aim at another population, give its importance weights as `sample_weight`.
+
     Returns:
-        A Dataset over `row`, which holds the pool's own labels in the pool's order, with each
-        row's `position` and the `weight` to fit it with. The weights have mean 1.
+        A Dataset with these variables. `row` holds the chosen rows' own labels, in the pool's
+        order.
+
+        - `position(row)`: Where each stands in the pool, counted from 0.
+        - `weight(row)`: The weight to fit it with. The weights have mean 1.
     """
     n, seed, table = whole_number("n", n, 1), whole_number("seed", seed), as_table(pool, "pool")
     options = RowOptions(sample_weight=sample_weight, encoders=encoders)

@@ -1,4 +1,10 @@
-"""Draw rows by a power of their leverage (Sugiyama and Nakajima 2009), then exchange them."""
+"""Draw rows by a power of their leverage (Sugiyama and Nakajima 2009), then exchange them.
+
+Five powers are tried, and each row is weighted by the inverse of its chance. The best draw is then
+improved by exchanging rows and refitting their weights. The criterion is the expected error of the
+fit: its variance, plus its bias if the model misses random curves with a fifth of the noise's
+variance. It needs no label, and no ratio method takes part.
+"""
 
 from typing import Any
 

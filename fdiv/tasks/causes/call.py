@@ -129,12 +129,37 @@ def causal_direction(
         method: As in `fdiv.mutual_information`. It decides `independence_p_value` and `dependence`.
         seed, n_jobs: As in `fdiv.fit`.
 
+    Notes:
+        - It needs 30 pairs, and fits on at most 5000. Rows with a gap are left out, with a warning.
+        - Labels, a nearly constant variable, two variables with two values each, and one variable
+          in two units are refused.
+        - A count, a rating or an amount that is often zero looks like a cause even when it is the
+          effect. So if the score favours the coarser variable, and two of its rows tie one time in
+          ten, fdiv warns, and the verdict names no direction.
+
+        The verdict is one of these:
+
+        - `x causes y`, `y causes x`: Only that model holds, and the score agrees: the first drives
+          the second, or stands close to something that does.
+        - `both directions fit`: Neither is refuted, as with a straight line and normal noise, or
+          with few rows.
+        - `neither direction fits`: Both are refuted: there may be a common cause, or noise of
+          another form. This is usual with thousands of real rows. The score still leans one way.
+        - `independent`: No dependence shows.
+        - `unclear`: The tests and the score disagree, one variable has only two values, or the
+          seeming cause has few.
+
     Returns:
-        `score`, from -1 to 1 and positive if it favours x; the `dependence(direction)` left between
-        the noise and the cause, with its `p_value(direction)`; `independence_p_value`, of x and y
-        themselves; the verdict as a sentence, in `text`; and for programs to compare, `verdict`:
-        "x causes y", "y causes x", "both directions fit", "neither direction fits", "independent"
-        or "unclear".
+        A Dataset with these variables.
+
+        - `score`: From −1 to 1, and positive if it favours x as the cause. Swapping them negates
+          it, and their units do not matter. It is no probability.
+        - `p_value(direction)`: Of the model for `"x->y"` or `"y->x"`. A low one refutes it.
+        - `dependence(direction)`: The squared-loss information left between that model's noise and
+          its cause.
+        - `independence_p_value`: Of x and y themselves.
+        - `verdict`: One of the labels above, from tests at the 5% level.
+        - `text`: The verdict as a sentence.
     """
     estimator = paired_method(method)
     seed, tables = whole_number("seed", seed), (as_table(x, "x"), as_table(y, "y"))

@@ -6,6 +6,9 @@ predicts the effect's ranks. Both are in nats.
 
 Each direction is one function of (cause, effect) with a fresh generator, and the score is odd in
 the differences, so swapping the variables negates it exactly.
+
+A two-valued variable is taken for the cause if its model holds, and for the effect if not, so with
+few rows it tends to look like the cause.
 """
 
 from typing import NamedTuple

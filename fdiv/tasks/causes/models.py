@@ -3,6 +3,8 @@
 The cost is minus the log-likelihood of a row, H(cause) + E log g + H(noise), with Akaike's penalty
 for f and g. It exceeds the joint entropy by the information between the cause and the noise, so it
 is least in the direction whose noise is independent.
+
+Choosing the direction by that independence follows Yamada and Sugiyama (2010).
 """
 
 from typing import NamedTuple

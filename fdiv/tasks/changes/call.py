@@ -75,19 +75,91 @@ def change_points(
             apart, unless its model cuts the series itself. Its divergence between two windows is
             the score.
         top: Keep only so many of the changes found, the strongest.
-        n_changes: Exactly so many: the strongest, then further cuts, significant or not.
-        min_length: The least number of rows in a segment.
-        period: A known season's length in rows. The default method finds seasons and shapes by
-            itself; with 0, none is looked for, and steps that recur are each reported.
+        n_changes: Exactly so many: the strongest, then further cuts, significant or not. At most
+            1000.
+        min_length: The least number of rows in a segment. Of two changes that are nearer, the
+            stronger stays.
+        period: A known season's length in rows, of which there must be three cycles. The default
+            method finds seasons and shapes by itself; with 0, none is looked for, and steps that
+            recur are each reported.
         time: The column of times, which order and label the rows; by default the index, or else
             the first column of dates. With False the rows keep their order.
         seed, columns, ignore, encoders, n_jobs: As in `fdiv.fit`.
 
+    Notes:
+        A series needs 10 rows with values, and may have 1000 channels. It is read as follows:
+
+        - Time labels: `time=` if given, else a named or non-integer index, else the first column of
+          dates, else a column with a name such as `time` or `year` that is in order or counts
+          evenly. Dates that `columns` leaves out count only if they are in order, or have such a
+          name. Times in text with offsets from UTC are labelled by the local clock.
+        - Order: Times that are dates or numbers order the rows, and `notes` says if any moved.
+          Other labels, such as ids, do not. A row without a time is an error unless the others are
+          in order, either way.
+        - Columns such as `year` and `month`: If together they count the rows, they are the labels.
+          If they repeat a part of the dates, they are left out. One that `columns` names stays a
+          channel.
+        - Spacing: Rows count as evenly spaced. If dates on an even clock skip under 15% of its
+          ticks, the absent rows count as gaps, so a season keeps its phase. The rows of a tick that
+          repeats are averaged.
+        - Zones: A change of the clocks is no change. The local clock is followed if the daily
+          pattern is clearer by it, as office hours are, and otherwise UTC. One clock serves all
+          channels.
+        - Missing cells: Positions still count every row. A gap is no evidence of change. For the
+          score, empty rows are skipped and other gaps are interpolated.
+        - Growth: A positive channel that wanders, and whose noise grows with its level, is searched
+          in logarithms. Steady growth is then no change.
+        - Integers, constant stretches: Spread over their resolution by noise drawn from `seed`.
+        - Text and booleans: Encoded as indicator channels.
+        - Spikes: An isolated outlier is no change. A segment has at least 3 rows.
+
+        The default method has these limits:
+
+        - Under 40 rows, only level and trend are tried. Distribution needs 100 independent rows and
+          at most 8 channels. Past 24 channels, a change in the sign of one correlation is missed.
+        - Shapes need about 320 rows and are looked for in the 8 smoothest channels. A segment must
+          hold its shape several times, so an episode of one or two cycles is missed, however large.
+          So are a jump in phase, and a slight change in a long period.
+        - A pattern with under six cycles is cut into pieces, unless `period` is given. One with six
+          or more is not reported, even if its steps are what you look for; give `period=0`.
+        - In a smooth series, detail below about 3% of its standard deviation is ignored, unless it
+          is made of straight lines. A curve in more noise than that is cut into straight pieces.
+        - Many short regimes in a smooth series may be taken for its memory, and then none is
+          reported.
+        - A change in episodes is placed at the start of one, and needs several on each side. If
+          they come at random times, even a threefold rate takes dozens to show.
+        - A long series is taken in overlapping pieces of about 8000 rows, or 800 short
+          subsequences, so a change must show within one piece.
+
+        Any other method needs 20 rows, and has less power on the changes that `segments` knows. It
+        looks for no season and takes no logarithm, and its `strength` is minus the log of a
+        p-value. If a channel wanders or trends strongly, even a large jump may be missed. A faint
+        trend, or a long season without `period`, may be cut into pieces.
+
+        Positions are not peaks of the score: a fixed window misses changes that are small and
+        lasting, or close together, and it rises and falls with a season.
+
     Returns:
-        Over `change`, in order of time: `change_point`, the 0-based position of each new segment's
-        first row; its label `change_time`; `strength`, `kind`, `divergence`, and each channel's
-        `feature_importance`. Also `score(time)`, the series as `value(time, feature)`, where each
-        row stood in the input as `row(time)`, and the `period(season)` of any seasons.
+        A Dataset with these variables. Changes are in order of time.
+
+        - `change_point(change)`: The 0-based position of each new segment's first row, in order of
+          time.
+        - `change_time(change)`: That row's time label.
+        - `strength(change)`: The log likelihood ratio of the change, between its two neighbours. It
+          grows with the change's size and with the segments' lengths. From about 10 it is clear.
+        - `kind(change)`: `level`, `trend`, `spread`, `level and spread`, `correlation`, `dynamics`
+          (memory or frequency), `distribution`, or the `amplitude`, `timing`, `shape`, `rate` or
+          `duration` of what recurs.
+        - `feature_importance(change, feature)`: Each channel's share of the change.
+        - `divergence(change)`: The method's estimate between the two sides, averaged over both
+          directions, on the channels responsible; NaN if a side is under 5 rows. Neighbouring rows
+          are alike, so it runs high.
+        - `period(season)`: The length in rows of each season that was found or given.
+        - `score(time)`: The sliding divergence; 0 at both ends, where two windows do not fit.
+        - `value(time, feature)`: The series as it was read, with NaN in its gaps.
+        - `row(time)`: Where each row stood in the input.
+        - attributes `n_found`, `window`, `lag`, `notes`: How many changes stood out, whatever the
+          options kept; the score's sizes; and what was done to the input.
     """
     estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
     top = None if top is None else whole_number("top", top, 1)

@@ -1,4 +1,13 @@
-"""The change score: the method's divergence between the windows on the two sides of each step."""
+"""The change score: the method's divergence between the windows on the two sides of each step.
+
+`lag` consecutive rows make a vector. At each step, the `window` vectors before it are compared with
+the `window` after it, and the divergences in both directions are added (Liu, Yamada, Collier and
+Sugiyama, 2013).
+
+A kernel model with one setting uses one width for the whole series, so neighbouring windows share
+their kernel values. Any other method is tuned and fitted afresh five times in each window's length,
+and its `divergence_a` is interpolated.
+"""
 
 import numpy as np
 

@@ -3,6 +3,14 @@
 That information is Σ H(wᵢ·x) - log |det W| - H(x), and the last term is fixed. W is not held to a
 rotation of whitened rows: independent sources are correlated by chance in any sample, and to
 remove that correlation is most of the error of methods that do.
+
+1. The rows are whitened, with less weight on far ones.
+2. From up to four starts, descents alternate with a search of every plane of two sources. Each
+   entropy comes from the gaps between a source's sorted values.
+3. A last descent smooths those gaps as much as suits each source.
+4. If some rows lie far out, all this is repeated without them. They are set aside, with a note,
+   only if the other rows reject the answer that they lead to. So a source's spikes stay, and faults
+   go.
 """
 
 import itertools

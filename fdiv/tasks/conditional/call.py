@@ -83,6 +83,26 @@ def conditional_density(
             numbers are counts, which have probabilities too, seen or not. False gives a density.
         groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
         columns, ignore, encoders, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
+
+    Notes:
+        - The density is in y's own units, and integrates to 1 at every x.
+        - It does not extrapolate: an x beyond the data is treated as one at its edge.
+        - A small, broad background keeps the log density finite at a stray y.
+        - y may have several numeric columns.
+        - If y is one column of class labels, `density` gives each label's probability, by the
+          least-squares classifier. A label that the fit never saw has probability 0.
+
+        One column of whole numbers is read in one of three ways:
+
+        - As class codes, if it has two values, or up to 20 that do not thin out at either end. Each
+          code that was seen has a probability.
+        - As counts, if one value has 2% of the rows. Every whole number has a probability, from 0
+          up unless y has negative ones, and any other y is rounded.
+        - As a measurement, if no value is so common, or all are multiples of one step.
+
+    Returns:
+        A `ConditionalDensity`, whose `density(x, y)` and `log_density(x, y)` are DataArrays over
+        `row`.
     """
     estimator, seed = paired_method(method), whole_number("seed", seed)
     n_jobs = jobs(estimator, n_jobs)

@@ -63,11 +63,55 @@ def mutual_information(
         groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
         columns, ignore, encoders, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
 
+    Notes:
+        x is any table that `fdiv.fit` takes, with text and missing cells. x and y are paired by
+        position, and the same labels in another order are refused. Results do not depend on their
+        units.
+
+        Rows whose y is missing are left out, with a warning that counts them.
+
+        The estimate is what the best model captures, so it runs low where dependence is intricate
+        for the number of rows, and where the density has hard edges. A dependence too weak to fit
+        gives exactly 0: use `p_value` to ask whether there is any. If a continuous y is an exact
+        function of x, the information is infinite, and the result is finite: about 12 nats a column
+        for a linear function, and less for a curved one.
+
+        The SMI of a strong dependence rests on rare pairs, and runs low. By Jensen's inequality it
+        is at least (exp(`mutual_information`) - 1) / 2, and a lower estimate is raised to that. If
+        it was more than a tenth lower, an `FdivWarning` and the attribute `warnings` give both
+        figures: the value is then only a lower limit. `feature_information` is not raised.
+
+        The default method chooses columns on 3,000 rows, fits on `max_rows`, and tests on 2,000 to
+        20,000. The notes say when it used a subsample. A rare class gets more of its rows added to
+        one, and the ratio is corrected for that.
+
+        Any method but `lsmi` is judged on held-out rows, and one that compares with shuffled pairs
+        gets heavy-tailed columns as their normal scores, unless `scale` is false:
+
+        - Both kinds of information are lower bounds, from three fits that each leave out a third.
+        - The test fits it to half the rows or units, and permutes the pairs of the other half. So
+          it is exact however much the model overfits, but it needs about twice the rows, and 7
+          groups. Of few units it tests up to 8. Where a series has under 8 blocks of time, half the
+          level goes to circular shifts within the blocks, which takes the series as stationary
+          there.
+        - `feature_information` is the same bound for the ratio averaged over the other columns. A
+          column that the model does not use gets nothing, even if it copies one that the model
+          does.
+
+        n rows can confirm only about ln(0.4 n) nats in this way. Past that, the result is the
+        method's mean log ratio on held-out rows, which is no bound, and `notes` says so.
+        `"telescoping"` is made for such large ratios, and `"neural"` falls short of them. Both do
+        worse than the default on curved and heavy-tailed distributions, and `"telescoping"` is very
+        slow on labels.
+
     Returns:
-        `mutual_information` in nats, `squared_loss_mutual_information`, `p_value`, `n_rows`, and
-        `feature_information(feature)`, the squared-loss information of each column on its own.
-        A squared-loss value that Shannon's rules out is raised to the least that it allows, with a
-        warning.
+        A Dataset with these variables.
+
+        - `mutual_information`: Shannon's, in nats: the KL divergence of p(x, y) from p(x) p(y).
+        - `squared_loss_mutual_information`: Their Pearson divergence, the SMI.
+        - `p_value`: Of a permutation test of independence; at least 1 / (`permutations` + 1).
+        - `feature_information(feature)`: The SMI between y and each column of x on its own.
+        - `n_rows`: The number of pairs.
     """
     estimator, seed = paired_method(method), whole_number("seed", seed)
     permutations = whole_number("permutations", permutations, 0, MAX_PERMUTATIONS)

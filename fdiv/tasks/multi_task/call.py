@@ -121,10 +121,29 @@ def task_weights(
         method: Any method of `fdiv.fit`, which estimates the paired ratio of rows and tasks.
         seed, columns, ignore, encoders, n_jobs: As in `fdiv.fit`.
 
+    Notes:
+        The ratio of two tasks is the quotient of their weights. All come from one model, so a over
+        b times b over c is exactly a over c. For a model with a penalty, scale the weights to sum
+        to the effective size.
+
+        - At most 1000 tasks, with two rows each on average. The default takes 300 features, and
+          fits on about 10,000 rows.
+        - A column that is constant within each task gives the task away and stops the borrowing.
+          fdiv warns.
+        - Weights can only pick among the rows that exist. Tasks that differ by a large offset gain
+          nothing, and a model that is given the task as a feature does better.
+        - The rows are taken as independent within a task.
+
+        Any method but the default needs far more rows.
+
     Returns:
-        A Dataset with `weight(row, task)`, which is P(task | row) / P(task); each task's own
-        `n_rows` and the `effective_sample_size` of its weights; and `borrowed(task, lender)`, the
-        share of a task's weight that lies on each task's rows.
+        A Dataset with these variables.
+
+        - `weight(row, task)`: P(task given the row) / P(task), which is the ratio of that task's
+          distribution to the pooled one (Bickel and others, 2008). It has mean 1 for each task.
+        - `borrowed(task, lender)`: The share of a task's weight that lies on each task's rows.
+        - `n_rows(task)`, `effective_sample_size(task)`: Its own rows, and the number that its
+          weights are worth.
     """
     estimator, seed = paired_method(method), whole_number("seed", seed)
     view = as_table(table, "table")

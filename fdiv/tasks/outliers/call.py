@@ -36,6 +36,10 @@ def outlier_model(
 
     Without candidates, a method's one-class model scores rows alone. Any other method fits the
     ratio of the reference to a broad background.
+
+    Returns:
+        An `OutlierModel`, with `score(rows)`, `p_value(scores)`, `threshold(rate)` and
+        `save(path)`. Its `result` is that of `outlier_scores`.
     """
     estimator = Estimator.from_config(method)
     given = {"reference": reference} | ({} if candidates is None else {"candidates": candidates})
@@ -78,8 +82,42 @@ def outlier_scores(
             has a `OneClassModel`, as the default does, that model's score is added.
         seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
+    Notes:
+        The default score is how isolated a row is, plus a term from the ratio, which finds outliers
+        that come as a group and needs 20 rows in each table. A method without a one-class model
+        gives minus the log of its ratio alone, to a broad background if there are under 20
+        candidates.
+
+        A row that the ratio was fitted on has its held-out ratio, so what a model remembers of a
+        row counts for nothing. The threshold and the p-values come from the reference's held-out
+        scores. A ratio alone finds outliers that come as a group, and may miss a lone one: where it
+        finds no difference between the tables, every row scores 0 and none is flagged.
+
+        A row with a level or a gap that the reference never had is an outlier, unless over 5% of
+        the reference rows have a level that no other has.
+
+        Up to five reference rows with a value over 30 deviations from the rest, and over the root
+        of the number of rows, are set aside, with a note. In a column of one or two values, any
+        other value lies that root away. A column of over 64 levels counts by each level's rarity in
+        the reference. With few rows for the columns, the threshold comes from ten folds; and a rate
+        below 1/n extends the scores' tail as an exponential one.
+
+        Distances are measured to at most 4096 random reference rows, so the time is linear in the
+        rows scored. A kind of row that is rarer than about 1 in 1000 therefore looks unusual
+        however large the reference is.
+
     Returns:
-        A Dataset with `score(row)`, which is higher for a more unusual row, and `p_value(row)`.
+        A Dataset with these variables.
+
+        - `score(row)`: About 0 for clean rows, and by default 0 ± 1, under the candidates' index.
+        - `p_value(row)`: The share of reference rows that score as high. It is approximate, and is
+          not adjusted for the number of candidates.
+        - `threshold`: The score that 1% of reference rows exceed.
+        - `log_ratio(row)`: The method's log p_reference / p_candidates, from fits that did not see
+          the row; 0 if no ratio was fitted.
+        - `feature_importance(feature)`: Each column's share of how the top rows differ from their
+          nearest reference rows.
+        - `n_rows(sample)`: The sizes of the two tables.
     """
     if candidates is None:
         raise InputError("candidates is None; to score rows later, use fdiv.outlier_model")

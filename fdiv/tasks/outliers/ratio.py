@@ -2,6 +2,9 @@
 
 Without a second sample, density estimation becomes ratio estimation against rows that are made up
 (Hastie, Tibshirani and Friedman, "The Elements of Statistical Learning", section 14.2.4).
+
+The background has as many rows as the reference, from 200 to 4096. Its columns are independent.
+Each cell is a reference cell, or is uniform over the levels or over twice the column's range.
 """
 
 from collections.abc import Sequence

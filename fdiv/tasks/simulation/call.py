@@ -60,6 +60,27 @@ def likelihood_ratio(
         method: Any method of `fdiv.fit`, which estimates the paired ratio of the simulations.
         groups, time, sample_weight: As in `fdiv.fit`: a column of data, or one array.
         columns, ignore, encoders, seed, n_jobs: As in `fdiv.fit`, for the columns of data.
+
+    Notes:
+        The parameters are up to 30 columns of numbers, and it needs 50 simulations. The data may
+        have text and gaps.
+
+        - The ratio's errors add up over observations, while the posterior narrows. `coverage` is
+          checked for one. Past a few dozen, simulate whole data sets and give their summaries.
+        - Coverage is an average over the prior, and a posterior as wide as the prior passes too.
+          Read it with `information`.
+        - `log_ratio` may be off by an amount that depends on the data alone, which no posterior
+          feels.
+        - All simulations come from the prior. Sequential methods, which aim theirs at one
+          observation, can be better for that one.
+
+    Returns:
+        A `LikelihoodRatio`, whose `result` has these variables.
+
+        - `coverage(level)`, `coverage_se(level)`: How often the posterior's region of each level
+          held the true parameters, in held-out simulations.
+        - `information`: What the data tell of the parameters, in nats: a lower bound, of at most
+          7.6.
     """
     estimator, seed = paired_method(method), whole_number("seed", seed)
     n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight, encoders)

@@ -109,11 +109,20 @@ class LikelihoodRatio:
     ) -> xr.DataArray:
         """`n` draws over ("draw", "parameter"): the prior's, resampled by their ratio.
 
-        Where too few of those count, more are made like them if the prior is simple enough.
-
         Args:
             observation: One row of data, or several that are independent given the parameters.
             prior_draws: Many draws from any prior that lies within the simulated one.
+
+        Notes:
+            If fewer than 2n of the prior's draws count, it makes more where the posterior is, by
+            adaptive importance sampling. That needs 1000 prior draws whose columns are independent,
+            or normal together once ranked. For a prior such as a < b it only resamples, so give
+            many more draws. A bound is found by the void that it leaves among those draws, so one
+            that cuts off under about 50 may be missed.
+
+            An observation far from every simulation is refused. There is a warning for one at their
+            edge, for a posterior that lies outside the simulated parameters or has under 100
+            effective draws, and for 90% regions that clearly cover less than 85%.
 
         Returns:
             The draws, with the attributes `effective_draws`, the number of independent ones that

@@ -48,9 +48,51 @@ def two_sample_test(
         permutations: The smallest possible p-value is 1 / (1 + permutations).
         seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
+    Notes:
+        `method` decides. A `FeatureModel`, whether it is the `model` or one of the `test_models`,
+        is refitted on all the rows in every permutation. Any other model is fitted on half the rows
+        and tested on the rest. Both ways are exact. `auto` has these parts in `part_p_value`:
+
+        - `means`: A shift in any direction.
+        - `covariances`: A change of spread or correlation, in a few directions or many; by third
+          moments, a correlation that changes from place to place.
+        - `columns`: A change in the location, spread or shape of one column.
+        - `kernel`: Any other difference: kernels of two widths, a scan of 100 small balls, and
+          grids of 3 to 8 cells a side on each pair of columns.
+        - `scan`: A small cluster, or a topic of a text, that one sample has too much of. Without
+          text it is NaN if another part rejects.
+        - `subgroups`: The best candidate of `explain`'s search, such as a relation that broke in
+          one region. It is NaN if another part rejects, since the search is then spared.
+        - `ratio`: Whatever the method's other models find.
+
+        Past 1000 independent rows in all, each sample is cut into random batches of one size, and
+        batches are permuted. The test stays exact, and its time is linear in the rows. Rows that
+        fill no batch are left out, as is the excess of a far larger sample; if that is over 1%, a
+        note gives the counts.
+
+        The test has these limits:
+
+        - Grids need at most 17 columns with more than two values, and those with 4 cells or more at
+          most 12. In a wider table, a fine pattern in one pair of columns is left to the ratio.
+        - Covariances use the first 100 principal axes. Third moments use the first 12, if those
+          hold about three fifths of the variance.
+
     Returns:
-        A Dataset with `p_value`, `statistic`, and the columns behind the difference in
-        `feature_importance(feature)` and `feature_p_value(feature)`.
+        A Dataset with these variables.
+
+        - `p_value`, `differ`: For the whole test, and whether it is 0.05 or less.
+        - `statistic`, `null_statistic(permutation)`: As observed and in each permutation: the
+          refitted parts combined, roughly −log p, or without them the gap in the ratio's scores.
+        - `part_p_value(part)`: Each part alone, not adjusted: a hint of the kind of difference.
+        - `feature_importance(feature)`: Each column's share of the difference. Read it only if the
+          test rejects.
+        - `feature_p_value(feature)`: Each column alone, adjusted for the number of columns. It
+          cannot see a change in how columns relate. Unless the method has the model `columns`, it
+          is at least `p_value`.
+        - `marginal_difference(feature)`: The Kolmogorov–Smirnov distance, as an effect size.
+        - `divergence`, `divergence_se`, `divergence_is_bound`: The method's held-out estimate on
+          half the rows; NaN if no ratio was fitted.
+        - `n_rows(sample)`: The sizes of the two samples.
     """
     estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
     permutations = whole_number("permutations", permutations, 19, MAX_PERMUTATIONS)

@@ -3,6 +3,16 @@
 With r the ratio and w the fit's weights it is -2 Σ r log p + 2 tr(J H⁻¹), where
 J = Σ r w ∇log p ∇log pᵀ and H = -Σ w ∇² log p, plus the curvature of any penalty. A row's gradient
 is its residual times its features, so the trace is a sum of r times a term for each row.
+
+Under a shift the trace rests on a few rows at the edge. A flexible fit passes through those, so
+their residuals hide its variance. By default, and in the search, there are three corrections:
+
+- Each row's term is divided by 1 − its leverage.
+- The trace moves toward the value that the model itself expects, the more so the fewer rows are
+  behind it. The noise in that value is measured about an unweighted fit, since a weighted one may
+  run wild off the target.
+- A linear model's noise variance is taken on the target, so candidates rank by their squared error
+  there.
 """
 
 import numpy as np

@@ -1,4 +1,9 @@
-"""What these models share: normal scores, features side by side, and a way to be saved."""
+"""What these models share: normal scores, features side by side, and a way to be saved.
+
+Each statistic is a relative Pearson divergence under a linear model, or a close relative of one,
+which takes one matrix product to refit in a permutation. They are combined inside each permutation,
+as a weighted sum of 1/p, in which the means have the weight 6 and the others 1 each.
+"""
 
 import itertools
 import json

@@ -3,6 +3,10 @@
 The log distance to the nearest rows is a density estimate that never underflows, so it goes on
 ranking rows where a fitted ratio has long been 0. It is measured twice: on the columns as they
 are, and after whitening, which shows a broken relation between columns.
+
+The score is the log of the mean distance to the 5 nearest reference rows, less 0.75 times the same
+figure for the 16 nearest, and a soft maximum joins the two measurements. Half the reference gives
+the whitening, and the other half the standard; under 40 rows there is no whitening.
 """
 
 from typing import Any

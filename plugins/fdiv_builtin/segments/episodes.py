@@ -3,6 +3,17 @@
 A series that leaves its usual state again and again, and soon returns, is one stationary process:
 a background, and a marked point process of episodes. Their starts and ends are then no changes.
 The background may change, and so may the episodes' rate, duration and size.
+
+1. Dynamic programming sorts the segments between the steps into background and episodes, by each
+   channel's level, spread and roughness.
+2. The episodes count as recurring if they fill under a third of the time, and there are twelve; or
+   six, if their intervals are clearly more even than chance. States that last about as long as each
+   other are regimes, and each switch is a change.
+3. The background is searched for steps without them. An episode that is unlike the others, or three
+   times as large or long, stays in it, and is reported. Where the series also has cycles, the
+   background counts only if it has at most two changes.
+4. The episodes' intervals, durations and sizes are each searched for steps. A wait that is far too
+   long, as when they cease, is a change of `rate` too.
 """
 
 from typing import NamedTuple

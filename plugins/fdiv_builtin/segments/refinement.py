@@ -1,4 +1,10 @@
-"""Each change at its final row, refined by the method's ratio between its two sides."""
+"""Each change at its final row, refined by the method's ratio between its two sides.
+
+The ratio is fitted both ways, on standardised rows or subsequences whose side is not in doubt. Its
+log ratio weighs the rows that are in doubt, and the change moves if that outweighs the search's own
+evidence. So the ratio moves a vague change by up to a subsequence's width or so, and a sharp one,
+or one in a wandering channel, not at all. It neither adds nor removes changes.
+"""
 
 from collections.abc import Callable
 from functools import partial

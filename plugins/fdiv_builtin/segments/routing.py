@@ -4,6 +4,13 @@
 - Recurring shapes are searched for changes between cycles.
 - Any other channels are searched for steps, unless those steps themselves recur.
 - Steps into and out of recurring episodes give way to changes of those, and of their background.
+
+Cycles are tried in the place of steps if ten or more are found and most can be predicted from each
+other, or if a loose season of 16 cycles or more has a step for each.
+
+A season gives way to cycles if the shapes change, or if what it leaves repeats from cycle to cycle,
+has a step every three cycles, or changes twice in dynamics or timing. It also gives way if the
+cycles show a change that it does not.
 """
 
 from typing import NamedTuple

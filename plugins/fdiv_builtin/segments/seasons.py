@@ -2,6 +2,9 @@
 
 The spectrum proposes a period, and the series is folded at it. The fold is kept if its lines stand
 out from what it leaves, and if it holds from one part of the series to another.
+
+It needs six cycles, or three if it is a multiple of a frequent period, as a week is of a day. Up to
+three are found. A staircase of even steps is none, since it does not come back.
 """
 
 from collections.abc import Callable

@@ -2,6 +2,9 @@
 
 The stretch whose subsequences diverge most from the rest is cut out, and the parts are searched in
 turn. Each cut is then moved to its best row between its neighbours, and the weakest are dropped.
+
+A cut must also be abrupt: few links between neighbours may cross it, given their lengths. A slow
+drift fails that.
 """
 
 import functools

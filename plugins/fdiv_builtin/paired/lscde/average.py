@@ -1,4 +1,17 @@
-"""p(y | x) for numbers: reduce x, start from LSCDE, refine by likelihood, and average the folds."""
+"""p(y | x) for numbers: reduce x, start from LSCDE, refine by likelihood, and average the folds.
+
+1. x is reduced to the columns or the subspace that inform on y, as for mutual information. A
+   heavy-tailed y passes through asinh.
+2. Least-squares conditional density estimation (LSCDE) fits Gaussian kernels in x and y, with the
+   two widths and the ridge chosen by held-out likelihood.
+3. Gradient steps on the likelihood then adjust each kernel's weight, place in y, width and slope,
+   for as long as held-out rows improve. They draw on all the rows, in batches.
+4. The fits from five folds are averaged: from two at 3,000 rows, and past 30,000 one is enough. The
+   number of kernels is chosen on held-out rows too. All tuning uses at most 10,000 rows.
+
+A count stands for the interval that rounds to it, and the fit maximises that interval's
+probability.
+"""
 
 from functools import partial
 from typing import NamedTuple

@@ -2,6 +2,14 @@
 
 Each is fitted to four fifths of the rows. Its mean log ratio on those is too high by about as much
 as it is too low on the others, so its estimate is midway between the two.
+
+- A mixture of up to 64 Gaussians, over its own marginals, suits strong or sharp dependence; it has
+  no cap. It needs 25 rows, and three for each column, up to 600 columns; past 12, on their
+  canonical pairs.
+- Two networks, trained to tell each x's own y from the others, suit curved dependence among several
+  columns, up to about 7 nats. They need 400 rows and three features.
+- A smoothed table of counts suits many labels on both sides. It needs at most one distinct x, and
+  y, in two rows.
 """
 
 from collections.abc import Callable, Iterator, Sequence

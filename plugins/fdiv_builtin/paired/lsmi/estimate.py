@@ -1,6 +1,14 @@
 """Both kinds of mutual information: reduce x to what informs on y, then fit the ratio there.
 
-The log-linear ratio makes the most of few rows and weak dependence. Other candidates follow it.
+1. Least-squares mutual information (LSMI) reduces x to what informs on y: up to six columns, a
+   subspace of up to four dimensions, or all of x. The choice is made on held-out rows.
+2. A log-linear model of the ratio p(x, y) / p(x) p(y) is fitted there. Both kinds of information
+   are means of that ratio, less an allowance for the parameters that were fitted.
+3. For several columns of y, the SMI is LSMI's own. With at most 5,000 rows, Shannon's follows the
+   chain rule over the two to five most telling columns of y.
+4. Other models of the ratio are fitted to four fifths of the rows, and the best on the other fifth
+   is compared with the log-linear one. It gives Shannon's value if it is two standard errors
+   higher, and if held-out rows alone show that there is information.
 """
 
 import numpy as np

@@ -1,4 +1,11 @@
-"""The ratio as a weighted sum of quotients, each a conditional density over a marginal one."""
+"""The ratio as a weighted sum of quotients, each a conditional density over a marginal one.
+
+It fits mixture density networks both ways round, for the likelihood and for the posterior, each on
+the columns' values and on their ranks. Each is divided by its marginal. A tenth of the simulations
+are validation rows, for early stopping, the weights of the log ratios and the coverage. The
+likelihood is left out for data of over 16 features, and a side with discrete columns is not
+modelled if the other can be.
+"""
 
 from typing import Any, cast
 
