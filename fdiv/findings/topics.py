@@ -14,7 +14,7 @@ from fdiv.findings.clusters import NEW, Cluster, Counts, clusters_of
 from fdiv.findings.discovery import MAX_FINDINGS
 from fdiv.findings.evidence import evidence, g_statistic
 from fdiv.findings.explanation import Explanation
-from fdiv.findings.finding import Condition, Finding, Mask, Subgroup, rows_in
+from fdiv.findings.finding import Condition, Finding, Mask, Subgroup, in_order, rows_in
 from fdiv.findings.multivariate import new_kind_words
 from fdiv.findings.regions import PooledRows, Regions, Space, scan_regions, spaces_of
 from fdiv.rows.sources import ArraySource
@@ -292,7 +292,8 @@ def joined_with(found: Explanation, regions: Regions, topics: list[Topic]) -> Ex
         for x in zip(found.findings, found.members, strict=True)
         if not _is_said_by(regions.pooled, topics, *x)
     ]
-    pairs = sorted([*pairs, *(own[:2] for own in topics)], key=lambda own: -own[0].severity)
+    pairs += [own[:2] for own in topics]
+    pairs = [pairs[k] for k in in_order([finding for finding, _ in pairs])]
     novel = min(sum(own.novel_share for own in topics), 1.0)
     return found._replace(
         findings=[finding for finding, _ in pairs],

@@ -1,6 +1,6 @@
 """Topics in text, and new classes among vectors.
 
-    python tests/benchmarks/text.py DATA PART [--runs N] [--first SEED] [--cache FOLDER]
+    python tests/benchmarks/text.py DATA PART [--runs N] [--clean N] [--first SEED] [--cache FOLDER]
 
 DATA has text/banking77.csv.gz, outliers/pendigits.npz and usps_roweis.npz. For the part `fortunes`
 it is the folder of Debian's package of that name. With --cache a run goes on where it stopped.
@@ -105,8 +105,8 @@ def topic_run(texts, vectors, truth, seed):
 
 def topics(args, corpus, vectors=None):
     (texts, labels), found = corpus, []
-    for n_new in (N_NEW, 0):
-        draws = [(*drawn(labels, seed + 10**6 * (not n_new), n_new), seed) for seed in args.seeds]
+    for n_new, seeds in ((N_NEW, args.seeds), (0, args.seeds[: args.clean])):
+        draws = [(*drawn(labels, seed + 10**6 * (not n_new), n_new), seed) for seed in seeds]
         each = ((texts[at], None if vectors is None else vectors[at], *rest) for at, *rest in draws)
         found.append(np.array(run_all(args, topic_run, each), float))
     header("method", "differ", "overlap of 0.3", "mean overlap", "clean pairs")
@@ -168,6 +168,28 @@ def cost(args):
         row(name, *(f"{x:.2f}" for x in (before, after, after / before)))
 
 
+def overhead(args):
+    """Of `neighbours` in `explain`, on tables without text: as they are, and with a shift."""
+    config = fdiv.Estimator(preset="auto").to_config()
+    for key in ("test_models", "other_models"):
+        config[key] = [own for own in config[key] if own["name"] != "neighbours"]
+    header("table", "seconds without", "with", "ratio")
+    for width, shift in ((5, 0.0), (20, 0.0), (10, 0.3)):
+        seconds = []
+        for seed in [0, *args.seeds]:
+            table = np.random.default_rng(seed).normal(size=(2 * N, width))
+            table[:N, 0] += shift
+            for method in (config, "auto"):
+                start = time.process_time()
+                explained(table, method=method)
+                seconds.append(time.process_time() - start)
+        before, after = np.reshape(seconds, (-1, 2))[1:].mean(axis=0)
+        row(
+            f"{width} columns, shift {shift}",
+            *(f"{x:.2f}" for x in (before, after, after / before)),
+        )
+
+
 def memory(args):
     """100,000 messages a sample, each made of two. One intent is in 0.5% of the first."""
     (texts, labels), rng, size = banking(args.data), np.random.default_rng(0), 100_000
@@ -188,6 +210,7 @@ PARTS = {
     "fortunes": lambda args: topics(args, fortunes(args.data)),
     "classes": classes,
     "cost": cost,
+    "overhead": overhead,
     "memory": memory,
 }
 
@@ -196,6 +219,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--clean", type=int, help="fewer runs with nothing replaced")
     parser.add_argument("--first", type=int, default=10_000)
     parser.add_argument("--cache", type=Path)
     given = parser.parse_args()
