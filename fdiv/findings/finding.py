@@ -150,8 +150,11 @@ def in_order(findings: Sequence[Finding]) -> list[int]:
     But only the leading shift goes before a finding whose own rows moved further.
     """
     order = sorted(range(len(findings)), key=lambda k: -findings[k].severity)
-    if not (shifts := [k for k in order if findings[k].is_shared]):
+    if not any(own.is_shared for own in findings):
         return order
+    # Labels that have other shares in all the rows belong with the shifts.
+    is_main = [own.is_shared or (own.kind == "shares" and not own.where) for own in findings]
+    shifts = [k for k in order if is_main[k]]
     last = [
         k
         for k in order
