@@ -14,7 +14,7 @@ from scipy.sparse import csr_array, vstack
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Rows, Sampling, ScanModel
 from fdiv.findings.finding import Condition, Mask
 from fdiv.findings.scan import Scan, as_sets, scan_test
-from fdiv.fitting.verdict import WIDE
+from fdiv.fitting.verdict import LEVEL, WIDE
 from fdiv.numerics.scales import mean_and_deviation
 from fdiv.registry.checks import checked_regions
 from fdiv.tables import Encoding
@@ -164,20 +164,25 @@ class Regions:
     strata: Sequence[Stratum]
     sets: csr_array
     within: IntArray
-    rng: np.random.Generator
+    seed: int
 
     @cached_property
     def scan(self) -> Scan:
+        return self._scan_at(LEVEL)
+
+    def _scan_at(self, level: float) -> Scan:
         is_text = np.array([own.space.text is not None for own in self.strata])
         is_whole = is_text & [not own.where for own in self.strata]
         # Beside a whole column of text, all else gets about a fifth of the level: 2 log 5 in G.
         penalties = 3.2 * (is_text.any() & ~is_whole)[self.within]
         masks = as_sets([np.flatnonzero(own.rows) for own in self.strata], len(self.pooled.values))
-        return scan_test(self.sets, masks, self.within, penalties, self.pooled.sampling, self.rng)
+        sampling, rng = self.pooled.sampling, np.random.default_rng([self.seed, 27])
+        return scan_test(self.sets, masks, self.within, penalties, sampling, rng, level)
 
-    @property
-    def p_value(self) -> float:
-        return float(self.scan.p_values.min(initial=1.0))
+    def p_value(self, share: float) -> float:
+        """Of the whole scan, for a test that gives it this `share` of the level."""
+        scan = self.scan if share >= 0.5 else self._scan_at(share * LEVEL)
+        return float(scan.p_values.min(initial=1.0))
 
     def is_in(self, space: Space) -> Mask:
         """Which sets are."""
@@ -237,4 +242,4 @@ def scan_regions(
     within = np.repeat(np.arange(len(each)), [own.shape[0] for own in each])
     if not len(within):
         return None
-    return Regions(models, pooled, views, strata, csr_array(vstack(each)), within, rng)
+    return Regions(models, pooled, views, strata, csr_array(vstack(each)), within, seed)

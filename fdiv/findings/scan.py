@@ -86,10 +86,12 @@ def scan_test(
     penalties: FloatArray,
     sampling: PairSampling,
     rng: np.random.Generator,
+    level: float = LEVEL,
 ) -> Scan:
     """Set k is compared with the rest of the stratum `within[k]`, and its G loses `penalties[k]`.
 
-    Both have shape (sets, rows), for the first sample's rows and then the second's.
+    Both have shape (sets, rows), for the first sample's rows and then the second's. P-values far
+    above the `level` come from fewer permutations.
     """
     n, width = sampling[0].n_rows, len(within)
     actual, nulls = _totals(csr_array(vstack([sets, strata])), sampling, rng)
@@ -126,7 +128,7 @@ def scan_test(
     for null in nulls:
         # Stopping early only where nothing stands out keeps the level (Besag and Clifford 1991).
         draws = np.vstack([actual, resample(null, 99, rng)])
-        if (found := under(draws)).p_values.min() <= 0.1:
+        if (found := under(draws)).p_values.min() <= max(2 * level, 0.01):
             found = under(np.vstack([draws, resample(null, PERMUTATIONS - 99, rng)]))
         each.append(found)
     p_values = np.max([own.p_values for own in each], axis=0)
