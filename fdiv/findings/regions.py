@@ -179,10 +179,12 @@ class Regions:
         sampling, rng = self.pooled.sampling, np.random.default_rng([self.seed, 27])
         return scan_test(self.sets, masks, self.within, penalties, sampling, rng, level)
 
-    def p_value(self, share: float) -> float:
-        """Of the whole scan, for a test that gives it this `share` of the level."""
+    def tested(self, share: float) -> tuple[float, FloatArray]:
+        """At this `share` of the level: the p-value, and the columns of the most uneven set."""
         scan = self.scan if share >= 0.5 else self._scan_at(share * LEVEL)
-        return float(scan.p_values.min(initial=1.0))
+        best = int(np.abs(scan.statistics).argmax())
+        space = self.strata[self.within[best]].space
+        return float(scan.p_values.min()), self.column_shares(space, self.rows_of(best))
 
     def is_in(self, space: Space) -> Mask:
         """Which sets are."""
@@ -196,11 +198,6 @@ class Regions:
         gaps = np.zeros(len(self.pooled.encoding.features))
         gaps[space.features] = space.points(self.pooled.values[rows]).mean(axis=0)
         return self.pooled.encoding.shares(np.square(gaps))
-
-    def leading_columns(self) -> FloatArray:
-        """Their shares in the most uneven set."""
-        best = int(np.abs(self.scan.statistics).argmax())
-        return self.column_shares(self.strata[self.within[best]].space, self.rows_of(best))
 
 
 def _sets_in(

@@ -60,8 +60,8 @@ def _with_scan(verdict: Verdict, permutations: int) -> Verdict:
     part = verdict.parts.get("scan")
     if not part or (verdict.differ and part.share < 0.5) or not (regions := verdict.regions()):
         return verdict
-    p_value = max(regions.p_value(part.share), part.share / (1 + permutations))
-    part = Part(p_value, part.share, regions.leading_columns)
+    p_value, columns = regions.tested(part.share)
+    part = Part(max(p_value, part.share / (1 + permutations)), part.share, lambda: columns)
     return attrs.evolve(verdict, parts=verdict.parts | {"scan": part})
 
 
