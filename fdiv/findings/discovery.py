@@ -127,7 +127,10 @@ def discover(
     most: int,
 ) -> Iterator[Step]:
     """If `only` some columns are known to have changed, each gets one candidate at most."""
-    state, muted = first_state(pooled, relations, only)._replace(factors=factors), set[int]()
+    state, muted = (
+        first_state(pooled, relations, only)._replace(factors=factors, moved=moved),
+        set[int](),
+    )
     while most:
         views = [own[:1] if k in muted else own for k, own in enumerate(state.views)]
         if (candidate := SubgroupSearch(pooled, state._replace(views=views)).best()) is None:

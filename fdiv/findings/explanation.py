@@ -120,7 +120,7 @@ class Explainer:
 
     def _searched(self) -> _Search:
         shifts, rest, factors, moved = main_story(self._pooled, self._only, self._rng)
-        relations, most = Relations(rest, self._rng, moved), max(MAX_FINDINGS - len(shifts), 3)
+        relations, most = Relations(rest, self._rng, moved), max(MAX_FINDINGS - len(shifts), 4)
         others = discover(rest, relations, self._only, factors, moved, most)
         return _Search([*shifts, *others], rest, relations)
 

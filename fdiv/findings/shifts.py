@@ -145,7 +145,7 @@ def main_story(pooled: PooledSample, only: Mask | None, rng: np.random.Generator
         return MainStory([], pooled, state.factors, [])
     # Where each sample has the same quantiles, all that can differ is a subgroup against the rest.
     ranked = _without_shifts(pooled, ordinary, rng)
-    contrasts = SubgroupSearch(ranked, marginal_state(ranked))
+    contrasts = SubgroupSearch(ranked, marginal_state(ranked)._replace(moved=ordinary))
     steps, followers = [], np.zeros(len(found), bool)
     moved: dict[int, Mask] = {}
     for column in columns:

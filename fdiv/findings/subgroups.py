@@ -5,7 +5,7 @@ The best few are then refined, and given a second condition.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -49,12 +49,14 @@ class SearchState(NamedTuple):
     """What earlier findings leave. Both masks have the shape of the pooled values.
 
     A `reported` cell is in a finding. A `corrupted` one also says nothing of other columns.
+    One of the `moved` columns marks no subgroup for another, since joint drift is never even.
     """
 
     factors: FloatArray
     reported: Mask
     corrupted: Mask
     views: list[list[View]]
+    moved: Collection[int] = ()
 
 
 class _Start(NamedTuple):
@@ -155,7 +157,8 @@ class SubgroupSearch:
             own = (
                 _Start(v.max(), column, k, int(v.argmax())) for k, v in by_owner if k not in used
             )
-            found += sorted(each for each in own if each.owner != column)[-2:]
+            barred = state.moved if column in state.moved else [column]
+            found += sorted(each for each in own if each.owner not in barred)[-2:]
         return sorted(found, reverse=True)
 
     def _started(self, start: _Start, where: Subgroup) -> Candidate:
@@ -195,6 +198,8 @@ class SubgroupSearch:
         if not is_simpler or rival.value < 0.5 * candidate.value:
             return False
         if rival.column == candidate.column:
+            if rival.column in self._state.moved:  # its relations have drifted in all the rows
+                return False
             rest = self.evidence_in(candidate.column, rival.rows & ~candidate.rows)[0]
             # Where a partner gives the column exactly, those rows hold most of the evidence.
             return rest > max(self.least, 0.05 * candidate.value)
