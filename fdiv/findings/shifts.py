@@ -11,9 +11,10 @@ import numpy as np
 
 from fdiv.contracts import FloatArray
 from fdiv.findings import evidence, number_changes
-from fdiv.findings.discovery import Step, marginal_state, selection
+from fdiv.findings.discovery import Step, first_state, marginal_state, selection
 from fdiv.findings.finding import Mask
 from fdiv.findings.pooled import PooledSample
+from fdiv.findings.relations import Relations
 from fdiv.findings.subgroups import Candidate, SubgroupSearch
 
 
@@ -126,6 +127,15 @@ def _shift(
     return _Shift(_candidate(pooled, column, rows) or found, most, False)
 
 
+def _is_confined(search: SubgroupSearch, related: SubgroupSearch, column: int, rows: Mask) -> bool:
+    """Whether one subgroup shows a column's change far better than all the rows, and has it all."""
+    if (found := related.best([column])) is None or not found.where:
+        return False
+    parts = rows & found.rows, rows & ~found.rows, rows
+    inside, outside, whole = (search.evidence_in(column, own)[0] for own in parts)
+    return inside > 1.5 * whole and outside < search.least
+
+
 def _evidence_in_all(pooled: PooledSample, column: int) -> float:
     view = pooled.marginals[column]
     return float(evidence.evidence(pooled.counts(view, pooled.weights), view.positions))
@@ -146,13 +156,14 @@ def main_story(pooled: PooledSample, only: Mask | None, rng: np.random.Generator
     # Where each sample has the same quantiles, all that can differ is a subgroup against the rest.
     ranked = _without_shifts(pooled, ordinary, rng)
     contrasts = SubgroupSearch(ranked, marginal_state(ranked)._replace(moved=ordinary))
+    related = SubgroupSearch(pooled, first_state(pooled, Relations(pooled, rng)))
     steps, followers = [], np.zeros(len(found), bool)
     moved: dict[int, Mask] = {}
     for column in columns:
         if followers[column] or search.evidence_in(column, every)[0] < search.least:
             continue
         shift, before = None, state.factors
-        if column in ordinary:
+        if column in ordinary and not _is_confined(search, related, column, every):
             exception = contrasts.best([column])
             inside = exception.rows if exception and exception.where else None
             shift = _shift(pooled, search, column, ordinary[column], inside)
