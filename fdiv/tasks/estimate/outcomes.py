@@ -35,6 +35,21 @@ def numbers(option: str, given: Any, table: Table) -> tuple[FloatArray, list[str
     return row_numbers(option, given, table)
 
 
+def _by_name(option: str, given: Any, table: Table) -> Any:
+    """A column that is handed over as an array would otherwise predict itself."""
+    column = _column(table, given.name) if isinstance(given, pd.Series) else None
+    if column and column.series.equals(given):
+        return given.name
+    if isinstance(given, str) or not table.named:
+        return given
+    values = row_numbers(option, given, table)[0]
+    for at, name in enumerate(table.names):
+        own = table.column(at)
+        if own.dtype.kind in "biuf" and (own.to_numpy(float, na_value=np.nan) == values).all():
+            return name
+    return given
+
+
 class Outcomes(NamedTuple):
     """The source's `values` and any of the target's, and the columns that held them."""
 
@@ -44,16 +59,13 @@ class Outcomes(NamedTuple):
     @classmethod
     def read(cls, option: str, given: Any, tables: Sequence[Table]) -> "Outcomes":
         """`given` is a column that a second table may lack, an array, or a pair of arrays."""
-        if isinstance(given, pd.Series) and (column := _column(tables[0], given.name)):
-            # A column that was handed over by itself would otherwise predict itself.
-            given = given.name if column.series.equals(given) else given
-        each = [given]
-        if isinstance(given, tuple | list) and len(given) == 2 and np.ndim(given[0]):
-            each = [own for own in given if own is not None]
-        elif len(tables) > 1 and (column := _column(tables[1], given)):
-            each += [given] * bool((column.cells.codes >= 0).any())  # or they have yet to come
+        is_pair = isinstance(given, tuple | list) and len(given) == 2 and np.ndim(given[0])
+        each = [own for own in given if own is not None] if is_pair else [given]
         if len(each) > len(tables):
             raise ConfigError(f"totals have no rows, so give the {option} of the source alone")
+        each = [_by_name(option, own, table) for own, table in zip(each, tables, strict=False)]
+        if not is_pair and len(tables) > 1 and (column := _column(tables[1], each[0])):
+            each *= 1 + bool((column.cells.codes >= 0).any())  # or they have yet to come
         found = [numbers(option, own, table) for own, table in zip(each, tables, strict=False)]
         return cls([values for values, _ in found], [name for _, own in found for name in own])
 

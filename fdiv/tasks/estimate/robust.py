@@ -15,6 +15,7 @@ import attrs
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import betainc
 
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Scores
 from fdiv.rows.scaling import pooled_scaling
@@ -90,7 +91,7 @@ class DoublyRobust:
         pair, source = pair.with_codes(), pair.dependence.pair[0]
         self.pair = pair = pair.recoded(with_codes(pair.encoding, pair.counted[0], outcome, source))
         self.ratio = pair.fit(reverse=True)
-        self.uncovered, lacking = coverage(pair, self.ratio)
+        self._beyond, lacking = coverage(pair, self.ratio)
         warn_of(dict.fromkeys(lacking, OverlapWarning))
         self.doubts = [Note(text, Topic.DOUBT) for text in lacking]
         self._is_apart = bool(lacking) or OverlapWarning in self.ratio.warnings.values()
@@ -109,6 +110,14 @@ class DoublyRobust:
             for own in (alpha, alpha / 8)
         )
         self.sampling = PairSampling(self.weighted, target)
+
+    @property
+    def uncovered(self) -> float:
+        """The share of the target that is beyond the source, or 0 if chance would put it there."""
+        source, target = (own.n_units for own in self.pair.dependence.pair)
+        # Even the source's own top 0.2% count as beyond it.
+        chance = betainc(self._beyond * target + 1e-9, source / 500 + 1, target / (source + target))
+        return self._beyond if self._is_apart or chance < 0.001 else 0.0
 
     def doubt(self, message: str) -> None:
         warn_of({message: FdivWarning})
@@ -172,7 +181,7 @@ class DoublyRobust:
             # The jackknife's error of what the regression adds to the weights.
             math.sqrt(len(gaps) - 1) * gaps.std(),
             # Where it has no rows, the regression may be wrong by half a standard deviation.
-            0.5 * self.uncovered * math.sqrt(spread),
+            0.5 * self._beyond * math.sqrt(spread),
             bias,
             target.mean(factors[1] * fit.excess),
             # One extreme outcome more, where they are rare, or so rare that none was seen.

@@ -264,3 +264,21 @@ def test_totals_refuse_what_they_cannot_give():
         fdiv.estimate(source, fdiv.Totals({"age": 41, "y": 30}), "y")
     with pytest.raises(fdiv.ConfigError, match="totals have no predictions"):
         fdiv.estimate(source, fdiv.Totals({"age": 41}), "y", prediction="phone")
+
+
+@pytest.mark.slow
+def test_a_column_that_is_given_as_an_array_does_not_predict_itself():
+    source, target = customers(n=150)
+    target["y"] += 1
+    expected = estimate(source, target)
+    for outcome in (source["y"].to_numpy(), (source["y"], target["y"].tolist())):
+        xr.testing.assert_allclose(estimate(source, target, outcome), expected)
+    assert covers(expected, "rate", 1)
+
+
+@pytest.mark.slow
+def test_chance_alone_leaves_nothing_uncovered():
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        source, target = rng.normal(size=(2, 40, 2))
+        assert estimate(source, target + 0.5, rng.normal(size=40))["uncovered_share"] == 0
