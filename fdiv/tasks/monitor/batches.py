@@ -69,12 +69,26 @@ def _paired(old: Log, new: Log, reference: Log, *, is_timed: bool) -> Overlap:
             break
         own = _pairs(keys[0][free[0]], keys[1][free[1]])
         count, rate = len(own.old), max(map(_twin_rate, keys if step else keys[::2]))
-        is_sure = not rate or (count > 2 * rate * n_rows and bdtrc(count - 1, n_rows, rate) < 1e-3)
+        # Batches that meet at one time mostly both have all of its rows.
+        level = 0.05 if count == n_rows and is_timed and not step else 1e-3
+        is_sure = not rate or (count > 2 * rate * n_rows and bdtrc(count - 1, n_rows, rate) < level)
         # A part of a row must pair most rows, and a row without a time more than a stray one.
         if is_sure and count >= (n_rows / 2 if step else 1 if is_timed else min(3, n_rows)):
             found.append([rows[at] for rows, at in zip(free, own, strict=True)])
             free = list(map(np.delete, free, own))
     return Overlap(*np.hstack([np.zeros((2, 0), np.intp), *found]))
+
+
+def _repeated_end(old: Log, new: Log, reference: Log) -> Overlap:
+    """The longest run that ends `old` and starts `new`, unless it also occurs elsewhere."""
+    before, after, usual = (own.hashes() for own in (old, new, reference))
+    sizes = np.arange(min(len(old), len(new)), 0, -1)
+    for back in range(1, min(len(sizes), 50) + 1):  # which leaves few to compare in full
+        sizes = sizes[(sizes < back) | (after[sizes - back] == before[-back])]
+    size = next((k for k in sizes if np.array_equal(before[-k:], after[:k])), 0)
+    is_common = any(after[:size].tobytes() in x.tobytes() for x in (usual, before[:-1], after[1:]))
+    at = np.arange(0 if is_common else size)
+    return Overlap(len(old) - len(at) + at, at)
 
 
 def _looks_repeated(old: Log, new: Log, usual: float) -> bool:
@@ -95,7 +109,8 @@ def overlap(held: Log, batch: Log, reference: Log, shown: Callable[[float], str]
     """`shown` gives a time in words, if there are times. What stays in doubt is refused."""
     few = reference.take(slice(20_000))
     if shown is None:
-        return _paired(held, batch, few, is_timed=False)
+        paired = _paired(held, batch, few, is_timed=False)
+        return paired if len(paired.old) else _repeated_end(held, batch, few)
     at = np.flatnonzero(_within(held.times, batch.times))
     if not np.isin(held.times[at], batch.times).any():
         return Overlap(at[:0], at[:0])

@@ -21,7 +21,7 @@ from fdiv.support.wording import Note
 from fdiv.tables.alignment import as_names
 from fdiv.tables.declarations import RowOptions
 from fdiv.tasks.monitor.choices import Choices
-from fdiv.tasks.monitor.inputs import Settings, check_same, resume, start
+from fdiv.tasks.monitor.inputs import EmptyBatchError, Settings, check_same, resume, start
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.periods import checked_every
 from fdiv.tasks.monitor.state import DEFAULT_METHOD, State
@@ -68,6 +68,7 @@ def monitor(
     follow: bool = False,
     accept: object = (),
     mute: Sequence[str] = (),
+    reset: Sequence[str] = (),
     seed: int = 0,
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
@@ -81,7 +82,8 @@ def monitor(
     Args:
         reference: At least four ordinary periods, in any form that `fdiv.fit` takes. None goes on
             from the `state`.
-        stream: The rows to monitor, with the same columns. None only updates the `state`.
+        stream: The rows to monitor, with the same columns. None only updates the `state`. A
+            batch without rows alarms, as a dead feed.
         method: Decides the alarms. A model that is linear in fixed features needs only each
             period's sums, and any other is fitted for each period.
         time: The column of dates, or a pair of arrays. Without it, the rows' order or their index;
@@ -93,6 +95,7 @@ def monitor(
         follow: Compare each period with the recent ones, and not with the reference.
         accept: Periods to take as usual from now on, by their labels or by a date in each.
         mute: Columns that never alarm; "n_rows" stands for the number of rows.
+        reset: Which of the state's "follow", "accept" and "mute" to take back, before this call's.
         seed, columns, ignore, encoders, groups, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
@@ -107,10 +110,16 @@ def monitor(
         ignore=as_names(() if ignore is None else ignore),
         options=RowOptions(groups, time, sample_weight, encoders),
     )
-    choices = Choices.of(follow, accept, mute)
+    choices = Choices.of(follow, accept, mute, reset)
     path = None if state is None else Path(state).expanduser()
     with locked(path, is_new=reference is not None) if path else nullcontext():
-        current, batch, notes = _opened(reference, stream, path, settings)
+        is_empty = False
+        try:
+            current, batch, notes = _opened(reference, stream, path, settings)
+        except EmptyBatchError:
+            if not (is_empty := bool(path and path.exists())):
+                raise
+            current, batch, notes = _opened(None, None, path, settings)
         if batch is not None:
             sampling = PairSampling(batch.sampling, current.reference.sampling)
             check_capabilities(current.recipe, sampling, sampling.is_weighted)
@@ -118,4 +127,4 @@ def monitor(
             current, drift = advanced(current, batch, choices)
         if path:
             write_state(path, current)
-    return timeline(current, drift, notes)
+    return timeline(current, drift, notes, is_empty=is_empty)

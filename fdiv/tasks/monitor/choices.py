@@ -1,7 +1,7 @@
 """What the owner tells a monitor as it runs: `follow`, `accept` and `mute`. A state keeps them."""
 
 from collections.abc import Iterator, Sequence, Set
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
@@ -15,19 +15,25 @@ from fdiv.tables.alignment import as_names
 from fdiv.tasks.monitor.state import State
 from fdiv.tasks.monitor.volume import VOLUME
 
+Names: TypeAlias = Sequence[str] | None
+
 
 class Choices(NamedTuple):
     follow: bool
     accept: list[Any]
     mute: list[str]
+    reset: list[str]
 
     @classmethod
-    def of(cls, follow: object, accept: Any, mute: Sequence[str] | None) -> "Choices":
+    def of(cls, follow: object, accept: Any, mute: Names, reset: Names) -> "Choices":
         if not isinstance(follow, bool | np.bool_):
             raise ConfigError(f"follow must be True or False, not {brief(follow)}")
         given = accept if isinstance(accept, list | tuple | Set | Iterator) else [accept]
         periods = [each for own in given if own is not None for each in np.ravel(own)]
-        return cls(bool(follow), periods, as_names(() if mute is None else mute))
+        mute, reset = (as_names(() if own is None else own) for own in (mute, reset))
+        if unknown := [name for name in reset if name not in cls._fields[:3]]:
+            raise ConfigError(f"reset takes 'follow', 'accept' or 'mute', not {brief(unknown[0])}")
+        return cls(bool(follow), periods, mute, reset)
 
 
 def _muted(state: State, names: list[str]) -> list[str]:
@@ -39,7 +45,7 @@ def _muted(state: State, names: list[str]) -> list[str]:
                 f"mute names {name!r}, which is not monitored; {listing(name, valid)}"
             )
         found.append(valid[at])
-    return list(dict.fromkeys([*state.muted, *found]))
+    return list(dict.fromkeys(found))
 
 
 def _period(state: State, given: Any, starts: Sequence[float], end: float) -> int:
@@ -72,14 +78,17 @@ def _period(state: State, given: Any, starts: Sequence[float], end: float) -> in
 
 
 def with_settings(state: State, choices: Choices) -> tuple[State, int]:
-    """With `follow` and `mute`, and the first period whose score they change."""
-    first, muted = len(state.history), _muted(state, choices.mute)
-    if choices.follow and state.follow is None:
-        first = max(first - 1, 0)
-        state = attrs.evolve(state, follow=first)
-    if muted != state.muted:
-        return attrs.evolve(state, muted=muted, gaps={}), state.closed
-    return state, first
+    """With `reset`, `follow` and `mute`, and the first period whose score they change."""
+    follow = None if "follow" in choices.reset and not choices.follow else state.follow
+    kept = [] if "accept" in choices.reset else state.accepted
+    muted = _muted(state, [*state.muted * ("mute" not in choices.reset), *choices.mute])
+    is_same = (follow, kept, muted) == (state.follow, state.accepted, state.muted)
+    first = len(state.history) if is_same else state.closed
+    if choices.follow and follow is None:
+        follow = max(len(state.history) - 1, 0)
+        first = min(first, follow)
+    gaps = state.gaps if muted == state.muted else {}
+    return attrs.evolve(state, follow=follow, accepted=kept, muted=muted, gaps=gaps), first
 
 
 def accepted(state: State, choices: Choices, starts: Sequence[float], end: float) -> list[int]:

@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for option, metavar, text in (
         ("--accept", "PERIOD", "take these periods as usual from now on, as 2024-03-11,2024-03-18"),
         ("--mute", "A,B", "never alarm for these columns; n_rows is the number of rows"),
+        ("--reset", "SETTING", "first take back the state's follow, accept or mute"),
     ):
         parser.add_argument(
             option, type=inputs.name_list, action="extend", metavar=metavar, help=text
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
         given = checked_options(**stated)
         tables = [StatedFile(x, given) if x else None for x in (args.reference, args.stream)]
     options = common.method_options(args) | {"every": args.every, "state": args.state}
-    options |= {"follow": args.follow, "accept": args.accept, "mute": args.mute}
+    options |= {name: getattr(args, name) for name in ("follow", "accept", "mute", "reset")}
     result = fdiv.monitor(tables[0], tables[1], **options)
     if args.out:
         write_csv(period_table(result), args.out)

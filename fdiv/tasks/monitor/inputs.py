@@ -30,6 +30,10 @@ from fdiv.tasks.monitor.strays import without_undated
 _STATED = ("separator", "sheets")
 
 
+class EmptyBatchError(InputError):
+    """For a monitor that has started, it is an alarm."""
+
+
 class Settings(NamedTuple):
     recipe: Estimator
     seed: int
@@ -49,7 +53,7 @@ def _stream_table(
     table = as_table(stream, "stream", usual, lengths)
     stated = {name: getattr(table.spelling, name) or getattr(usual, name) for name in _STATED}
     if not len(table.index):
-        raise InputError("stream has no rows; if there should be some, the feed may have died")
+        raise EmptyBatchError("stream has no rows; a monitor starts with its first rows")
     markers = tuple(dict.fromkeys([*usual.missing, *table.spelling.missing]))
     spelling = attrs.evolve(table.spelling.completed(usual), missing=markers, **stated)
     notes = reading_notes([table])
@@ -85,9 +89,10 @@ def _check_alike(own: Declared, *, has_time: bool, is_dated: bool, has_groups: b
 
 
 def _from_epoch(own: Declared, unit: str) -> Declared:
+    """In its own unit if it shows one, since a feed may change that."""
     if not unit or own.time is None or own.is_dated:
         return own
-    days = own.time / EPOCH_UNITS[unit]
+    days = own.time / EPOCH_UNITS[epoch_unit(own.time[own.counted]) or unit]
     return attrs.evolve(own, time=days, local_time=days, is_dated=True)
 
 

@@ -66,6 +66,14 @@ def take_in(state: State, batch: Log) -> Intake | None:
     # Without times, a few rows may well be the same again by chance.
     is_known = state.is_timed or len(batch) >= MIN_ROWS
     if digest in (state.digests if is_known else state.digests[-1:]):
+        is_open = state.is_timed & (batch.times >= state.pending.times[0])
+        known = np.append(state.pending.hashes(), state.strays.hashes())
+        if count := int((is_open & ~np.isin(batch.hashes(), known)).sum()):
+            text = (
+                "the batch came before, so it changes nothing, though a later one replaced "
+                f"{count} of its rows; to go back to them, give it together with the next batch"
+            )
+            warn_of({text: FdivWarning})
         return None
     number, old = len(state.digests) + 1, state.pending
     batch, notes = _in_time(state, attrs.evolve(batch, batches=np.full(len(batch), number)))
@@ -91,6 +99,7 @@ def take_in(state: State, batch: Log) -> Intake | None:
     before, after = (own.take(slice(min(len(old), len(pending)))) for own in (old, pending))
     differs = (before.hashes() != after.hashes()) | (before.times != after.times)
     first = int(np.append(differs | (before.weights != after.weights), True).argmax())
+    has_new_strays = not np.isin(strays.times, state.strays.times).all()
     state = attrs.evolve(
         state,
         periods=periods,
@@ -99,7 +108,7 @@ def take_in(state: State, batch: Log) -> Intake | None:
         notes=notes,
         digests=[*state.digests, digest],
     )
-    if number in strays.batches:
+    if has_new_strays or number in strays.batches:
         warn_of({stray_note(state): FdivWarning})
     # A row that is gone may have been the last of the period before.
     return Intake(state, first - (len(pending) - len(old) < len(batch) and first > 0), number)

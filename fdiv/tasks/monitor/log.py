@@ -159,8 +159,17 @@ class Log:
         return found
 
     def digest(self, *, is_timed: bool) -> str:
-        """Of the rows in any order, by which a batch that is given twice is known."""
+        """By which a batch that is given twice is known.
+
+        The order counts only without times, where most rows are equal to others: two batches may
+        then well have the same rows by chance.
+        """
         keys = self.hashes()
-        for values in [self.weights, self.times][: 1 + is_timed]:
+        is_ordered = not is_timed and 2 * len(np.unique(keys)) < len(keys)
+        for values in [
+            self.weights,
+            *[self.times] * is_timed,
+            *[np.arange(len(keys))] * is_ordered,
+        ]:
             keys = pd.util.hash_array(keys + pd.util.hash_array(values))
         return hashlib.sha256(np.sort(keys).tobytes()).hexdigest()[:16]

@@ -51,7 +51,8 @@ def checked_every(every: object) -> int | str:
 
 def shown(time: float, *, is_dated: bool) -> str:
     """For a message. A stray date may lie outside pandas' range."""
-    return str(np.datetime64(round(time * 86_400), "s")) if is_dated else f"{time:g}"
+    seconds = round(np.clip(time * 86_400, -1e18, 1e18))
+    return str(np.datetime64(seconds, "s")) if is_dated else f"{time:g}"
 
 
 @attrs.frozen

@@ -98,8 +98,14 @@ class Subgroups:
             within=np.zeros(len(at)),
         )
 
-    def _condition(self, test: int) -> Condition:
-        return self._conditions[int(self._kept[self._cells[0][test]])]
+    def _is_local(self, test: int, gap: Means) -> bool:
+        """Whether that column moved further in that subgroup, against the rest, than in all rows.
+
+        One that is lost in every row also loses its differences between the subgroups.
+        """
+        sizes = np.abs(gap.mean) / np.sqrt(gap.variance + TINY)
+        is_own = (self._columns == self._columns[test]) & (self._cells[0] == self._cells[0][test])
+        return bool(sizes[-len(is_own) :][is_own].max() > sizes[self._plain[is_own]].max())
 
     def _by_residual(self, scores: FloatArray, is_moved: NDArray[np.bool_]) -> tuple[int, float]:
         """The test to blame for the largest residual's score, and that score.
@@ -120,9 +126,9 @@ class Subgroups:
 
         `scores` are these tests', which are the last of `gap`. `overall` is by column.
         """
-        found, places = overall.copy(), dict[int, Condition]()
+        found, places = overall.copy(), dict[int, int]()
         if not len(scores):
-            return found, places
+            return found, {}
         gaps, variance = gap.mean[-len(scores) :], gap.variance[-len(scores) :]
         # The mix of labels within a subgroup shifts all the time, so only a deviation counts.
         sizes = np.where(self._is_mix, np.abs(gaps) / np.sqrt(variance + TINY), np.inf)
@@ -135,15 +141,19 @@ class Subgroups:
             tests = tests[self.tested[tests] == feature]
             moves = np.abs(gaps[tests] + gap.mean[feature])
             if moves.max() > abs(gap.mean[feature]):
-                places[column] = self._condition(tests[(moves * plain[tests]).argmax()])
+                places[column] = tests[(moves * plain[tests]).argmax()]
         # A column that alarms as a whole may still have moved in one subgroup alone.
         wholes = gap.mean[self.tested]
         alone = np.minimum(scores, sizes) * (np.abs(gaps + wholes) > 3 * np.abs(wholes))
         for column in np.intersect1d(np.flatnonzero(overall > 1), self._columns).tolist():
             own = alone * (self._plain == self._plain[self._columns == column].min())
             if own.max() > 1:
-                places[column] = self._condition(int(own.argmax()))
+                places[column] = int(own.argmax())
         test, score = self._by_residual(scores, (overall > 1) | is_muted)
         if score > found[column := int(self._columns[test])]:
-            found[column], places[column] = score, self._condition(test)
-        return found, places
+            found[column], places[column] = score, test
+        return found, {
+            column: self._conditions[int(self._kept[self._cells[0][test]])]
+            for column, test in places.items()
+            if overall[column] <= 1 or self._is_local(test, gap)
+        }

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from fdiv.tasks.monitor.periods import stamps
 from fdiv.tasks.monitor.scoring import Score
 from fdiv.tasks.monitor.state import DEFAULT_METHOD, State
 from fdiv.tasks.monitor.update import Drift
-from fdiv.tasks.monitor.volume import VOLUME
+from fdiv.tasks.monitor.volume import VOLUME, volume_finding
 
 
 def _standing(
@@ -64,7 +65,19 @@ def _plain(findings: Sequence[Finding]) -> Any:
     return json.loads(to_json(findings))
 
 
-def timeline(state: State, drift: Drift, notes: Sequence[str]) -> xr.Dataset:
+def _after_empty_batch(state: State) -> State:
+    """The monitor reads no clock, so the alarm is the latest period's, and is never saved."""
+    if VOLUME in state.muted:
+        return attrs.evolve(state, fresh=[], notes=["the batch has no rows"])
+    *earlier, latest = state.history
+    end = f" after {state.shown(state.pending.calendar_times[-1])}" * state.is_timed
+    words = f"the feed is dead{end}, as the batch is empty"
+    latest = latest._replace(volume_findings=(volume_finding(words, 0), *latest.volume_findings))
+    return attrs.evolve(state, history=[*earlier, latest], fresh=[len(earlier)], notes=[])
+
+
+def timeline(state: State, drift: Drift, notes: Sequence[str], *, is_empty: bool) -> xr.Dataset:
+    state = _after_empty_batch(state) if is_empty else state
     history, names = state.history, list(state.encoding.columns)
     starts, sizes, divergence = map(np.array, zip(*(own[:3] for own in history), strict=True))
     numbers = np.arange(len(history))
@@ -75,6 +88,7 @@ def timeline(state: State, drift: Drift, notes: Sequence[str]) -> xr.Dataset:
         ~is_accepted, ~np.append(state.is_muted, VOLUME in state.muted)
     )
     changed, largest = counted_score > 1, counted_score.max(axis=1)
+    changed[-1, -1] |= is_empty and VOLUME not in state.muted
     alarm = changed.any(axis=1)
     is_scored, onset = alarm | (sizes >= MIN_ROWS), np.zeros(len(alarm), bool)
     onset[is_scored] = np.diff(alarm[is_scored].astype(int), prepend=0) > 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from fdiv.contracts import FloatArray
 from fdiv.findings.regions import PooledRows, Regions, scan_regions, spaces_of
-from fdiv.registry.recipe import Recipe, scan_models
+from fdiv.registry.recipe import scan_models
 from fdiv.tasks.monitor.detector import Departure, Past, Usual
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.pairs import Pair, comparable
@@ -15,13 +15,12 @@ from fdiv.tasks.monitor.state import State
 
 
 def text_regions(state: State, pair: Pair, names: Sequence[str]) -> Regions | None:
-    """Of the texts among those columns. If the method has no regions, those of `explain` serve."""
+    """Of the texts among those columns. If the method has no regions, the words alone serve."""
     if not any(rule.prose and rule.name in names for rule in pair.encoding.rules):
         return None
     pooled = PooledRows.of(pair.samples, pair.sampling, pair.encoding, state.seed)
     spaces = [x for x in spaces_of(pair.encoding, pooled.values) if x.text and x.text.name in names]
-    models = scan_models(state.recipe) or scan_models(Recipe.from_config("auto"))
-    return scan_regions(models, pooled, spaces, state.seed)
+    return scan_regions(scan_models(state.recipe), pooled, spaces, state.seed)
 
 
 class TopicDetector:

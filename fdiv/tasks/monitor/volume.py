@@ -104,6 +104,11 @@ class Volume:
         return list(map(Count, *each.tolist()))
 
 
+def volume_finding(words: str, n_rows: int) -> Finding:
+    counts: Any = n_rows, 0
+    return Finding(kind="volume", words=words, severity=0.0, n_members=counts)
+
+
 class VolumeDetector:
     """If the stream `is_resampled`, its sizes say nothing but whether it has died."""
 
@@ -141,5 +146,4 @@ class VolumeDetector:
         observed, expected = round(self.counts[period].observed), self.expected(period, usual)
         what = "too many rows" if observed > expected else "too few rows"
         words = f"{what if observed else 'the feed is dead'}, where about {expected:.0f} are usual"
-        counts: Any = observed, 0
-        return Finding(kind="volume", words=words, severity=0.0, n_members=counts)
+        return volume_finding(words, observed)

@@ -176,3 +176,13 @@ def test_days_that_start_at_noon_say_so(log):
 def test_what_cannot_work_is_refused(log, options, message):
     with pytest.raises(fdiv.FdivError, match=message):
         monitor(log(0, 0, 28), log(0, 28, 7), **options)
+
+
+@pytest.mark.slow
+def test_a_column_that_is_lost_in_every_row_is_blamed_on_no_subgroup(log):
+    reference, stream = (
+        own.assign(wait=own["wait"] + 5 * (own["shop"] == "a"))
+        for own in (log(0, 0, 42), log(0, 42, 7))
+    )
+    result = monitor(reference, stream.assign(wait=np.nan))
+    assert result["text"].values[0, 0].startswith("wait is missing in 100% of rows")

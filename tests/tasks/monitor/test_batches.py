@@ -141,3 +141,45 @@ def test_rows_without_times_that_come_again_are_not_counted_twice(path):
     fdiv.monitor(reference, stream[:100], every=60, state=path)
     result = fdiv.monitor(None, stream[80:], state=path)
     assert_same(result, fdiv.monitor(reference, stream, every=60))
+
+
+def test_rows_without_times_that_are_often_equal_are_neither_doubled_nor_lost(path):
+    rows = pd.DataFrame({"x": np.random.default_rng(0).choice(["a", "b", "c"], 600)})
+    fdiv.monitor(rows[:400], rows[400:500], every=60, state=path)
+    assert fdiv.monitor(None, rows[480:], state=path)["n_rows"].sum() == 200
+    other = rows[480:].sample(frac=1, random_state=0)
+    assert fdiv.monitor(None, other, state=path)["n_rows"].sum() == 320
+    for count in (30, 40):  # a value that sticks is no overlap
+        result = fdiv.monitor(None, pd.DataFrame({"x": ["z"] * count}), state=path)
+    assert result["n_rows"].sum() == 390
+
+
+def test_the_row_at_which_two_batches_meet_counts_once_though_a_few_rows_have_twins(path):
+    reference, stream = tables()
+    reference = pd.concat([reference, reference[::100]])
+    fdiv.monitor(reference, stream[:100], state=path, **OPTIONS)
+    assert fdiv.monitor(None, stream[99:], state=path)["n_rows"].sum() == len(stream)
+
+
+def test_a_batch_that_comes_again_after_its_correction_is_not_dropped_in_silence(path):
+    reference, stream = tables(1)
+    fdiv.monitor(reference, stream, state=path, **OPTIONS)
+    fdiv.monitor(None, stream[:30].assign(x=0.0), state=path)
+    with pytest.warns(fdiv.FdivWarning, match="changes nothing, though a later one replaced 30"):
+        fdiv.monitor(None, stream, state=path)
+
+
+def test_times_from_1970_may_change_their_unit_or_be_the_largest_integer(path):
+    reference, stream = (x.assign(when=x["when"].dt.as_unit("s").astype("int64")) for x in tables())
+    stream.loc[7, "when"] = 2**63 - 1
+    with pytest.warns(fdiv.FdivWarning, match="1 row with a date far"):
+        fdiv.monitor(reference, stream[:100], state=path, **OPTIONS)
+    later = stream[100:].assign(when=lambda x: 1000 * x["when"])
+    assert fdiv.monitor(None, later, state=path)["n_rows"].sum() == len(stream) - 1
+
+
+def test_a_first_batch_that_proves_stray_is_warned_of(path):
+    reference, stream = tables()
+    fdiv.monitor(reference, stream[:1].assign(when=pd.Timestamp(0)), state=path, **OPTIONS)
+    with pytest.warns(fdiv.FdivWarning, match="1 row with a date far"):
+        fdiv.monitor(None, stream, state=path)

@@ -70,7 +70,7 @@ def test_a_batch_that_is_given_again_changes_nothing(tables, state, change, step
         (lambda x: x[100:], {"mute": "som"}, "mute names 'som'.* did you mean 'sum'"),
         (lambda x: x[100:], {"accept": "2025-01-01"}, "no period of the stream"),
         (lambda x: x[100:], {"follow": "yes"}, "follow must be True or False"),
-        (lambda x: x[:0], {}, "stream has no rows"),
+        (lambda x: x[100:], {"reset": "all"}, "reset takes .* not .all."),
         (lambda x: x[100:].drop(columns="wait"), {}, "stream lacks 'wait'"),
         (lambda x: x[100:].assign(when=1.0), {}, "must be dates in both"),
         (lambda x: x[100:], {"every": "D"}, "every is not what the state was started with"),
@@ -128,3 +128,26 @@ def test_a_nightly_job(tables, tmp_path, capsys, monkeypatch):
     assert main(["monitor", "bad.csv", "--state", "s.nc"]) == 3
     assert "Since 2024-02-19, 2 periods: sum and shop" in capsys.readouterr().out
     assert main(["monitor", "bad.csv", "--state", "s.nc", "--out", "s.nc"]) == 1
+
+
+@pytest.mark.slow
+def test_an_empty_file_alarms_and_leaves_no_trace(tables, state, tmp_path, capsys):
+    before, empty = fdiv.monitor(None, None, state=state), tmp_path / "empty.csv"
+    tables[1][:0].to_csv(empty, index=False)
+    command = ["monitor", str(empty), "--state", str(state)]
+    assert main(command) == 3
+    assert "the feed is dead after 2024-02-07T11:24:00" in capsys.readouterr().out
+    options = {"time": "when", "every": "W", "ignore": ["who"]}
+    assert fdiv.monitor(tables[0], empty, state=state, **options)["volume_alarm"].item()
+    xr.testing.assert_identical(fdiv.monitor(None, None, state=state), before)
+    assert main([*command, "--mute", "n_rows"]) == 0
+    with pytest.raises(fdiv.InputError, match="stream has no rows"):
+        fdiv.monitor(tables[0], empty, **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting", [{"follow": True}, {"accept": "2024-02-19"}, {"mute": "sum"}])
+def test_a_setting_can_be_taken_back(tables, state, setting):
+    expected = fdiv.monitor(None, tables[1][100:], state=state)
+    assert not fdiv.monitor(None, None, state=state, **setting).equals(expected)
+    xr.testing.assert_allclose(fdiv.monitor(None, None, state=state, reset=[*setting]), expected)
