@@ -47,7 +47,7 @@ class Rounding(NamedTuple):
         if not (math.isfinite(value) and 1e-9 < self.width < 1e12):
             return "+" * bool(sign and value > 0) + number(value)
         places = 1 - math.floor(math.log10(self.width))
-        return f"{value + 0.0:{sign},.{max(places, 0)}f}"
+        return f"{value:{sign}z,.{max(places, 0)}f}"
 
     def with_ends(self, result: xr.Dataset, name: str, sign: str = "") -> str:
         value, low, high = (self(result[name + end], sign) for end in ("", "_low", "_high"))

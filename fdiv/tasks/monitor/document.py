@@ -64,7 +64,8 @@ def _report(result: xr.Dataset, sources: Sources) -> Report:
     n_columns, n_periods = 12, 60
     usual = "the recent periods" if result.attrs["follow"] else "the reference"
     chart = Chart(
-        "Each bar is a column's score in a period, and one that passes the line is an alarm.",
+        "Each bar is a column's score in a period, and one that passes the line is an alarm."
+        + " A row is shaded while a step stands." * result.attrs["follow"],
         lambda ax: timeline(result, top=n_columns, ax=ax),
         2.6 + 0.32 * min(result.sizes["feature"] + 1, n_columns),
         is_wide=True,

@@ -14,6 +14,7 @@ from fdiv.findings.topics import with_topics
 from fdiv.registry.recipe import Recipe
 from fdiv.support.wording import number
 from fdiv.tables.codes import with_sample_codes
+from fdiv.tables.columns import Column
 from fdiv.tasks.monitor.log import Log
 from fdiv.tasks.monitor.pairs import Pair, comparable
 from fdiv.tasks.monitor.state import State
@@ -45,6 +46,17 @@ def _explained(
     return [own for own in found if names.intersection(own.columns)] or found
 
 
+def _plain(rule: Column, rows: Log, usual: Log) -> Finding:
+    """For a column that alarms, though half of the rows confirm nothing more exact."""
+    words = f"{rule.name} has changed"
+    if rule.kind == "number" and not rule.offset:
+        means = [side.frame[rule.name].mean() for side in (rows, usual)]
+        if np.isfinite(means).all():
+            words += f" (mean {number(means[0])} against {number(means[1])})"
+    sizes: Any = len(rows), len(usual)
+    return Finding(kind="other", words=words, column=rule.name, severity=0.0, n_members=sizes)
+
+
 def _inside(rows: Log, where: Condition) -> Log:
     column = rows.frame[where.column]
     return rows.take(np.flatnonzero(column.isin(where.levels or [where.low])))
@@ -56,16 +68,8 @@ def _in_subgroup(
     """The alarm has found the subgroup, so it is named even if half its rows confirm nothing."""
     rules, rows, usual = state.encoding.rules, _inside(rows, where), _inside(usual, where)
     found = _explained(state, rows, usual, changed, None) if len(rows) and len(usual) else []
-    for rule in (rules[at] for at in np.flatnonzero(changed)):
-        if rule.name not in {own.column for own in found}:
-            words = f"{rule.name} has changed"
-            if rule.kind == "number" and not rule.offset:
-                own, other = (number(side.frame[rule.name].mean()) for side in (rows, usual))
-                words += f", and has mean {own}, against {other}"
-            sizes: Any = len(rows), len(usual)
-            found.append(
-                Finding(kind="other", words=words, column=rule.name, severity=0.0, n_members=sizes)
-            )
+    named = {own.column for own in found}
+    found += [_plain(x, rows, usual) for x in compress(rules, changed) if x.name not in named]
     rule = rules[state.encoding.columns.index(where.column)]
     place = f"where {rule.name} is {where.predicate(rule)}"
     texts = (f" and {x.words.removeprefix('where ')}" if x.where else f", {x.words}" for x in found)
@@ -94,4 +98,4 @@ def alarm_findings(
             found += _explained(state, rows, usual, own, recipe)
         else:
             found += _in_subgroup(state, rows, usual, own, where)
-    return found
+    return found or [_plain(rule, rows, usual) for rule in compress(state.encoding.rules, changed)]

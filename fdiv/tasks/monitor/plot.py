@@ -39,8 +39,7 @@ def _draw_scores(ax: Axes, result: xr.Dataset, top: int) -> None:
         ax.bar(starts, -0.9 * heights[:, at], width, row + 0.45, color=colours)
         ax.axhline(row, color=GREY, linestyle="--", linewidth=0.6)
     canvas.name_rows(ax, names[shown])
-    shaded = ", and shaded while a step stands" * bool(steps[:, shown].any())
-    ax.set_xlabel(f"start of the period; each score against its threshold{shaded}")
+    ax.set_xlabel("start of the period")
     if starts.dtype.kind == "M":
         canvas.date_ticks(ax)
 
@@ -48,6 +47,7 @@ def _draw_scores(ax: Axes, result: xr.Dataset, top: int) -> None:
 def timeline(result: xr.Dataset, *, top: int = 6, ax: Axes | None = None) -> Axes:
     """Each period's divergence and threshold, and the scores of the `top` columns.
 
+    A score that passes its dashed line alarms, and a row is shaded while a step stands.
     `result` comes from `fdiv.monitor`. The place of `ax` is divided between the panels, and `ax`
     becomes the first of them.
     """

@@ -186,3 +186,8 @@ def test_a_column_that_is_lost_in_every_row_is_blamed_on_no_subgroup(log):
     )
     result = monitor(reference, stream.assign(wait=np.nan))
     assert result["text"].values[0, 0].startswith("wait is missing in 100% of rows")
+
+
+def test_an_alarm_always_has_a_finding(log):
+    result = monitor(log(0, 0, 42), log(0, 42, 1)[:8].assign(wait=50.0 + np.arange(8)))
+    assert result["text"].item().startswith("wait has changed (mean 53.5 against")
