@@ -98,12 +98,13 @@ def test_the_built_ins_use_only_public_names_and_the_numerics():
 
 
 def test_every_public_name_is_in_the_api_reference():
-    reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    modules = [fdiv, *(getattr(fdiv, name) for name in fdiv._SUBMODULES)]
-    for module in modules:
+    pages = (ROOT / "docs" / "reference").glob("*.md")
+    reference = "".join(page.read_text(encoding="utf-8") for page in pages)
+    listed = re.findall(r"(?m)^\.\. auto\w+:: (\S+)$", reference)
+    for module in [fdiv, *(getattr(fdiv, name) for name in fdiv._SUBMODULES)]:
         for name in module.__all__:
             assert getattr(module, name) is not None
-            assert f"`{name}" in reference, f"{module.__name__}.{name}"
+            assert {module.__name__, f"{module.__name__}.{name}"} & {*listed}, name
 
 
 def test_a_public_module_lists_only_its_public_names():

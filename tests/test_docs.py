@@ -19,7 +19,8 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    pages = [page for page in PAGES if blocks(page, language)]
+    # The tutorials need data from the `docs` extra, and run when the site is built.
+    pages = [page for page in PAGES if blocks(page, language) and page.parent.name != "tutorials"]
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 

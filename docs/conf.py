@@ -1,0 +1,61 @@
+"""The site, which `tox -e docs` builds. Its pages are Markdown that also reads on a git host."""
+
+import re
+import sys
+from pathlib import Path
+
+import fdiv
+
+sys.path.insert(0, str(Path(__file__).parent / "reference"))
+
+project = html_title = "fdiv"
+release = fdiv.__version__
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinxarg.ext",
+]
+
+myst_heading_anchors = 3
+smartquotes = False  # it would turn the -- of an option into a dash
+nb_execution_mode = "force"
+nb_execution_in_temp = True
+nb_execution_raise_on_error = True
+nb_execution_timeout = 600
+nb_merge_streams = True
+nb_output_stderr = "warn"  # so a tutorial that warns fails the build
+
+default_role = "code"
+autodoc_default_options = {"members": True, "undoc-members": True}
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+autodoc_preserve_defaults = True
+napoleon_use_ivar = True
+toc_object_entries_show_parents = "hide"
+
+html_theme = "pydata_sphinx_theme"
+html_static_path = ["_static"]
+html_css_files = ["site.css"]
+html_show_sourcelink = html_show_copyright = False
+html_sidebars = {"index": []}
+html_theme_options = {"header_links_before_dropdown": 6}
+
+_CONTENTS = {"index", "guide", "api", "tutorials/index", "extending/plugins"}
+_NOTEBOOK = "---\nfile_format: mystnb\nkernelspec:\n  name: python3\n---\n"
+
+
+def _prepare(app, name, source):
+    """A page of contents gets a toctree of the links that it lists. A tutorial's code is run."""
+    if name in _CONTENTS:
+        links = re.findall(r"(?m)^- \[(.+?)\]\((\S+)\.md\)", source[0])
+        entries = "".join(f"{title} <{page}>\n" for title, page in links)
+        source[0] += f"\n```{{toctree}}\n:hidden:\n\n{entries}```\n"
+    elif name.startswith("tutorials/"):
+        # Its stored pictures are for a git host; here the code draws them afresh.
+        text = re.sub(r"(?m)^!\[.*$", "", source[0])
+        source[0] = _NOTEBOOK + text.replace("```python\n", "```{code-cell} ipython3\n")
+
+
+def setup(app):
+    app.connect("source-read", _prepare)
