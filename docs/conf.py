@@ -8,6 +8,8 @@ import fdiv
 
 sys.path.insert(0, str(Path(__file__).parent / "reference"))
 
+from built_ins import BuiltIns
+
 project = html_title = "fdiv"
 release = fdiv.__version__
 extensions = [
@@ -27,11 +29,12 @@ nb_merge_streams = True
 nb_output_stderr = "warn"  # so a tutorial that warns fails the build
 
 default_role = "code"
-autodoc_default_options = {"members": True, "undoc-members": True}
+autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
-autodoc_preserve_defaults = True
 napoleon_use_ivar = True
+napoleon_use_param = False  # arguments that share a description stay on one line
+strip_signature_backslash = True  # which keeps the last character of `classes_`
 toc_object_entries_show_parents = "hide"
 
 html_theme = "pydata_sphinx_theme"
@@ -41,7 +44,7 @@ html_show_sourcelink = html_show_copyright = False
 html_sidebars = {"index": []}
 html_theme_options = {"header_links_before_dropdown": 6}
 
-_CONTENTS = {"index", "guide", "api", "tutorials/index", "extending/plugins"}
+_CONTENTS = {"index", "guide", "api", "tutorials/index", "extending/plugins", "benchmarks/index"}
 _NOTEBOOK = "---\nfile_format: mystnb\nkernelspec:\n  name: python3\n---\n"
 
 
@@ -57,5 +60,12 @@ def _prepare(app, name, source):
         source[0] = _NOTEBOOK + text.replace("```python\n", "```{code-cell} ipython3\n")
 
 
+def _is_skipped(app, what, name, member, skip, options):
+    """scikit-learn adds a `set_*_request` to each estimator, and documents them itself."""
+    return True if re.fullmatch(r"set_\w+_request", name) else None
+
+
 def setup(app):
+    app.add_directive("built-ins", BuiltIns)
+    app.connect("autodoc-skip-member", _is_skipped)
     app.connect("source-read", _prepare)

@@ -34,7 +34,8 @@ def test_examples_run_cleanly(page, tmp_path, monkeypatch, recwarn):
     monkeypatch.setitem(sys.modules, "example", module)
     for block in blocks(page, "python"):
         exec(compile(block, str(page), "exec"), vars(module))
-    assert not [w for w in recwarn if issubclass(w.category, fdiv.FdivWarning | RuntimeWarning)]
+    ours = fdiv.FdivWarning | RuntimeWarning
+    assert not [str(w.message) for w in recwarn if issubclass(w.category, ours)]
     assert registry().entries == installed
 
 

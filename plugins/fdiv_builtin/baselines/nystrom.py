@@ -89,7 +89,7 @@ class _MatchingDual(Divergence):
 class MeanMatching(_NystromModel):
     """Kernel mean matching: weights w on denominator rows, in [0, `max_weight`] with mean 1.
 
-    They minimise |mean_de wψ - mean_nu ψ|²/2 + λ mean_de w²/2. The dual has one unknown for each
+    They minimise ‖mean_de wψ - mean_nu ψ‖²/2 + λ mean_de w²/2. The dual has one unknown for each
     feature, and gives w = clip(1 + g), a function that also scores new rows.
     """
 

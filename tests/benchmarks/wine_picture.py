@@ -1,6 +1,6 @@
 """Draw docs/images/wine.png: red against white wine, as the default method sees them.
 
-    python tests/benchmarks/readme_picture.py DATA
+    python tests/benchmarks/wine_picture.py DATA
 
 DATA, or its `shift` folder, holds winequality-red.csv and winequality-white.csv (Cortez, Cerdeira,
 Almeida, Matos and Reis, 2009).
