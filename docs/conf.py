@@ -33,6 +33,7 @@ autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
+napoleon_attr_annotations = False
 napoleon_use_param = False  # arguments that share a description stay on one line
 strip_signature_backslash = True  # which keeps the last character of `classes_`
 toc_object_entries_show_parents = "hide"
@@ -42,7 +43,7 @@ html_static_path = ["_static"]
 html_css_files = ["site.css"]
 html_show_sourcelink = html_show_copyright = False
 html_sidebars = {"index": []}
-html_theme_options = {"header_links_before_dropdown": 6}
+html_theme_options = {"secondary_sidebar_items": {"**": [], "reference/*": ["page-toc"]}}
 
 _CONTENTS = {"index", "guide", "api", "tutorials/index", "extending/plugins", "benchmarks/index"}
 _NOTEBOOK = "---\nfile_format: mystnb\nkernelspec:\n  name: python3\n---\n"
@@ -65,7 +66,14 @@ def _is_skipped(app, what, name, member, skip, options):
     return True if re.fullmatch(r"set_\w+_request", name) else None
 
 
+def _drop_filler(app, what, name, member, options, lines):
+    """Python gives each field of a named tuple a docstring that only says its position."""
+    if lines and lines[0].startswith("Alias for field number"):
+        lines.clear()
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", _drop_filler)
     app.add_directive("built-ins", BuiltIns)
     app.connect("autodoc-skip-member", _is_skipped)
     app.connect("source-read", _prepare)

@@ -194,47 +194,6 @@ class Fitted:
         It is built when first asked for, so a caller who wants only the ratio waits neither for it
         nor for the test behind its `p_value`.
 
-        Notes:
-            Any error in the fitted ratio lowers `divergence`, which is negative when the ratio does
-            worse on fresh rows than a constant, and exactly 0 when the constant won.
-            `divergence_is_bound` is false only if it is over three standard errors, `divergence_a`
-            and `divergence_uncapped` are within one of it, and `auc` is below 0.85. Otherwise
-            summaries say "at least" the estimate less two standard errors.
-
-            The standard error is that of the held-out rows' losses, and is never 0. Where the ratio
-            shows no difference, it is at least the noise of a comparison of the k features' means:
-            √(k/2) (1/N + 1/D) for Pearson and KL. The choice among candidates is made on the same
-            held-out rows, which adds a little optimism. `divergence_a` and `divergence_b` are
-            in-sample, and too high whenever a search overfits.
-
-            For this estimate the plain ratio is kept within [1/N, D], for samples of N and D rows,
-            and within limits as tight as their square roots if that raises the bound less two
-            standard errors. Otherwise a single row would decide it where the samples barely
-            overlap. From 70% of the ceiling the summary and the report name it. There, use `auc`, a
-            bounded divergence such as `jensen-shannon`, or `divergence_uncapped` under
-            `telescoping`, the one model that is made to extrapolate so far.
-
-            `feature` lists the original columns. If text or missing cells made several features of
-            a column, `basis` holds the length of its loadings, and the exact values are in
-            `encoded_basis`, `encoded_center` and `encoded_scale`, over the dimension `encoded`.
-
-            `to_netcdf` writes any task's result, whatever the table's index. Labels that netCDF
-            lacks, such as times with a zone, periods and tuples, become text. It needs the `files`
-            extra for whole numbers past 2³¹ and for empty dimensions, and an older xarray also
-            needs `engine="h5netcdf"`.
-
-            The attributes are:
-
-            - `winner`: The winning candidate: `none`, `full`, `m=2`, or one of those of `auto`.
-            - `status`: How its search ended: `direct`, `converged` or `step-limit`.
-            - `seed`: The seed.
-            - `config`, `versions`, `plugins`: JSON: every setting, and the versions that ran.
-            - `notes`, `warnings`: JSON lists: what was encoded or left out, and the fit's warnings.
-            - `sampling_unit`: What counts as independent: `rows`, `distinct rows`, `groups` or
-              `blocks of time`.
-            - `doubts`: A JSON list of the reasons to fear further dependence: `time`, `groups`,
-              `more time`.
-
         Returns:
             A Dataset with these variables. A fit saved by version 0.1.0 lacks the first four.
 
@@ -278,6 +237,47 @@ class Fitted:
             - `sigma_unit`: The median distance. If present, the `sigma` coordinate is in multiples
               of it, so that runs align.
             - `search_trace(step)`: The winning search's objective at each step.
+
+        Notes:
+            Any error in the fitted ratio lowers `divergence`, which is negative when the ratio does
+            worse on fresh rows than a constant, and exactly 0 when the constant won.
+            `divergence_is_bound` is false only if it is over three standard errors, `divergence_a`
+            and `divergence_uncapped` are within one of it, and `auc` is below 0.85. Otherwise
+            summaries say "at least" the estimate less two standard errors.
+
+            The standard error is that of the held-out rows' losses, and is never 0. Where the ratio
+            shows no difference, it is at least the noise of a comparison of the k features' means:
+            √(k/2) (1/N + 1/D) for Pearson and KL. The choice among candidates is made on the same
+            held-out rows, which adds a little optimism. `divergence_a` and `divergence_b` are
+            in-sample, and too high whenever a search overfits.
+
+            For this estimate the plain ratio is kept within [1/N, D], for samples of N and D rows,
+            and within limits as tight as their square roots if that raises the bound less two
+            standard errors. Otherwise a single row would decide it where the samples barely
+            overlap. From 70% of the ceiling the summary and the report name it. There, use `auc`, a
+            bounded divergence such as `jensen-shannon`, or `divergence_uncapped` under
+            `telescoping`, the one model that is made to extrapolate so far.
+
+            `feature` lists the original columns. If text or missing cells made several features of
+            a column, `basis` holds the length of its loadings, and the exact values are in
+            `encoded_basis`, `encoded_center` and `encoded_scale`, over the dimension `encoded`.
+
+            `to_netcdf` writes any task's result, whatever the table's index. Labels that netCDF
+            lacks, such as times with a zone, periods and tuples, become text. It needs the `files`
+            extra for whole numbers past 2³¹ and for empty dimensions, and an older xarray also
+            needs `engine="h5netcdf"`.
+
+            The attributes are:
+
+            - `winner`: The winning candidate: `none`, `full`, `m=2`, or one of those of `auto`.
+            - `status`: How its search ended: `direct`, `converged` or `step-limit`.
+            - `seed`: The seed.
+            - `config`, `versions`, `plugins`: JSON: every setting, and the versions that ran.
+            - `notes`, `warnings`: JSON lists: what was encoded or left out, and the fit's warnings.
+            - `sampling_unit`: What counts as independent: `rows`, `distinct rows`, `groups` or
+              `blocks of time`.
+            - `doubts`: A JSON list of the reasons to fear further dependence: `time`, `groups`,
+              `more time`.
         """
         result = self._result
         if not isinstance(result, xr.Dataset):
@@ -435,6 +435,9 @@ def fit(
         sample_weight: Sampling weights of any scale, given likewise. One sample may lack them.
         n_jobs: The number of threads, for scoring too; by default, every core.
 
+    Returns:
+        A `Fitted`. Its `result` lists the variables.
+
     Notes:
         Each of `groups`, `time` and `sample_weight` is a column's name, or a pair with an array or
         `None` for each sample; where there is one table, it is one array. A named column is no
@@ -491,9 +494,6 @@ def fit(
         - A part that cannot follow an option is refused by name: `loo` with groups or time, a
           classifier that takes no `sample_weight`, and a plugin without the capability. If the
           groups were not declared, it warns instead.
-
-    Returns:
-        A `Fitted`. Its `result` lists the variables.
     """
     return Estimator.from_config(method).fit(
         numerator,

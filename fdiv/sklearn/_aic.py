@@ -115,6 +115,9 @@ def weighted_aic(
         sample_weight: The weights to fit with. By default they are `ratio`, scaled to mean 1.
         corrected: Allow for the few rows that a shift leaves. False gives Shimodaira's formula.
 
+    Returns:
+        The criterion on the scale of the AIC, or infinity if the rows are too few for the model.
+
     Notes:
         - It takes `LinearRegression`, `Ridge` and `LogisticRegression` with any number of classes,
           alone or at the end of a pipeline, with one outcome and up to 2000 coefficients. Other
@@ -125,9 +128,6 @@ def weighted_aic(
           `scoring`.
         - The correction takes the noise as even. Where it is far from that and the rows are few,
           use cross-validation.
-
-    Returns:
-        The criterion on the scale of the AIC, or infinity if the rows are too few for the model.
     """
     _linear_step(estimator)
     # Some solvers shuffle the rows, by NumPy's global generator unless they have a seed.

@@ -73,6 +73,11 @@ class ShiftIntervals(Wrapper):
     Attributes:
         estimator_: The fitted copy of `estimator`.
         residuals_, weights_: The sorted absolute residuals, and their ratios.
+
+    Notes:
+        These are weighted split conformal intervals (Tibshirani, Barber, Candès and Ramdas, 2019).
+        The level holds on average over the target, under covariate shift, as far as the ratio is
+        right.
     """
 
     ratio_: QueryRatio | None

@@ -47,6 +47,23 @@ class ImportanceWeighted(Wrapper):
     Attributes:
         estimator_: The fitted copy of `estimator`.
         weights_: The Dataset of `fdiv.importance_weights`.
+
+    Notes:
+        - A pipeline gives the weights to its last step.
+        - A model that validates itself, such as `GridSearchCV`, `LogisticRegressionCV` or
+          `CalibratedClassifierCV`, gets the weights in its fits and in its held-out scores.
+          `RANSACRegressor` gets them in its fits, and counts inliers as always.
+        - A model that takes no `sample_weight` is fitted on rows repeated in proportion to their
+          weights. If it validates itself, the copies would leak between its folds, so it is
+          refused. So is one whose scorer takes no weights. `ImportanceWeightedCV` tunes such a
+          model.
+        - The target must be in the same units as `X`, so wrap the whole pipeline. To make this a
+          pipeline's last step instead, turn on metadata routing, call
+          `set_fit_request(target=True)`, and pass `target` to the `fit` of a `Pipeline(...,
+          transform_input=["target"])`.
+        - `shrink=False` is better if the outcome has little noise, and its trend goes on past the
+          edge of the training rows.
+        - Without a target it warns, and fits unweighted.
     """
 
     shrink = True  # the first release's pickles lack it
@@ -123,7 +140,7 @@ class ImportanceWeightedCV(Wrapper):
             `ImportanceWeighted`.
         alphas, taus: Every pair is tried. τ = 0 is the unweighted fit.
         param_grid: The estimator's settings to try, as in `GridSearchCV`.
-        cv: As in `GridSearchCV`.
+        cv: As in `GridSearchCV`. With `groups` or `time`, a number keeps their rows in one fold.
         scoring: A scorer that takes `sample_weight`. By default it is minus the squared error for
             a regressor, and the estimator's own `score` for any other.
         criterion: "cv", or "aic" for minus `weighted_aic` as the score. That fits each setting

@@ -71,6 +71,11 @@ class Totals:
     Args:
         columns: For each column its mean, or a mapping from each level to its count or share.
             The level None, "" or "NA" stands for missing cells.
+
+    Notes:
+        Give every level that the rows have. Rows of a level whose count is 0 get no weight. A total
+        that cannot be met is an error that names it, and there may be 5000 totals. To meet a
+        census's cells and not only its margins, join the columns into one.
     """
 
     columns: Mapping[str, Total] = attrs.field(converter=_checked)

@@ -44,6 +44,13 @@ def choose_rows(
             A row with 0 is never chosen. The returned weights include these.
         seed, columns, ignore, encoders, n_jobs: As in `fdiv.fit`.
 
+    Returns:
+        A Dataset with these variables. `row` holds the chosen rows' own labels, in the pool's
+        order.
+
+        - `position(row)`: Where each stands in the pool, counted from 0.
+        - `weight(row)`: The weight to fit it with. The weights have mean 1.
+
     Notes:
         - n must be at least the number of coefficients, of which there may be 1001.
         - All rows are chosen at once. It does not learn from earlier labels, as uncertainty
@@ -56,13 +63,6 @@ def choose_rows(
           note says so.
 
         To aim at another population, give its importance weights as `sample_weight`.
-
-    Returns:
-        A Dataset with these variables. `row` holds the chosen rows' own labels, in the pool's
-        order.
-
-        - `position(row)`: Where each stands in the pool, counted from 0.
-        - `weight(row)`: The weight to fit it with. The weights have mean 1.
     """
     n, seed, table = whole_number("n", n, 1), whole_number("seed", seed), as_table(pool, "pool")
     options = RowOptions(sample_weight=sample_weight, encoders=encoders)

@@ -129,6 +129,18 @@ def causal_direction(
         method: As in `fdiv.mutual_information`. It decides `independence_p_value` and `dependence`.
         seed, n_jobs: As in `fdiv.fit`.
 
+    Returns:
+        A Dataset with these variables.
+
+        - `score`: From −1 to 1, and positive if it favours x as the cause. Swapping them negates
+          it, and their units do not matter. It is no probability.
+        - `p_value(direction)`: Of the model for `"x->y"` or `"y->x"`. A low one refutes it.
+        - `dependence(direction)`: The squared-loss information left between that model's noise and
+          its cause.
+        - `independence_p_value`: Of x and y themselves.
+        - `verdict`: One of the labels above, from tests at the 5% level.
+        - `text`: The verdict as a sentence.
+
     Notes:
         - It needs 30 pairs, and fits on at most 5000. Rows with a gap are left out, with a warning.
         - Labels, a nearly constant variable, two variables with two values each, and one variable
@@ -148,18 +160,6 @@ def causal_direction(
         - `independent`: No dependence shows.
         - `unclear`: The tests and the score disagree, one variable has only two values, or the
           seeming cause has few.
-
-    Returns:
-        A Dataset with these variables.
-
-        - `score`: From −1 to 1, and positive if it favours x as the cause. Swapping them negates
-          it, and their units do not matter. It is no probability.
-        - `p_value(direction)`: Of the model for `"x->y"` or `"y->x"`. A low one refutes it.
-        - `dependence(direction)`: The squared-loss information left between that model's noise and
-          its cause.
-        - `independence_p_value`: Of x and y themselves.
-        - `verdict`: One of the labels above, from tests at the 5% level.
-        - `text`: The verdict as a sentence.
     """
     estimator = paired_method(method)
     seed, tables = whole_number("seed", seed), (as_table(x, "x"), as_table(y, "y"))

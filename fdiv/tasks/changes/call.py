@@ -86,6 +86,28 @@ def change_points(
             the first column of dates. With False the rows keep their order.
         seed, columns, ignore, encoders, n_jobs: As in `fdiv.fit`.
 
+    Returns:
+        A Dataset with these variables. Changes are in order of time.
+
+        - `change_point(change)`: The 0-based position of each new segment's first row, in order of
+          time.
+        - `change_time(change)`: That row's time label.
+        - `strength(change)`: The log likelihood ratio of the change, between its two neighbours. It
+          grows with the change's size and with the segments' lengths. From about 10 it is clear.
+        - `kind(change)`: `level`, `trend`, `spread`, `level and spread`, `correlation`, `dynamics`
+          (memory or frequency), `distribution`, or the `amplitude`, `timing`, `shape`, `rate` or
+          `duration` of what recurs.
+        - `feature_importance(change, feature)`: Each channel's share of the change.
+        - `divergence(change)`: The method's estimate between the two sides, averaged over both
+          directions, on the channels responsible; NaN if a side is under 5 rows. Neighbouring rows
+          are alike, so it runs high.
+        - `period(season)`: The length in rows of each season that was found or given.
+        - `score(time)`: The sliding divergence; 0 at both ends, where two windows do not fit.
+        - `value(time, feature)`: The series as it was read, with NaN in its gaps.
+        - `row(time)`: Where each row stood in the input.
+        - attributes `n_found`, `window`, `lag`, `notes`: How many changes stood out, whatever the
+          options kept; the score's sizes; and what was done to the input.
+
     Notes:
         A series needs 10 rows with values, and may have 1000 channels. It is read as follows:
 
@@ -138,28 +160,6 @@ def change_points(
 
         Positions are not peaks of the score: a fixed window misses changes that are small and
         lasting, or close together, and it rises and falls with a season.
-
-    Returns:
-        A Dataset with these variables. Changes are in order of time.
-
-        - `change_point(change)`: The 0-based position of each new segment's first row, in order of
-          time.
-        - `change_time(change)`: That row's time label.
-        - `strength(change)`: The log likelihood ratio of the change, between its two neighbours. It
-          grows with the change's size and with the segments' lengths. From about 10 it is clear.
-        - `kind(change)`: `level`, `trend`, `spread`, `level and spread`, `correlation`, `dynamics`
-          (memory or frequency), `distribution`, or the `amplitude`, `timing`, `shape`, `rate` or
-          `duration` of what recurs.
-        - `feature_importance(change, feature)`: Each channel's share of the change.
-        - `divergence(change)`: The method's estimate between the two sides, averaged over both
-          directions, on the channels responsible; NaN if a side is under 5 rows. Neighbouring rows
-          are alike, so it runs high.
-        - `period(season)`: The length in rows of each season that was found or given.
-        - `score(time)`: The sliding divergence; 0 at both ends, where two windows do not fit.
-        - `value(time, feature)`: The series as it was read, with NaN in its gaps.
-        - `row(time)`: Where each row stood in the input.
-        - attributes `n_found`, `window`, `lag`, `notes`: How many changes stood out, whatever the
-          options kept; the score's sizes; and what was done to the input.
     """
     estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
     top = None if top is None else whole_number("top", top, 1)

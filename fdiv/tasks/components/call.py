@@ -163,19 +163,6 @@ def independent_components(
         sample_weight: As in `fdiv.fit`: a column of x, or one array.
         columns, ignore, seed, n_jobs: As in `fdiv.fit`.
 
-    Notes:
-        - At most 50 components, from at most 1000 columns. The fit takes up to 500,000 / components
-          random rows.
-        - It needs 10 rows and two for each component, and warns under 20 for each.
-        - Columns that are combinations of others give fewer components, with a warning.
-        - A constant column, labels, or a fill value 10¹⁰ deviations out are refused. A row with a
-          gap is left out with a warning, and its sources are NaN.
-        - Faults must be under a tenth of the rows. They still count in the mean and the variance.
-        - The order of the rows is not used. `looks_gaussian` takes them as independent, so a slowly
-          drifting normal source may escape it.
-
-        A source's sign makes it raise the column that it moves most, in that column's deviations.
-
     Returns:
         A Dataset with these variables.
 
@@ -191,6 +178,19 @@ def independent_components(
           share. Independent ones show about 0.02 or less at 1000 rows. Much more means that x is no
           linear mixture of independent sources.
         - `n_rows`: The rows that count.
+
+    Notes:
+        - At most 50 components, from at most 1000 columns. The fit takes up to 500,000 / components
+          random rows.
+        - It needs 10 rows and two for each component, and warns under 20 for each.
+        - Columns that are combinations of others give fewer components, with a warning.
+        - A constant column, labels, or a fill value 10¹⁰ deviations out are refused. A row with a
+          gap is left out with a warning, and its sources are NaN.
+        - Faults must be under a tenth of the rows. They still count in the mean and the variance.
+        - The order of the rows is not used. `looks_gaussian` takes them as independent, so a slowly
+          drifting normal source may escape it.
+
+        A source's sign makes it raise the column that it moves most, in that column's deviations.
     """
     seed, table = whole_number("seed", seed), as_table(x, "x")
     options = RowOptions(sample_weight=sample_weight)

@@ -84,6 +84,10 @@ def conditional_density(
         groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
         columns, ignore, encoders, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
 
+    Returns:
+        A `ConditionalDensity`, whose `density(x, y)` and `log_density(x, y)` are DataArrays over
+        `row`.
+
     Notes:
         - The density is in y's own units, and integrates to 1 at every x.
         - It does not extrapolate: an x beyond the data is treated as one at its edge.
@@ -99,10 +103,6 @@ def conditional_density(
         - As counts, if one value has 2% of the rows. Every whole number has a probability, from 0
           up unless y has negative ones, and any other y is rounded.
         - As a measurement, if no value is so common, or all are multiples of one step.
-
-    Returns:
-        A `ConditionalDensity`, whose `density(x, y)` and `log_density(x, y)` are DataArrays over
-        `row`.
     """
     estimator, seed = paired_method(method), whole_number("seed", seed)
     n_jobs = jobs(estimator, n_jobs)

@@ -205,11 +205,46 @@ def estimate(
         seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
-        A Dataset with `source_mean`; the `mean` that the target's rows would have had under the
-        source's outcome given the features; their difference `mix`, and each column's
-        `contribution(feature)` to it. Where the target has outcomes, it has `target_mean`, the
-        `rate` by which that exceeds `mean`, and the subgroups where that arises in `text(finding)`.
-        With `prediction` it has `metric(name)`. 95% intervals are in `NAME_low` and `NAME_high`.
+        A Dataset with these variables. 95% intervals are in `NAME_low` and `NAME_high`.
+
+        - `source_mean`: The outcome's mean in the source.
+        - `mean`: Its mean on the target's rows, had they followed the source. The target's outcomes
+          play no part in it.
+        - `mix`: `mean` less `source_mean`.
+        - `contribution(feature)`: Each column's part of the mix, by Shapley values that are scaled
+          to add up to it. A column must both move and matter.
+        - `expected(row)`: The regression's prediction for each target row, which `--out` writes.
+        - `uncovered_share`: The share of the target with a level, a gap or a range that the source
+          lacks, or with a ratio above practically all of the source's.
+        - `effective_sample_size`: That of the weighted source.
+        - `metric(name)`, `source_metric(name)`: With `prediction`, its `accuracy`, `precision`,
+          `recall`, `f1` and `auc` for an outcome of 0 or 1, and otherwise its `mae` and `rmse`.
+        - `weight(row)`: With `Totals`, the source's weights.
+
+        Where the target has outcomes, it also has these.
+
+        - `target_mean`, `rate`: Their mean, and that less `mean`.
+        - `text(finding)`: Up to three subgroups whose rate stands out, the largest part first.
+        - `finding_rate(finding)`, `finding_share(finding)`, `member(finding, row)`: Each one's
+          rate, its share of the target, and its rows. A weak finding's rate is somewhat overstated.
+        - `p_value(finding)`: From rows that did not suggest it.
+        - `other_rate`: The rate of the rows that are in no subgroup.
+
+    Notes:
+        The estimate is doubly robust: it is right if either a regression of the outcome, or the
+        ratio that `method` fits, is right. The intervals are for these target rows, with the noise
+        of their own outcomes, and stay inside the range of the outcomes. The observed change is
+        known, so the mix and the rate have the same error as `mean`.
+
+        - No outcome may be missing, unless all the target's are.
+        - A subgroup has up to three conditions, and its rate must differ both from zero and from
+          that of the other rows. So a rate that all rows share has no subgroup.
+        - Free text counts only as far as its encoding holds its meaning, and no subgroup is made of
+          words.
+        - The metrics do not use the target's labels. A probability of ½ or more predicts 1. The
+          prediction is a feature, so it takes a part of the mix from the columns that it sums up.
+        - With `Totals`, `mean` is that of the raked source, and there are no subgroups or metrics.
+          A total for the outcome itself is the `target_mean`, and no constraint.
     """
     estimator = Estimator.from_config(method)
     options = RowOptions(groups, time, sample_weight, encoders)

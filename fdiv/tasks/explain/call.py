@@ -52,9 +52,66 @@ def explain(
         seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
-        A Dataset over `finding`, the main story first, and empty unless the test rejects. It has
-        `text`, `member(finding, row)` for the rows of `a`, `n_members(finding, sample)` and
-        `p_value`.
+        A Dataset with these variables. `finding` is empty unless the test rejects. Shifts of all
+        the rows come first, but a finding whose rows moved further goes before a lesser shift.
+
+        - `text(finding)`: The sentence. Figures for `a` come first, "against" those for `b`.
+        - `kind(finding)`, `column(finding)`: What changed, and in which column, if in one.
+        - `member(finding, row)`: The rows of `a` that it concerns. The command's `--out` writes
+          them as `finding_1` and so on.
+        - `n_members(finding, sample)`: Their number, and that of such rows in `b`.
+        - `p_value(finding)`: From rows that did not suggest it, adjusted for the number of findings
+          tried; or the test's, if only that shows it.
+        - `severity(finding)`: How far the rows moved, in standard deviations, times the root of
+          their share.
+        - `novel_share`: The share of `a` that is at least ten times rarer in `b`, leaving out rows
+          that a plain shift explains. It errs low.
+        - `log_ratio(row)`, `feature_importance(feature)`: From the ratio that was fitted on half
+          the rows. A row of that half is scored by folds that left it out.
+        - attribute `findings`: JSON, with each finding's conditions.
+
+    Notes:
+        Half of the rows fit the ratio, which picks the 24 columns to search. Shifts of all the rows
+        are taken out first. The search then tries each column, alone and against its prediction
+        from the others, in subgroups of up to two conditions. It takes out each change that it
+        finds, so a column that only follows another gets no finding. The other half of the rows
+        confirms each by permutations, at an adjusted 5%, and the words come from all the rows.
+
+        The test uses all the rows, so it can reject where no candidate is confirmed. Each column
+        that differs alone is then described as a whole. If there is none, the one finding is a
+        `combination`, whose members are the rows that add most to the test's strongest part.
+
+        A finding has one of these kinds:
+
+        - `units`: The column is many times larger or smaller, or has its sign reversed.
+        - `shift`, `spread`: It is higher or lower, perhaps given the other columns; or it is spread
+          more or less widely.
+        - `values`, `shares`: It has a value, a range or a level far more often; or somewhat more or
+          less often.
+        - `gaps`: It is missing more or less often.
+        - `new level`, `lost level`: It has a label that the other sample lacks, or the reverse.
+        - `spelling`: It has the same labels in another case, or with other accents or spacing.
+        - `swap`: Two of its labels are exchanged.
+        - `relation`: It no longer goes with another column as it did.
+        - `new topic`, `lost topic`: One sample has such texts at least six times as often.
+        - `grown topic`, `shrunk topic`: Both have such texts, or such vectors of 64 numbers or
+          more, in different shares.
+        - `new rows`, `lost rows`: One sample has a kind of row, or a cluster of vectors, that the
+          other lacks.
+        - `combination`: The rows differ in a way that no simple sentence accounts for.
+
+        These limits apply:
+
+        - With groups, subgroups are searched only if there are 10 groups. With weights, shares and
+          medians are weighted, and counts of rows are not.
+        - A shift's figures leave out stray values and any subgroup that has a finding of its own.
+        - With under 40 blocks of time, a finding must also hold between blocks, by Welch's test. A
+          shift's p-value is then one-sided and not adjusted for the number of columns, and
+          `novel_share` counts only clusters.
+        - The scan for topics and clusters reads up to 100,000 rows a sample, or 10,000 without
+          text.
+        - The order of the rows changes nothing unless it is their time. That holds up to 200,000
+          rows and 20 million cells a sample, in memory and without free text.
     """
     estimator = Estimator.from_config(method)
     with threads(jobs(estimator, n_jobs)):

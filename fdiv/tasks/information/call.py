@@ -63,6 +63,15 @@ def mutual_information(
         groups, time, sample_weight: As in `fdiv.fit`: a column of x, or one array.
         columns, ignore, encoders, seed, n_jobs: As in `fdiv.fit`, for the columns of x.
 
+    Returns:
+        A Dataset with these variables.
+
+        - `mutual_information`: Shannon's, in nats: the KL divergence of p(x, y) from p(x) p(y).
+        - `squared_loss_mutual_information`: Their Pearson divergence, the SMI.
+        - `p_value`: Of a permutation test of independence; at least 1 / (`permutations` + 1).
+        - `feature_information(feature)`: The SMI between y and each column of x on its own.
+        - `n_rows`: The number of pairs.
+
     Notes:
         x is any table that `fdiv.fit` takes, with text and missing cells. x and y are paired by
         position, and the same labels in another order are refused. Results do not depend on their
@@ -103,15 +112,6 @@ def mutual_information(
         `"telescoping"` is made for such large ratios, and `"neural"` falls short of them. Both do
         worse than the default on curved and heavy-tailed distributions, and `"telescoping"` is very
         slow on labels.
-
-    Returns:
-        A Dataset with these variables.
-
-        - `mutual_information`: Shannon's, in nats: the KL divergence of p(x, y) from p(x) p(y).
-        - `squared_loss_mutual_information`: Their Pearson divergence, the SMI.
-        - `p_value`: Of a permutation test of independence; at least 1 / (`permutations` + 1).
-        - `feature_information(feature)`: The SMI between y and each column of x on its own.
-        - `n_rows`: The number of pairs.
     """
     estimator, seed = paired_method(method), whole_number("seed", seed)
     permutations = whole_number("permutations", permutations, 0, MAX_PERMUTATIONS)

@@ -78,8 +78,15 @@ def estimate_loss(
         seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
-        A Dataset with `loss` and `loss_se`, `train_loss`, each column's `contribution(feature)` to
-        the change, and the `uncovered_share` of the target.
+        A Dataset with these variables, which are those of `estimate` under other names.
+
+        - `loss`, `loss_se`, `loss_low`, `loss_high`: The mean loss on the target, with its standard
+          error and its 95% interval. They also allow for the sampling of the target's rows.
+        - `train_loss`: The mean loss on `train`.
+        - `expected_loss(row)`: The predicted loss of each target row.
+        - `contribution(feature)`, `feature_importance(feature)`: Each column's part of the change,
+          and the sizes of those parts as shares.
+        - `uncovered_share`, `effective_sample_size`: As in `estimate`.
     """
     estimator, table = Estimator.from_config(method), as_table(train, "train")
     losses, named = row_numbers("loss", loss, table)

@@ -99,8 +99,77 @@ def monitor(
         seed, columns, ignore, encoders, groups, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
-        A Dataset over `period`, with `divergence`, `threshold`, `alarm`, `onset`,
-        `feature_importance(period, feature)` and each alarm's findings in `text(period, finding)`.
+        A Dataset with these variables.
+
+        - `alarm(period)`, `onset(period)`: Whether it alarms, and whether it starts a run of
+          alarms.
+        - `text(period, finding)`: Each alarm's findings, padded with empty text.
+        - `score(period, feature)`, `volume_score(period)`: Each column's departure over its
+          threshold, and that of the number of rows.
+        - `changed(period, feature)`, `volume_alarm(period)`: Where a score passes 1, unless it is
+          muted or accepted.
+        - `divergence(period)`, `threshold(period)`: The relative Pearson divergence (α = ½) of the
+          best ratio that is linear in one feature, and its value at a score of 1.
+        - `feature_importance(period, feature)`: Each column's share.
+        - `step(period, feature)`, `volume_step(period)`, `has_drifted(feature)`: With `follow`,
+          where a step stands, and what has drifted from the reference.
+        - `is_accepted(period)`, `is_muted(feature)`: As they were given.
+        - `start(period)`, `n_rows(period)`, `n_reference_periods`: Where each starts, and the
+          sizes.
+        - `is_new(period)`: Whether the last batch reached it, or made it alarm.
+
+    Notes:
+        Periods follow these rules:
+
+        - A week starts on Monday. By a local clock, a day may have 23 or 25 hours.
+        - If `every` is a length of time, numbers are read as seconds since 1970 in UTC, or as their
+          thousandths, millionths or billionths, provided that they then fall from 1990 to 2100.
+        - A reference period of under half the usual size is left out, and at most 200,000 rows of
+          the reference are kept. There may be 10,000 periods.
+        - In a period with under 5 rows the columns have no score. Most findings need 10 rows.
+
+        These things alarm:
+
+        - A column, a relation between two, or a new topic in free text.
+        - A column within a subgroup, which is one of a text column's 20 commonest levels, or one
+          value of a column with up to 20 whole numbers.
+        - The number of rows, if periods are lengths of time. It is expected to follow the
+          reference's weekdays and hours, and a part of a period counts only for its hours. If the
+          stream has sampling weights and the reference has none, only a dead feed alarms.
+
+        An outage in the reference does not become usual. One or two stretches in which a column is
+        far from all its other days are left out, with a warning. What recurs three times stays.
+
+        With `follow`, the threshold comes from the latest 12 to 28 periods, as many as the
+        reference has. A step alarms at its onset, and again in the next period if it began late in
+        the first. The summary lists it until it is accepted or its column is back where it was, and
+        that return is no alarm. A dead feed alarms for as long as it lasts.
+
+        After `accept`, a later column alarms only if it is unlike the accepted periods too. `mute`
+        also holds for past periods.
+
+        With a `state`, a call gives what the whole stream would have given:
+
+        - Late rows go to their period, which is scored again. The latest 12 to 28 periods with rows
+          are open, or fewer if they have over a million rows. A few rows of a closed period are set
+          aside with a warning, and a batch with over a tenth of them is refused.
+        - A batch that comes again changes nothing, even the first with its reference.
+        - A batch that overlaps, or corrects values or weights, replaces those rows. They are paired
+          by all their cells, by their time if times are unique, or by all cells but one. Where rows
+          often equal one another by chance, a small overlap cannot be told from new rows.
+        - A batch that repeats a stretch but lacks some of its rows, or cannot be paired, is
+          refused.
+        - A few rows dated over two periods from the rest, or a brief batch further off than the
+          reference is long, are set aside with a warning until the stream reaches them.
+        - Up to a tenth of the rows may have no time, or one such as 9999-12-31. They are left out.
+        - A second job waits for the first, on the file `STATE.lock`.
+        - A setting that is neither the default nor the state's is refused. A function in `encoders`
+          must be given again with each batch.
+
+        A model that is not linear in fixed features is fitted on half of each period's rows and of
+        the reference's, 1000 a side at most. Its threshold is a 99% prediction limit from the same
+        score on up to 12 reference periods, and subgroups show only in the findings. A method with
+        both kinds of model, such as `auto`, alarms if either does.
     """
     settings = Settings(
         recipe=Estimator.from_config(method),

@@ -121,6 +121,15 @@ def task_weights(
         method: Any method of `fdiv.fit`, which estimates the paired ratio of rows and tasks.
         seed, columns, ignore, encoders, n_jobs: As in `fdiv.fit`.
 
+    Returns:
+        A Dataset with these variables.
+
+        - `weight(row, task)`: P(task given the row) / P(task), which is the ratio of that task's
+          distribution to the pooled one (Bickel and others, 2008). It has mean 1 for each task.
+        - `borrowed(task, lender)`: The share of a task's weight that lies on each task's rows.
+        - `n_rows(task)`, `effective_sample_size(task)`: Its own rows, and the number that its
+          weights are worth.
+
     Notes:
         The ratio of two tasks is the quotient of their weights. All come from one model, so a over
         b times b over c is exactly a over c. For a model with a penalty, scale the weights to sum
@@ -135,15 +144,6 @@ def task_weights(
         - The rows are taken as independent within a task.
 
         Any method but the default needs far more rows.
-
-    Returns:
-        A Dataset with these variables.
-
-        - `weight(row, task)`: P(task given the row) / P(task), which is the ratio of that task's
-          distribution to the pooled one (Bickel and others, 2008). It has mean 1 for each task.
-        - `borrowed(task, lender)`: The share of a task's weight that lies on each task's rows.
-        - `n_rows(task)`, `effective_sample_size(task)`: Its own rows, and the number that its
-          weights are worth.
     """
     estimator, seed = paired_method(method), whole_number("seed", seed)
     view = as_table(table, "table")

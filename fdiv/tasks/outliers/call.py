@@ -82,6 +82,19 @@ def outlier_scores(
             has a `OneClassModel`, as the default does, that model's score is added.
         seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
+    Returns:
+        A Dataset with these variables.
+
+        - `score(row)`: About 0 for clean rows, and by default 0 ± 1, under the candidates' index.
+        - `p_value(row)`: The share of reference rows that score as high. It is approximate, and is
+          not adjusted for the number of candidates.
+        - `threshold`: The score that 1% of reference rows exceed.
+        - `log_ratio(row)`: The method's log p_reference / p_candidates, from fits that did not see
+          the row; 0 if no ratio was fitted.
+        - `feature_importance(feature)`: Each column's share of how the top rows differ from their
+          nearest reference rows.
+        - `n_rows(sample)`: The sizes of the two tables.
+
     Notes:
         The default score is how isolated a row is, plus a term from the ratio, which finds outliers
         that come as a group and needs 20 rows in each table. A method without a one-class model
@@ -105,19 +118,6 @@ def outlier_scores(
         Distances are measured to at most 4096 random reference rows, so the time is linear in the
         rows scored. A kind of row that is rarer than about 1 in 1000 therefore looks unusual
         however large the reference is.
-
-    Returns:
-        A Dataset with these variables.
-
-        - `score(row)`: About 0 for clean rows, and by default 0 ± 1, under the candidates' index.
-        - `p_value(row)`: The share of reference rows that score as high. It is approximate, and is
-          not adjusted for the number of candidates.
-        - `threshold`: The score that 1% of reference rows exceed.
-        - `log_ratio(row)`: The method's log p_reference / p_candidates, from fits that did not see
-          the row; 0 if no ratio was fitted.
-        - `feature_importance(feature)`: Each column's share of how the top rows differ from their
-          nearest reference rows.
-        - `n_rows(sample)`: The sizes of the two tables.
     """
     if candidates is None:
         raise InputError("candidates is None; to score rows later, use fdiv.outlier_model")

@@ -61,6 +61,14 @@ def likelihood_ratio(
         groups, time, sample_weight: As in `fdiv.fit`: a column of data, or one array.
         columns, ignore, encoders, seed, n_jobs: As in `fdiv.fit`, for the columns of data.
 
+    Returns:
+        A `LikelihoodRatio`, whose `result` has these variables.
+
+        - `coverage(level)`, `coverage_se(level)`: How often the posterior's region of each level
+          held the true parameters, in held-out simulations.
+        - `information`: What the data tell of the parameters, in nats: a lower bound, of at most
+          7.6.
+
     Notes:
         The parameters are up to 30 columns of numbers, and it needs 50 simulations. The data may
         have text and gaps.
@@ -73,14 +81,6 @@ def likelihood_ratio(
           feels.
         - All simulations come from the prior. Sequential methods, which aim theirs at one
           observation, can be better for that one.
-
-    Returns:
-        A `LikelihoodRatio`, whose `result` has these variables.
-
-        - `coverage(level)`, `coverage_se(level)`: How often the posterior's region of each level
-          held the true parameters, in held-out simulations.
-        - `information`: What the data tell of the parameters, in nats: a lower bound, of at most
-          7.6.
     """
     estimator, seed = paired_method(method), whole_number("seed", seed)
     n_jobs, options = jobs(estimator, n_jobs), RowOptions(groups, time, sample_weight, encoders)

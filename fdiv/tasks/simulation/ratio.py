@@ -113,6 +113,10 @@ class LikelihoodRatio:
             observation: One row of data, or several that are independent given the parameters.
             prior_draws: Many draws from any prior that lies within the simulated one.
 
+        Returns:
+            The draws, with the attributes `effective_draws`, the number of independent ones that
+            they were resampled from, and `coverage`, that of the 90% regions.
+
         Notes:
             If fewer than 2n of the prior's draws count, it makes more where the posterior is, by
             adaptive importance sampling. That needs 1000 prior draws whose columns are independent,
@@ -123,10 +127,6 @@ class LikelihoodRatio:
             An observation far from every simulation is refused. There is a warning for one at their
             edge, for a posterior that lies outside the simulated parameters or has under 100
             effective draws, and for 90% regions that clearly cover less than 85%.
-
-        Returns:
-            The draws, with the attributes `effective_draws`, the number of independent ones that
-            they were resampled from, and `coverage`, that of the 90% regions.
         """
         n, seed = whole_number("n", n, 1, MAX_DRAWS), whole_number("seed", seed)
         observed = np.asarray(_encoded(observation, self._data, "observation").values, float)

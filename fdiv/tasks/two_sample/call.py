@@ -48,6 +48,23 @@ def two_sample_test(
         permutations: The smallest possible p-value is 1 / (1 + permutations).
         seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
+    Returns:
+        A Dataset with these variables.
+
+        - `p_value`, `differ`: For the whole test, and whether it is 0.05 or less.
+        - `statistic`, `null_statistic(permutation)`: As observed and in each permutation: the
+          refitted parts combined, roughly −log p, or without them the gap in the ratio's scores.
+        - `part_p_value(part)`: Each part alone, not adjusted: a hint of the kind of difference.
+        - `feature_importance(feature)`: Each column's share of the difference. Read it only if the
+          test rejects.
+        - `feature_p_value(feature)`: Each column alone, adjusted for the number of columns. It
+          cannot see a change in how columns relate. Unless the method has the model `columns`, it
+          is at least `p_value`.
+        - `marginal_difference(feature)`: The Kolmogorov–Smirnov distance, as an effect size.
+        - `divergence`, `divergence_se`, `divergence_is_bound`: The method's held-out estimate on
+          half the rows; NaN if no ratio was fitted.
+        - `n_rows(sample)`: The sizes of the two samples.
+
     Notes:
         `method` decides. A `FeatureModel`, whether it is the `model` or one of the `test_models`,
         is refitted on all the rows in every permutation. Any other model is fitted on half the rows
@@ -76,23 +93,6 @@ def two_sample_test(
           most 12. In a wider table, a fine pattern in one pair of columns is left to the ratio.
         - Covariances use the first 100 principal axes. Third moments use the first 12, if those
           hold about three fifths of the variance.
-
-    Returns:
-        A Dataset with these variables.
-
-        - `p_value`, `differ`: For the whole test, and whether it is 0.05 or less.
-        - `statistic`, `null_statistic(permutation)`: As observed and in each permutation: the
-          refitted parts combined, roughly −log p, or without them the gap in the ratio's scores.
-        - `part_p_value(part)`: Each part alone, not adjusted: a hint of the kind of difference.
-        - `feature_importance(feature)`: Each column's share of the difference. Read it only if the
-          test rejects.
-        - `feature_p_value(feature)`: Each column alone, adjusted for the number of columns. It
-          cannot see a change in how columns relate. Unless the method has the model `columns`, it
-          is at least `p_value`.
-        - `marginal_difference(feature)`: The Kolmogorov–Smirnov distance, as an effect size.
-        - `divergence`, `divergence_se`, `divergence_is_bound`: The method's held-out estimate on
-          half the rows; NaN if no ratio was fitted.
-        - `n_rows(sample)`: The sizes of the two samples.
     """
     estimator, seed = Estimator.from_config(method), whole_number("seed", seed)
     permutations = whole_number("permutations", permutations, 19, MAX_PERMUTATIONS)

@@ -48,9 +48,35 @@ def importance_weights(
         seed, columns, ignore, encoders, groups, time, sample_weight, n_jobs: As in `fdiv.fit`.
 
     Returns:
-        A Dataset with `weight(row)`, which has mean 1 and includes any sampling weight of `train`;
-        `effective_sample_size`; and the standardised differences of the means in
-        `balance_before(feature)` and `balance_after(feature)`.
+        A Dataset with these variables.
+
+        - `weight(row)`: With mean 1, under the index of `train`. It includes any sampling weight.
+        - `effective_sample_size`: (Σw)² / Σw², the number of equal rows that would be as precise.
+        - `balance_before(feature)`, `balance_after(feature)`: The training mean less the target's,
+          in standard deviations of both samples together. A column of labels shows its worst level.
+        - `feature_importance(feature)`, `divergence`, `divergence_se`, `divergence_is_bound`: From
+          the fit of the ratio.
+        - `alpha`, `tau`, `calibrated`, `n_rows(sample)`: What was applied, and to how many rows.
+
+    Notes:
+        The weight is (r / (α r + 1 − α))^τ, scaled to mean 1. A relative method such as `rulsif` is
+        fitted at this α. Yamada's slides on transfer learning write 1 − α for it.
+
+        Each row's ratio comes from fits that did not see it. Calibration caps the n weights at √n
+        times their mean, and then makes the least change that balances every column and level
+        (entropy balancing). It comes before α and τ, so those still give up balance.
+
+        - Means that clearly shifted are matched closely. The others keep a gap within their
+          sampling error, since closing it would fit noise, but never over 0.1.
+        - Under 2000 effective rows, the ratio is flattened for as long as that adds rows and its
+          own score stays balanced.
+        - Calibration is skipped if the method sees no difference and no gap is over 0.1. A constant
+          ratio from a method without `test_models` is never calibrated.
+        - If it would leave under ten effective rows, it goes part of the way, and a note says so.
+
+        With `Totals`, no ratio is fitted. So `method`, `columns` and `calibrate=False` are refused,
+        and the result has no divergence. `alpha` and `tau` soften the weights, which then miss the
+        totals.
     """
     options = RowOptions(groups, time, sample_weight, encoders)
     softening = Softening(alpha=alpha, tau=tau, calibrate=calibrate)

@@ -66,6 +66,17 @@ class Blending(FoldSelector):
 
     If the constant ratio is a candidate, it wins unless another gains `evidence` nats over it,
     and more with many features or few rows, where a search finds more by chance.
+
+    After the first and the second fold, a candidate leaves if it is 2.5 standard errors behind the
+    leader and adds nothing to the best blend. Of the nearer ones, all the trees stay, and so do all
+    single directions if one of them leads. Otherwise the best two single directions and the best
+    two wider candidates stay, and then one of each. With under 20 rows or groups in a sample,
+    nothing leaves.
+
+    Each log ratio is rescaled on held-out rows, which undoes its search's overfitting. Those that
+    score about equally well are averaged, after a charge of 4 ln c nats for a complexity c. Any
+    that see what the others miss are multiplied in, and trees are stacked on top if that gains
+    about 10 nats and 1%.
     """
 
     folds: int = settings.integer(4, minimum=2)

@@ -89,6 +89,9 @@ class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, Storable
     """Polynomial, step and kernel terms under a log link, weighed by the evidence.
 
     It is fitted by the logistic loss whatever the divergence, which sets only how it is reported.
+
+    An optimizer that climbs it climbs the `kernel` model under `relative-pearson` instead, which is
+    smooth and bounded.
     """
 
     _linear_only: ClassVar[bool] = False
@@ -185,7 +188,10 @@ class AdaptiveModel(WeightedModel, DifferentiableModel, StreamingModel, Storable
 
 @attrs.frozen(kw_only=True)
 class LinearModel(AdaptiveModel):
-    """Only the linear terms: logistic regression, which pays nothing for a link that may bend."""
+    """Only the linear terms: logistic regression, which pays nothing for a link that may bend.
+
+    It takes up to 300 features.
+    """
 
     _linear_only: ClassVar[bool] = True
 

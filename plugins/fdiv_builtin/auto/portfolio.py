@@ -83,6 +83,8 @@ class Portfolio(FillsDefaults, SubspaceOptimizer):
     """Subspaces from moments, columns and pursuit, some refined for up to `steps` steps.
 
     Those that the `extra` optimizers propose are candidates too.
+
+    Each is tried at the dimensions that it tries alone.
     """
 
     steps: int = settings.integer(4, minimum=0)

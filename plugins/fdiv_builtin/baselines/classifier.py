@@ -105,7 +105,13 @@ class ClassifierFit(RatioFit):
 
 @attrs.frozen(kw_only=True)
 class ClassifierModel(WeightedModel):
-    """`classifier` is an object, a scikit-learn class's name, or a table of "name" and settings."""
+    """`classifier` is an object, a scikit-learn class's name, or a table of "name" and settings.
+
+    The ratio is (D/N) P(numerator | x) / P(denominator | x) for samples of N and D rows, with the
+    last probability held above 1/(N + D). The classifier is cloned, and each `random_state` that is
+    None gets the fit's seed. A config can name only scikit-learn's own classifiers, so that reading
+    one never imports other code. It gets all its rows in memory.
+    """
 
     classifier: Any = attrs.field(
         default="LogisticRegression", converter=_as_given, eq=_identity, hash=False

@@ -125,9 +125,14 @@ class DensityFit(RatioFit):
 
 @attrs.frozen(kw_only=True)
 class DensityRatio(WeightedModel, StreamingModel, StorableModel):
-    """The denominator's density has a floor, so that its tails cannot blow the ratio up.
+    """The ratio of two Gaussian kernel density estimates, with bandwidths that are tuned together.
+
+    The denominator's density has a floor, so that its tails cannot blow the ratio up.
 
     It is the `floor` quantile over that sample's own rows, or a lone row's peak if that is lower.
+
+    A sample with over `n_centers` rows is binned to that many Gaussians. No ratio is below 0.001.
+    On heavy tails the estimate of the divergence is poor, and often negative.
     """
 
     n_centers: int = settings.integer(1000, maximum=MAX_CENTERS)

@@ -52,7 +52,10 @@ class _NonnegativeModel(ExpansionModel):
 
 @attrs.frozen(kw_only=True)
 class Lsif(_NonnegativeModel):
-    """Least-squares importance fitting: θᵀHθ/2 - hᵀθ + λ Σθ, the constrained parent of uLSIF."""
+    """Least-squares importance fitting: θᵀHθ/2 - hᵀθ + λ Σθ, the constrained parent of uLSIF.
+
+    `regularization` is λ, by default from 0.001 to 0.1.
+    """
 
     regularization: tuple[float, ...] | None = settings.positive_values()
 

@@ -58,6 +58,9 @@ class KernelLogistic(_NystromModel):
     """Logistic regression of numerator against denominator rows.
 
     The two samples weigh the same whatever their sizes, so the log odds are the log ratio.
+
+    It uses Gaussian kernels on `n_centers` rows. `regularization` weighs half the squared kernel
+    norm, by default from 1e-5 to 1. Far from all centres, the ratio tends to a constant.
     """
 
     def penalties(self) -> tuple[float, ...]:
@@ -91,6 +94,9 @@ class MeanMatching(_NystromModel):
 
     They minimise ‖mean_de wψ - mean_nu ψ‖²/2 + λ mean_de w²/2. The dual has one unknown for each
     feature, and gives w = clip(1 + g), a function that also scores new rows.
+
+    `regularization` is λ, by default from 0.001 to 10. Far from all centres, the ratio tends to a
+    constant.
     """
 
     max_weight: float = settings.number(1000.0, minimum=1.001)

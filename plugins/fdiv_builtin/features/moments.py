@@ -145,7 +145,11 @@ class ThirdMoments(BatchFeatures):
 
 @attrs.frozen(kw_only=True)
 class MomentModel(RankModel):
-    """Means and covariances, and third moments if a few axes hold most of the variance."""
+    """Means and covariances, and third moments if a few axes hold most of the variance.
+
+    It has a feature for each pair of up to 100 principal axes, so a fit is slow past some 50
+    columns.
+    """
 
     stored = WhiteAxes, Means, Covariances, ThirdMoments
 

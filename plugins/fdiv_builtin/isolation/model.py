@@ -59,7 +59,7 @@ def _terms(gaps: list[FloatArray], floor: FloatArray) -> FloatArray:
 
 @attrs.frozen(kw_only=True)
 class IsolationModel(OneClassModel, WeightedModel, StorableModel):
-    """Its fits hold up to 4096 rows of each sample."""
+    """A ratio from the distances to each sample's nearest rows. A fit holds up to 4096 of each."""
 
     def fit_one_class(self, rows: FloatArray, sampling: Sampling, seed: int) -> OneClassFit:
         return Isolation.learn(rows, sampling)

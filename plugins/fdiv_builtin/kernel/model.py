@@ -45,7 +45,18 @@ class KernelModel(
     StorableModel,
     SlidingModel,
 ):
-    """A sum of Gaussian kernels: uLSIF under `pearson`, log-linear under a log link."""
+    """A sum of Gaussian kernels: uLSIF under `pearson`, log-linear under a log link.
+
+    The kernels lie on `n_centers` random numerator rows, or `search_centers` during a subspace
+    search. `sigma` is their width in the scaled, projected data, by default 9 multiples of the
+    median distance from 0.15 to 5. `regularization` is the ridge, by default 9 values from 0.001 to
+    10. Unless they are given, a search uses a stiffer grid: widths of 0.6 and 1, and ridges of 0.3
+    and 1.
+
+    Under a Pearson divergence, with a ridge of at least 1e-5 for each centre, large work is done in
+    float32. That holds for a grid from 100,000 kernel values, where a loss moves by under 1e-4, and
+    for a fit from 100,000 rows, where the ratio moves by under 5e-5.
+    """
 
     _default_widths: ClassVar[tuple[float, ...]] = WIDTHS
 

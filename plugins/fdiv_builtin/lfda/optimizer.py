@@ -63,6 +63,9 @@ class LocalFisher(SubspaceOptimizer):
     """The directions that separate the samples while keeping near neighbours together.
 
     The cost is quadratic in the rows, so it reads at most `max_rows` of each sample.
+
+    The `neighbors`-th nearest row sets a row's local scale. `ridge` is added to the within-class
+    scatter, as a multiple of its mean eigenvalue. It tries 1 to 5 dimensions.
     """
 
     neighbors: int = settings.integer(7)

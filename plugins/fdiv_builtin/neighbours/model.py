@@ -64,7 +64,7 @@ class NeighbourFit(RatioFit):
 
 @attrs.frozen(kw_only=True)
 class NeighbourModel(ScanModel, WeightedModel, StreamingModel, StorableModel):
-    """A row's neighbours are those in the `reach` nearest of up to so many `cells`."""
+    """The ratio of the samples' counts in a row's `reach` nearest of up to so many `cells`."""
 
     reach: tuple[float, ...] = settings.positive_values((2, 4, 8, 16, 32, 64))
     cells: int = settings.integer(500, minimum=1, maximum=5000)

@@ -124,6 +124,9 @@ class NeuralModel(StoppedModel, _Differentiable, StorableModel):
 
     The default is a GAN's discriminator. `kl` gives the estimator behind MINE, and `pearson` a
     least-squares one; their unbounded losses make them noisier.
+
+    Adam takes up to `max_steps` steps, each on 128 rows of each sample. The network is no candidate
+    of `auto`, where it adds much time and little accuracy.
     """
 
     loss: Divergence = attrs.field(default=_DEFAULT_LOSS, converter=_loss)

@@ -92,7 +92,9 @@ class _Noising:
 
 @attrs.frozen(kw_only=True)
 class Telescoping(StoppedModel, StorableModel):
-    """A step that is too easy to tell apart is cut in two, up to `cuts` times over.
+    """A chain of networks, for samples that hardly overlap (Rhodes, Xu and Gutmann, 2020).
+
+    A step that is too easy to tell apart is cut in two, up to `cuts` times over.
 
     Validation rows decide which links to keep, and whether one network does better than them all.
     """

@@ -79,7 +79,10 @@ def _intervals(values: FloatArray) -> list[tuple[float, float]]:
 
 @attrs.frozen(kw_only=True)
 class Pairwise(FeatureModel, StorableModel):
-    """Products are of `max_paired` columns: numbers, and then the most balanced indicators."""
+    """Linear in each column's normal score, spread, tails and commonest values, and in products.
+
+    The products are of `max_paired` columns: numbers, and then the most balanced indicators.
+    """
 
     max_paired: int = settings.integer(24, minimum=0)
 

@@ -24,6 +24,10 @@ class Pursuit(SubspaceOptimizer):
 
     Each is the best of the moments' directions and of climbs from `starts` random ones, whose
     number by default follows the features and the rows. A refinement has up to `steps` steps.
+
+    There are 16 to 256 starts by default. The search for a difference in shape looks at the 60
+    leading principal axes of the columns with more than two values, and indicators join a direction
+    when it is refined. It tries 1 to 5 dimensions.
     """
 
     starts: int | None = settings.integer(None)

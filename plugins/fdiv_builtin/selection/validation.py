@@ -62,7 +62,11 @@ class KFold(FoldSelector):
 
 @attrs.frozen(kw_only=True)
 class LeaveOneOut(ModelSelector):
-    """Leave-one-out cross-validation, for models that can do it without refitting."""
+    """Leave-one-out cross-validation, for models that can do it without refitting.
+
+    With `kernel`, a row leaves with its own kernel, and the others keep their weights of 1/n. That
+    is exact for Pearson losses, and one Newton step otherwise.
+    """
 
     @property
     def takes_weights(self) -> bool:

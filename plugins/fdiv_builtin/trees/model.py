@@ -111,6 +111,12 @@ class Trees(StoppedModel, StorableModel):
 
     By default the `leaves` of a tree grow with the rows. The `learning_rate` is the first trees'.
     It rises to four times that by the 75th, since a sum that needs many trees bears long steps.
+
+    They are XGBoost's, on the logistic loss, with 12 leaves at 3000 rows and twice as many for 16
+    times the rows. A column of labels is one category, and a missing cell is a gap. Of more than 50
+    numeric columns, or one for each 30 rows if that is more, they get those that differ clearly
+    alone and the next best. They are fitted on each of four folds, or two past 12,000 rows, and the
+    log ratios are averaged.
     """
 
     leaves: int | None = settings.integer(None, minimum=2)

@@ -61,6 +61,9 @@ class Lscde(ReducingModel, ConditionalModel):
     """Least-squares conditional densities, and the least-squares classifier for labels.
 
     Up to so many `folds` each give a member of the average.
+
+    It refuses a y with labels beside other columns, or with a constant column. `max_steps` bounds
+    each climb to a subspace of x.
     """
 
     folds: int = settings.integer(5, minimum=2, maximum=20)

@@ -38,7 +38,10 @@ class MixturesFit(PairedFit):
 
 @attrs.frozen(kw_only=True)
 class Mixtures(StorablePairedModel):
-    """Mixture density networks with `depth` hidden layers of `width` units."""
+    """Mixture density networks with `depth` hidden layers of `width` units.
+
+    It is the default of `likelihood_ratio`, and takes a y of up to 30 columns.
+    """
 
     width: int = settings.integer(64, maximum=1024)
     depth: int = settings.integer(3, maximum=16)
