@@ -5,6 +5,7 @@ import fdiv
 from fdiv.contracts import Samples, SearchProblem, Weights
 from fdiv.numerics.logistic import Labels
 from fdiv.search import random_basis, subspace_angle
+from fdiv_builtin.pursuit import refine
 from fdiv_builtin.pursuit.additive import fit_additive
 
 PURSUIT = fdiv.component("optimizer", "pursuit")
@@ -76,3 +77,11 @@ def test_auto_blends_in_all_three_sides():
     fit = fdiv.fit(problem.numerator, problem.denominator)
     assert fit.n_components == 3
     assert problem.error(fit) < 0.1
+
+
+def test_a_step_that_loses_the_difference_is_not_taken(rng):
+    rows, labels = rng.normal(size=(600, 3)), Labels((300, 300))
+    rows[:300, 0] += 1
+    start = fit_additive(rows, labels, np.eye(3)[:1])
+    model, _ = refine.refine(rows, labels, start, lambda *_: np.eye(3)[2], 4)
+    np.testing.assert_array_equal(model.directions, start.directions)

@@ -161,7 +161,7 @@ def test_a_page_with_the_strongest_changes_still_counts_them_all(tmp_path):
 def test_changes_are_ranked_under_their_dates(report):
     series = table(0, 0, 240)[[SCRIPT]].assign(day=pd.date_range("2024-01-01", periods=240))
     series[SCRIPT] += np.repeat([0, 5, 25, 15], 60)
-    page = report("changes", series)
+    page = report("changes", series, options=())
     assert "The strongest change is at row 120" in page.text
     assert [row[0] for row in page.rows[1:4]] == ["1. 2024-04-30", "2. 2024-06-29", "3. 2024-03-01"]
 

@@ -95,7 +95,13 @@ def refine(
     trace = [model.gain]
     for _ in range(steps):
         directions = _step(rows, labels, model, prior)
-        model = fit_additive(rows, labels, directions, model.log_ratio)
+        moved = fit_additive(rows, labels, directions, model.log_ratio)
+        # A function of a flag can be flat at both its values, and a step then leads anywhere.
+        # The prior may cost a little gain, and more where it drops columns.
+        dropped = max(np.count_nonzero(model.directions) - np.count_nonzero(directions), 0)
+        if moved.gain < 0.9 * model.gain - 2 - dropped * (1 + np.log(rows.shape[1])):
+            break
+        model = moved
         trace.append(model.gain)
         if abs(trace[-1] - trace[-2]) < 1.0:
             break
