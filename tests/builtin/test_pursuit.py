@@ -79,8 +79,8 @@ def test_auto_blends_in_all_three_sides():
     assert problem.error(fit) < 0.1
 
 
-def test_a_step_that_loses_the_difference_is_not_taken(rng):
-    rows, labels = rng.normal(size=(600, 3)), Labels((300, 300))
+def test_a_step_that_loses_the_difference_is_not_taken():
+    rows, labels = np.random.default_rng(0).normal(size=(600, 3)), Labels((300, 300))
     rows[:300, 0] += 1
     start = fit_additive(rows, labels, np.eye(3)[:1])
     model, _ = refine.refine(rows, labels, start, lambda *_: np.eye(3)[2], 4)
