@@ -16,7 +16,8 @@ from fdiv.support.wording import counted, percent
 def document(result: xr.Dataset) -> Document:
     findings = from_json(result.attrs["findings"])
     headline = f"{counted(len(findings), 'finding')}." if findings else "No finding."
-    novel = Fact("new in kind", f"{percent(float(result['novel_share']))} of a", is_key=True)
+    share = percent(float(result["novel_share"]))
+    novel = Fact("new in kind", share, "share of a", is_key=True, hint="b has hardly any such rows")
     return Document(
         result,
         headline,

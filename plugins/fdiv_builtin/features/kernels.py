@@ -26,7 +26,8 @@ def _mean_kernel(
     """Each batch's mean of exp(-(distance - core) / scale), at most 1, in single precision."""
     exponents = (core - distances) / scale
     np.clip(exponents, SINGLE_EXPONENT_FLOOR, 0.0, out=exponents)
-    return np.asarray(np.exp(exponents, out=exponents).sum(axis=1), float) / distances.shape[1]
+    sums: FloatArray = np.exp(exponents, out=exponents).sum(axis=1).astype(float)
+    return np.asarray(sums / distances.shape[1])
 
 
 class Neighbourhoods(BatchFeatures):
