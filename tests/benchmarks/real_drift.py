@@ -1,6 +1,6 @@
 """Findings on real drift: the main story, faults on top of it, and serial rows that do not differ.
 
-Run: python tests/benchmarks/real_drift.py DATA [--part story|tuned|held-out|serial] [--independent]
+Run: python tests/benchmarks/real_drift.py DATA [--part story|tuned|held-out|drawn|serial]
 
 DATA holds the folders `streams`, `shift`, `tables` and `mixed`.
 """
@@ -129,6 +129,43 @@ HELD_OUT = [
     ),
 ]
 
+# Each source's periods, the columns that may get a fault, and the subgroups that may have it.
+_DRAWN_FROM = {
+    "flights": (
+        pd.period_range("2013-01", "2013-12", freq="M"),
+        ["dep_delay", "arr_delay", "air_time", "distance", "temp", "humid", "wind_speed"],
+        [f"origin == '{own}'" for own in ("EWR", "JFK", "LGA")]
+        + [f"carrier == '{own}'" for own in ("UA", "B6", "EV", "DL", "AA")],
+    ),
+    "bikes": (
+        pd.period_range("2011Q1", "2012Q4", freq="Q"),
+        ["temp", "hum", "windspeed", "casual", "cnt"],
+        ["workingday == 0", "weathersit == 2", "hr <= 5", "hr >= 18"],
+    ),
+    "air": (
+        pd.period_range("2004Q2", "2005Q1", freq="Q"),
+        ["CO", "PT08_S1", "C6H6", "NOx", "NO2", "T", "RH"],
+        ["weekday == 'Tuesday'", "weekday == 'Saturday'", "hour <= 5", "hour >= 18"],
+    ),
+}
+_CHANGES = [
+    times(10),
+    times(0.3),
+    set_to(np.nan),
+    set_to(0.0),
+    lambda values, rng: values + 2 * values.std(),
+]
+
+
+def drawn(seed, count=30):
+    """Faults that nobody chose, each on the drift from one period to the next."""
+    rng, sources = np.random.default_rng(seed), list(_DRAWN_FROM)
+    for k in range(count):
+        periods, columns, subgroups = _DRAWN_FROM[source := sources[k % len(sources)]]
+        at = rng.integers(1, len(periods))
+        fault = str(rng.choice(columns)), str(rng.choice(subgroups)), _CHANGES[k % len(_CHANGES)]
+        yield from _on(f"{source} {periods[at]} {periods[at - 1]}", fault)
+
 
 def story(data, options):
     header("June against May", "novel_share", "processor seconds")
@@ -191,6 +228,7 @@ def main():
         "story": lambda: story(args.data, options),
         "tuned": lambda: faults(args.data, TUNED_ON, options),
         "held-out": lambda: faults(args.data, HELD_OUT, options),
+        "drawn": lambda: faults(args.data, list(drawn(args.seed)), options),
         "serial": lambda: serial(range(args.runs), options),
     }
     parser = argparse.ArgumentParser(description=__doc__)
