@@ -79,12 +79,15 @@ def _spells(steps: IntArray, count: int) -> IntArray:
     return np.asarray(steps * count // (steps.max() + 1))
 
 
-def _centred(values: FloatArray, sampling: Sampling) -> FloatArray:
-    """Less the mean of their spell of time."""
-    if sampling.steps is None:
-        return values
-    means = pd.Series(values).groupby(_spells(sampling.steps, 16)).transform("mean")
-    return np.asarray(values - means.to_numpy())
+def _without_drift(values: FloatArray, sampling: Sampling) -> FloatArray:
+    """Within their spell of time: less the mean, as centred ranks, and as those ranks' sizes.
+
+    The first is free of a drift that adds to every row, and the others of any that keeps the order.
+    """
+    spells = np.zeros(len(values)) if sampling.steps is None else _spells(sampling.steps, 16)
+    each = pd.Series(values).groupby(spells)
+    ranks = (each.rank() - 0.5) / each.transform("count") - 0.5
+    return np.array([values - each.transform("mean"), ranks, ranks.abs()])
 
 
 def _contrast(score: FloatArray, inside: Mask, outside: Mask, weights: FloatArray) -> FloatArray:
@@ -140,9 +143,9 @@ def between_blocks(
 
     found, values = test(candidate.score).higher, pooled.values[:, candidate.column]
     if candidate.where and pooled.rules[candidate.column].kind in ("number", "date"):
-        # What drifts in every row cancels exactly only in the column's own units.
         each = pooled.sides(values.clip(*np.nanquantile(values, [0.01, 0.99])), pooled.side >= 0)
-        found = min(2 * found, 4 * min(test(np.concatenate(list(map(_centred, each, blocks))))))
+        scores = np.hstack(list(map(_without_drift, each, blocks)))
+        found = min(2 * found, 4 * len(scores) * min(min(test(own)) for own in scores))
     if not (candidate.is_fitted or is_cautious):  # the rows that a shift left out may share it
         found = min(found, test(candidate.score, ~np.isnan(values)).higher)
     return candidate.n_tries * found

@@ -5,7 +5,7 @@ stay, but their relations to it break. Or rows may be *selected* by it: related 
 too. Whichever account leaves less is taken, so that no side effect becomes a finding.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -124,16 +124,25 @@ def discover(
     only: Mask | None,
     factors: FloatArray,
     moved: Collection[int],
+    first: Sequence[int],
     most: int,
 ) -> Iterator[Step]:
-    """If `only` some columns are known to have changed, each gets one candidate at most."""
+    """If `only` some columns are known to have changed, each gets one candidate at most.
+
+    Some columns are searched `first`, and alone: a fault in one would spoil the others' relations.
+    """
     state, muted = (
         first_state(pooled, relations, only)._replace(factors=factors, moved=moved),
         set[int](),
     )
+    waiting = list(dict.fromkeys(first))[: most - 2]  # the other columns keep two turns
     while most:
-        views = [own[:1] if k in muted else own for k, own in enumerate(state.views)]
-        if (candidate := SubgroupSearch(pooled, state._replace(views=views)).best()) is None:
+        turn, waiting = waiting[:1], waiting[1:]
+        views = [own[:1] if k in muted or turn else own for k, own in enumerate(state.views)]
+        candidate = SubgroupSearch(pooled, state._replace(views=views)).best(turn)
+        if turn and not (candidate and candidate.where):
+            continue
+        if candidate is None:
             return
         if _is_artefact(pooled, relations, moved, candidate):
             muted.add(candidate.column)

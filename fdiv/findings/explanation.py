@@ -17,7 +17,7 @@ from fdiv.findings.finding import Finding, Mask, Subgroup, in_order
 from fdiv.findings.multivariate import MultivariateSearch, RatioCandidate
 from fdiv.findings.pooled import PooledSample
 from fdiv.findings.relations import Relations
-from fdiv.findings.shifts import carried, main_story, ordinary_rows, stands_apart
+from fdiv.findings.shifts import carried, is_lost, main_story, ordinary_rows, stands_apart
 from fdiv.findings.subgroups import Candidate, SubgroupSearch
 from fdiv.fitting.importance import column_measures
 from fdiv.fitting.pipeline import Outcome
@@ -44,6 +44,7 @@ class _Search(NamedTuple):
     steps: list[Step]
     rest: PooledSample
     relations: Relations
+    moved: list[int]
 
 
 def _mean_gaps(rows: FloatArray, n_first: int) -> FloatArray:
@@ -119,10 +120,10 @@ class Explainer:
         return self._log_ratio(rows)
 
     def _searched(self) -> _Search:
-        shifts, rest, factors, moved = main_story(self._pooled, self._only, self._rng)
+        shifts, rest, factors, moved, excepted = main_story(self._pooled, self._only, self._rng)
         relations, most = Relations(rest, self._rng, moved), max(MAX_FINDINGS - len(shifts), 4)
-        others = discover(rest, relations, self._only, factors, moved, most)
-        return _Search([*shifts, *others], rest, relations)
+        others = discover(rest, relations, self._only, factors, moved, excepted, most)
+        return _Search([*shifts, *others], rest, relations, moved)
 
     def _carried_rows(self, shifts: Sequence[Step]) -> FloatArray:
         """With the second sample's numbers where a plain shift of each would put them."""
@@ -185,12 +186,19 @@ class Explainer:
         # Where only some columns are known to have changed, the ratio sees chance in the others.
         # And where the candidates ran out, what it sees is the columns that had no turn.
         is_wanted = (self._only is None or not p_values) and len(p_values) < MAX_FINDINGS
-        proposed = multivariate.combination([steps[k] for k in p_values]) if is_wanted else None
+        # The columns that follow a shift were moved with it, and have no step of their own.
+        moved = [
+            x._replace(candidate=attrs.evolve(x.candidate, column=k))
+            for x in shifts[:1]
+            for k in self._search().moved
+        ]
+        said = [*moved, *(steps[k] for k in p_values)]
+        proposed = multivariate.combination(said) if is_wanted else None
         return proposed, p_values, share
 
     def _described(self, k: int, confirmed: Sequence[int]) -> Finding | None:
         """A shift leaves out the subgroups that stand apart, and any other the earlier ones."""
-        (steps, rest, relations), pooled = self._search(), self._pooled
+        (steps, rest, relations, _), pooled = self._search(), self._pooled
         candidate = steps[k].candidate
         same = [j for j, own in enumerate(steps) if own.candidate.column == candidate.column]
         if steps[k].is_shift:
@@ -200,7 +208,10 @@ class Explainer:
             rows = ordinary_rows(pooled, candidate.column) if later else rows
             for own in later:
                 others = candidate.rows & ~own.rows
-                if own.where and stands_apart(pooled, own.column, own.rows, others):
+                if own.where and (
+                    is_lost(pooled, rows, own.rows)
+                    or stands_apart(pooled, own.column, own.rows, others)
+                ):
                     rows, apart = rows & ~own.rows, [*apart, own.where]
             return describe_shift(pooled, candidate, rows, apart)
         earlier = (steps[j].candidate for j in same if j < k and not steps[j].is_shift)

@@ -210,7 +210,10 @@ def plain_shift(rule: Column, first: FloatArray, second: FloatArray) -> Change |
         is_reversed and repair and repair[0].kind == "units"
     ):
         return None
-    is_plain = repair or (not rule.codes and _is_one_way(first, second))
+    if rule.codes:  # their mean moves with any change of shares, so a repair must be exact
+        is_plain = bool(repair and (repair[1] or repair[0].kind == "units"))
+    else:
+        is_plain = bool(repair) or _is_one_way(first, second)
     return _shift_change(rule, first, second) if is_plain else None
 
 

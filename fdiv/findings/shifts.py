@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fdiv.contracts import FloatArray
 from fdiv.findings import evidence, number_changes
@@ -19,12 +20,16 @@ from fdiv.findings.subgroups import Candidate, SubgroupSearch
 
 
 class MainStory(NamedTuple):
-    """A step for each shift, and what they leave: rows with some columns `moved`, and weights."""
+    """A step for each shift, and what they leave: rows with some columns `moved`, and weights.
+
+    The columns that are `excepted` have a subgroup that stands apart from their other rows.
+    """
 
     steps: list[Step]
     rest: PooledSample
     factors: FloatArray
     moved: list[int]
+    excepted: list[int]
 
 
 class _Shift(NamedTuple):
@@ -104,15 +109,27 @@ def stands_apart(pooled: PooledSample, column: int, rows: Mask, others: Mask) ->
     return bool(np.abs(moves).mean() > number_changes.spread(target))
 
 
+def is_lost(pooled: PooledSample, ordinary: Mask, inside: Mask) -> bool:
+    """Whether one sample has lost most of a subgroup's values, as to gaps or a stuck value."""
+    kept = [own.sum() / max(len(own), 1) for own in pooled.sides(ordinary, inside)]
+    return bool(2 * min(kept) < max(kept))
+
+
+def _parted(pooled: PooledSample, column: int, rows: Mask, inside: Mask) -> tuple[Mask, Mask, bool]:
+    """The `rows` in and out of a subgroup, the fewer first, and whether those stand apart."""
+    few, most = sorted([rows & inside, rows & ~inside], key=np.count_nonzero)
+    return few, most, is_lost(pooled, rows, inside) or stands_apart(pooled, column, few, most)
+
+
 def _shift(
     pooled: PooledSample, search: SubgroupSearch, column: int, rows: Mask, inside: Mask | None
 ) -> _Shift | None:
     """The one that most of the `rows` share, if those `inside` differ from the others."""
-    few, most = ~rows, rows
+    most, is_apart = rows, False
     if inside is not None:
-        few, most = sorted([rows & inside, rows & ~inside], key=np.count_nonzero)
+        few, most, is_apart = _parted(pooled, column, rows, inside)
         in_few, in_most, in_all = (search.evidence_in(column, own)[0] for own in (few, most, rows))
-        margin = 1.0 if stands_apart(pooled, column, few, most) else 1.25
+        margin = 1.0 if is_apart else 1.25
         if in_few < search.least and in_most > margin * in_all:  # it is a large subgroup's change
             return None
         if in_most > 2 * in_all:  # it is the relation to the subgroup's column that changed
@@ -122,18 +139,43 @@ def _shift(
         found = found or search.whole(column, most)
     if found is None or found.value < search.least:
         return None
-    if inside is None or stands_apart(pooled, column, few, most):
-        return _Shift(found, most, inside is not None)
+    if inside is None or is_apart:
+        return _Shift(found, most, is_apart)
     return _Shift(_candidate(pooled, column, rows) or found, most, False)
 
 
 def _is_confined(search: SubgroupSearch, related: SubgroupSearch, column: int, rows: Mask) -> bool:
-    """Whether one subgroup shows a column's change far better than all the rows, and has it all."""
+    """Whether one subgroup shows a column's change better than all the rows, and has it all."""
     if (found := related.best([column])) is None or not found.where:
         return False
     parts = rows & found.rows, rows & ~found.rows, rows
     inside, outside, whole = (search.evidence_in(column, own)[0] for own in parts)
-    return inside > 1.5 * whole and outside < search.least
+    margin = 1.5 if found.rows.mean() > 0.5 else 1.0  # few rows outside may fail to show a shift
+    return inside > margin * whole and outside < search.least
+
+
+def _fills_a_gap(values: FloatArray, others: FloatArray) -> bool:
+    """Whether the middle half of the `values` has `others` on both sides, and few among it."""
+    if not (len(values) and len(others)):
+        return False
+    low, high = np.quantile(values, [0.25, 0.75])
+    below, above = np.mean(others < low), np.mean(others > high)
+    return bool(low < high and min(below, above) > 0.05 and below + above > 0.9)
+
+
+def _exception(pooled: PooledSample, contrasts: SubgroupSearch, column: int) -> Mask | None:
+    """A subgroup that moved otherwise, unless the other rows say nothing of its values."""
+    if (found := contrasts.best([column])) is None or not found.where:
+        return None
+    each = (_sides(pooled, column, rows) for rows in (found.rows, ~found.rows))
+    return None if all(map(_fills_a_gap, *each)) else found.rows
+
+
+def are_related(values: FloatArray, columns: Sequence[int]) -> Mask:
+    """Which columns of numbers have a rank correlation over 0.15 with any of these."""
+    ranks = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()
+    ranks = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-12)
+    return np.asarray(np.abs(ranks.T @ ranks[:, columns]).max(axis=1) > 0.15 * len(ranks))
 
 
 def _evidence_in_all(pooled: PooledSample, column: int) -> float:
@@ -152,33 +194,46 @@ def main_story(pooled: PooledSample, only: Mask | None, rng: np.random.Generator
     numbers = (k for k in columns if pooled.rules[k].kind in ("number", "date"))
     ordinary = {k: rows for k in numbers if (rows := ordinary_rows(pooled, k)).any()}
     if not ordinary:
-        return MainStory([], pooled, state.factors, [])
+        return MainStory([], pooled, state.factors, [], [])
     # Where each sample has the same quantiles, all that can differ is a subgroup against the rest.
     ranked = _without_shifts(pooled, ordinary, rng)
     contrasts = SubgroupSearch(ranked, marginal_state(ranked)._replace(moved=ordinary))
     related = SubgroupSearch(pooled, first_state(pooled, Relations(pooled, rng)))
     steps, followers = [], np.zeros(len(found), bool)
     moved: dict[int, Mask] = {}
+    excepted: list[int] = []
     for column in columns:
         if followers[column] or search.evidence_in(column, every)[0] < search.least:
             continue
         shift, before = None, state.factors
         if column in ordinary and not _is_confined(search, related, column, every):
-            exception = contrasts.best([column])
-            inside = exception.rows if exception and exception.where else None
+            inside = _exception(pooled, contrasts, column)
             shift = _shift(pooled, search, column, ordinary[column], inside)
+            if inside is not None and _parted(pooled, column, ordinary[column], inside)[2]:
+                excepted.append(column)
         factors, explained = selection(pooled, state, column, ordinary[column] if shift else every)
         explained &= not (shift and shift.has_rows_apart)
+        # Weights cost evidence, so a weak change in an unrelated column may seem explained.
+        if column in ordinary:
+            explained[list(ordinary)] &= are_related(pooled.values, [column])[list(ordinary)]
         followers |= explained
         if shift is None:
             continue
         others = np.flatnonzero(explained).tolist()
         if all(k in ordinary for k in others):
-            moved = {k: ordinary[k] for k in others} | moved | {column: shift.rows}
+            for k in (k for k in others if k not in moved):
+                moved[k] = ordinary[k]
+                if (inside := _exception(pooled, contrasts, k)) is not None:
+                    _, most, is_apart = _parted(pooled, k, ordinary[k], inside)
+                    if is_apart:
+                        moved[k] = most
+                        excepted.append(k)
+            moved[column] = shift.rows
         elif factors is not None:  # labels follow it, and only weights can move those
             search = SubgroupSearch(pooled, state := state._replace(factors=factors))
         steps.append(Step(shift.candidate, before, state.factors, int(explained.sum()), True))
-    return MainStory(steps, _without_shifts(pooled, moved, rng), state.factors, list(moved))
+    rest = _without_shifts(pooled, moved, rng)
+    return MainStory(steps, rest, state.factors, list(moved), excepted)
 
 
 def carried(values: FloatArray, sides: Sequence[FloatArray]) -> FloatArray:

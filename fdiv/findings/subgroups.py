@@ -50,6 +50,7 @@ class SearchState(NamedTuple):
 
     A `reported` cell is in a finding. A `corrupted` one also says nothing of other columns.
     One of the `moved` columns marks no subgroup for another, since joint drift is never even.
+    Nor does it mark one for any column once it has a corrupted cell.
     """
 
     factors: FloatArray
@@ -113,6 +114,11 @@ class SubgroupSearch:
         best = int(np.argmax([each[0], *(_RELATED * own for own in each[1:])]))
         return float(_combined(each)), views[best], counts[best]
 
+    def _alone(self, column: int, rows: Mask) -> float:
+        """The same without its relations."""
+        view, weights = self._pooled.marginals[column], self._weights_of(column) * rows
+        return float(evidence.evidence(self._pooled.counts(view, weights), view.positions))
+
     def _candidate(self, column: int, where: Subgroup) -> Candidate:
         rows = self._rows(where) & ~self._state.reported[:, column]
         found, view, counts = self.evidence_in(column, rows)
@@ -143,6 +149,7 @@ class SubgroupSearch:
         sizes = [own.size for own in pooled.marginals]
         inside = _indicators(cells, sizes, (~state.corrupted[rows]).astype(float)).T.tocsr()
         used, found = [pooled.names.index(own.column) for own in where], []
+        uneven = [k for k in state.moved if state.corrupted[:, k].any()]
         for column in columns:
             views, weights = state.views[column], self._weights_of(column)[rows]
             keys = [pooled.side[rows] * own.size + own.cells[rows] for own in views]
@@ -157,7 +164,7 @@ class SubgroupSearch:
             own = (
                 _Start(v.max(), column, k, int(v.argmax())) for k, v in by_owner if k not in used
             )
-            barred = state.moved if column in state.moved else [column]
+            barred = state.moved if column in state.moved else [column, *uneven]
             found += sorted(each for each in own if each.owner not in barred)[-2:]
         return sorted(found, reverse=True)
 
@@ -192,6 +199,16 @@ class SubgroupSearch:
         changed = (weights * (sign * score[view.cells] > 1) for sign in (1, -1))
         return all(own[candidate.rows].sum() > 0.9 * own.sum() for own in changed)
 
+    def _is_its_place(self, candidate: Candidate, rival: Candidate) -> bool:
+        """Whether a relation changed in all the rows because the column moved in the rival's."""
+        is_whole = candidate.view.side is not None and not candidate.where
+        is_close = rival.column == candidate.column and rival.value > 0.5 * candidate.value
+        if not (is_whole and is_close and rival.where):
+            return False
+        parts = candidate.rows, candidate.rows & ~rival.rows
+        whole, outside = (self._alone(rival.column, rows) for rows in parts)
+        return whole > self.least > outside
+
     def _is_symptom(self, candidate: Candidate, rival: Candidate) -> bool:
         """A condition on a column's partner can show part of a broken relation at its sharpest."""
         is_simpler = rival.view.side is not None and len(rival.where) < len(candidate.where)
@@ -200,6 +217,8 @@ class SubgroupSearch:
         if rival.column == candidate.column:
             if rival.column in self._state.moved:  # its relations have drifted in all the rows
                 return False
+            if self._is_its_place(rival, candidate):
+                return False
             rest = self.evidence_in(candidate.column, rival.rows & ~candidate.rows)[0]
             # Where a partner gives the column exactly, those rows hold most of the evidence.
             return rest > max(self.least, 0.05 * candidate.value)
@@ -207,13 +226,17 @@ class SubgroupSearch:
         is_same = bool(rival.where) and named == {own.column for own in candidate.where}
         return is_same and candidate.view.side is not None
 
-    def _has_gaps_behind(self, candidate: Candidate, rival: Candidate) -> bool:
-        """Gaps in a subgroup predict its label, which then seems to have gained a relation."""
+    def _marks_a_label(self, candidate: Candidate, rival: Candidate) -> bool:
+        """A subgroup's gaps or new values predict its label, which seems to gain a relation."""
         is_label = self._pooled.names[candidate.column] in [own.column for own in rival.where]
         is_whole = candidate.view.side is not None and not candidate.where
+        if not (is_label and is_whole and rival.value > 0.5 * candidate.value):
+            return False
         gaps = rival.rows & np.isnan(self._pooled.values[:, rival.column])
-        is_close = rival.view.side is None and rival.value > 0.5 * candidate.value
-        return is_label and is_whole and is_close and bool(gaps.sum() > rival.rows.sum() / 4)
+        if rival.view.side is None and gaps.sum() > rival.rows.sum() / 4:
+            return True
+        # Labels that were mixed up would leave the other column as it was in all the rows.
+        return self._alone(rival.column, np.ones(len(gaps), bool)) > self.least
 
     def best(self, columns: Sequence[int] = ()) -> Candidate | None:
         """In any column, or in these. Nothing if chance would give as much."""
@@ -230,7 +253,7 @@ class SubgroupSearch:
         candidates.sort(key=lambda candidate: -candidate.value)
         if candidates[0].value <= 0:
             return None
-        tests = self._is_symptom, self._has_gaps_behind
+        tests = self._is_symptom, self._is_its_place, self._marks_a_label
         causes = (own for own in candidates if any(test(candidates[0], own) for test in tests))
         candidate = next(causes, candidates[0])
         where = tuple(own for own in candidate.where if not self._is_implied(candidate, own))

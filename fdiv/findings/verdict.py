@@ -20,10 +20,12 @@ from numpy.typing import NDArray
 from fdiv.contracts import PairSampling, Rows, Samples, Sampling
 from fdiv.findings.blocks import has_few_blocks, quick_columns, without_blocks
 from fdiv.findings.counts import recounted
+from fdiv.findings.discovery import MAX_FINDINGS
 from fdiv.findings.explanation import Explainer, Explanation
-from fdiv.findings.finding import in_order
+from fdiv.findings.finding import Mask, in_order
 from fdiv.findings.multivariate import combination_finding
 from fdiv.findings.regions import PooledRows, Regions, scan_regions, spaces_of
+from fdiv.findings.shifts import are_related
 from fdiv.findings.topics import Topic, joined_with, topics_of
 from fdiv.fitting.verdict import (
     LEVEL,
@@ -225,6 +227,8 @@ def _changed_columns(verdict: Verdict) -> Explanation:
     if has_few_blocks(verdict.sampling) and (rough := _by_row(verdict).explanation()).findings:
         return rough._replace(novel_share=0.0)
     found = _explainer(verdict).explanation() if verdict.half else None
+    if found and found.findings and all(own.is_shared for own in found.findings):
+        return _joined(found, _whole_columns(verdict, _unrelated(verdict, found)))
     # Rows that are new in one column alone are better said of that column.
     if found and any(
         own.column or (own.kind != "combination" and len(own.partners) > 1)
@@ -239,17 +243,32 @@ def _changed_columns(verdict: Verdict) -> Explanation:
         return found
     if found.findings[0].partners[0] in [own.column for own in alone.findings]:
         return alone
-    findings, members = found.findings + alone.findings, np.vstack([found.members, alone.members])
-    order = in_order(findings)
+    return _joined(found, alone)
+
+
+def _joined(found: Explanation, more: Explanation | None) -> Explanation:
+    if more is None:
+        return found
+    findings, members = found.findings + more.findings, np.vstack([found.members, more.members])
+    order = in_order(findings)[: max(MAX_FINDINGS, len(found.findings))]
     return found._replace(findings=[findings[k] for k in order], members=members[order])
 
 
-def _whole_columns(verdict: Verdict) -> Explanation | None:
+def _unrelated(verdict: Verdict, found: Explanation) -> Mask:
+    """The numbers that cannot have changed by following the columns that were found."""
+    rows, encoding = verdict.samples[1], verdict.encoding
+    values = encoding.decode(np.asarray(rows[Sampling(len(rows)).subsample(2000, verdict.seed)]))
+    named = np.isin(encoding.columns, [own.column for own in found.findings])
+    is_number = np.array([rule.kind == "number" for rule in encoding.rules])
+    return np.asarray(is_number & ~named & ~are_related(values, np.flatnonzero(named).tolist()))
+
+
+def _whole_columns(verdict: Verdict, among: Mask | bool = True) -> Explanation | None:
     """Those that differ alone."""
     if (p_values := verdict.column_p_values) is None:
         return None
     p_values = np.where([rule.prose is None for rule in verdict.encoding.rules], p_values, 1.0)
-    if p_values.min() > LEVEL:
+    if (p_values := np.where(among, p_values, 1.0)).min() > LEVEL:
         return None
     few = Rows(*(Sampling(len(own)).subsample(20_000, verdict.seed) for own in verdict.samples))
     every = Halves(few, Rows(few[0][:0], few[1][:0]))

@@ -73,6 +73,52 @@ def test_a_column_that_follows_a_shift_gets_no_finding():
     assert fdiv.explain(a, b, QUICK)["column"].values.tolist() == ["temp"]
 
 
+def normals(seed, n=800):
+    rng = np.random.default_rng(seed)
+    return [
+        pd.DataFrame(rng.normal(size=(n, 6)))
+        .add_prefix("x")
+        .assign(site=rng.choice(list("ABCDE"), n))
+        for _ in range(2)
+    ]
+
+
+@pytest.mark.slow
+def test_a_large_shift_hides_no_small_one_in_an_unrelated_column():
+    a, b = normals(2)
+    found = fdiv.explain(a.assign(x0=a.x0 + 1, x1=a.x1 + 0.25), b, QUICK)
+    assert found["column"].values.tolist() == ["x0", "x1"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [3, 8])
+def test_a_column_that_follows_a_shift_keeps_its_exception(seed):
+    a, b = normals(seed)
+    a["x0"] += 1.2
+    a, b = (own.assign(x1=own.x0 + 0.3 * own.x1) for own in (a, b))
+    a.loc[a.site == "A", "x1"] -= 4
+    first, second = fdiv.explain(a, b)["text"].values
+    assert first.startswith("x0 is higher by about 1")
+    assert second.startswith("where site is 'A', x1 is lower")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [2, 11])
+def test_a_subgroups_change_is_no_shift_and_no_relation_of_its_label(seed):
+    a, b = (own.assign(x1=own.x0 + 0.15 * own.x1) for own in normals(seed))
+    a.loc[a.site == "A", "x1"] += 2.5
+    assert fdiv.explain(a, b)["text"].item().startswith("where site is 'A', x1 is higher")
+
+
+def test_a_shift_is_measured_without_a_subgroup_that_has_lost_its_values():
+    a, b = (own.assign(temp=own.temp - 20 * (own.site == "A")) for own in (sites(0, 12), sites(1)))
+    a.loc[a.site == "A", "temp"] = np.nan
+    gap = a.temp.mean() - b.temp[b.site != "A"].mean()
+    texts = fdiv.explain(a, b, QUICK)["text"].values
+    assert texts[0].startswith(f"temp is higher by about {gap:.0f} ")
+    assert texts[1].startswith("where site is 'A', temp is missing")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"groups": "who"}, {"sample_weight": "who"}])
 def test_shuffled_rows_give_the_same_result(options):
@@ -115,6 +161,14 @@ def test_one_slow_column_hides_neither_a_subgroup_nor_a_quick_column():
     test = fdiv.two_sample_test(a.assign(x=a.x + 0.25), b, QUICK, time="t")
     assert test["differ"]
     assert test["part_p_value"].idxmin() == "quick_columns"
+
+
+@pytest.mark.slow
+def test_a_subgroup_is_found_under_a_drift_that_multiplies():
+    a, b = (own.assign(temp=np.exp(own.temp / 8 - 8)) for own in (weather(0), weather(1)))
+    a.loc[a.site == "A", "temp"] *= 10
+    texts = fdiv.explain(a, b, QUICK, time="t")["text"].values
+    assert any(own.startswith("where site is 'A', temp") for own in texts[:2])
 
 
 @pytest.mark.slow
