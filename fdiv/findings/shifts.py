@@ -163,19 +163,28 @@ def _fills_a_gap(values: FloatArray, others: FloatArray) -> bool:
     return bool(low < high and min(below, above) > 0.05 and below + above > 0.9)
 
 
-def _exception(pooled: PooledSample, contrasts: SubgroupSearch, column: int) -> Mask | None:
+def _exception(pooled: PooledSample, contrasts: SubgroupSearch, column: int) -> Candidate | None:
     """A subgroup that moved otherwise, unless the other rows say nothing of its values."""
     if (found := contrasts.best([column])) is None or not found.where:
         return None
     each = (_sides(pooled, column, rows) for rows in (found.rows, ~found.rows))
-    return None if all(map(_fills_a_gap, *each)) else found.rows
+    return None if all(map(_fills_a_gap, *each)) else found
 
 
-def are_related(values: FloatArray, columns: Sequence[int]) -> Mask:
-    """Which columns of numbers have a rank correlation over 0.15 with any of these."""
+def _is_own_change(pooled: PooledSample, exception: Candidate, rows: Mask) -> bool:
+    """Whether it stands apart. A partner's range would also do so if their relation broke."""
+    related = are_related(pooled.values[pooled.side == 1], [exception.column], 0.5)
+    marks = (pooled.names.index(own.column) for own in exception.where)
+    if any(related[k] and pooled.rules[k].kind != "text" for k in marks):
+        return False
+    return _parted(pooled, exception.column, rows, exception.rows)[2]
+
+
+def are_related(values: FloatArray, columns: Sequence[int], least: float = 0.15) -> Mask:
+    """Which columns of numbers have a rank correlation over the `least` with any of these."""
     ranks = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()
     ranks = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-12)
-    return np.asarray(np.abs(ranks.T @ ranks[:, columns]).max(axis=1) > 0.15 * len(ranks))
+    return np.asarray(np.abs(ranks.T @ ranks[:, columns]).max(axis=1) > least * len(ranks))
 
 
 def _evidence_in_all(pooled: PooledSample, column: int) -> float:
@@ -207,9 +216,10 @@ def main_story(pooled: PooledSample, only: Mask | None, rng: np.random.Generator
             continue
         shift, before = None, state.factors
         if column in ordinary and not _is_confined(search, related, column, every):
-            inside = _exception(pooled, contrasts, column)
+            exception = _exception(pooled, contrasts, column)
+            inside = exception.rows if exception else None
             shift = _shift(pooled, search, column, ordinary[column], inside)
-            if inside is not None and _parted(pooled, column, ordinary[column], inside)[2]:
+            if exception and _is_own_change(pooled, exception, ordinary[column]):
                 excepted.append(column)
         factors, explained = selection(pooled, state, column, ordinary[column] if shift else every)
         explained &= not (shift and shift.has_rows_apart)
@@ -223,11 +233,10 @@ def main_story(pooled: PooledSample, only: Mask | None, rng: np.random.Generator
         if all(k in ordinary for k in others):
             for k in (k for k in others if k not in moved):
                 moved[k] = ordinary[k]
-                if (inside := _exception(pooled, contrasts, k)) is not None:
-                    _, most, is_apart = _parted(pooled, k, ordinary[k], inside)
-                    if is_apart:
-                        moved[k] = most
-                        excepted.append(k)
+                exception = _exception(pooled, contrasts, k)
+                if exception and _is_own_change(pooled, exception, ordinary[k]):
+                    moved[k] = _parted(pooled, k, ordinary[k], exception.rows)[1]
+                    excepted.append(k)
             moved[column] = shift.rows
         elif factors is not None:  # labels follow it, and only weights can move those
             search = SubgroupSearch(pooled, state := state._replace(factors=factors))

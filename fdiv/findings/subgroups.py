@@ -203,7 +203,7 @@ class SubgroupSearch:
         """Whether a relation changed in all the rows because the column moved in the rival's."""
         is_whole = candidate.view.side is not None and not candidate.where
         is_close = rival.column == candidate.column and rival.value > 0.5 * candidate.value
-        if not (is_whole and is_close and rival.where):
+        if not (is_whole and is_close and rival.where and rival.view.side is None):
             return False
         parts = candidate.rows, candidate.rows & ~rival.rows
         whole, outside = (self._alone(rival.column, rows) for rows in parts)
