@@ -43,7 +43,7 @@ html_static_path = ["_static"]
 html_css_files = ["site.css"]
 html_show_sourcelink = html_show_copyright = False
 html_sidebars = {"index": []}
-html_theme_options = {"secondary_sidebar_items": {"**": [], "reference/*": ["page-toc"]}}
+html_theme_options = {"secondary_sidebar_items": {"reference/*": ["page-toc"]}, "show_toc_level": 2}
 
 _CONTENTS = {"index", "guide", "api", "tutorials/index", "extending/plugins", "benchmarks/index"}
 _NOTEBOOK = "---\nfile_format: mystnb\nkernelspec:\n  name: python3\n---\n"

@@ -1,6 +1,8 @@
 """Every Python example in the docs runs, and every link between pages leads somewhere."""
 
 import re
+import runpy
+import shlex
 import sys
 import types
 from pathlib import Path
@@ -45,6 +47,15 @@ def test_the_config_examples_are_valid(tmp_path):
     for example in examples:
         (tmp_path / "method.toml").write_text(example, encoding="utf-8")
         assert fdiv.Estimator.from_config(tmp_path / "method.toml").model is not None
+
+
+def test_the_commands_in_the_examples_exist_and_take_their_options():
+    parser = runpy.run_path(str(ROOT / "docs" / "reference" / "command_parser.py"))["parser"]()
+    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("fdiv ")]
+    assert commands
+    for command in commands:
+        assert parser.parse_known_args(command)[1] == [], command
 
 
 def test_links_lead_somewhere():
