@@ -57,7 +57,8 @@ def drawn(labels, seed, n_new, size=N):
 
 
 def overlap(members, truth):
-    return max(((own & truth).sum() / (own | truth).sum() for own in members), default=0.0)
+    each = ((own & truth).sum() / max((own | truth).sum(), 1) for own in members)
+    return max(each, default=0.0)
 
 
 def classifier(features, truth):
