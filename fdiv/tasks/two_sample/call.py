@@ -87,6 +87,21 @@ def two_sample_test(
         fill no batch are left out, as is the excess of a far larger sample; if that is over 1%, a
         note gives the counts.
 
+        The parts divide the level by Bonferroni's inequality. In `auto` the refitted parts have
+        most of it, and each of the `extra_models` is also tested alone. Holding rows out takes 10
+        rows or groups a sample. With fewer, a method that has no refitted part is fitted to 50
+        random halves of the pooled rows, in the part `random_fits`. With under 20 blocks of time,
+        the part `quick_columns` tests the columns that allow shorter blocks. Where groups differ in
+        size or weight between the samples, the test also changes the signs of their totals, and
+        gives the larger p-value.
+
+        On large data the refitted parts read all the rows once, and take several times as long with
+        `sample_weight`. The other parts read a subsample of 200,000 rows a sample, or 4 million
+        cells, and never under three times `max_rows` rows. The ratio scores all the rows if the
+        method has no refitted part, or names the model in `extra_models`. Beside a sample of under
+        2500 rows, the other's subsample is enough. A table in memory with free text is not
+        subsampled.
+
         The test has these limits:
 
         - Grids need at most 17 columns with more than two values, and those with 4 cells or more at
