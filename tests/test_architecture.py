@@ -100,7 +100,7 @@ def test_the_built_ins_use_only_public_names_and_the_numerics():
 def test_every_public_name_is_in_the_api_reference():
     pages = (ROOT / "docs" / "reference").glob("*.md")
     reference = "".join(page.read_text(encoding="utf-8") for page in pages)
-    listed = re.findall(r"(?m)^\.\. auto\w+:: (\S+)$", reference)
+    listed = re.findall(r"(?m)^\.\. auto\w+:: ([\w.]+)", reference)
     for module in [fdiv, *(getattr(fdiv, name) for name in fdiv._SUBMODULES)]:
         for name in module.__all__:
             assert getattr(module, name) is not None
