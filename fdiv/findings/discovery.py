@@ -124,24 +124,27 @@ def discover(
     only: Mask | None,
     factors: FloatArray,
     moved: Collection[int],
-    first: Sequence[int],
+    exceptions: Sequence[Candidate],
     most: int,
 ) -> Iterator[Step]:
     """If `only` some columns are known to have changed, each gets one candidate at most.
 
-    Some columns are searched `first`, and alone: a fault in one would spoil the others' relations.
+    The columns of the `exceptions` go first, and alone, since they spoil the others' relations.
     """
     state, muted = (
         first_state(pooled, relations, only)._replace(factors=factors, moved=moved),
         set[int](),
     )
-    waiting = list(dict.fromkeys(first))[: most - 2]  # the other columns keep two turns
+    waiting = exceptions[: most - 2]  # the other columns keep two turns
     while most:
         turn, waiting = waiting[:1], waiting[1:]
         views = [own[:1] if k in muted or turn else own for k, own in enumerate(state.views)]
-        candidate = SubgroupSearch(pooled, state._replace(views=views)).best(turn)
-        if turn and not (candidate and candidate.where):
-            continue
+        search = SubgroupSearch(pooled, state._replace(views=views))
+        candidate = search.best([own.column for own in turn])
+        if turn and not (candidate and candidate.where):  # a large fault shows in all the rows too
+            candidate = search.candidate(turn[0].column, turn[0].where)
+            if candidate.value <= 0:
+                continue
         if candidate is None:
             return
         if _is_artefact(pooled, relations, moved, candidate):

@@ -120,9 +120,9 @@ class Explainer:
         return self._log_ratio(rows)
 
     def _searched(self) -> _Search:
-        shifts, rest, factors, moved, excepted = main_story(self._pooled, self._only, self._rng)
+        shifts, rest, factors, moved, exceptions = main_story(self._pooled, self._only, self._rng)
         relations, most = Relations(rest, self._rng, moved), max(MAX_FINDINGS - len(shifts), 4)
-        others = discover(rest, relations, self._only, factors, moved, excepted, most)
+        others = discover(rest, relations, self._only, factors, moved, exceptions, most)
         return _Search([*shifts, *others], rest, relations, moved)
 
     def _carried_rows(self, shifts: Sequence[Step]) -> FloatArray:

@@ -22,14 +22,14 @@ from fdiv.findings.subgroups import Candidate, SubgroupSearch
 class MainStory(NamedTuple):
     """A step for each shift, and what they leave: rows with some columns `moved`, and weights.
 
-    The columns that are `excepted` have a subgroup that stands apart from their other rows.
+    Each of the `exceptions` is a subgroup that stands apart from its column's other rows.
     """
 
     steps: list[Step]
     rest: PooledSample
     factors: FloatArray
     moved: list[int]
-    excepted: list[int]
+    exceptions: list[Candidate]
 
 
 class _Shift(NamedTuple):
@@ -210,7 +210,7 @@ def main_story(pooled: PooledSample, only: Mask | None, rng: np.random.Generator
     related = SubgroupSearch(pooled, first_state(pooled, Relations(pooled, rng)))
     steps, followers = [], np.zeros(len(found), bool)
     moved: dict[int, Mask] = {}
-    excepted: list[int] = []
+    exceptions: dict[int, Candidate] = {}
     for column in columns:
         if followers[column] or search.evidence_in(column, every)[0] < search.least:
             continue
@@ -220,7 +220,7 @@ def main_story(pooled: PooledSample, only: Mask | None, rng: np.random.Generator
             inside = exception.rows if exception else None
             shift = _shift(pooled, search, column, ordinary[column], inside)
             if exception and _is_own_change(pooled, exception, ordinary[column]):
-                excepted.append(column)
+                exceptions[column] = exception
         factors, explained = selection(pooled, state, column, ordinary[column] if shift else every)
         explained &= not (shift and shift.has_rows_apart)
         # Weights cost evidence, so a weak change in an unrelated column may seem explained.
@@ -236,13 +236,13 @@ def main_story(pooled: PooledSample, only: Mask | None, rng: np.random.Generator
                 exception = _exception(pooled, contrasts, k)
                 if exception and _is_own_change(pooled, exception, ordinary[k]):
                     moved[k] = _parted(pooled, k, ordinary[k], exception.rows)[1]
-                    excepted.append(k)
+                    exceptions[k] = exception
             moved[column] = shift.rows
         elif factors is not None:  # labels follow it, and only weights can move those
             search = SubgroupSearch(pooled, state := state._replace(factors=factors))
         steps.append(Step(shift.candidate, before, state.factors, int(explained.sum()), True))
     rest = _without_shifts(pooled, moved, rng)
-    return MainStory(steps, rest, state.factors, list(moved), excepted)
+    return MainStory(steps, rest, state.factors, list(moved), list(exceptions.values()))
 
 
 def carried(values: FloatArray, sides: Sequence[FloatArray]) -> FloatArray:

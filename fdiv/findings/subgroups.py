@@ -119,7 +119,7 @@ class SubgroupSearch:
         view, weights = self._pooled.marginals[column], self._weights_of(column) * rows
         return float(evidence.evidence(self._pooled.counts(view, weights), view.positions))
 
-    def _candidate(self, column: int, where: Subgroup) -> Candidate:
+    def candidate(self, column: int, where: Subgroup) -> Candidate:
         rows = self._rows(where) & ~self._state.reported[:, column]
         found, view, counts = self.evidence_in(column, rows)
         score = evidence.log_ratios(counts, view.positions)[view.cells]
@@ -171,7 +171,7 @@ class SubgroupSearch:
     def _started(self, start: _Start, where: Subgroup) -> Candidate:
         bins = self._pooled.bins[start.owner]
         where = *where, bins.condition(bins.subsets[start.subset])
-        return self._refined(self._candidate(start.column, where))
+        return self._refined(self.candidate(start.column, where))
 
     def _refined(self, candidate: Candidate) -> Candidate:
         pooled = self._pooled
@@ -182,7 +182,7 @@ class SubgroupSearch:
             for condition in refined(
                 pooled, candidate.where[k], candidate.score, weights * self._rows(others)
             ):
-                tried = self._candidate(candidate.column, (*others[:k], condition, *others[k:]))
+                tried = self.candidate(candidate.column, (*others[:k], condition, *others[k:]))
                 if tried.value >= candidate.value - _CRITICAL_G:
                     candidate = tried
                     break
@@ -243,7 +243,7 @@ class SubgroupSearch:
         columns = columns or np.flatnonzero(~self._state.reported.all(axis=0)).tolist()
         if not columns:
             return None
-        candidates = [self._candidate(column, ()) for column in columns]
+        candidates = [self.candidate(column, ()) for column in columns]
         for start in self._narrowed(columns, ())[:6]:
             if start.value > -self._condition_cost:
                 candidates.append(candidate := self._started(start, ()))
@@ -257,4 +257,4 @@ class SubgroupSearch:
         causes = (own for own in candidates if any(test(candidates[0], own) for test in tests))
         candidate = next(causes, candidates[0])
         where = tuple(own for own in candidate.where if not self._is_implied(candidate, own))
-        return candidate if where == candidate.where else self._candidate(candidate.column, where)
+        return candidate if where == candidate.where else self.candidate(candidate.column, where)
