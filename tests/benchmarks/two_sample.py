@@ -105,7 +105,7 @@ def as_arrays(a, b):
     return np.split(table.fillna(table.median()).to_numpy(), [len(a)])
 
 
-def one_run(law, stream, method, seed):
+def one_run(law, stream, method, peers, seed):
     """Whether each test rejects, and the CPU seconds that it took."""
     warnings.simplefilter("ignore", fdiv.FdivWarning)
     rng = np.random.default_rng([seed, stream])
@@ -119,7 +119,7 @@ def one_run(law, stream, method, seed):
         partial(ours, method),
         partial(ours, fdiv.Estimator(model=NoRatio(), test_models=refitted)),
     ]
-    tests += [partial(peer, *as_arrays(a, b), rng) for peer in PEERS.values()]
+    tests += [partial(PEERS[name], *as_arrays(a, b), rng) for name in peers]
     outcomes = []
     for test in tests:
         start = time.process_time()
@@ -135,16 +135,18 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--match", default="", help="only the cases with this in their names")
     parser.add_argument("--method", default="auto")
+    parser.add_argument("--no-peers", action="store_true")
     args = parser.parse_args()
+    peers = [] if args.no_peers else list(PEERS)
     low, high = np.array(binom.interval(0.95, args.runs, LEVEL)) / args.runs
     print(f"An exact test falls between {low:.3f} and {high:.3f} in 95% of such sets of runs.")
     seeds = range(args.first_seed, args.first_seed + args.runs)
     for part in args.part or parts(None):
         first, cases = parts(args.data)[part]
-        header(part, "fdiv", "without the ratio", *PEERS, "seconds of each")
+        header(part, "fdiv", "without the ratio", *peers, "seconds of each")
         for stream, (name, law) in enumerate(cases.items(), first):
             if args.match in name:
-                run = delayed(partial(one_run, law, stream, args.method))
+                run = delayed(partial(one_run, law, stream, args.method, peers))
                 rejects, seconds = np.mean(Parallel(n_jobs=-1)(map(run, seeds)), axis=0).T
                 times = ", ".join(f"{each:.2f}" for each in seconds)
                 row(name, *(f"{share:.2f}" for share in rejects), times)
