@@ -52,10 +52,13 @@ def are_alike_within(
     Each sample has its own mean, or its own cubic in the `trends`, which have a value a group.
     """
     between, within, n_between, n_within = np.zeros(1), np.zeros(1), 0, 0
-    along = []
+    along, unevenness, n_alone, pooled = [], 0.0, 0, []
     for side, (labels, rows) in enumerate(zip(groups, samples, strict=True)):
         _, first, own, sizes = np.unique(labels, True, True, True)
         scores = rank_scores(some_columns(rows))
+        pooled.append(scores)
+        unevenness += np.sum(1 / sizes) - len(sizes) ** 2 / len(own)
+        n_alone += int(np.sum(sizes == 1))
         means = group_means(own, scores)
         within = within + np.square(scores - means[own]).sum(axis=0)
         means, fitted = np.sqrt(sizes)[:, None] * means, 1
@@ -68,10 +71,17 @@ def are_alike_within(
         n_between, n_within = n_between + len(sizes) - fitted, n_within + len(own) - len(sizes)
     if min(n_between, n_within) < 1:
         return False
-    ratios = between / n_between / (within / n_within + 1e-12)
+    # Among lone rows, a few pairs often agree in a flag by chance. Box and Andersen (1955) divide
+    # the degrees of freedom for that, and one of them at the usual spread keeps the ratio finite.
+    squares = np.square(np.vstack(pooled))
+    n, variance = len(squares), squares.mean(axis=0)
+    excess = np.maximum(np.square(squares).mean(axis=0) / (variance**2 + 1e-24) - 3, 0)
+    divisor = 1 + excess * unevenness * n / (2 * n_between * n_within)
+    added = divisor * n_alone / n
+    ratios = between / n_between / ((within + added * variance) / (n_within + added) + 1e-12)
     if along:  # a column in which near numbers are alike follows a quantity
         ratios[is_autocorrelated(np.vstack(along), 0.01 * len(ratios), 0.3)] = 0
-    return bool(fdtrc(n_between, n_within, ratios.max()) * len(ratios) < level)
+    return bool(fdtrc(n_between / divisor, n_within / divisor, ratios).min() * len(ratios) < level)
 
 
 def correlation_time(rows: FloatArray) -> float:

@@ -8,6 +8,7 @@ less of that the values must show.
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import IntEnum
+from itertools import compress
 from typing import Any, NamedTuple
 
 import attrs
@@ -184,6 +185,8 @@ def _are_alike(
     trends: Sequence[FloatArray] | None,
 ) -> bool:
     """Whether the rows of a group are alike in some of the `features`. Copies show nothing."""
+    for table in tables:  # a column that one of them lacks is the encoding's to refuse
+        features = list(compress(features, (at is not None for at in match(features, table.names))))
     some = features[:: len(features) // 32 + 1]
     samples, kept = [], []
     for table, own in zip(tables, groups, strict=True):
@@ -248,7 +251,7 @@ def _judge(
     alike = _are_alike(tables, others, groups, trends)
     if says == _Name.SUBJECT:
         # A bare word, such as 'subject', may head a category that both samples have.
-        is_bare = not (is_free or name_suggests(candidate.name))
+        is_bare = not (is_free or name_suggests(candidate.name) or (is_numeric and fewest > 100))
         is_used = not is_bare or alike or apart is None or apart > 0.25
     elif apart is None or candidate.in_index:
         is_used = alike and is_free  # a few levels that tell of the rows are a category

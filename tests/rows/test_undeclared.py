@@ -1,13 +1,14 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
 import fdiv
 from fdiv.rows.copies import find_copies
 from fdiv.rows.order import Order, order_of
-from fdiv.rows.serial import correlation_time
+from fdiv.rows.serial import are_alike_within, correlation_time
 
 
 def series(seed, n=400, rho=0.9, d=3):
@@ -66,3 +67,34 @@ def test_doubled_rows_hold_no_information():
     result = fdiv.mutual_information(rows[:, :2], rows[:, 2])
     assert result["mutual_information"] < 0.03
     assert result["p_value"] > 0.05
+
+
+@pytest.mark.parametrize("n_pairs", [1, 5, 30, 100])
+def test_a_few_pairs_among_lone_rows_are_seldom_alike_by_chance(n_pairs):
+    groups, rng = np.r_[np.arange(600), np.arange(n_pairs)], np.random.default_rng(0)
+    flags = (rng.random((len(groups), 4)) < [0.5, 0.1, 0.02, 0.01] for _ in range(50))
+    assert sum(are_alike_within([groups], [own], 0.01) for own in flags) <= 2
+
+
+def test_pairs_among_lone_rows_show_a_trait_that_they_share():
+    groups, rng = np.r_[np.arange(600), np.arange(30)], np.random.default_rng(0)
+    rows = rng.normal(size=(600, 1))[groups] + rng.normal(0, 0.3, (630, 1))
+    assert are_alike_within([groups], [rows], 0.01)
+
+
+def orders(seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame({"Customer": rng.integers(1000, 1400, 300), "amount": rng.normal(size=300)})
+
+
+def test_numbered_customers_who_return_are_subjects_without_a_warning():
+    with warnings.catch_warnings(action="error"):
+        result = fdiv.two_sample_test(orders(0), orders(1), "ulsif")
+    assert result.attrs["sampling_unit"] == "groups"
+    assert result["feature"].values.tolist() == ["amount"]
+
+
+def test_a_column_that_one_table_lacks_is_named_though_there_are_subjects():
+    new, old = (orders(seed).assign(size=np.arange(300) % 7) for seed in (0, 1))
+    with pytest.raises(fdiv.InputError, match="only a has 'channel'"):
+        fdiv.two_sample_test(new.assign(channel="web"), old, "ulsif")
