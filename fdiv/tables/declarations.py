@@ -168,7 +168,9 @@ def _also_ignoring(ignore: Sequence[str] | None, named: Sequence[str]) -> list[s
     return ignored + [name for name in dict.fromkeys(named) if match([name], ignored)[0] is None]
 
 
-def row_numbers(option: str, given: Any, table: Table) -> tuple[FloatArray, list[str]]:
+def row_numbers(
+    option: str, given: Any, table: Table, *, with_gaps: bool = False
+) -> tuple[FloatArray, list[str]]:
     """A number for each row, from an array or a column, and the name of any such column."""
     named: list[str] = []
     (column,) = _columns(option, given, [Lookup.of(table)], named)
@@ -177,7 +179,9 @@ def row_numbers(option: str, given: Any, table: Table) -> tuple[FloatArray, list
             f"{option} must be a column's name, or an array with a value for each row"
         )
     values = column.numbers()
-    _refuse(column, np.isnan(values), "a missing value", f"give every row its {option}")
+    if not with_gaps:
+        advice = f"give every row its {option}, which may be 0, or take out the rows without one"
+        _refuse(column, np.isnan(values), "a missing value", advice)
     return values, named
 
 

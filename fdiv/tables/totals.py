@@ -84,7 +84,7 @@ class Totals:
     def read(cls, path: str | os.PathLike[str]) -> "Totals":
         """From that mapping as JSON or TOML, or from a table of `column`, `level` and `value`.
 
-        In the table, a row with no level gives a mean.
+        In the table, a row with no level gives a mean. Three other headings are read in that order.
         """
         path = Path(path).expanduser()
         parsers: dict[str, Any] = {
@@ -107,6 +107,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _of_table(table: Table) -> dict[str, Any]:
     places = match(["column", "level", "value"], table.names)
+    if places == [None] * len(table.names):  # three columns, under headings of the user's own
+        places = [0, 1, 2]
     if None in places:
         raise InputError(
             f"{table.name} must have the columns 'column', 'level' and 'value', with a row for "

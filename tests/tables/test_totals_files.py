@@ -35,3 +35,10 @@ def test_a_slip_in_a_file_is_named(tmp_path, name, text, words):
 def test_a_frames_means_are_totals():
     means = pd.DataFrame({"age": [30, 50], "kids": [0, 1]}).mean()
     assert fdiv.Totals(means) == fdiv.Totals({"age": 40, "kids": 0.5})
+
+
+def test_three_columns_under_other_headings_are_read_in_order(tmp_path):
+    (path := tmp_path / "census.csv").write_text(
+        'Variable,Category,People\nsex,f,"1,200"\nsex,m,900\n'
+    )
+    assert fdiv.Totals.read(path).columns == {"sex": {"f": 1200, "m": 900}}

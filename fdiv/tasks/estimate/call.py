@@ -16,7 +16,7 @@ from fdiv.reading.names import match
 from fdiv.registry.encoders import Encoders
 from fdiv.registry.recipe import jobs
 from fdiv.results.dataset import row_coordinate
-from fdiv.support.errors import ConfigError, InputError
+from fdiv.support.errors import ConfigError, FdivWarning, InputError, warn_of
 from fdiv.support.wording import Note, Topic, brief, counted, quoted
 from fdiv.tables.alignment import as_names
 from fdiv.tables.declarations import RowOptions
@@ -25,7 +25,8 @@ from fdiv.tasks.estimate import metrics
 from fdiv.tasks.estimate.calibrated import calibrated_mean, without_outcome
 from fdiv.tasks.estimate.document import Rounding
 from fdiv.tasks.estimate.intervals import outcome_range
-from fdiv.tasks.estimate.outcomes import Outcomes, numbers, refuse_separation
+from fdiv.tasks.estimate.leaks import Leaks
+from fdiv.tasks.estimate.outcomes import Outcomes, numbers, of_respondents, refuse_separation
 from fdiv.tasks.estimate.robust import DoublyRobust, Fit
 from fdiv.tasks.estimate.subgroups import rate_findings
 from fdiv.tasks.two_tables import TwoTables
@@ -115,8 +116,11 @@ def _metrics(
     return metrics.of_regressor(robust, y - scores[0])
 
 
-def _of_rows(pair: TwoTables, every: list[FloatArray], scores: list[FloatArray]) -> xr.Dataset:
+def _of_rows(
+    pair: TwoTables, every: list[FloatArray], scores: list[FloatArray], leaks: Leaks
+) -> xr.Dataset:
     refuse_separation(pair)
+    warn_of({note: FdivWarning for note in leaks.notes if note.topic is Topic.DOUBT})
     outcomes, scores = (
         [own[rows.counted] for own, rows in zip(each, pair.declared, strict=False)]
         for each in (every, scores)
@@ -150,12 +154,20 @@ def _of_rows(pair: TwoTables, every: list[FloatArray], scores: list[FloatArray])
         variables["source_metric"] = "name", [own.source for own in found.values()]
         coordinates["name"] = np.array(list(found))
     return robust.pair.dataset(
-        "estimate", variables, coordinates, robust.ratio, [*notes, *robust.doubts]
+        "estimate", variables, coordinates, robust.ratio, [*leaks.notes, *notes, *robust.doubts]
     )
 
 
 def _of_totals(raking: Raking, alone: TwoTables, y: FloatArray, after: float | None) -> xr.Dataset:
     """`alone` has the source, in the totals' columns."""
+    unanswered = []
+    if n_blank := int(np.isnan(y).sum()):
+        message = (
+            f"the outcome is missing in {counted(n_blank, 'row')}, so the others stand for the "
+            "target; if a blank means 0, fill it in"
+        )
+        warn_of({message: FdivWarning})
+        unanswered.append(Note(message, Topic.DOUBT))
     alone = alone.with_time_of(y := y[raking.declared.counted])
     units = alone.dependence.sampling[0]
     if after is not None and np.isin(y, (0, 1)).all() and not 0 <= after <= 1:
@@ -171,7 +183,7 @@ def _of_totals(raking: Raking, alone: TwoTables, y: FloatArray, after: float | N
     coordinates = {"feature": raking.margins.columns, **row_coordinate(raking.table.index)}
     doubts = (Note(text, Topic.DOUBT) for text in json.loads(str(raking.attributes["warnings"])))
     note = "this corrects only for the totals' columns, and for no interaction among them"
-    notes = [note, *[_COMMON_CAUSES] * (after is not None), *doubts]
+    notes = [note, *[_COMMON_CAUSES] * (after is not None), *doubts, *unanswered]
     return alone.dataset("estimate", variables, coordinates, None, notes)
 
 
@@ -236,7 +248,10 @@ def estimate(
         of their own outcomes, and stay inside the range of the outcomes. The observed change is
         known, so the mix and the rate have the same error as `mean`.
 
-        - No outcome may be missing, unless all the target's are.
+        - No outcome may be missing, unless all the target's are. With `Totals`, a row without one
+          is left out, with a warning, and the others are raked.
+        - If both tables have an outcome of two values, a column whose levels, gaps or zeros account
+          for over 99% of its variance is left out. Over 80% gives a warning.
         - A subgroup has up to three conditions, and its rate must differ both from zero and from
           that of the other rows. So a rate that all rows share has no subgroup.
         - Free text counts only as far as its encoding holds its meaning, and no subgroup is made of
@@ -251,7 +266,8 @@ def estimate(
     tables = {"source": as_table(source, "source")}
     if not isinstance(target, Totals):
         tables["target"] = as_table(target, "target")
-    outcomes = Outcomes.read("outcome", outcome, views := list(tables.values()))
+    views = list(tables.values())
+    outcomes = Outcomes.read("outcome", outcome, views, with_gaps=isinstance(target, Totals))
     ignore = outcomes.ignoring("outcome", columns, ignore)
     with threads(jobs(estimator, n_jobs)):
         if isinstance(target, Totals):
@@ -260,6 +276,7 @@ def estimate(
                     "totals have no predictions, so give the target's rows for metrics"
                 )
             totals, after = without_outcome(target, outcomes.columns)
+            options, ignore = of_respondents(views[0], outcomes.values[0], options, ignore)
             raking = Raking.of(views[0], totals, method, seed, columns, ignore, options)
             alone = TwoTables.open(estimator, seed, tables, raking.margins.columns, (), options)
             result = _of_totals(raking, alone, outcomes.values[0], after)
@@ -278,5 +295,11 @@ def estimate(
                 columns = [*as_names(columns), prediction]
             refuse_cells(views[0], views[1], sample_weight is not None)
             pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
-            result = _of_rows(pair, outcomes.values, scores)
+            chosen = [] if columns is None else as_names(columns)
+            chosen += [prediction] if prediction else []
+            leaks = Leaks.of(pair, outcomes.values, chosen)
+            if leaks.copies:
+                ignore = [*ignore, *leaks.copies]
+                pair = TwoTables.open(estimator, seed, tables, columns, ignore, options)
+            result = _of_rows(pair, outcomes.values, scores, leaks)
     return result.assign_attrs(outcome=next(iter(outcomes.columns), ""))

@@ -117,7 +117,7 @@ def document(result: xr.Dataset) -> Document:
     facts.append(Ranking("mix by column", [(k, shown(x, "+")) for k, x in drivers(result, shown)]))
     if "uncovered_share" in result:
         share = f"{percent(float(result['uncovered_share']))} of the target"
-        facts.append(Fact("not covered", share, sentence="The source does not cover {}."))
+        facts.append(Fact("not covered", share, sentence="Rows unlike the source's are {}."))
     worth = f"{float(result['effective_sample_size']):.0f} equal ones"
     facts += [*words.data_facts(result), Fact("weighted source", f"its rows are worth {worth}")]
     headline, report = _headline(result, shown), partial(_report, result)

@@ -14,7 +14,7 @@ from fdiv.support.errors import ConfigError, InputError
 from fdiv.support.wording import listed, quoted
 from fdiv.tables.alignment import as_names
 from fdiv.tables.columns import RawColumn
-from fdiv.tables.declarations import column_of, row_numbers
+from fdiv.tables.declarations import Lookup, RowOptions, column_of, row_numbers
 from fdiv.tasks.two_tables import TwoTables
 
 
@@ -23,7 +23,9 @@ def _column(table: Table, name: Any) -> RawColumn | None:
     return RawColumn(found, 0, found.spelling) if found else None
 
 
-def numbers(option: str, given: Any, table: Table) -> tuple[FloatArray, list[str]]:
+def numbers(
+    option: str, given: Any, table: Table, *, with_gaps: bool = False
+) -> tuple[FloatArray, list[str]]:
     """As `row_numbers`, with advice on labels."""
     column = _column(table, given)
     is_text = column and not column.numeric and column.seconds() is None
@@ -31,8 +33,10 @@ def numbers(option: str, given: Any, table: Table) -> tuple[FloatArray, list[str
         raise InputError(
             f"{column.where} holds the {option}, which must be numbers, but has "
             f"{listed(column.cells.texts, 4)}; give 1 where the event happened, and 0 elsewhere"
+            + ", or declare what is no answer with --missing (missing= in fdiv.read_table)"
+            * with_gaps
         )
-    return row_numbers(option, given, table)
+    return row_numbers(option, given, table, with_gaps=with_gaps)
 
 
 def _by_name(option: str, given: Any, table: Table) -> Any:
@@ -42,10 +46,12 @@ def _by_name(option: str, given: Any, table: Table) -> Any:
         return given.name
     if isinstance(given, str) or not table.named:
         return given
-    values = row_numbers(option, given, table)[0]
+    values = row_numbers(option, given, table, with_gaps=True)[0]
     for at, name in enumerate(table.names):
         own = table.column(at)
-        if own.dtype.kind in "biuf" and (own.to_numpy(float, na_value=np.nan) == values).all():
+        if own.dtype.kind in "biuf" and np.array_equal(
+            own.to_numpy(float, na_value=np.nan), values, equal_nan=True
+        ):
             return name
     return given
 
@@ -57,7 +63,9 @@ class Outcomes(NamedTuple):
     columns: list[str]
 
     @classmethod
-    def read(cls, option: str, given: Any, tables: Sequence[Table]) -> "Outcomes":
+    def read(
+        cls, option: str, given: Any, tables: Sequence[Table], *, with_gaps: bool = False
+    ) -> "Outcomes":
         """`given` is a column that a second table may lack, an array, or a pair of arrays."""
         is_pair = isinstance(given, tuple | list) and len(given) == 2 and np.ndim(given[0])
         each = [own for own in given if own is not None] if is_pair else [given]
@@ -66,7 +74,10 @@ class Outcomes(NamedTuple):
         each = [_by_name(option, own, table) for own, table in zip(each, tables, strict=False)]
         if not is_pair and len(tables) > 1 and (column := _column(tables[1], each[0])):
             each *= 1 + bool((column.cells.codes >= 0).any())  # or they have yet to come
-        found = [numbers(option, own, table) for own, table in zip(each, tables, strict=False)]
+        found = [
+            numbers(option, own, table, with_gaps=with_gaps)
+            for own, table in zip(each, tables, strict=False)
+        ]
         return cls([values for values, _ in found], [name for _, own in found for name in own])
 
     def ignoring(
@@ -82,6 +93,20 @@ class Outcomes(NamedTuple):
                 )
         ignored = as_names(() if ignore is None else ignore)
         return [*ignored, *(name for name in named if match([name], ignored)[0] is None)]
+
+
+def of_respondents(
+    table: Table, outcome: FloatArray, options: RowOptions, ignore: Sequence[str]
+) -> tuple[RowOptions, list[str]]:
+    """`options` and `ignore`, with no weight on the rows that lack their outcome."""
+    if not (is_blank := np.isnan(outcome)).any():
+        return options, list(ignore)
+    if is_blank.all():
+        raise InputError(f"no row of {table.name} has an outcome")
+    weighted = RowOptions(sample_weight=options.sample_weight)
+    (declared,), ignore = weighted.read([Lookup.of(table)], None, ignore, 1)
+    weights = 1.0 if declared.sample_weight is None else declared.sample_weight
+    return options._replace(sample_weight=np.where(is_blank, 0.0, weights)), list(ignore)
 
 
 def refuse_separation(pair: TwoTables) -> None:

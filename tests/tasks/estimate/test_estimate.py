@@ -282,3 +282,48 @@ def test_chance_alone_leaves_nothing_uncovered():
     for _ in range(3):
         source, target = rng.normal(size=(2, 40, 2))
         assert estimate(source, target + 0.5, rng.normal(size=40))["uncovered_share"] == 0
+
+
+def sessions():
+    """The same visitors, who buy half as often."""
+    rng = np.random.default_rng(0)
+    return [
+        pd.DataFrame({"age": rng.normal(40, 9, 500), "y": 1 * (rng.random(500) < rate)})
+        for rate in (0.4, 0.2)
+    ]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda t: t["age"].where(t["y"] == 1),
+        lambda t: t["age"] * t["y"],
+        lambda t: np.where(t["y"], "paid", np.where(t["age"] > 40, "left", "bounced")),
+    ],
+    ids=["gaps", "zeros", "labels"],
+)
+def test_a_column_that_records_the_event_again_takes_nothing_from_the_rate(record):
+    result = estimate(*(t.assign(sale=record(t)) for t in sessions()))
+    assert covers(result, "rate", -0.2)
+    assert "column 'sale' is left out: it gives the outcome away" in result.attrs["notes"]
+
+
+def test_a_column_that_was_chosen_or_only_nearly_gives_the_event_away_is_kept():
+    exact = [t.assign(before=t["y"]) for t in sessions()]
+    assert abs(estimate(*exact, columns=["age", "before"])["rate"]) < 0.02
+    near = [t.assign(before=t["y"] * (t.index % 20 > 0)) for t in sessions()]
+    with pytest.warns(fdiv.FdivWarning, match="'before' nearly gives the outcome away"):
+        assert "before" in estimate(*near)["feature"]
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_survey_s_mean_is_that_of_those_who_answered_in_each_stratum(weight):
+    survey, shares = customers()[0], {"north": 0.6, "south": 0.3, "east": 0.1}
+    survey["w"] = 1.0 + survey["phone"] * bool(weight)
+    survey.loc[::7, "y"] = np.nan
+    with pytest.warns(fdiv.FdivWarning, match="outcome is missing in 86 rows"):
+        result = fdiv.estimate(survey, fdiv.Totals({"region": shares}), "y", sample_weight=weight)
+    strata = survey.dropna().groupby("region")
+    truth = sum(shares[k] * np.average(own["y"], weights=own["w"]) for k, own in strata)
+    assert result["mean"] == pytest.approx(truth)
+    assert not result["weight"][::7].any()
