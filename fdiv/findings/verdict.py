@@ -22,6 +22,7 @@ from fdiv.findings.blocks import has_few_blocks, quick_columns, without_blocks
 from fdiv.findings.counts import recounted
 from fdiv.findings.discovery import MAX_FINDINGS
 from fdiv.findings.explanation import Explainer, Explanation
+from fdiv.findings.faint import from_all_rows
 from fdiv.findings.finding import Mask, in_order
 from fdiv.findings.multivariate import combination_finding
 from fdiv.findings.regions import PooledRows, Regions, scan_regions, spaces_of
@@ -274,6 +275,7 @@ def _whole_columns(verdict: Verdict, among: Mask | bool = True) -> Explanation |
     every = Halves(few, Rows(few[0][:0], few[1][:0]))
     rows = verdict.samples, verdict.sampling, verdict.encoding
     found = Explainer(*rows, every, None, verdict.seed, 1 / p_values).of_columns(p_values)
+    found = from_all_rows(found, verdict, few)
     return found._replace(novel_share=0.0, importance=verdict.importance())
 
 

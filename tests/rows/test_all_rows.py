@@ -222,3 +222,35 @@ def test_two_workers_give_the_same_answer_also_when_one_is_lost():
         cluster.scale(1)
         assert cluster.scheduler.n_tasks > 0
         assert found.compute().identical(expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["shift", "spread", "gaps", "new level", "shares"])
+def test_a_change_that_the_subsample_misses_is_described_from_all_the_rows(kind):
+    rng, n = np.random.default_rng(1), 100_000
+    a, b = (
+        pd.DataFrame({"x": rng.normal(size=n), "k": rng.choice(["u", "v", "w"], n)}) for _ in "ab"
+    )
+    if kind == "shift":
+        a["x"] += 0.03
+    elif kind == "spread":
+        a["x"] *= 1.025
+    elif kind == "gaps":
+        a.loc[n - 400 :, "x"] = np.nan
+    elif kind == "new level":
+        a.loc[n - 400 :, "k"] = "late"
+    else:
+        a.loc[rng.random(n) < 0.02, "k"] = "w"
+    found = fdiv.explain(dd.from_pandas(a, 3), b, {"model": "features:columns", "max_rows": 200})
+    assert found["kind"][0] == kind
+    spreads = [(x["x"] - x["x"].median()).abs().mean() for x in (a, b)]
+    shares = [(x["k"] == "w").mean() for x in (a, b)]
+    expected = {
+        "shift": f"x is higher by about {a['x'].mean() - b['x'].mean():.2g} ",
+        "spread": f"x is spread {spreads[0] / spreads[1]:.3g} times as widely",
+        "gaps": "x is missing in 0.40% of rows, against 0%: 400 rows",
+        "new level": "k is 'late' in 0.40% of rows, against 0% (new): 400 rows",
+        "shares": "k is 'w' in {:.1%} of rows, against {:.1%}".format(*shares),
+    }
+    assert found["text"].values[0].startswith(expected[kind])
+    assert found["member"][0].sum() == found["n_members"][0, 0]

@@ -106,6 +106,8 @@ def two_sample_test(
 
         - Grids need at most 17 columns with more than two values, and those with 4 cells or more at
           most 12. In a wider table, a fine pattern in one pair of columns is left to the ratio.
+        - The refitted parts learn their features from 2000 rows. A level or a gap that none of
+          those has is left to the other parts, which can miss one in under 1 row of 2000.
         - Covariances use the first 100 principal axes. Third moments use the first 12, if those
           hold about three fifths of the variance.
     """
