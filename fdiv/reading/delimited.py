@@ -16,7 +16,7 @@ from fdiv.reading.body import Body, native_mark
 from fdiv.reading.layout import HEAD_ROWS, Layout, find_layout
 from fdiv.reading.names import check_width, tidy
 from fdiv.reading.numerals import is_number
-from fdiv.reading.separators import find_separator, lines_of, records, spaced_out
+from fdiv.reading.separators import find_separator, is_prose, lines_of, records, spaced_out
 from fdiv.reading.spelling import Spelling
 from fdiv.reading.text import Text
 from fdiv.support.errors import InputError
@@ -101,6 +101,11 @@ def read_delimited(path: Path, header: bool | None, given: Spelling, usual: Spel
             f"the text is not UTF-8, and was read as {text.encoding}; if labels look garbled, name "
             "its encoding with --encoding (encoding= in fdiv.read_table)"
         )
+    if path.suffix.lower() == ".txt" and not (separator or header) and is_prose(top):
+        texts = [line for line in "".join(text.blocks()).split("\n") if line.strip()]
+        layout = Layout(None, 0, [*notes, "each line was read as one text"])
+        encoding = text.encoding if text.is_guessed else None
+        return Parsed(pd.DataFrame(texts, dtype=object), layout, guessed_encoding=encoding)
     if declared := re.match(r'"?sep=([\t -!#-~])"?[,;\t]*\n', top):
         separator, top = separator or declared[1], top[declared.end() :]
     decimal = given.decimal or usual.decimal

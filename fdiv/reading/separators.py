@@ -55,6 +55,16 @@ def _score(text: str, separator: str) -> tuple[int, float] | None:
     return numbers, max(widths.values()) / len(rows)
 
 
+def is_prose(text: str) -> bool:
+    """Whether its lines, the first included, are sentences that no separator splits evenly."""
+    lines = [line for line in islice(lines_of(text), HEAD_ROWS) if line.strip()]
+    sizes = [len(re.findall(r"[^\W\d] [^\W\d]", line)) for line in lines]
+    if len(lines) < 5 or not sizes[0] or 2 * sum(size >= 3 for size in sizes) < len(lines):
+        return False
+    scores = (_score(text, mark) for mark in _SEPARATORS)
+    return not any(score and (score[0] >= 5 or score[1] > 0.8) for score in scores)
+
+
 def find_separator(text: str, decimal: str | None, usual: str | None, notes: list[str]) -> str:
     """The `usual` one stands if it splits this text too."""
     if usual and _score(spaced_out(text) if usual == " " else text, usual):

@@ -5,6 +5,7 @@ Subjects are drawn anew for each sample, and a subject's rows are alike. The mor
 less of that the values must show.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import IntEnum
@@ -25,6 +26,7 @@ from fdiv.support.limits import MIN_GROUPS
 from fdiv.support.wording import quoted
 from fdiv.tables.columns import RawColumn, level_key
 from fdiv.tables.declarations import group_codes
+from fdiv.tables.prose_rules import has_words, names_people
 from fdiv.tables.screening import all_whole, name_suggests, why_no_category, why_no_measurement
 
 _INDIVIDUALS = frozenset(
@@ -172,6 +174,16 @@ def _is_left_out(name: str, columns: Sequence[RawColumn]) -> bool:
     return not n_levels or why_no_category(name, cells, n_levels) is not None
 
 
+def _are_phrases(name: str, columns: Sequence[RawColumn]) -> bool:
+    """Whether the cells say something, as a ticket's subject does and "subject 12" does not."""
+    if _name_says(name) and words(name) != ["subject"]:
+        return False
+    cells = [own.cells for own in columns]
+    texts = {text for own in cells for text in own.texts[:1000]}
+    is_worded = 2 * len({re.sub(r"\d+", "", text) for text in texts}) > len(texts) > 0
+    return is_worded and has_words(cells) and not names_people(name, cells)
+
+
 def _has_feature(table: Table, names: Sequence[str]) -> bool:
     """Whether any of those columns is neither an id nor a date."""
     columns = ((name, named_columns([table], name)[0]) for name in names if not _name_says(name))
@@ -227,6 +239,8 @@ def _judge(
     if len(columns) < len(tables) or any(own.kind in "bmM" or own.dated for own in columns):
         return None
     says, is_numeric = _name_says(candidate.name), all(own.numeric for own in columns)
+    is_text = not (is_numeric or candidate.in_index) and _are_phrases(candidate.name, columns)
+    says = _Name.NOTHING if is_text else says
     trends = [np.nan_to_num(own.numbers()) for own in columns] if is_numeric and not says else None
     is_quantity = bool(_QUANTITIES.intersection(words(candidate.name)))
     if trends and (is_quantity or not all(map(all_whole, trends))):
@@ -263,8 +277,10 @@ def _judge(
     is_suspect = says == _Name.SUBJECT or not (says or is_free or is_numeric)
     if not (is_used or is_suspect):
         return None
-    # Numbers that are a subject's own, such as an income, make groups and stay a feature.
+    # Numbers that are a subject's own, such as an income, make groups and stay a feature. So does
+    # the text that the rows of a thread repeat.
     is_id = bool(says) or is_free or not is_numeric or _is_numbering(columns)
+    is_id = is_id and not (is_text and is_free)
     return _Verdict(is_used, is_used and is_id, alike, says, rows / n_levels)
 
 

@@ -145,3 +145,20 @@ def test_weights_outliers_and_information_read_the_text(messages):
     assert fdiv.outlier_scores(a, odd)["score"].values.argmax() == 50
     found = fdiv.mutual_information(a[["message"]], subjects == 0, permutations=0)
     assert found["mutual_information"] > 0.5
+
+
+def test_the_subject_of_a_ticket_is_text_and_no_person(messages):
+    new, old = (
+        messages(400, seed, own)[0].rename(columns={"message": "Subject"})
+        for seed, own in enumerate([NEW, USUAL])
+    )
+    new.loc[::6, "Subject"] = old.loc[::6, "Subject"] = "please help"
+    result = fdiv.explain(new, old, QUICK)
+    assert (result["kind"][0], result["column"][0]) == ("new topic", "Subject")
+
+
+def test_a_text_file_has_a_message_in_each_line(messages, tmp_path):
+    lines = [f"hi,{' well,' * (k % 3)} {x}" for k, x in enumerate(messages(40, 0)[0]["message"])]
+    lines[5], lines[-1] = '"the quote that never ends', "Total fees are too high for me"
+    (path := tmp_path / "messages.txt").write_bytes("\r\n".join(lines).encode())
+    assert fdiv.read_table(path).to_numpy().tolist() == [[line] for line in lines]
