@@ -171,6 +171,12 @@ def monitor(
         score on up to 12 reference periods, and subgroups show only in the findings. A method with
         both kinds of model, such as `auto`, alarms if either does.
     """
+    path = None if state is None else Path(state).expanduser()
+    if reference is not None and every is None and path and path.exists():
+        raise ConfigError(
+            f"the state {path} has its reference already, so give one batch at a time; to start "
+            "again, remove it"
+        )
     settings = Settings(
         recipe=Estimator.from_config(method),
         seed=whole_number("seed", seed),
@@ -180,7 +186,6 @@ def monitor(
         options=RowOptions(groups, time, sample_weight, encoders),
     )
     choices = Choices.of(follow, accept, mute, reset)
-    path = None if state is None else Path(state).expanduser()
     with locked(path, is_new=reference is not None) if path else nullcontext():
         is_empty = False
         try:

@@ -22,7 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "reference", metavar="REFERENCE", nargs="?", help="ordinary periods; omit it to go on"
     )
-    parser.add_argument("stream", metavar="STREAM", help="the rows to watch, or the new batch")
+    parser.add_argument(
+        "stream",
+        metavar="STREAM",
+        nargs="?",
+        help="the rows to watch, or the new batch; omit it only to change a setting",
+    )
     parser.add_argument(
         "--every",
         type=_every,
@@ -56,7 +61,11 @@ def run(args: argparse.Namespace) -> int:
     from fdiv.tasks.monitor.document import document
     from fdiv.tasks.monitor.episodes import period_labels, period_table
 
-    if not (args.reference or args.state):
+    if args.stream is None:  # a lone file is the batch
+        args.reference, args.stream = None, args.reference
+    # A job that lost its file's name must not pass for a quiet night.
+    has_work = args.stream or args.accept or args.mute or args.reset or args.follow
+    if not (has_work and (args.reference or args.state)):
         raise InputError("give a reference and a stream, or a batch and --state")
     common.check_outputs(args, [args.reference, args.stream])
     tables: list[object] = [args.reference, args.stream]
@@ -72,4 +81,4 @@ def run(args: argparse.Namespace) -> int:
     labels = {"start": period_labels(result), "feature": result["feature"].values.tolist()}
     labels |= {name: json.loads(result.attrs[name]) for name in ("muted", "drift")}
     common.show(args, document(result), [args.state or args.stream], (), **labels)
-    return ALARM if (result["alarm"] & result["is_new"]).any() else 0
+    return ALARM if args.stream and (result["alarm"] & result["is_new"]).any() else 0

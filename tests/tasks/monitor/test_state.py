@@ -151,3 +151,14 @@ def test_a_setting_can_be_taken_back(tables, state, setting):
     expected = fdiv.monitor(None, tables[1][100:], state=state)
     assert not fdiv.monitor(None, None, state=state, **setting).equals(expected)
     xr.testing.assert_allclose(fdiv.monitor(None, None, state=state, reset=[*setting]), expected)
+
+
+def test_the_command_changes_a_state_without_a_batch(state):
+    assert main(["monitor", "--state", str(state)]) == 1
+    assert main(["monitor", "--state", str(state), "--mute", "shop"]) == 0
+    assert fdiv.monitor(None, None, state=state)["is_muted"].sel(feature="shop")
+
+
+def test_two_batches_at_once_are_not_taken_for_a_reference_and_a_stream(tables, state):
+    with pytest.raises(fdiv.ConfigError, match="one batch at a time"):
+        fdiv.monitor(tables[1][100:200], tables[1][200:300], state=state)
