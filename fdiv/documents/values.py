@@ -149,10 +149,11 @@ class Document:
         return list(json.loads(self.result.attrs["warnings"]))
 
     def notes(self, limit: int) -> list[str]:
-        """A wide table can have thousands."""
+        """A wide table can have thousands. The task's own come last, and are kept."""
         notes = list(json.loads(self.result.attrs["notes"]))
         if len(notes) > limit:
-            notes[limit:] = [f"and {len(notes) - limit} more notes, which the result holds"]
+            more = f"and {len(notes) - limit} more notes, which the result holds"
+            notes = [*notes[: limit - 5], *notes[-5:], more]
         return notes
 
 

@@ -245,6 +245,11 @@ class Registry:
                 "points, so install it (pip install .) rather than importing a bare checkout"
             )
         message = f"unknown {kind} {name!r}; {listing(name, self.names(kind))}"
+        for other in ("model", "optimizer") if kind == "preset" else ():
+            if self._matches(other, name):
+                message += (
+                    f'; to use the {other} of that name, give a config with {other} = "{name}"'
+                )
         message += "".join(f"; plugin {plugin!r} {reason}" for plugin, reason in self.failures)
         if self.blocked:
             message += f"; blocked by {BLOCK_VARIABLE}: {', '.join(self.blocked)}"

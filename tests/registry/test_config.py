@@ -102,3 +102,8 @@ def test_settings_without_a_name_adjust_a_default_component():
     built = fdiv.Estimator.from_config(config).to_config()
     assert built["model"]["sigma"] == [2]
     assert built["outer_selector"] == {"name": "kfold", "folds": 4, "tolerance": 1.0}
+
+
+def test_a_component_that_is_given_as_a_method_says_how_to_use_it():
+    with pytest.raises(fdiv.ConfigError, match='a config with optimizer = "lfda"'):
+        fdiv.Estimator.from_config("lfda")

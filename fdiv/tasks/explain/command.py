@@ -12,6 +12,7 @@ PURPOSE = "say in plain words what differs between two samples, and in which row
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "A is the new sample and B the old one. A finding gives A's figure first."
     common.add_pair_options(parser, "a", "b", "which findings each row of A is in")
 
 
