@@ -14,7 +14,7 @@ from scipy.special import bdtr, kolmogorov
 from fdiv.numerics.ranks import largest_gap
 from fdiv.reading.numerals import unit_key
 from fdiv.support.errors import InputError
-from fdiv.support.wording import quoted
+from fdiv.support.wording import percent, quoted
 from fdiv.tables.columns import RawColumn
 
 _LEVEL = 0.001  # every column is tried, and a false warning teaches people to ignore them
@@ -78,6 +78,20 @@ def dropped_text(
     return (
         f"column {quoted(name)} is left out as an id or free text, but the samples differ in how "
         f"often they have one value ({', '.join(each)}); {_FIX}"
+    )
+
+
+def dropped_gaps(name: str, sources: Sequence[RawColumn]) -> str | None:
+    """Ids and dates differ anyway, but how often they are missing does not."""
+    gaps = [own.series.isna() if own.kind in "biufmM" else own.cells.codes < 0 for own in sources]
+    shares = [float(own.mean()) for own in gaps]
+    counts = [{"gap": int(own.sum()), "cell": int((~own).sum())} for own in gaps]
+    if abs(shares[0] - shares[-1]) < 0.05 or _most_different(counts)[1] >= _LEVEL:
+        return None
+    each = (f"{percent(share)} of {s.table.name}" for s, share in zip(sources, shares, strict=True))
+    return (
+        f"column {quoted(name)} is left out, but the samples differ in how often it is missing "
+        f"({', '.join(each)}); to count that, add a column that marks its gaps"
     )
 
 

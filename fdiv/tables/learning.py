@@ -19,6 +19,7 @@ from fdiv.support.wording import Note, Topic, counted, listed, quoted
 from fdiv.tables import precision
 from fdiv.tables.alignment import align
 from fdiv.tables.columns import Column, RawColumn
+from fdiv.tables.doubts import dropped_gaps
 from fdiv.tables.encoding import Encoded, Encoding
 from fdiv.tables.prose_rules import TextOptions
 from fdiv.tables.rules import RuleLearner
@@ -121,6 +122,8 @@ def encode_samples(
     else:
         sources = list(map(columns_at, range(len(names))))
         found = [learner.learn(name, column) for name, column in zip(names, sources, strict=True)]
+        for name, column in zip(names, sources, strict=True):
+            learner.doubt(dropped_gaps(name, column) if name in learner.left_out else None)
     used = {k: rule for k, rule in enumerate(found) if rule is not None}
     if not used:
         why = "".join(f"; {note}" for note in [*reading_notes(tables), *learner.report()][:12])

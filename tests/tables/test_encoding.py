@@ -1,5 +1,6 @@
 import json
 import pickle
+import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -194,3 +195,15 @@ def test_the_first_stored_format_stays_readable():
     for text in (json.dumps(stored | {"format": 3}), "{", "[]"):
         with pytest.raises(fdiv.StorageError):
             Encoding.from_json(text)
+
+
+@pytest.mark.parametrize(
+    "cells", [[f"u{k}@example.com" for k in range(200)], pd.date_range("2024-01-01", periods=200)]
+)
+def test_a_change_in_the_gaps_of_a_column_that_is_left_out_is_warned_of(cells):
+    old = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200), "extra": cells})
+    new = old.assign(extra=old["extra"].where(old.index % 4 > 0))
+    with pytest.warns(fdiv.FdivWarning, match=r"'extra'.* missing \(25% of a, 0% of b\)"):
+        encode_samples({"a": new, "b": old})
+    with warnings.catch_warnings(action="error"):
+        encode_samples({"a": new, "b": new[:100]})
