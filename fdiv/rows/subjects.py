@@ -267,6 +267,8 @@ def _judge(
         # A bare word, such as 'subject', may head a category that both samples have.
         is_bare = not (is_free or name_suggests(candidate.name) or (is_numeric and fewest > 100))
         is_used = not is_bare or alike or apart is None or apart > 0.25
+        if not is_used and fewest > 100 and _has_feature(tables[0], others):
+            return None  # so many would have shown a dependence
     elif apart is None or candidate.in_index:
         is_used = alike and is_free  # a few levels that tell of the rows are a category
     elif says or is_free:

@@ -98,3 +98,11 @@ def test_a_column_that_one_table_lacks_is_named_though_there_are_subjects():
     new, old = (orders(seed).assign(size=np.arange(300) % 7) for seed in (0, 1))
     with pytest.raises(fdiv.InputError, match="only a has 'channel'"):
         fdiv.two_sample_test(new.assign(channel="web"), old, "ulsif")
+
+
+def test_named_customers_of_both_tables_whose_rows_are_not_alike_give_no_warning():
+    new, old = (
+        own.assign(Customer=[f"C{k % 130}" for k in own["Customer"]]) for own in map(orders, (0, 1))
+    )
+    with warnings.catch_warnings(action="error"):
+        assert "Customer" in fdiv.two_sample_test(new, old, "ulsif")["feature"]
