@@ -251,7 +251,8 @@ def estimate(
         - No outcome may be missing, unless all the target's are. With `Totals`, a row without one
           is left out, with a warning, and the others are raked.
         - If both tables have an outcome of two values, a column whose levels, gaps or zeros account
-          for over 99% of its variance is left out. Over 80% gives a warning.
+          for over 99% of its variance is left out. Over 80% gives a warning, as does a column in
+          which any other outcome is linear.
         - A subgroup has up to three conditions, and its rate must differ both from zero and from
           that of the other rows. So a rate that all rows share has no subgroup.
         - Free text counts only as far as its encoding holds its meaning, and no subgroup is made of

@@ -1,4 +1,4 @@
-"""Columns that record an event again, as a revenue that only a sale has.
+"""Columns that record the outcome again, as a revenue that only a sale has, or an amount's tax.
 
 Among rows that agree in such a column the outcome cannot change, so it would take the whole change
 for mix.
@@ -26,6 +26,15 @@ def _explained(rule: Column, values: FloatArray, is_event: FloatArray) -> float:
     return float(1 - residuals @ residuals / (len(cells) - len(levels)) / is_event.var(ddof=1))
 
 
+def _is_linear(values: FloatArray, y: FloatArray) -> bool:
+    """Whether the outcome is a line in them, but for rounding."""
+    is_known = ~np.isnan(values)
+    both = np.array([values, y])[:, is_known]
+    if is_known.sum() < max(len(y) / 2, 20) or not np.ptp(both, axis=1).all():
+        return False
+    return bool(abs(np.corrcoef(both / np.abs(both).max(axis=1, keepdims=True))[0, 1]) > 0.999)
+
+
 class Leaks(NamedTuple):
     """The `copies` are to be left out. `suspects` may be causes, such as last month's outcome."""
 
@@ -34,20 +43,16 @@ class Leaks(NamedTuple):
 
     @classmethod
     def of(cls, pair: TwoTables, outcomes: list[FloatArray], kept: list[str]) -> "Leaks":
-        """Only a change in an event's rate has any. The `kept` columns are not searched."""
-        y = np.concatenate(
-            [own[x.counted] for own, x in zip(outcomes, pair.declared, strict=False)]
-        )
-        counts = np.unique(y, return_counts=True)[1]
-        if len(outcomes) < 2 or len(counts) != 2 or counts.min() < 10:
+        """Only a change has any. The `kept` columns are not searched."""
+        if len(outcomes) < 2:
             return cls([], [])
-        rules, is_event = pair.encoding.rules, 1.0 * (y == y.max())
-        values = np.vstack([pair.encoding.decode(own) for own in pair.counted])
-        shares = {
-            rule.name: _explained(rule, own, is_event)
-            for rule, own in zip(rules, values.T, strict=True)
-            if match([rule.name], kept)[0] is None
-        }
+        y = np.concatenate([own[x.counted] for own, x in zip(outcomes, pair.declared, strict=True)])
+        rules, values = pair.encoding.rules, np.vstack([*map(pair.encoding.decode, pair.counted)])
+        each = [x for x in zip(rules, values.T, strict=True) if match([x[0].name], kept)[0] is None]
+        counts = np.unique(y, return_counts=True)[1]
+        if len(counts) != 2 or counts.min() < 10:  # which of two numbers follows, nothing shows
+            return cls([], [x.name for x, own in each if not x.levels and _is_linear(own, y)])
+        shares = {rule.name: _explained(rule, own, 1.0 * (y == y.max())) for rule, own in each}
         copies = [name for name, share in shares.items() if share > 0.99]
         copies = copies if len(copies) < len(rules) else []
         return cls(copies, [k for k, share in shares.items() if share > 0.8 and k not in copies])

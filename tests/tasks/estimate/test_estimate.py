@@ -327,3 +327,8 @@ def test_a_survey_s_mean_is_that_of_those_who_answered_in_each_stratum(weight):
     truth = sum(shares[k] * np.average(own["y"], weights=own["w"]) for k, own in strata)
     assert result["mean"] == pytest.approx(truth)
     assert not result["weight"][::7].any()
+
+
+def test_a_tax_on_the_outcome_is_warned_of():
+    with pytest.warns(fdiv.FdivWarning, match="'tax' nearly gives the outcome away"):
+        estimate(*(t.assign(tax=(0.19 * t["y"]).round(2)) for t in customers(n=200)))
