@@ -7,6 +7,7 @@ from fdiv.numerics.logistic import Labels
 from fdiv.search import random_basis, subspace_angle
 from fdiv_builtin.pursuit import refine
 from fdiv_builtin.pursuit.additive import fit_additive
+from fdiv_builtin.pursuit.starts import Starts
 
 PURSUIT = fdiv.component("optimizer", "pursuit")
 
@@ -85,3 +86,11 @@ def test_a_step_that_loses_the_difference_is_not_taken():
     start = fit_additive(rows, labels, np.eye(3)[:1])
     model, _ = refine.refine(rows, labels, start, lambda *_: np.eye(3)[2], 4)
     np.testing.assert_array_equal(model.directions, start.directions)
+
+
+def test_the_moments_of_paired_columns_give_a_direction_among_many():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 300, 150))
+    a[:, 7] = 0.6 * a[:, 3] + 0.8 * a[:, 7]
+    directions = Starts(Samples(a, b), 1).paired_directions()
+    assert subspace_angle(directions, np.eye(150)[[3, 7]]) < 1e-6

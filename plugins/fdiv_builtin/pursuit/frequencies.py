@@ -63,10 +63,9 @@ def _starts(
 
 
 def _climb(
-    white: NDArray[Any], bounded: NDArray[Any], residuals: FloatArray, draws: FloatArray
+    white: NDArray[Any], bounded: NDArray[Any], r: NDArray[Any], draws: FloatArray
 ) -> NDArray[Any]:
-    """The best few climbs, from one start for each of the normal `draws`."""
-    r = _beyond_moments(bounded, (residuals - residuals.mean()).astype(np.float32))
+    """The best few climbs of the residuals `r`, from one start for each of the normal `draws`."""
     # Cosines see bumps and tails, and sines see skew, which takes fewer starts to find.
     contrasts = [(2.2, 0), (1.5, 1), (2.2, 0), (3.3, 0), (2.2, 0), (2.7, 1), (2.2, 0), (1.5, 0)]
     frequency, is_odd = np.hsplit(np.resize(np.array(contrasts, np.float32), (len(draws), 2)), 2)
@@ -103,7 +102,7 @@ class Shapes:
         self._back = np.zeros((whitening.shape[1], rows.shape[1]))
         self._back[:, columns] = whitening.T
         # A start's chance of finding a shape falls with the squared features over the rows.
-        self._count = count or int(np.clip(600 * len(self._back) ** 2 / len(rows), 16, 256))
+        self._count = count or int(np.clip(600 * len(self._back) ** 2 / len(rows), 48, 256))
 
     def moment_directions(self, residuals: FloatArray) -> FloatArray:
         """The residuals' linear trend, and the two axes of their strongest curvature."""
@@ -113,4 +112,8 @@ class Shapes:
     def directions(self, residuals: FloatArray, rng: np.random.Generator) -> FloatArray:
         # Drawn over the columns, so that the axes' signs do not matter.
         draws = rng.standard_normal((self._count, self._back.shape[1])) @ unit_rows(self._back).T
-        return np.asarray(_climb(self._white, self._bounded, residuals, draws) @ self._back)
+        whole = (residuals - residuals.mean()).astype(np.float32)
+        # On clustered rows the trend is much of the pattern, though moments misplace it.
+        climbs = (_beyond_moments(self._bounded, whole), draws), (whole, draws[:16])
+        found = np.vstack([_climb(self._white, self._bounded, *own) for own in climbs])
+        return np.asarray(found @ self._back)

@@ -34,7 +34,7 @@ class Path:
             self.rows = (np.concatenate(problem.samples) - starts.center) / starts.scale
         self._steps, self._rng = steps, rng
         self._guesses = [starts.mean_direction(), starts.moment_directions(LOW_SHRINKAGE)[:3]]
-        self._guesses += [starts.moment_directions(HIGH_SHRINKAGE)[:2]]
+        self._guesses += [starts.moment_directions(HIGH_SHRINKAGE)[:2], starts.paired_directions()]
         self._known = [basis * starts.scale for basis in problem.starts]
         self._shapes = Shapes(self.rows, starts.ranked_columns, count)
         # By chance, the best of all directions has a χ² of up to three for each feature.

@@ -34,6 +34,7 @@ class Starts:
         self._squashed = squashed = squash(self.rows.take(self._kept, axis=1))
         self.moments = cache(lambda: Moments(Samples(*np.split(squashed, samples.sizes[:1]))))
         self._directions: dict[float, FloatArray] = {}
+        self._paired: IntArray | None = None if self.n_features > 1 else self.ranked_columns
 
     def result(self, directions: FloatArray, trace: tuple[float, ...] = ()) -> SearchResult:
         basis = orthonormalize(directions / self.scale)
@@ -52,8 +53,11 @@ class Starts:
         return ranked[: screening.count_significant(self.column_strength[ranked])]
 
     def paired_columns(self) -> IntArray:
-        columns = self.ranked_columns[:1000]  # their pairs are half a million
-        return columns[screening.paired_columns(squash(self.rows[:, columns]), self.labels)]
+        if self._paired is None:
+            columns = self.ranked_columns[:1000]  # their pairs are half a million
+            rows = squash(self.rows[:, columns])
+            self._paired = columns[screening.paired_columns(rows, self.labels)]
+        return self._paired
 
     def moment_directions(self, shrinkage: float) -> FloatArray:
         """The `widest` leading ones, the best first."""
@@ -64,6 +68,12 @@ class Starts:
             missing = (0, self._widest - len(found)), (0, 0)
             self._directions[shrinkage] = np.pad(self.widen(found, self._kept), missing)
         return self._directions[shrinkage]
+
+    def paired_directions(self) -> FloatArray:
+        """The leading two of the moments in the paired columns, where the others add no noise."""
+        columns = self.paired_columns()
+        own = Samples(*np.split(squash(self.rows[:, columns]), self.labels.sizes[:1]))
+        return self.widen(Moments(own).directions(min(2, len(columns)), LOW_SHRINKAGE), columns)
 
     def mean_direction(self) -> FloatArray:
         """The ridge discriminant, with the ridge under which the gap in means is most likely."""
