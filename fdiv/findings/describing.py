@@ -14,6 +14,8 @@ from fdiv.findings.pooled import PooledSample
 from fdiv.findings.relations import Relations
 from fdiv.findings.subgroups import Candidate
 
+UNMOVED = "has not moved as the other rows have"
+
 
 def _swap(
     pooled: PooledSample, column: int, partner: int, rows: Sequence[IntArray]
@@ -109,7 +111,7 @@ def _exception(
         change = number_changes.plain_shift(rule, first, second)
         return change or number_changes.number_change(rule, (first, second))
     figures = number_changes.typical(rule, first, second, "mean")
-    return Change("shift", f"has not moved as the other rows have {figures}")
+    return Change("shift", f"{UNMOVED} {figures}")
 
 
 def _change(

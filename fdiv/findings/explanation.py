@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Rows, Sampling
 from fdiv.findings import evidence
 from fdiv.findings.blocks import between_blocks, without_blocks
-from fdiv.findings.describing import describe, describe_shift
+from fdiv.findings.describing import UNMOVED, describe, describe_shift
 from fdiv.findings.discovery import MAX_FINDINGS, Step, discover, first_state
 from fdiv.findings.finding import Finding, Mask, Subgroup, in_order
 from fdiv.findings.multivariate import MultivariateSearch, RatioCandidate
@@ -217,6 +217,9 @@ class Explainer:
         earlier = (steps[j].candidate for j in same if j < k and not steps[j].is_shift)
         apart = [own.where for own in earlier if (own.rows & rest.inside(candidate.where)).any()]
         finding = describe(rest, pooled, relations, candidate, apart)
+        # Without a shift that holds, rows that stayed where they were are no exception.
+        if UNMOVED in finding.words and not any(steps[j].is_shift for j in confirmed):
+            return None
         is_said = same[0] in confirmed and steps[same[0]].is_shift and finding.is_shared
         return None if is_said else finding
 
