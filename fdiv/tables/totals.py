@@ -70,7 +70,7 @@ class Totals:
 
     Args:
         columns: For each column its mean, or a mapping from each level to its count or share.
-            The level None, "" or "NA" stands for missing cells.
+            The level None, "" or "NA" stands for missing cells, and a mean leaves them out.
 
     Notes:
         Give every level that the rows have. Rows of a level whose count is 0 get no weight. A total

@@ -183,7 +183,13 @@ def _of_totals(raking: Raking, alone: TwoTables, y: FloatArray, after: float | N
     coordinates = {"feature": raking.margins.columns, **row_coordinate(raking.table.index)}
     doubts = (Note(text, Topic.DOUBT) for text in json.loads(str(raking.attributes["warnings"])))
     note = "this corrects only for the totals' columns, and for no interaction among them"
-    notes = [note, *[_COMMON_CAUSES] * (after is not None), *doubts, *unanswered]
+    notes = [
+        note,
+        *raking.margins.notes(raking.base),
+        *[_COMMON_CAUSES] * (after is not None),
+        *doubts,
+        *unanswered,
+    ]
     return alone.dataset("estimate", variables, coordinates, None, notes)
 
 

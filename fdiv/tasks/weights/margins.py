@@ -16,7 +16,7 @@ from scipy.special import logsumexp
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.numerics import newton
 from fdiv.numerics.scales import mean_and_deviation
-from fdiv.reading.cells import row_name, spell
+from fdiv.reading.cells import spell
 from fdiv.reading.frames import Table
 from fdiv.reading.names import match
 from fdiv.support.errors import FdivWarning, InputError, warn_of
@@ -29,6 +29,7 @@ class Margins(NamedTuple):
     """The totals as means of `terms`, of shape (rows, totals), in units of their deviations.
 
     `sources` gives each total's place among the `columns`, and `labels` its name in a message.
+    A mean is that of the rows with a value, and `is_known` has those for each that lacks some.
     """
 
     terms: Any
@@ -37,12 +38,13 @@ class Margins(NamedTuple):
     sources: IntArray
     labels: list[str]
     is_excluded: Any
+    is_known: dict[int, Any]
 
     @classmethod
     def of(cls, totals: Totals, table: Table, base: FloatArray) -> "Margins":
         """`base` has the rows' sampling weights. A row `is_excluded` if its level counts 0."""
         blocks, goals, labels, columns = [], [], [], []
-        is_excluded = np.zeros(len(base), bool)
+        is_excluded, is_known = np.zeros(len(base), bool), {}
         places = match(list(totals.columns), table.names)
         for at, (name, total) in zip(places, totals.columns.items(), strict=True):
             if at is None:
@@ -57,24 +59,37 @@ class Margins(NamedTuple):
                 labels += [f"the count of {level!r} in {quoted(name)}" for level in total]
                 is_excluded |= is_empty
             else:
-                block, goal = _standardised(column, total, base)
+                block, goal, has_value = _standardised(column, total, base)
+                if not has_value[base > 0].all():
+                    is_known[len(labels)] = has_value
                 labels.append(f"the mean of {quoted(name)}")
             blocks.append(scipy.sparse.csr_array(block))
             goals.append(goal)
         sources = np.repeat(np.arange(len(goals)), list(map(len, goals)))
         terms = scipy.sparse.hstack(blocks, format="csr")
-        return cls(terms, np.concatenate(goals), columns, sources, labels, is_excluded)
+        return cls(terms, np.concatenate(goals), columns, sources, labels, is_excluded, is_known)
 
     def gaps(self, weights: FloatArray) -> FloatArray:
-        return np.asarray(weights @ self.terms / weights.sum() - self.goal)
+        gaps = np.asarray(weights @ self.terms / weights.sum() - self.goal)
+        for k, is_known in self.is_known.items():
+            share = weights @ is_known / weights.sum()
+            gaps[k] = gaps[k] / share if share > 1e-6 else np.inf
+        return gaps
+
+    def notes(self, base: FloatArray) -> list[str]:
+        return [
+            f"{self.labels[k]} is met by the rows that have a value, without the gaps in "
+            f"{counted(int(np.sum(~is_known & (base > 0))), 'row')}"
+            for k, is_known in self.is_known.items()
+        ]
 
     def raked(self, base: FloatArray) -> FloatArray:
         """The weights that meet the totals, on no particular scale."""
         rows = np.flatnonzero((base > 0) & ~self.is_excluded)
-        terms, weights = self.terms[rows], np.zeros(len(base))
+        terms, weights, log_base = self.terms[rows], np.zeros(len(base)), np.log(base[rows])
 
         def shares(tilt: FloatArray) -> tuple[FloatArray, float]:
-            logs = np.log(base[rows]) + terms @ tilt
+            logs = log_base + terms @ tilt
             return np.exp(logs - (total := logsumexp(logs))), float(total)
 
         def dual(tilt: FloatArray) -> FloatArray:
@@ -91,6 +106,12 @@ class Margins(NamedTuple):
         rough, _ = newton.minimize(dual, 1e-4, start, advice=None)
         weights[rows] = shares(rough)[0]
         worst = int(np.abs(self.gaps(weights)).argmax())
+        # A gap's term is 0, as if it held the very mean that is wanted, so it would gain weight.
+        # It gets the mean factor of the rows with a value instead.
+        for k, is_known in self.is_known.items():
+            if (own := is_known[rows]).any():
+                tilted, shares_before = rough[k] * terms[:, [k]].toarray()[own, 0], base[rows][own]
+                log_base[~own] += logsumexp(tilted, b=shares_before / shares_before.sum())
         weights[rows] = shares(
             newton.minimize(dual, 1e-12, rough, tolerance=1e-12, advice=None)[0]
         )[0]
@@ -104,19 +125,19 @@ class Margins(NamedTuple):
 
 def _standardised(
     column: RawColumn, mean: float, base: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    values, is_counted = column.numbers(), base > 0
-    if (is_missing := np.isnan(values) & is_counted).any():
-        row = row_name(column.table.index, int(is_missing.argmax()))
-        raise InputError(f"{column.where} has a missing value in {row}, so it has no mean to meet")
+) -> tuple[FloatArray, FloatArray, Any]:
+    """Its deviations from the `mean`, which are 0 in a gap; their goal; and where it has values."""
+    values = column.numbers()
+    if not (is_counted := (base > 0) & ~np.isnan(values)).any():
+        raise InputError(f"{column.where} is empty, so it has no mean to meet")
     low, high = values[is_counted].min(), values[is_counted].max()
     if not low <= mean <= high:
         raise InputError(
             f"{column.where} runs from {low:g} to {high:g}, so no weights give it the mean {mean:g}"
         )
-    values = np.where(is_counted, values, mean)[:, None]
-    deviation = mean_and_deviation(values.copy(), base)[1][0] or 1.0
-    return (values - mean) / deviation, np.zeros(1)
+    weights = base[is_counted] / base[is_counted].mean()
+    deviation = mean_and_deviation(values[is_counted, None], weights)[1][0] or 1.0
+    return np.where(is_counted, values - mean, 0.0)[:, None] / deviation, np.zeros(1), is_counted
 
 
 def _indicators(

@@ -66,7 +66,7 @@ class Raking:
         base = Sampling(declared.n_rows, declared.sample_weight).row_weights
         margins = Margins.of(totals, table, base)
         weights = margins.raked(base)
-        notes = reading_notes([table], margins.columns)
+        notes = [*reading_notes([table], margins.columns), *margins.notes(base)]
         attributes = stamp(estimator, seed, notes, doubts_of(totals))
         return cls(table, declared, margins, base, weights * base.sum() / weights.sum(), attributes)
 

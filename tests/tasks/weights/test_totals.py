@@ -66,6 +66,27 @@ def test_a_count_of_zero_leaves_rows_out_and_none_counts_missing_cells():
     assert w[table["region"] == "north"].sum() == pytest.approx(120)
 
 
+def test_a_mean_is_that_of_the_rows_with_a_value_and_the_gaps_keep_their_share():
+    table = survey()
+    table.loc[:79, "other"] = np.nan
+    alone = fdiv.importance_weights(table, fdiv.Totals({"other": 1.2}))
+    w = alone["weight"].values
+    np.testing.assert_allclose(w[80:], weights(table[80:], {"other": 1.2}), rtol=1e-3)
+    np.testing.assert_allclose(w[:80], 1, rtol=1e-3)
+    assert "without the gaps in 80 rows" in alone.attrs["notes"]
+    # The gaps may be one level's rows, whose share must change.
+    table["asked"] = np.arange(400) >= 80
+    w = weights(table, {"other": 0.5, "asked": {True: 1, False: 1}})
+    assert np.average(table["other"][80:], weights=w[80:]) == pytest.approx(0.5)
+    assert w[:80].sum() == pytest.approx(200)
+    with pytest.raises(fdiv.InputError, match="cannot be met"):
+        weights(table.assign(twin=table["other"]), {"other": 0.5, "twin": -0.5})
+    with pytest.raises(fdiv.InputError, match="cannot be met"):
+        weights(table, {"other": 0.5, "asked": {True: 0, False: 1}})
+    with pytest.raises(fdiv.InputError, match="'other' is empty"):
+        weights(table[:80], {"other": 0.5})
+
+
 @pytest.mark.parametrize(
     ("totals", "words"),
     [
