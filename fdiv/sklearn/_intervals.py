@@ -125,6 +125,8 @@ class ShiftIntervals(Wrapper):
 
         is_frozen = isinstance(self.estimator, FrozenEstimator)
         fitted, held = sampling.divide(-(-len(y) // 2), [seed, 14])
+        if not (len(fitted) or is_frozen):
+            raise InputError("X has 1 group, and intervals need further ones for their residuals")
         self.estimator_ = clone(self.estimator).fit(*rows_of(X, y, np.sort(fitted)))
         if not len(held := np.arange(len(y)) if is_frozen else held):
             raise InputError("X has 1 sample, and intervals need further rows for their residuals")
@@ -137,9 +139,9 @@ class ShiftIntervals(Wrapper):
         return self
 
     def _checked_level(self) -> float:
-        if not isinstance(self.level, float) or not 0 < self.level < 1:
+        if not isinstance(self.level, float | np.floating) or not 0 < self.level < 1:
             raise ConfigError(f"level must lie between 0 and 1, such as 0.9, not {self.level!r}")
-        return self.level
+        return float(self.level)
 
     def _fit_ratio(self, X: Any, target: object, given: Any) -> tuple[Sampling, FloatArray]:
         estimator, tables = Estimator.from_config(self.method), {"train": X, "target": target}

@@ -72,3 +72,9 @@ def test_the_targets_own_rows_have_their_held_out_ratio_and_a_frozen_model_keeps
 def test_bad_settings_are_refused(model, words):
     with pytest.raises(fdiv.ConfigError, match=words):
         model.fit(*draw(50, 0, 0))
+
+
+@pytest.mark.filterwarnings("ignore:no target was given")
+def test_one_group_is_refused_by_name():
+    with pytest.raises(fdiv.InputError, match="1 group"):
+        ShiftIntervals(LinearRegression(), np.float32(0.9)).fit(*draw(30, 0, 0), groups=[1] * 30)
