@@ -22,6 +22,7 @@ from fdiv.support.limits import MIN_WORD_ROWS
 from fdiv.support.wording import joined, percent
 from fdiv.tables import Encoding
 from fdiv.tables.columns import Column
+from fdiv.tables.words import spliced
 
 _PHRASES = {
     "grown topic": "is more often about",
@@ -57,8 +58,9 @@ def _telling_words(regions: Regions, cluster: Cluster) -> list[str]:
         g_statistic(inside, totals) * (shares[0] > 2 * shares[1]) * (inside[0] >= MIN_WORD_ROWS)
     )
     forms: dict[str, str] = {}
-    for k in np.argsort(-scores, kind="stable")[: np.sum(scores > scores.max(initial=0) / 8)]:
-        forms.setdefault(view.words[k][:4], view.words[k])
+    best = np.argsort(-scores, kind="stable")[: np.sum(scores > scores.max(initial=0) / 8)][:100]
+    for word in spliced([view.words[k] for k in best], view.has_word[np.flatnonzero(own)][:, best]):
+        forms.setdefault(word[:4], word)
     return list(forms.values())[:4]
 
 

@@ -175,9 +175,14 @@ def _input_notes(inputs: Inputs, scaling: Scaler) -> list[str]:
         if position not in varying
     ]
     notes += [
-        f"column {encoding.features[feature]!r} has a few enormous values, which count as "
-        f"{WILD_LIMIT:g} deviations of the rest; if they mark missing cells, pass --missing"
+        Note(
+            f"column {encoding.features[feature]!r} has a few enormous values, which count as "
+            f"{WILD_LIMIT:g} deviations of the rest; if they mark missing cells, pass --missing",
+            Topic.WILD,
+            encoding.features[feature],
+        )
         for feature in scaling.wild
+        if not encoding.rules[encoding.sources[feature]].prose
     ]
     return notes
 

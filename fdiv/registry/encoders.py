@@ -48,8 +48,11 @@ def find_encoder(name: str, where: str) -> Encoder:
             f"{where} was fitted with the {name}, and a file holds no code; give it again in "
             "encoders=, to fdiv.load or to the monitor"
         )
-    settings = json.loads(name) if name.startswith("{") else {"name": name}
-    key, arguments = settings.pop("name"), []
+    try:
+        settings = json.loads(name) if name.startswith("{") else {"name": name}
+        key, arguments = str(settings.pop("name")), []
+    except (KeyError, ValueError) as error:
+        raise ConfigError(f"the encoder {name!r} of {where} is no JSON with a name") from error
     if key not in (own.qualified_name for own in registry().entries if own.kind == "encoder"):
         key, *arguments = key.split(":", 1)
     offered: Encoder = registry().find("encoder", key).value

@@ -13,6 +13,7 @@ class Topic(enum.Enum):
     OTHER = enum.auto()
     GAPS_FILLED = enum.auto()
     CONSTANT = enum.auto()
+    WILD = enum.auto()
     DOUBT = enum.auto()  # a guess that may have changed the answer, so it is warned of
 
 

@@ -50,7 +50,7 @@ def are_lists(parts: Sequence[Cells], n_levels: int) -> bool:
     """Whether many levels are only combinations of a few tags, in any order."""
     if n_levels <= MAX_INDICATORS:
         return False
-    lists = [re.findall(r"\w[^,;|'\"\]]*", text) for text in _some(parts)]
+    lists = [re.findall(r"\w[^,;|<>'\"\]]*", text) for text in _some(parts)]
     first, later = {x for own in lists for x in own[:1]}, {x for own in lists for x in own[1:]}
     return len(first | later) < len(lists) / 3 and len(first & later) > len(first | later) / 2
 

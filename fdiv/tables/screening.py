@@ -26,6 +26,7 @@ SENTINELS = frozenset(
 )
 _MANY_IDS = 50  # with fewer values, a column such as "store_id" is a grouping
 _INDEX = re.compile(r"(?:unnamed: ?\d+(?:\.\d+)?|__index_level_\d+__|\.\.\.1|row[. _]?names?)?")
+_EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _PREPOSITIONS = frozenset({"to", "at", "on", "by", "per", "since", "until"})
 _SPANS = frozenset({"valid", "effective", "active", "created", "updated"})  # as in "valid_to_date"
 _NO_DATE = re.compile(r"(?:.to|candi|man|vali|consoli|liqui|accommo)date$")
@@ -154,6 +155,20 @@ def looks_like_serials(parts: Parts) -> bool:
     )
 
 
+def _is_remark(text: str) -> bool:
+    """Labels of several words have capitals, as in "San Francisco, CA"."""
+    found = text[:1000].split()
+    is_phrase = len(found) > 2 and sum(word.islower() for word in found) > 1
+    return is_phrase or bool(_EMAIL.search(text[:1000]))
+
+
+def _has_remarks(parts: Sequence[Cells], levels: int) -> bool:
+    """Whether most levels are one-off phrases, however many rows have a few stock answers."""
+    lone = [part.texts[k] for part in parts for k in np.flatnonzero(part.counts == 1)]
+    some = lone[:: len(lone) // 300 + 1]
+    return bool(some) and float(np.mean(list(map(_is_remark, some)))) * len(lone) > levels / 2
+
+
 def why_no_category(name: str, parts: Sequence[Cells], levels: int) -> str | None:
     """Why a text column with that many levels is no category, if it is not."""
     counts = np.concatenate([part.counts for part in parts])
@@ -165,8 +180,10 @@ def why_no_category(name: str, parts: Sequence[Cells], levels: int) -> str | Non
     if hint == "id" and levels > _MANY_IDS:
         return "it is an id"
     texts = [text for part in parts for text in part.texts[:200]]
+    if levels > 12 and np.mean([bool(_EMAIL.fullmatch(text)) for text in texts]) > 0.5:
+        return "it holds e-mail addresses"
     sentences = np.mean([text.count(" ") for text in texts]) >= 4 and (counts == 1).mean() > 0.3
-    if levels > 5 and (sentences or hint == "prose"):
+    if levels > 5 and (sentences or hint == "prose" or _has_remarks(parts, levels)):
         return "it is free text"
     return None
 

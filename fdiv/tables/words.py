@@ -16,7 +16,12 @@ _UNSPACED += "\u3041-\u30fa\u30fc\u3400-\u9fff\U00020000-\U0003134f"
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u05c1-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0df3"
 _WORD = re.compile(rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
 _RUN = re.compile(f"[{_UNSPACED}]+")
-_CHUNK = re.compile(r"[^\s,;|]+")
+# A sign keeps its vowel and tone marks, which cannot be shown without it.
+_SIGN = re.compile(
+    ".[\u0e31\u0e33-\u0e3a\u0e47-\u0e4e\u0eb1\u0eb3-\u0ebc\u0ec8-\u0ecd\u0f71-\u0fbc"
+    "\u102b-\u103e\u17b6-\u17d3]*"
+)
+_CHUNK = re.compile(r"[^\s,;|<>]+")
 _ADDRESS = re.compile(r"@\w|://|^www\.")
 _DIGIT = re.compile(r"\d")
 
@@ -37,8 +42,41 @@ def chunks_of(text: str) -> list[str]:
     """What stands between spaces and commas. Where there are no spaces, each pair of signs."""
     if text.isascii():
         return _CHUNK.findall(text)
-    pairs = [run[k : k + 2] for run in _RUN.findall(text) for k in range(max(len(run) - 1, 1))]
+    runs = map(_SIGN.findall, _RUN.findall(text))
+    pairs = ["".join(run[k : k + 2]) for run in runs for k in range(max(len(run) - 1, 1))]
     return _CHUNK.findall(_RUN.sub(" ", text)) + pairs
+
+
+def spliced(words: Sequence[str], has_word: csr_array) -> list[str]:
+    """The `words`, but pairs of signs that overlap, in nearly the same texts, are joined again."""
+    signs = {k: _SIGN.findall(word) for k, word in enumerate(words) if _RUN.fullmatch(word)}
+    if len(free := [k for k, own in signs.items() if len(own) == 2]) < 2:
+        return list(words)
+    both, found = (has_word.T @ has_word).toarray(), dict(enumerate(words))
+
+    def beside(chain: list[int]) -> list[tuple[int, int]]:
+        """The free pairs that overlap an end of the chain, each with that end."""
+        after = [(k, chain[-1]) for k in free if signs[chain[-1]][1] == signs[k][0]]
+        return after + [(k, chain[0]) for k in free if signs[k][1] == signs[chain[0]][0]]
+
+    def is_within(k: int, other: int) -> bool:
+        return bool(both[k, other] > 0.9 * both[k, k])
+
+    while free:
+        chain = [own := free.pop(0)]
+        # A longer one would quote a message that was sent many times.
+        while len(chain) < 8 and (
+            some := [k for k, end in beside(chain) if is_within(k, end) and is_within(end, k)]
+        ):
+            is_after = signs[chain[-1]][1] == signs[some[0]][0]
+            chain.insert(len(chain) * is_after, some[0])
+            free.remove(some[0])
+            del found[some[0]]
+        found[own] = signs[chain[0]][0] + "".join(signs[k][1] for k in chain)
+        for k in {k for k, end in beside(chain) if is_within(k, end)}:  # these span two words
+            free.remove(k)
+            del found[k]
+    return list(found.values())
 
 
 def incidence(each: Iterable[Sequence[str]]) -> tuple[csr_array, list[str]]:

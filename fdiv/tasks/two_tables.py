@@ -196,7 +196,12 @@ class TwoTables:
         return every
 
     def _holds(self, note: Note) -> bool:
-        """A fit may call constant what is only part of a column, or only some of its rows."""
+        """A fit may call constant what is only part of a column, or only some of its rows.
+
+        Nor does it know that a text's numbers, however large, mark no missing cells.
+        """
+        if note.topic is Topic.WILD:
+            return not any(x.prose and note.column in x.features for x in self.encoding.rules)
         if note.topic is not Topic.CONSTANT:
             return True
         at = self.encoding.features.index(note.column)

@@ -79,6 +79,7 @@ def test_a_plugins_encoder_serves_the_commands(pair, tmp_path, monkeypatch, caps
         ({"message": lambda texts: [[1] * len(text) for text in texts]}, "of one shape"),
         ({"message": lambda texts: np.full((len(texts), 2), np.nan)}, "NaN"),
         ({"message": "sentense"}, "unknown encoder 'sentense'"),
+        ({"message": "{name"}, "no JSON"),
         ({"message": 3}, "must be a name, or a function"),
         ({"mesage": letters}, "'mesage', which is not among"),
         ({"x": letters}, "holds no text"),

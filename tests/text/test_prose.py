@@ -46,6 +46,17 @@ COLUMNS = {
         [f"my {NAMES[k % 13]} card is {NAMES[k % 3]} late" for k in range(N - 1)] + ["no"],
     ),
     "long labels": ("text", joined(["I agree with all of it", "I do not agree with it"], 1, "")),
+    "tags in brackets": ("prose", [f"<{own}>" for own in joined(TAGS, 3, "><")]),
+    "stock answers": (
+        "prose",
+        [("ok", "all good", "thanks")[k % 3] if k % 5 else f"ring u{k}x soon" for k in range(N)],
+    ),
+    "rare places": (
+        "text",
+        [("Leeds", "York")[k % 2] if k % 5 else f"San Pablo{k}, CA" for k in range(N)],
+    ),
+    "recurring addresses": (None, [f"u{k % 40}@example.org" for k in range(N)]),
+    "shared inboxes": ("text", [f"{NAMES[k % 4]}@example.org" for k in range(N)]),
     "ids": (None, [f"user-{k}" for k in range(N)]),
     "ids with a prefix": (None, [f"order no {1000 + k}" for k in range(N)]),
     "addresses": (

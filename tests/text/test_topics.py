@@ -162,3 +162,31 @@ def test_a_text_file_has_a_message_in_each_line(messages, tmp_path):
     lines[5], lines[-1] = '"the quote that never ends', "Total fees are too high for me"
     (path := tmp_path / "messages.txt").write_bytes("\r\n".join(lines).encode())
     assert fdiv.read_table(path).to_numpy().tolist() == [[line] for line in lines]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("usual", "new"),
+    [
+        ("บัตร หาย โอนเงิน ไม่ได้ รหัสผ่าน ลืม บัญชี สอบถาม", "ตู้เสีย"),
+        ("カード 紛失 しました 振込 遅い 変更 手数料 残高", "システムエラー"),
+    ],
+)
+def test_a_word_of_a_script_without_spaces_is_named_whole(usual, new):
+    rng = np.random.default_rng(0)
+    a, b = ([list(rng.choice(usual.split(), 5)) for _ in range(300)] for _ in "ab")
+    for own in a[::8]:
+        own.insert(rng.integers(6), new)
+    found = fdiv.explain(*(pd.DataFrame({"m": list(map("".join, own))}) for own in (a, b)))
+    assert f"({new})" in found["text"].values[0]
+
+
+@pytest.mark.slow
+def test_a_rare_kind_of_message_is_not_taken_for_missing_cells():
+    rng = np.random.default_rng(0)
+    usual = rng.choice(["No comment", "Issue resolved by agent", "Customer hung up"], 1000)
+    texts = [x if k % 100 else f"Ask u{k}x to call u{k}y today" for k, x in enumerate(usual)]
+    a, b = pd.DataFrame({"note": texts[:500]}), pd.DataFrame({"note": texts[500:]})
+    for result in (fdiv.fit(a, b, "ulsif").result, fdiv.importance_weights(a, b, "ulsif")):
+        assert "free text" in result.attrs["notes"]
+        assert "enormous" not in result.attrs["notes"]
