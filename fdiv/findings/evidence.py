@@ -17,7 +17,7 @@ def _x_log_x(x: FloatArray) -> FloatArray:
 
 def _first_share(counts: FloatArray) -> FloatArray:
     first, second = counts.sum(axis=-1, keepdims=True)
-    return np.asarray((first / (first + second + _TINY)).clip(_TINY, 1 - _TINY))
+    return np.asarray(np.minimum(np.maximum(first / (first + second + _TINY), _TINY), 1 - _TINY))
 
 
 def g_by_cell(counts: FloatArray) -> FloatArray:
@@ -33,17 +33,23 @@ def g_statistic(inside: FloatArray, totals: FloatArray) -> FloatArray:
 
 
 def trend(counts: FloatArray, positions: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The score test of a log ratio that is linear in the `positions`, and its slope."""
-    both, share = counts.sum(axis=0), _first_share(counts)[..., 0]
+    """The score test of a log ratio that is linear in the `positions`, and its slope.
+
+    With positions of shape (cells, k), both have a last axis of k tests.
+    """
+    both, share = counts[0] + counts[1], _first_share(counts)
+    sizes = both.sum(axis=-1, keepdims=True)
+    if positions.ndim == 1:
+        share, sizes = share[..., 0], sizes[..., 0]
     total = both @ positions
-    spread = both @ np.square(positions) - np.square(total) / (both.sum(axis=-1) + _TINY)
+    spread = both @ np.square(positions) - np.square(total) / (sizes + _TINY)
     excess = counts[0] @ positions - share * total
     slope = excess / (share * (1 - share) * np.maximum(spread, 0.0) + 1e-6)
     return excess * slope, slope
 
 
 def _by_cell(counts: FloatArray) -> FloatArray:
-    cells, free = g_by_cell(counts), np.count_nonzero(counts.sum(axis=0), axis=-1) - 1
+    cells, free = g_by_cell(counts), (counts[0] + counts[1] != 0).sum(axis=-1) - 1
     everywhere = cells.sum(axis=-1) - _AIC_PENALTY * np.maximum(free, 0)
     in_a_few = np.maximum(cells - 5.0, 0).sum(axis=-1)  # chance passes 5 in one cell of forty
     return np.asarray(np.maximum(everywhere, in_a_few))
@@ -51,10 +57,10 @@ def _by_cell(counts: FloatArray) -> FloatArray:
 
 def evidence(counts: FloatArray, positions: FloatArray | None = None) -> FloatArray:
     """The best of a change in many cells, in a few, in location and in spread, less its cost."""
-    found = _by_cell(counts)
-    for shape in () if positions is None else (positions, np.square(positions)):
-        found = np.maximum(found, trend(counts, shape)[0] - _AIC_PENALTY)
-    return found
+    if positions is None:
+        return _by_cell(counts)
+    trends = trend(counts, positions[:, None] ** np.arange(1, 3))[0]
+    return np.asarray(np.maximum(_by_cell(counts), trends.max(axis=-1) - _AIC_PENALTY))
 
 
 def smoothed_log_ratios(counts: FloatArray) -> FloatArray:

@@ -107,16 +107,20 @@ def _repair(rule: Column, first: FloatArray, second: FloatArray) -> tuple[Change
     if not (spread(usual) and spread(moved)):
         return None
     errors = [
-        (float(np.abs(repaired - usual).mean()) / spread(usual), handicap, change)
+        (float(np.abs(repaired - usual).mean()) / spread(usual), handicap, change, repaired)
         for repaired, handicap, change in _repairs(rule, moved, usual)
     ]
     noise = 3.0 / np.sqrt(min(len(first), len(second)))
-    error, _, change = min(errors, key=lambda own: (own[0] + noise / 10) * own[1])
+    error, _, change, repaired = min(errors, key=lambda own: (own[0] + noise / 10) * own[1])
     before = np.abs(moved - usual).mean() / spread(usual)
     if error > MOST_OF * before:
         return None
     if change.kind != "spread":
-        change = change._replace(words=f"{change.words} {typical(rule, first, second)}")
+        # A median between two modes can move far more than the values did.
+        name = (
+            "median" if abs(np.median(repaired) - np.median(usual)) < spread(usual) / 2 else "mean"
+        )
+        change = change._replace(words=f"{change.words} {typical(rule, first, second, name)}")
     return change, bool(error < min(0.1 + noise, before / 3))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import block_diag, csr_array
 
 from fdiv.contracts import FloatArray, IntArray, PairSampling, Rows
 from fdiv.findings.bins import ColumnCells, View
@@ -31,6 +32,7 @@ class PooledSample:
         columns = list(zip(rules, values.T, strict=True))
         self.bins = [ColumnCells.of(rule, *self.sides(own, is_train)) for rule, own in columns]
         self.marginals = list(map(ColumnCells.view, self.bins, values.T))
+        self.subsets = csr_array(block_diag([own.subsets for own in self.bins], dtype=float))
 
     def inside(self, subgroup: Subgroup) -> Mask:
         return rows_in(subgroup, self.rules, self.values)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
-from scipy.sparse import block_diag, csr_array
+from scipy.sparse import csr_array
 
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.findings import evidence
@@ -83,10 +83,10 @@ class SubgroupSearch:
         self._pooled, self._state = pooled, state
         self._weights = pooled.weights * state.factors * pooled.is_train
         subsets = [own.subsets for own in pooled.bins]
-        self._subsets = csr_array(block_diag(subsets, dtype=float))
-        self._owners = np.repeat(np.arange(len(subsets)), list(map(len, subsets)))
+        self._subsets, ends = pooled.subsets, np.cumsum([0, *map(len, subsets)]).tolist()
+        self._spans = list(map(slice, ends, ends[1:]))
         # What the best of so many tries would show by chance.
-        self._condition_cost = 2 * math.log(len(self._owners))
+        self._condition_cost = 2 * math.log(ends[-1])
         self.least = 2 * math.log(sum(map(len, state.views))) + _CRITICAL_G
 
     def _weights_of(self, column: int) -> FloatArray:
@@ -160,12 +160,9 @@ class SubgroupSearch:
             each = list(map(evidence.evidence, counts, (own.positions for own in views)))
             values = self._value(column, _combined(each), counts[0].sum(axis=-1), len(where) + 1)
             values[~counts[0].any(axis=-1).all(axis=0)] = -np.inf
-            by_owner = enumerate(np.split(values, np.flatnonzero(np.diff(self._owners)) + 1))
-            own = (
-                _Start(v.max(), column, k, int(v.argmax())) for k, v in by_owner if k not in used
-            )
-            barred = state.moved if column in state.moved else [column, *uneven]
-            found += sorted(each for each in own if each.owner not in barred)[-2:]
+            barred = {*used, *(state.moved if column in state.moved else [column, *uneven])}
+            owners = ((k, values[at]) for k, at in enumerate(self._spans) if k not in barred)
+            found += sorted(_Start(v[at := int(v.argmax())], column, k, at) for k, v in owners)[-2:]
         return sorted(found, reverse=True)
 
     def _started(self, start: _Start, where: Subgroup) -> Candidate:

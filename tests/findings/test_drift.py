@@ -10,7 +10,9 @@ import fdiv
 from fdiv.cli.main import main
 from fdiv.contracts import PairSampling, Sampling
 from fdiv.findings.blocks import welch_test
+from fdiv.findings.number_changes import number_change
 from fdiv.findings.shifts import matched_quantiles
+from fdiv.tables.columns import Column
 
 pytestmark = pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
 QUICK = {"preset": "rulsif", "test_models": "columns", "test_subgroups": True, "max_rows": 300}
@@ -182,3 +184,10 @@ def test_the_report_has_every_column_before_and_after(tmp_path):
     page = (tmp_path / "out.html").read_text(encoding="utf-8")
     assert all(f'<th scope="row">{name}</th>' in page for name in table)
     assert page.index("Before: ") < page.index("After: ")
+
+
+def test_a_factor_is_not_shown_with_a_median_that_jumped_between_modes():
+    rng = np.random.default_rng(0)
+    a, b = (rng.lognormal(0, 0.2, 2000) * np.where(np.arange(2000) < k, 1, 5) for k in (960, 1040))
+    words = number_change(Column("x"), (1.6 * a, b)).words
+    assert "1.6 times larger (mean" in words
