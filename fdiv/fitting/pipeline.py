@@ -174,7 +174,11 @@ def _input_notes(inputs: Inputs, scaling: Scaler) -> list[str]:
         for position, name in enumerate(encoding.columns)
         if position not in varying
     ]
-    notes += [
+    return notes + wild_notes(encoding, scaling)
+
+
+def wild_notes(encoding: Encoding, scaling: Scaler) -> list[str]:
+    return [
         Note(
             f"column {encoding.features[feature]!r} has a few enormous values, which count as "
             f"{WILD_LIMIT:g} deviations of the rest; if they mark missing cells, pass --missing",
@@ -184,7 +188,6 @@ def _input_notes(inputs: Inputs, scaling: Scaler) -> list[str]:
         for feature in scaling.wild
         if not encoding.rules[encoding.sources[feature]].prose
     ]
-    return notes
 
 
 def _rows_note(recipe: Recipe, data: FitRows, predictor: Predictor) -> str:

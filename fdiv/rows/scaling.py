@@ -101,18 +101,30 @@ def winsorized(rows: NDArray[Any]) -> NDArray[Any]:
 
 
 def pooled_scaling(pilot: Samples, sources: tuple[RowSource, RowSource]) -> Scaler:
-    """Scale by the standard deviation of all the rows of both samples together."""
+    """Scale by the standard deviation of all the rows of both samples together.
+
+    Wild values do not set it, even those that the pilot missed.
+    """
     rough = learn_scaling(pilot, sources, scale=True)
 
     def powers(block: NDArray[Any]) -> FloatArray:
-        return np.array([(scaled := rough(block)).sum(axis=0), np.square(scaled).sum(axis=0)])
+        scaled = rough(block)
+        both = scaled, scaled.clip(-WILD_LIMIT, WILD_LIMIT)
+        return np.array([[own.sum(axis=0) for own in both], [(x * x).sum(axis=0) for x in both]])
 
     total = sources[0].total(powers) + sources[1].total(powers)
     mean, square = total / (sources[0].n_rows + sources[1].n_rows)
-    scale = rough.scale.copy()
-    scale[rough.active] *= np.sqrt(square - mean**2)
-    scale[rough.wild] = rough.scale[rough.wild]
-    return attrs.evolve(rough, scale=scale)
+    deviation, tamed = np.sqrt(square - mean**2)
+    # A rare flag lies many deviations out, and is not wild.
+    missed = [
+        feature
+        for feature in rough.active[deviation > 1.1 * tamed]
+        if len(np.unique(np.concatenate([side[:, feature] for side in pilot]))) > 2
+    ]
+    scale, wild = rough.scale.copy(), np.union1d(rough.wild, missed).astype(np.intp)
+    scale[rough.active] *= deviation
+    scale[wild] = rough.scale[wild]
+    return attrs.evolve(rough, scale=scale, wild=wild)
 
 
 def scaled_series(values: FloatArray) -> FloatArray:

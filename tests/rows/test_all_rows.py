@@ -254,3 +254,16 @@ def test_a_change_that_the_subsample_misses_is_described_from_all_the_rows(kind)
     }
     assert found["text"].values[0].startswith(expected[kind])
     assert found["member"][0].sum() == found["n_members"][0, 0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("is_lazy", [False, True])
+def test_a_wild_value_that_the_pilot_misses_does_not_unbalance_the_weights(side, is_lazy):
+    arrays = normal(20_000, 0.3)
+    arrays[side][-3, 0] = 99_999
+    found = fdiv.importance_weights(*(chunked(arrays) if is_lazy else arrays), {"max_rows": 200})
+    mean = np.average(arrays[0][:-3, 0], weights=found["weight"].values[:-3])
+    assert mean == pytest.approx(arrays[1][:-3, 0].mean(), abs=0.03)
+    assert found["balance_before"][0] == pytest.approx(0.3, abs=0.05)
+    assert found.attrs["notes"].count("enormous") == 1

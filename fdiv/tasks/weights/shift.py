@@ -12,6 +12,7 @@ import xarray as xr
 
 from fdiv._estimator import Estimator
 from fdiv.contracts import Divergence, FloatArray, IntArray, Sampling, settings
+from fdiv.fitting.pipeline import wild_notes
 from fdiv.fitting.tuning import scored
 from fdiv.registry.recipe import feature_models
 from fdiv.results.dataset import DIVERGENCE_VARIABLES, build_result
@@ -89,6 +90,8 @@ class Shift:
         self._log_ratio = bounded(pair.held_out_log_ratio(self.fit, 0, reverse=True), self._alpha)
 
         terms = TermMap.learn(pair)
+        wild = wild_notes(pair.encoding, terms.scaling)
+        self._notes += [note for note in wild if note not in self.fit.notes]
         self.rows, self._columns = terms(pair.values[0]), terms.columns
         error = float(np.sqrt(np.sum(1 / self._found["effective_rows"].values)))
         self._stream: Stream | None = None
