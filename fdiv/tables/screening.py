@@ -5,6 +5,7 @@ is normal for a measurement.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from fdiv.reading.cells import Cells
 from fdiv.reading.frames import Table
 from fdiv.reading.names import words
+from fdiv.support.limits import MIN_WORD_ROWS
 
 Parts = Sequence[NDArray[Any]]
 
@@ -163,10 +165,17 @@ def _is_remark(text: str) -> bool:
 
 
 def _has_remarks(parts: Sequence[Cells], levels: int) -> bool:
-    """Whether most levels are one-off phrases, however many rows have a few stock answers."""
-    lone = [part.texts[k] for part in parts for k in np.flatnonzero(part.counts == 1)]
-    some = lone[:: len(lone) // 300 + 1]
-    return bool(some) and float(np.mean(list(map(_is_remark, some)))) * len(lone) > levels / 2
+    """Whether most levels are one-off phrases, however many rows have a few stock answers.
+
+    Among very many, a phrase that was sent a few times is still a one-off.
+    """
+    counts: Counter[str] = Counter()
+    for part in parts:
+        counts.update(dict(zip(part.texts, part.counts.tolist(), strict=True)))
+    least = MIN_WORD_ROWS if levels > _MANY_IDS else 2
+    rare = [text for text, count in counts.items() if count < least]
+    some = rare[:: len(rare) // 300 + 1]
+    return bool(some) and float(np.mean(list(map(_is_remark, some)))) * len(rare) > levels / 2
 
 
 def why_no_category(name: str, parts: Sequence[Cells], levels: int) -> str | None:

@@ -51,6 +51,7 @@ COLUMNS = {
         "prose",
         [("ok", "all good", "thanks")[k % 3] if k % 5 else f"ring u{k}x soon" for k in range(N)],
     ),
+    "sent thrice": ("prose", [f"ring u{k // 3}x or {TAGS[k // 3 % 5]}" for k in range(N)]),
     "rare places": (
         "text",
         [("Leeds", "York")[k % 2] if k % 5 else f"San Pablo{k}, CA" for k in range(N)],
