@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray, Sampling
-from fdiv.rows.copies import find_copies, row_keys
+from fdiv.rows.copies import find_copies, most_copies, row_keys
 from fdiv.rows.dependence import BLOCKS, COPIES, Dependence, SampleSizes
 from fdiv.rows.lazy import with_codes
 from fdiv.rows.order import Order, order_of
@@ -179,6 +179,6 @@ def _copies(source: RowSource) -> IntArray:
     """A label for each distinct row. One that is far commoner than other repeats is a default."""
     labels = pd.factorize(np.asarray(source.map_spans(_keys, np.empty(0, np.uint64))))[0]
     counts = np.bincount(labels)
-    is_default = (counts > max(10, 3 * np.median(counts[counts > 1])))[labels]
+    is_default = (counts > most_copies(counts))[labels]
     labels[is_default] = len(counts) + np.arange(is_default.sum())
     return labels

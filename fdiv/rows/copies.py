@@ -36,6 +36,11 @@ def _log_tie_probability(distinct: NDArray[Any]) -> float:
     return total
 
 
+def most_copies(counts: IntArray) -> float:
+    """A row that is far commoner than the other repeats is a stuck value or a default."""
+    return max(10, 3 * float(np.median(counts[counts > 1])))
+
+
 def _first_copies(
     keys: NDArray[np.uint64],
     others: NDArray[np.uint64],
@@ -47,9 +52,7 @@ def _first_copies(
     if np.count_nonzero(counts > 1) < _MIN_COPIED:
         return None
     is_shared, repeated = np.isin(own, others), counts > 1
-    # A row that is far commoner than the other repeats is a stuck value or a default.
-    most = max(10, 3 * float(np.median(counts[repeated])))
-    is_copied = repeated & ~is_shared & (counts <= most)
+    is_copied = repeated & ~is_shared & (counts <= most_copies(counts))
     if np.count_nonzero(is_copied) < _MIN_COPIED:
         return None
     pairs = counts[is_copied] @ (counts[is_copied] - 1) / (len(keys) * (len(keys) - 1))

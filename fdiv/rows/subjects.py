@@ -19,14 +19,14 @@ import pandas as pd
 from fdiv.contracts import FloatArray, IntArray
 from fdiv.reading.frames import Table
 from fdiv.reading.names import match, words
-from fdiv.rows.copies import row_keys
+from fdiv.rows.copies import most_copies, row_keys
 from fdiv.rows.serial import are_alike_within
 from fdiv.support.errors import InputError
 from fdiv.support.limits import MIN_GROUPS
 from fdiv.support.wording import quoted
 from fdiv.tables.columns import RawColumn, level_key
 from fdiv.tables.declarations import group_codes
-from fdiv.tables.prose_rules import has_words, names_people
+from fdiv.tables.prose_rules import are_sentences, has_words, names_people
 from fdiv.tables.screening import all_whole, name_suggests, why_no_category, why_no_measurement
 
 _INDIVIDUALS = frozenset(
@@ -229,6 +229,16 @@ class _Verdict(NamedTuple):
     are_alike: bool
     name: _Name
     coarseness: float
+    is_message: bool = False
+
+
+def _are_messages(name: str, columns: Sequence[RawColumn], is_free: bool) -> bool:
+    """Whether it is free text, of which each sample has many in several rows, as after a join."""
+    cells = [own.cells for own in columns]
+    if min(np.count_nonzero(own.counts > 1) for own in cells) < 10:
+        return False
+    is_text = is_free or are_sentences(cells, len({x for own in cells for x in own.texts}))
+    return is_text and _are_phrases(name, columns)
 
 
 def _judge(
@@ -259,6 +269,13 @@ def _judge(
     if fewest < 10 and not _are_few_subjects(candidate.name, fewest, apart):
         return None
     is_free = candidate.in_index or _is_left_out(candidate.name, columns)
+    if (
+        (apart or 0) > 0.8
+        and not (says or is_numeric or candidate.in_index)
+        and _are_messages(candidate.name, columns, is_free)
+    ):
+        # The rows of one message are alike in that message, which stays a feature.
+        return _Verdict(True, False, True, says, rows / n_levels, is_message=True)
     if not (says or is_free or (apart is not None and apart > 0.4 and repeats >= rows)):
         return None
     others = [name for name in features if name != candidate.name]
@@ -294,6 +311,12 @@ def _are_few_subjects(name: str, fewest: int, apart: float | None) -> bool:
     return apart > 0.8 and says >= (_Name.SUBJECT if fewest < MIN_GROUPS else _Name.ID)
 
 
+def _without_bursts(codes: IntArray) -> IntArray:
+    """A message that is far commoner than other repeats is a finding, so it makes no group."""
+    counts = np.bincount(codes + 1)
+    return np.where(counts[codes + 1] > most_copies(counts[1:]), -1, codes)
+
+
 def _lone_where_missing(groups: Sequence[IntArray]) -> list[IntArray]:
     """A row without a subject is a group of its own."""
     pooled = np.concatenate(groups)
@@ -321,6 +344,8 @@ def find_subjects(
     if not verdict.is_used:
         return Subjects(best.where)
     codes = group_codes([own and own.in_full() for own in best.columns])[0]
+    if verdict.is_message:
+        codes = [None if own is None else _without_bursts(own) for own in codes]
     whole = iter(_lone_where_missing([own for own in codes if own is not None]))
     ids = [each.name for own, each in found if own.is_id and not each.in_index]
     return Subjects(

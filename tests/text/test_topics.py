@@ -190,3 +190,20 @@ def test_a_rare_kind_of_message_is_not_taken_for_missing_cells():
     for result in (fdiv.fit(a, b, "ulsif").result, fdiv.importance_weights(a, b, "ulsif")):
         assert "free text" in result.attrs["notes"]
         assert "enormous" not in result.attrs["notes"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_alike", [False, True])
+def test_messages_in_several_rows_make_no_topic_but_a_burst_does(messages, is_alike):
+    def with_events(seed):
+        table, rng = messages(200, seed)[0], np.random.default_rng(seed)
+        table = table.loc[table.index.repeat(rng.integers(1, 5, 200))]
+        table = table.sample(frac=1, random_state=0, ignore_index=True)
+        return table.assign(x=is_alike * table["x"] + rng.normal(size=len(table)))[["message", "x"]]
+
+    a, b = with_events(1), with_events(2)
+    clean = fdiv.explain(a, b)
+    assert "message" in clean["feature"]
+    assert not clean.sizes["finding"]
+    a.loc[::10, "message"] = "machine swallowed it"
+    assert "swallowed" in fdiv.explain(a, b)["text"].values[0]
