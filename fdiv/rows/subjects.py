@@ -232,13 +232,12 @@ class _Verdict(NamedTuple):
     is_message: bool = False
 
 
-def _are_messages(name: str, columns: Sequence[RawColumn], is_free: bool) -> bool:
-    """Whether it is free text, of which each sample has many in several rows, as after a join."""
+def _are_messages(columns: Sequence[RawColumn], is_free: bool) -> bool:
+    """Whether phrases are free text, and many have several rows each, as after a join."""
     cells = [own.cells for own in columns]
     if min(np.count_nonzero(own.counts > 1) for own in cells) < 10:
         return False
-    is_text = is_free or are_sentences(cells, len({x for own in cells for x in own.texts}))
-    return is_text and _are_phrases(name, columns)
+    return is_free or are_sentences(cells, len({x for own in cells for x in own.texts}))
 
 
 def _judge(
@@ -269,11 +268,7 @@ def _judge(
     if fewest < 10 and not _are_few_subjects(candidate.name, fewest, apart):
         return None
     is_free = candidate.in_index or _is_left_out(candidate.name, columns)
-    if (
-        (apart or 0) > 0.8
-        and not (says or is_numeric or candidate.in_index)
-        and _are_messages(candidate.name, columns, is_free)
-    ):
+    if is_text and (apart or 0) > 0.8 and _are_messages(columns, is_free):
         # The rows of one message are alike in that message, which stays a feature.
         return _Verdict(True, False, True, says, rows / n_levels, is_message=True)
     if not (says or is_free or (apart is not None and apart > 0.4 and repeats >= rows)):
