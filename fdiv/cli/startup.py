@@ -30,3 +30,4 @@ def import_without_companions() -> None:
     finally:
         for name in hidden:
             del sys.modules[name]
+    gc.freeze()  # what they made lasts, and need not count toward a collection

@@ -117,9 +117,8 @@ def _repair(rule: Column, first: FloatArray, second: FloatArray) -> tuple[Change
         return None
     if change.kind != "spread":
         # A median between two modes can move far more than the values did.
-        name = (
-            "median" if abs(np.median(repaired) - np.median(usual)) < spread(usual) / 2 else "mean"
-        )
+        has_jumped = abs(np.median(repaired) - np.median(usual)) > spread(usual) / 2
+        name = "mean" if has_jumped else "median"
         change = change._replace(words=f"{change.words} {typical(rule, first, second, name)}")
     return change, bool(error < min(0.1 + noise, before / 3))
 
