@@ -75,6 +75,9 @@ def test_every_call_is_still_valid(release):
 @pytest.mark.filterwarnings("ignore::fdiv.FdivWarning")
 def test_every_flag_and_variable_remains(release, what):
     old, new = record(release, what), current(what)
+    for key in old:
+        if " argument " in key and (old[key], new.get(key)) == ("None None", "? None"):
+            new = {**new, key: old[key]}  # it may now be left out
     assert {key: new.get(key) for key in old} == old
 
 
