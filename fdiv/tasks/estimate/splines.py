@@ -124,7 +124,8 @@ def stepwise(gram: FloatArray, n_kept: int, costs: FloatArray) -> IntArray:
             sweep(k)
     for _ in range(30):
         pivots, error = swept.diagonal()[:-1], max(swept[-1, -1], 0) + 1e-5 * gram[-1, -1] + 1e-12
-        changes = swept[:-1, -1] ** 2 / pivots.clip(1e-300) * (is_in | (pivots > least))
+        is_open = (pivots > 0) & (is_in | (pivots > least))
+        changes = swept[:-1, -1] ** 2 / np.where(is_open, pivots, np.inf)
         drops = np.where(is_in, costs - np.log1p(changes / error), -1.0)
         adds = np.where(is_in, -1.0, -np.log1p(-(changes / error).clip(max=1 - 1e-9)) - costs)
         gains = drops if drops.max() > 0 else adds

@@ -68,3 +68,8 @@ def test_no_row_is_predicted_from_its_own_unit():
     model = Regression(rows, levels, y, PairSampling(sampling, sampling), 0)
     assert np.corrcoef(model.by_fold.mean(axis=0), np.tile(y, 2))[0, 1] > 0.9
     assert np.corrcoef(model.expected, np.tile(y, 2))[0, 1] < 0.1
+
+
+def test_stepwise_passes_over_a_term_whose_pivot_has_rounded_to_nothing():
+    gram = np.array([[0.0, 0.0, 1e5], [0.0, 1e12, 9e11], [1e5, 9e11, 1e12]])
+    assert stepwise(gram, 0, np.full(2, 0.01)).tolist() == [1]
