@@ -11,6 +11,7 @@ from fdiv.support.wording import percent
 from fdiv.tables.columns import Column
 
 ENRICHMENT = 5.0  # times as common in one sample; most such rows are then the change itself
+NEW = 6.0  # times as common in one sample, for a kind of row to be its alone: no edge is sharp
 MOST_OF = 0.6  # of the evidence, for one account to stand for the whole
 SIGNIFICANT_G = 10.0  # in χ²: chance gives it once in 600
 

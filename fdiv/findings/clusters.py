@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.findings.changes import NEW
 from fdiv.findings.evidence import g_statistic
 from fdiv.findings.finding import Mask
 from fdiv.findings.regions import PooledRows, Regions, Space, Stratum, View
 from fdiv.fitting.verdict import LEVEL
 from fdiv.numerics.gaussian import squared_distances
-
-NEW = 6.0  # times as common in one sample, for a cluster to be its alone: no edge is sharp
 
 
 class Counts:

@@ -14,7 +14,7 @@ from fdiv.findings.blocks import between_blocks, without_blocks
 from fdiv.findings.describing import UNMOVED, describe, describe_shift
 from fdiv.findings.discovery import MAX_FINDINGS, Step, discover, first_state
 from fdiv.findings.finding import Finding, Mask, Subgroup, in_order
-from fdiv.findings.multivariate import MultivariateSearch, RatioCandidate
+from fdiv.findings.multivariate import MultivariateSearch, RatioCandidate, marked_novelty
 from fdiv.findings.pooled import PooledSample
 from fdiv.findings.relations import Relations
 from fdiv.findings.shifts import carried, is_lost, main_story, ordinary_rows, stands_apart
@@ -235,7 +235,9 @@ class Explainer:
         for k, p_value in p_values.items():
             if finding := self._described(k, list(p_values)):
                 found.append(attrs.evolve(finding, p_value=p_value))
-        return self._counted(found, novel_share)
+        # A ratio that was fitted on few new rows may see less of them than a finding marks.
+        marked = marked_novelty(self._search().rest, found)
+        return self._counted(found, float(np.maximum(novel_share, marked)))
 
     def _members(self, findings: Sequence[Finding], side: int) -> Mask:
         rows, rules = self._samples[side], self._pooled.rules

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from fdiv.contracts import FloatArray, PairSampling
+from fdiv.findings.changes import NEW
 from fdiv.findings.discovery import Step
 from fdiv.findings.finding import Finding, Mask
 from fdiv.findings.novelty import Novelty, novelty
@@ -78,6 +79,21 @@ class MultivariateSearch:
         finding = _combination(self._columns, len(pooled.names), held_out[0])
         severity = float(np.sqrt(max(pooled.gap(left, ~pooled.is_train, factors), 0.0)))
         return RatioCandidate(attrs.evolve(finding, severity=severity), expit(left), factors)
+
+
+def marked_novelty(pooled: PooledSample, findings: Sequence[Finding]) -> float:
+    """The first sample's excess of the marked rows that the second hardly has."""
+
+    def shares(rows: Mask) -> FloatArray:
+        inside, totals = (np.bincount(pooled.side, pooled.weights * own) for own in (rows, 1))
+        return np.asarray(inside / totals)
+
+    novel = np.zeros(len(pooled.side), bool)
+    for rows in (own.members(pooled.rules, pooled.values) for own in findings if own.mark):
+        first, second = shares(rows)
+        novel |= rows & (first >= NEW * second)
+    first, second = shares(novel)
+    return float(max(first - second, 0.0) / (1 - second))
 
 
 def new_kind_words(side: int, share: float) -> str:

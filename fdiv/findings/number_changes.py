@@ -5,6 +5,7 @@ The simplest repair that makes the samples alike names the change.
 
 from collections.abc import Iterator
 
+import attrs
 import numpy as np
 
 from fdiv.contracts import FloatArray
@@ -113,7 +114,7 @@ def _repair(rule: Column, first: FloatArray, second: FloatArray) -> tuple[Change
     noise = 3.0 / np.sqrt(min(len(first), len(second)))
     error, _, change, repaired = min(errors, key=lambda own: (own[0] + noise / 10) * own[1])
     before = np.abs(moved - usual).mean() / spread(usual)
-    if error > MOST_OF * before:
+    if error >= MOST_OF * before:  # also if only the far tails differ, and both are 0
         return None
     if change.kind != "spread":
         # A median between two modes can move far more than the values did.
@@ -241,8 +242,8 @@ def number_change(rule: Column, sides: tuple[FloatArray, FloatArray]) -> Change:
         return code_change(rule, sides)
     if repair and (repair[1] or is_rescaled or not is_one_sided):
         return repair[0]
-    return (
-        _stray_values(rule, mark, sides)
-        if is_one_sided
-        else share_change("shares", rule, mark, sides)
-    )
+    if is_one_sided:
+        return _stray_values(rule, mark, sides)
+    if low > 0.9 and (known == totals).all():  # the change is the few rows outside it
+        mark = attrs.evolve(mark, negated=True)
+    return share_change("shares", rule, mark, sides)

@@ -10,7 +10,8 @@ from scipy.special import bdtrc
 
 from fdiv.contracts import FloatArray
 from fdiv.findings.bins import ColumnCells
-from fdiv.findings.clusters import NEW, Cluster, Counts, clusters_of
+from fdiv.findings.changes import NEW
+from fdiv.findings.clusters import Cluster, Counts, clusters_of
 from fdiv.findings.discovery import MAX_FINDINGS
 from fdiv.findings.evidence import evidence, g_statistic
 from fdiv.findings.explanation import Explanation

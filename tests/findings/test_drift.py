@@ -10,7 +10,10 @@ import fdiv
 from fdiv.cli.main import main
 from fdiv.contracts import PairSampling, Sampling
 from fdiv.findings.blocks import welch_test
+from fdiv.findings.finding import Condition, Finding
+from fdiv.findings.multivariate import marked_novelty
 from fdiv.findings.number_changes import number_change
+from fdiv.findings.pooled import PooledSample
 from fdiv.findings.shifts import matched_quantiles
 from fdiv.tables.columns import Column
 
@@ -191,3 +194,19 @@ def test_a_factor_is_not_shown_with_a_median_that_jumped_between_modes():
     a, b = (rng.lognormal(0, 0.2, 2000) * np.where(np.arange(2000) < k, 1, 5) for k in (960, 1040))
     words = number_change(Column("x"), (1.6 * a, b)).words
     assert "1.6 times larger (mean" in words
+
+
+def test_a_change_in_the_far_tails_alone_marks_few_rows():
+    usual, rule = np.tile(np.arange(40.0), 100), Column("x")
+    wide, narrow = (np.r_[usual, [-5.0, 60.0] * count] for count in (40, 15))
+    assert 0 < number_change(rule, (wide, narrow)).mark.holds(rule, wide).sum() <= 80
+
+
+def test_rows_that_a_finding_marks_and_the_second_sample_lacks_are_novel():
+    values = np.r_[np.full(10, 9.0), np.full(30, 1.0), np.zeros(60), np.ones(20), np.zeros(80)]
+    sampling = PairSampling(Sampling(100), Sampling(100))
+    pooled = PooledSample([Column("x")], values[:, None], sampling, np.arange(200) % 2 == 0)
+    marks = (Condition("x", low=value, high=value) for value in (9.0, 1.0))
+    found = [Finding(kind="values", words="", column="x", mark=own, severity=1) for own in marks]
+    assert marked_novelty(pooled, found) == pytest.approx(0.1)
+    assert marked_novelty(pooled, found[1:]) == 0
