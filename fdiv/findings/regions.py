@@ -15,11 +15,11 @@ from fdiv.contracts import FloatArray, IntArray, PairSampling, Rows, Sampling, S
 from fdiv.findings.finding import Condition, Mask
 from fdiv.findings.scan import Scan, as_sets, scan_test
 from fdiv.fitting.verdict import LEVEL, WIDE
-from fdiv.numerics.scales import mean_and_deviation
+from fdiv.numerics.scales import mean_and_deviation, unit_rows
 from fdiv.registry.checks import checked_regions
 from fdiv.tables import Encoding
 from fdiv.tables.columns import Column
-from fdiv.tables.prose import leading_axes, tf_idf, unit_rows
+from fdiv.tables.prose import leading_axes, tf_idf
 from fdiv.tables.words import Words
 
 

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
-from scipy.sparse import csr_array
 
-from fdiv.contracts import FloatArray, IntArray
+from fdiv.contracts import FloatArray
 from fdiv.findings import evidence
 from fdiv.findings.bins import View
 from fdiv.findings.finding import Condition, Mask, Subgroup
 from fdiv.findings.pooled import PooledSample
 from fdiv.findings.refining import refined
+from fdiv.numerics.histograms import histogram_matrix
 
 _RELATED = 0.8  # of what a relation adds counts, so that the column that itself moved is named
 _MARGIN = 1.08  # the factor by which each condition must raise a candidate's value
@@ -65,13 +65,6 @@ class _Start(NamedTuple):
     column: int
     owner: int
     subset: int
-
-
-def _indicators(cells: Sequence[IntArray], sizes: Sequence[int], entries: FloatArray) -> csr_array:
-    """A block of columns for each of the `cells`, with one of the `entries` in each row."""
-    places = np.column_stack(cells) + np.cumsum([0, *sizes[:-1]])
-    starts = np.arange(len(places) + 1) * len(cells)
-    return csr_array((entries.ravel(), places.ravel(), starts), (len(places), sum(sizes)))
 
 
 def _combined(each: Sequence[FloatArray]) -> FloatArray:
@@ -147,14 +140,16 @@ class SubgroupSearch:
         rows = np.flatnonzero(self._rows(where) & pooled.is_train)
         cells = [own.cells[rows] for own in pooled.marginals]
         sizes = [own.size for own in pooled.marginals]
-        inside = _indicators(cells, sizes, (~state.corrupted[rows]).astype(float)).T.tocsr()
+        inside = histogram_matrix(cells, sizes, (~state.corrupted[rows]).astype(float)).tocsr()
         used, found = [pooled.names.index(own.column) for own in where], []
         uneven = [k for k in state.moved if state.corrupted[:, k].any()]
         for column in columns:
             views, weights = state.views[column], self._weights_of(column)[rows]
             keys = [pooled.side[rows] * own.size + own.cells[rows] for own in views]
             widths = [2 * own.size for own in views]
-            by_cell = (inside @ _indicators(keys, widths, weights.repeat(len(keys)))).toarray()
+            by_cell = (
+                inside @ histogram_matrix(keys, widths, weights.repeat(len(keys))).T
+            ).toarray()
             tables = np.split(self._subsets @ by_cell, np.cumsum(widths)[:-1], axis=1)
             counts = [own.reshape(len(own), 2, -1).swapaxes(0, 1) for own in tables]
             each = list(map(evidence.evidence, counts, (own.positions for own in views)))

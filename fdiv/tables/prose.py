@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from fdiv.numerics.scales import unit_rows
 from fdiv.registry.encoders import Encoder, encoded, encoder_name, find_encoder
 from fdiv.storage.pickles import FillsDefaults
 from fdiv.tables.words import Words, within, words_in
@@ -37,10 +38,6 @@ def packed(values: NDArray[Any], dtype: str) -> str:
 
 def unpacked(text: str, dtype: str) -> NDArray[Any]:
     return np.frombuffer(base64.b64decode(text), dtype)
-
-
-def unit_rows(rows: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30))
 
 
 def tf_idf(has_term: csr_array) -> tuple[csr_array, NDArray[Any]]:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
 
 from fdiv.contracts import FloatArray, IntArray
+from fdiv.numerics.histograms import histogram_matrix
 
 
 class Factor(NamedTuple):
@@ -43,14 +43,6 @@ def design(terms: Sequence[Term], rows: NDArray[Any]) -> FloatArray:
         for factor in term:
             own *= values(factor)
     return found
-
-
-def histogram_matrix(cells: Sequence[IntArray], sizes: Sequence[int]) -> csc_array:
-    """Its product with the rows' values has their sum in each cell of each column in turn."""
-    places = np.column_stack(cells) + np.cumsum([0, *sizes[:-1]])
-    starts = np.arange(len(places) + 1) * len(cells)
-    entries = np.ones(places.size, np.float32), places.ravel(), starts
-    return csc_array(entries, (sum(sizes), len(places)))
 
 
 class _Factors:

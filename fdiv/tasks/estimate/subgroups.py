@@ -19,9 +19,9 @@ from fdiv.findings.bins import ColumnCells
 from fdiv.findings.finding import Condition, Mask, Subgroup
 from fdiv.findings.pooled import PooledSample
 from fdiv.findings.refining import by_gains
+from fdiv.numerics.histograms import histogram_matrix
 from fdiv.tables.columns import Column
 from fdiv.tasks.estimate.intervals import Estimate
-from fdiv.tasks.estimate.splines import histogram_matrix
 
 _LEAST_ROWS = 5  # effective ones of each sample, inside a subgroup and outside it
 _CHI_SQUARE = 4.0  # the usual 5% point
